@@ -1,0 +1,12 @@
+biopsy_layer(base LIBRARIES Threads::Threads PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash)
+biopsy_layer(target USES base LIBRARIES PkgConfig::elfutils PkgConfig::unwind)
+
+biopsy_layer(heap USES base)
+biopsy_layer(fibers USES base)
+
+biopsy_layer(ruby USES target heap fibers)
+biopsy_layer(crystal USES target heap fibers)
+
+biopsy_layer(report USES heap fibers)
+biopsy_layer(commands USES report ruby crystal LIBRARIES CLI11::CLI11)
+target_compile_definitions(biopsy_commands PRIVATE BIOPSY_VERSION="${PROJECT_VERSION}")

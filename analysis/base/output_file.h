@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "base/descriptor.h"
+#include "base/sink.h"
+
+namespace biopsy {
+
+// A file of mode 0600 that appears whole or not at all. The constructor finds out whether the path
+// can be written, so make it before doing the work.
+class OutputFile : public Sink {
+ public:
+  enum class IfExists { kRefuse, kReplace };
+
+  OutputFile(std::string path, IfExists if_exists);
+  OutputFile(const OutputFile&) = delete;
+  ~OutputFile() override;
+
+  void write(std::string_view bytes) override;
+
+  // Gives the file its name. Without this call nothing is left behind.
+  void commit();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  void check_destination() const;
+  void open_draft();
+  void flush();
+  [[noreturn]] void fail(int error) const;
+
+  std::string path_;
+  IfExists if_exists_;
+  Descriptor file_;
+  std::string draft_path_;  // empty while the draft has no name
+  std::string buffer_;
+};
+
+}  // namespace biopsy

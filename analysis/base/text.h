@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace biopsy {
+
+// The length of the well-formed UTF-8 character that `text` starts with, or 0.
+size_t utf8_length(std::string_view text);
+
+// Valid UTF-8 on one line that cannot steer a terminal: control characters, direction overrides
+// and stray bytes are spelled out as \n, \x1b or \u202e.
+std::string printable(std::string_view untrusted);
+
+// The terminal columns that printable text takes.
+size_t display_width(std::string_view printable_text);
+
+// At most `characters` characters, the last being "…" if any were cut.
+std::string shorten(std::string_view text, size_t characters);
+
+std::string_view trim(std::string_view text);
+
+// The pieces between separators, without the empty ones.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+
+// What follows the last slash.
+std::string_view base_name(std::string_view path);
+
+}  // namespace biopsy

@@ -1,0 +1,64 @@
+#include "commands/help.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "commands/arguments.h"
+#include "commands/outputs.h"
+#include "commands/shared_options.h"
+
+namespace biopsy {
+namespace {
+
+using Entries = std::vector<std::pair<std::string, std::string>>;
+
+std::string two_columns(const Entries& entries) {
+  size_t width = 0;
+  for (const auto& entry : entries) width = std::max(width, entry.first.size());
+  std::string text;
+  for (const auto& [left, right] : entries)
+    text += fmt::format("  {:{}}  {}\n", left, width, right);
+  return text;
+}
+
+std::string synopsis(const Command& command) {
+  return std::string(trim(fmt::format("{} {}", command.name, command.operands)));
+}
+
+std::string spellings(const Option& option) {
+  std::vector<std::string> names{fmt::format("--{}", option.name)};
+  for (const std::string_view alias : split(option.aliases, ',')) {
+    names.emplace(alias.starts_with("--") ? names.end() : names.begin(), alias);
+  }
+  return std::string(trim(fmt::format("{} {}", join(names, ", "), option.value_name)));
+}
+
+}  // namespace
+
+std::string list_commands(std::string_view group) {
+  Entries entries;
+  for (const Command& command : command_table()) {
+    if (group.empty() || split(command.name, ' ').front() == group) {
+      entries.emplace_back(synopsis(command), command.summary);
+    }
+  }
+  return fmt::format(
+      "biopsy inspects a running Ruby or Crystal process that nobody prepared for it.\n\n"
+      "Usage: biopsy COMMAND [OPTIONS]\n\n{}\nFor one command's options: biopsy help COMMAND\n",
+      two_columns(entries));
+}
+
+std::string describe_command(const Command& command) {
+  Entries entries;
+  for (const Option& option : options_of(command)) {
+    std::string help(option.help);
+    if (option.name == options::kFormat.name) help += " " + format_names(command);
+    entries.emplace_back(spellings(option), help);
+  }
+  return fmt::format("Usage: biopsy {} [OPTIONS]\n\n{}\n\nOptions:\n{}", synopsis(command),
+                     trim(command.details), two_columns(entries));
+}
+
+}  // namespace biopsy

@@ -1,0 +1,116 @@
+#include "commands/outputs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "commands/shared_options.h"
+
+namespace biopsy {
+namespace {
+
+using Stream = FrontEnd::Stream;
+
+std::vector<Format> formats_of(const Command& command) {
+  std::vector<Format> formats{Format::kText, Format::kMarkdown, Format::kJson};
+  for (const Format format : command.exports) formats.push_back(format);
+  return formats;
+}
+
+Format require_offered(const Command& command, std::optional<Format> format,
+                       std::string_view as_typed) {
+  const std::vector<Format> offered = formats_of(command);
+  if (format && std::count(offered.begin(), offered.end(), *format) > 0) return *format;
+  throw UsageError(
+      fmt::format("{}: \"{}\" names no format that it writes.", command.name, as_typed),
+      fmt::format("Give --format one of: {}.", format_names(command)));
+}
+
+std::optional<Format> asked_format(const Command& command, const Arguments& arguments) {
+  const auto name = arguments.text(options::kFormat);
+  if (arguments.has(options::kJson)) {
+    if (name && *name != "json") throw UsageError("--json and --format " + *name + " disagree.");
+    return Format::kJson;
+  }
+  if (!name) return std::nullopt;
+  return require_offered(command, format_named(*name), *name);
+}
+
+// Passes bytes on in large pieces, since each print may be a call into a debugger, and lets the
+// user cancel between them. Pieces end where a write did, so no character is cut in two.
+class Batches : public Sink {
+ public:
+  Batches(Monitor& monitor, std::function<void(std::string_view)> pass_on)
+      : monitor_(monitor), pass_on_(std::move(pass_on)) {}
+
+  void write(std::string_view bytes) override {
+    pending_ += bytes;
+    if (pending_.size() >= kBatchBytes) flush();
+  }
+
+  void flush() {
+    monitor_.check();
+    pass_on_(pending_);
+    pending_.clear();
+  }
+
+ private:
+  static constexpr size_t kBatchBytes = 1 << 18;
+
+  Monitor& monitor_;
+  std::function<void(std::string_view)> pass_on_;
+  std::string pending_;
+};
+
+Colour colour_for(const FrontEnd& front_end) {
+  const char* no_color = std::getenv("NO_COLOR");
+  const bool refused = no_color != nullptr && *no_color != '\0';
+  return front_end.is_terminal(Stream::kResult) && !refused ? Colour::kOn : Colour::kOff;
+}
+
+}  // namespace
+
+std::string format_names(const Command& command) {
+  std::vector<std::string> names;
+  for (const Format format : formats_of(command)) names.emplace_back(name_of(format));
+  return join(names, ", ");
+}
+
+Outputs::Outputs(const Command& command, const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  const std::optional<Format> asked = asked_format(command, arguments);
+  printed_ = asked.value_or(Format::kText);
+
+  for (const std::string& path : arguments.all(options::kOutput)) {
+    // An export's extension outranks --json, which then still describes the printout.
+    const std::optional<Format> implied = format_of_path(path);
+    const bool obey_flag = asked && !(implied && is_export(*implied) && !is_export(*asked));
+    const Format format = obey_flag ? *asked : require_offered(command, implied, path);
+    if (!is_export(format) || obey_flag) printed_.reset();
+    files_.push_back({format, invocation.create_file(path)});
+  }
+  for (const Option& option : command.options) {
+    if (!option.writes) continue;
+    for (const std::string& path : arguments.all(option)) {
+      files_.push_back({*option.writes, invocation.create_file(path)});
+    }
+  }
+}
+
+void Outputs::deliver(const Report& report, FrontEnd& front_end, Monitor& monitor) {
+  for (File& each : files_) {
+    Batches out(monitor, [&](std::string_view bytes) { each.file->write(bytes); });
+    render(report, each.format, Colour::kOff, out);
+    out.flush();
+  }
+  for (File& each : files_) each.file->commit();
+  if (printed_) {
+    Batches out(monitor, [&](std::string_view text) { front_end.print(Stream::kResult, text); });
+    render(report, *printed_, colour_for(front_end), out);
+    out.flush();
+  }
+}
+
+}  // namespace biopsy

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "commands/invocation.h"
+
+namespace biopsy {
+
+// Where a command's report goes, and in which formats. Made before the command runs, so that a bad
+// format or path costs neither time nor a pause of the target.
+class Outputs {
+ public:
+  Outputs(const Command& command, const Invocation& invocation);
+
+  void deliver(const Report& report, FrontEnd& front_end, Monitor& monitor);
+
+ private:
+  struct File {
+    Format format;
+    std::unique_ptr<OutputFile> file;
+  };
+
+  std::optional<Format> printed_;  // nothing where a file takes the printout's place
+  std::vector<File> files_;
+};
+
+// "text, markdown, json, svg"
+std::string format_names(const Command& command);
+
+}  // namespace biopsy

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "target/target.h"
+
+namespace biopsy {
+
+struct FiberSnapshot;
+struct DumpOptions;
+struct DumpResult;
+class Sink;
+
+// What biopsy can do with one language's processes. A null job is one that it cannot do.
+struct Runtime {
+  std::string_view name;
+  bool (*recognizes)(const Target&);
+  DumpResult (*dump_heap)(Target&, const DumpOptions&, Sink&, Monitor&);
+  FiberSnapshot (*read_fibers)(Target&, Monitor&);
+};
+
+// Throws an Error for a process that is none of them.
+const Runtime& detect_runtime(const Target& target);
+
+}  // namespace biopsy

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "commands/front_end.h"
+
+namespace biopsy {
+
+enum class ExitCode { kDone = 0, kFailed = 1, kWrongUsage = 2, kConditionFound = 3 };
+
+// The way in for every front end: runs command lines, and reports their failures itself.
+class Session {
+ public:
+  ExitCode run(FrontEnd& front_end, const std::vector<std::string>& words) noexcept;
+  ExitCode run_line(FrontEnd& front_end, std::string_view line) noexcept;
+
+ private:
+  ExitCode dispatch(FrontEnd& front_end, std::vector<std::string> words);
+};
+
+// A first word of the table, which a debugger may offer without the "biopsy" before it.
+struct CommandGroup {
+  std::string word;
+  std::string help;
+};
+std::vector<CommandGroup> command_groups();
+
+}  // namespace biopsy

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "commands/command.h"
+
+namespace biopsy::options {
+
+// Taken by the commands that list them.
+inline constexpr Option kPid{"pid", Option::Kind::kNumber, "PID",
+                             "the process to inspect; a debugger's own by default", "-p"};
+inline constexpr Option kCount{"count", Option::Kind::kNumber, "N", "how many rows to show", "-c"};
+
+// Taken by every command.
+inline constexpr Option kOutput{"output", Option::Kind::kText, "FILE",
+                                "write the result to a file; its extension picks the format", "-o"};
+inline constexpr Option kFormat{"format", Option::Kind::kText, "FORMAT", "one of"};
+inline constexpr Option kJson{"json", Option::Kind::kFlag, "", "short for --format json"};
+inline constexpr Option kForce{"force", Option::Kind::kFlag, "", "replace a file that exists"};
+inline constexpr Option kTimeout{"timeout", Option::Kind::kDuration, "TIME",
+                                 "give up after this long (30, 500ms, 2m)"};
+inline constexpr Option kQuiet{"quiet", Option::Kind::kFlag, "", "no progress and no warnings",
+                               "-q"};
+inline constexpr Option kHelp{"help", Option::Kind::kFlag, "", "show this help", "-h"};
+
+inline constexpr Option kUniversal[] = {kOutput, kFormat, kJson, kForce, kTimeout, kQuiet, kHelp};
+
+}  // namespace biopsy::options

@@ -1,0 +1,14 @@
+#include "commands/table.h"
+
+namespace biopsy {
+
+const std::vector<Command>& command_table() {
+  static const std::vector<Command> table{
+      // heap
+
+      // fibers
+  };
+  return table;
+}
+
+}  // namespace biopsy

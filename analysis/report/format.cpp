@@ -1,0 +1,49 @@
+#include "report/format.h"
+
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+struct Spelling {
+  Format format;
+  std::string_view name;
+  std::string_view extensions;
+};
+
+constexpr Spelling kSpellings[] = {
+    {Format::kText, "text", ".txt .text .log"},
+    {Format::kMarkdown, "markdown", ".md .markdown"},
+    {Format::kJson, "json", ".json"},
+};
+
+}  // namespace
+
+std::string_view name_of(Format format) {
+  for (const Spelling& spelling : kSpellings) {
+    if (spelling.format == format) return spelling.name;
+  }
+  return {};
+}
+
+std::optional<Format> format_named(std::string_view name) {
+  for (const Spelling& spelling : kSpellings) {
+    if (spelling.name == name) return spelling.format;
+  }
+  return format_of_path(std::string(".").append(name));
+}
+
+std::optional<Format> format_of_path(std::string_view path) {
+  for (const Spelling& spelling : kSpellings) {
+    for (const std::string_view extension : split(spelling.extensions, ' ')) {
+      if (path.ends_with(extension)) return spelling.format;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_export(Format format) {
+  return format > Format::kJson;
+}
+
+}  // namespace biopsy

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace biopsy {
+
+// Every report has the first three. The others are exports, which a command offers by name.
+enum class Format { kText, kMarkdown, kJson };
+
+std::string_view name_of(Format format);
+std::optional<Format> format_named(std::string_view name);
+std::optional<Format> format_of_path(std::string_view path);
+bool is_export(Format format);
+
+}  // namespace biopsy

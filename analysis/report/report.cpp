@@ -1,0 +1,22 @@
+#include "report/report.h"
+
+#include "report/markdown.h"
+#include "report/plain_text.h"
+
+namespace biopsy {
+
+void render(const Report& report, Format format, Colour colour, Sink& out) {
+  if (format == Format::kText) {
+    write_text(report.document(), colour, out);
+  } else if (format == Format::kMarkdown) {
+    write_markdown(report.document(), out);
+  } else if (format == Format::kJson) {
+    JsonWriter json(out);
+    json.object([&] { report.write_json(json); });
+    out.write("\n");
+  } else {
+    report.write_export(format, out);
+  }
+}
+
+}  // namespace biopsy

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "base/sink.h"
+#include "report/document.h"
+#include "report/format.h"
+#include "report/json_writer.h"
+
+namespace biopsy {
+
+// The result of one command, which can be rendered in any number of formats.
+class Report {
+ public:
+  virtual ~Report() = default;
+
+  virtual Document document() const = 0;
+
+  // Writes the keys of the one top-level object.
+  virtual void write_json(JsonWriter& json) const = 0;
+
+  // Asked only for the exports that the command's table entry lists.
+  virtual void write_export(Format /*format*/, Sink& /*out*/) const {}
+
+  // Whether a --fail-on condition was found.
+  virtual bool found_failure() const { return false; }
+};
+
+enum class Colour : bool { kOff, kOn };
+
+void render(const Report& report, Format format, Colour colour, Sink& out);
+
+}  // namespace biopsy

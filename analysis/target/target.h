@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "base/duration.h"
+#include "base/monitor.h"
+#include "target/mapping.h"
+#include "target/memory.h"
+#include "target/registers.h"
+
+namespace biopsy {
+
+class Copy;
+
+struct Thread {
+  int id = 0;  // as the machine that runs biopsy numbers it
+  Registers registers{};
+};
+
+// A program under inspection. Its memory can be read at any time, but is only still inside
+// while_stopped().
+class Target : public Memory {
+ public:
+  // For messages: "process 4211".
+  virtual std::string name() const = 0;
+
+  // In address order, read afresh on each call.
+  virtual std::vector<Mapping> mappings() const = 0;
+
+  // Where the executable starts to run, which tells it from its libraries.
+  virtual Address entry_point() const = 0;
+
+  // The very file behind a mapping, or no descriptor if it is gone or out of reach.
+  virtual Descriptor open_mapped_file(const Mapping& mapping) const = 0;
+
+  // Opens, for reading, a regular file as the target would, never leaving the target's root.
+  virtual Descriptor open_path(const std::string& path) const = 0;
+
+  // Stops every thread, calls `take_sample` with them (the main thread first), and resumes them
+  // whatever happens. Copy bytes there, and work on them afterwards. Returns how long the target
+  // stood still on our account, which is zero for one that a debugger holds anyway.
+  virtual Duration while_stopped(
+      const std::function<void(const std::vector<Thread>&)>& take_sample) = 0;
+
+  // A frozen duplicate of the target, in which code can be run without harm.
+  virtual std::unique_ptr<Copy> make_copy(Monitor& monitor) = 0;
+};
+
+}  // namespace biopsy

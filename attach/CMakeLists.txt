@@ -1,0 +1,4 @@
+biopsy_layer(attach FOLDER ${CMAKE_CURRENT_SOURCE_DIR} USES target)
+
+add_executable(biopsy main.cpp)
+target_link_libraries(biopsy PRIVATE biopsy_attach biopsy_commands)

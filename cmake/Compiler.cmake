@@ -1,0 +1,30 @@
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_DEBUG "-g1")
+
+# Designated initializers leave fields at their defaults on purpose. -Wrestrict misfires on
+# std::string in GCC 12.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(BIOPSY_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(BIOPSY_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+                                  ${CCACHE})
+endif()
+
+# Registers and calling conventions exist for one architecture; elsewhere only files can be read.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(architecture x86_64)
+else()
+  set(architecture other)
+endif()
+set(BIOPSY_ARCHITECTURE ${architecture} CACHE STRING "x86_64, or other for file commands alone")

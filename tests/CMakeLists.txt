@@ -1,0 +1,25 @@
+find_package(doctest REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+biopsy_layer(support USES base LIBRARIES nlohmann_json::nlohmann_json)
+target_link_libraries(biopsy_support PUBLIC doctest::doctest)
+# Tests read this at run time, so that no object file depends on the checkout.
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/source-folder CONTENT ${PROJECT_SOURCE_DIR})
+
+add_library(test_main OBJECT support/main.cpp)
+target_link_libraries(test_main PUBLIC biopsy_support)
+
+# One executable a folder, such as heap_tests; one CTest test a file.
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+foreach(file IN LISTS tests)
+  cmake_path(GET file PARENT_PATH folder)
+  if(NOT TARGET ${folder}_tests)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    add_executable(${folder}_tests ${sources})
+    target_link_libraries(${folder}_tests PRIVATE test_main biopsy_commands biopsy_attach)
+    add_dependencies(${folder}_tests biopsy)
+  endif()
+  string(REPLACE "_test.cpp" "" name ${file})
+  add_test(NAME ${name} COMMAND ${folder}_tests --source-file=*/${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
+endforeach()

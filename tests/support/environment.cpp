@@ -1,0 +1,106 @@
+#include "support/environment.h"
+
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+
+#include "base/descriptor.h"
+
+namespace biopsy::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool skipped = false;
+
+void announce_skip(const std::string& reason) {
+  skipped = true;
+  std::printf("SKIPPED: %s\n", reason.c_str());
+}
+
+std::string runtimes_folder() {
+  const char* folder = std::getenv("BIOPSY_RUNTIMES");
+  return folder != nullptr ? folder : "/opt/biopsy-runtimes";
+}
+
+}  // namespace
+
+std::string build_path(const std::string& relative) {
+  return fs::read_symlink("/proc/self/exe").parent_path() / relative;
+}
+
+std::string source_path(const std::string& relative) {
+  return read_file(build_path("source-folder")) + "/" + relative;
+}
+
+std::optional<std::string> shared_file(const std::string& relative) {
+  const std::string folder = source_path("../shared/");
+  if (fs::exists(folder)) return folder + relative;
+  announce_skip("no folder of outside test files for " + relative);
+  return std::nullopt;
+}
+
+void skip(const std::string& reason) {
+  if (std::getenv("BIOPSY_REQUIRE_ALL") != nullptr) FAIL_CHECK(reason);
+  announce_skip(reason);
+}
+
+bool anything_was_skipped() {
+  return skipped;
+}
+
+std::vector<Runtime> rubies() {
+  std::vector<Runtime> found{{"debian", "/usr/bin/ruby"}};
+  for (const std::string version : {"2.7", "3.2", "3.3", "3.4", "4.0"}) {
+    const std::string executable = runtimes_folder() + "/ruby-" + version + "/bin/ruby";
+    if (fs::exists(executable)) {
+      found.push_back({version, executable});
+    } else {
+      skip("Ruby " + version + " is not installed; scripts/get-runtimes installs it");
+    }
+  }
+  return found;
+}
+
+Scratch::Scratch() : folder_(fs::temp_directory_path() / "biopsy-test-XXXXXX") {
+  if (mkdtemp(folder_.data()) == nullptr) throw std::runtime_error("cannot make " + folder_);
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  fs::remove_all(folder_, ignored);
+}
+
+std::string Scratch::write(const std::string& name, const std::string& content) const {
+  std::ofstream(path(name), std::ios::binary) << content;
+  return path(name);
+}
+
+std::vector<std::string> Scratch::names() const {
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(folder_))
+    names.push_back(entry.path().filename());
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+std::string read_file(const std::string& path) {
+  auto content = read_whole_file(path);
+  if (!content) throw std::runtime_error("cannot read " + path);
+  return std::move(*content);
+}
+
+int line_of(const std::string& path, const std::string& marker) {
+  const std::string source = read_file(path);
+  const size_t at = source.find(marker);
+  if (at == std::string::npos || at != source.rfind(marker)) {
+    throw std::runtime_error(path + " must hold \"" + marker + "\" exactly once");
+  }
+  return 1 + static_cast<int>(std::count(source.data(), source.data() + at, '\n'));
+}
+
+}  // namespace biopsy::test
