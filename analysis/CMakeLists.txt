@@ -1,7 +1,7 @@
 biopsy_layer(base LIBRARIES Threads::Threads PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash)
 biopsy_layer(target USES base LIBRARIES PkgConfig::elfutils PkgConfig::unwind)
 
-biopsy_layer(heap USES base)
+biopsy_layer(heap USES base LIBRARIES PkgConfig::xxhash)
 biopsy_layer(fibers USES base)
 
 biopsy_layer(ruby USES target heap fibers)

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "heap/address_index.h"
+#include "heap/dominator_tree.h"
+#include "heap/graph.h"
+#include "heap/referrers.h"
+
+namespace biopsy {
+
+// A loaded heap. What is derived from its graph is worked out when first asked for, and then kept.
+class Heap {
+ public:
+  explicit Heap(HeapGraph graph, uint64_t skipped_lines = 0)
+      : graph_(std::move(graph)), skipped_lines_(skipped_lines) {}
+
+  const HeapGraph& graph() const { return graph_; }
+
+  // Records of the input that were cut short or could not be read.
+  uint64_t skipped_lines() const { return skipped_lines_; }
+
+  // The object that starts at `address`, or kNoNode.
+  NodeId find(Address address) {
+    if (!index_) index_.emplace(graph_.addresses());
+    return index_->find(address);
+  }
+
+  const DominatorTree& dominators(Monitor& monitor) {
+    if (!dominators_) dominators_.emplace(graph_, graph_.roots(), monitor);
+    return *dominators_;
+  }
+
+  const Referrers& referrers(Monitor& monitor) {
+    if (!referrers_) referrers_.emplace(graph_, monitor);
+    return *referrers_;
+  }
+
+ private:
+  HeapGraph graph_;
+  uint64_t skipped_lines_;
+  std::optional<AddressIndex> index_;
+  std::optional<DominatorTree> dominators_;
+  std::optional<Referrers> referrers_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+// The scanner's innermost steps. None takes an end: the text must finish with a newline, and be
+// followed by kScanPadding readable bytes.
+namespace biopsy::ruby {
+
+inline constexpr size_t kScanPadding = 64;
+
+// Steps over `literal` if it is next.
+template <size_t N>
+[[gnu::always_inline]] inline bool take(const char*& at, const char (&literal)[N]) {
+  static_assert(N <= kScanPadding / 2);
+  if (std::memcmp(at, literal, N - 1) != 0) return false;
+  at += N - 1;
+  return true;
+}
+
+inline bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+
+// Fails without a digit, and past 64 bits.
+inline bool take_decimal(const char*& at, uint64_t& value) {
+  if (!is_digit(*at)) return false;
+  uint64_t sum = 0;
+  for (; is_digit(*at); ++at) {
+    if (__builtin_mul_overflow(sum, 10, &sum) || __builtin_add_overflow(sum, *at - '0', &sum)) {
+      return false;
+    }
+  }
+  value = sum;
+  return true;
+}
+
+namespace portable {
+
+// The next newline, or one of kWanted before it.
+template <char... kWanted>
+const char* find_in_line(const char* at) {
+  while (*at != '\n' && ((*at != kWanted) && ...)) ++at;
+  return at;
+}
+
+// From 1 to 16 lower-case digits.
+inline bool take_hex(const char*& at, uint64_t& value) {
+  const char* start = at;
+  value = 0;
+  for (; at - start < 16 && (is_digit(*at) || (*at >= 'a' && *at <= 'f')); ++at) {
+    value = value << 4 | (is_digit(*at) ? *at - '0' : *at - 'a' + 10);
+  }
+  return at != start;
+}
+
+}  // namespace portable
+
+#ifdef __SSE2__
+
+template <char... kWanted>
+[[gnu::always_inline]] inline const char* find_in_line(const char* at) {
+  const auto matches = [](const char* from) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+    __m128i hits = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n'));
+    ((hits = _mm_or_si128(hits, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(kWanted)))), ...);
+    return static_cast<uint32_t>(_mm_movemask_epi8(hits));
+  };
+  for (;; at += 32) {
+    const uint32_t hits = matches(at) | matches(at + 16) << 16;
+    if (hits != 0) return at + std::countr_zero(hits);
+  }
+}
+
+[[gnu::always_inline]] inline bool take_hex(const char*& at, uint64_t& value) {
+  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+  const auto within = [&](char low, char high) {
+    return _mm_and_si128(_mm_cmpgt_epi8(bytes, _mm_set1_epi8(static_cast<char>(low - 1))),
+                         _mm_cmplt_epi8(bytes, _mm_set1_epi8(static_cast<char>(high + 1))));
+  };
+  const __m128i letters = within('a', 'f');
+  const auto digits =
+      static_cast<uint32_t>(_mm_movemask_epi8(_mm_or_si128(letters, within('0', '9'))));
+
+  const __m128i nibbles = _mm_and_si128(
+      _mm_add_epi8(bytes, _mm_and_si128(letters, _mm_set1_epi8(9))), _mm_set1_epi8(0x0f));
+  const __m128i pairs = _mm_and_si128(
+      _mm_or_si128(_mm_slli_epi16(nibbles, 4), _mm_srli_epi16(nibbles, 8)), _mm_set1_epi16(0xff));
+  uint64_t packed = 0;
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(&packed), _mm_packus_epi16(pairs, pairs));
+  packed = __builtin_bswap64(packed);
+
+  // Nearly every address has 12 digits; as a branch, that lets the processor read ahead.
+  if ((digits & 0x1fff) == 0x0fff) {
+    value = packed >> 16;
+    at += 12;
+    return true;
+  }
+  const int count = std::countr_one(digits);
+  if (count == 0) return false;
+  value = packed >> (64 - 4 * count);
+  at += count;
+  return true;
+}
+
+#else
+
+using portable::find_in_line;
+using portable::take_hex;
+
+#endif
+
+}  // namespace biopsy::ruby

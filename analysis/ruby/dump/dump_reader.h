@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "heap/graph_builder.h"
+#include "heap/heap.h"
+#include "ruby/dump/record_stream.h"
+
+namespace biopsy::ruby {
+
+// Builds a Heap from the output of ObjectSpace.dump_all: write() its bytes, then finish().
+//
+// An object's reference to its class comes after its others, under the edge name "class".
+class DumpReader : public Sink {
+ public:
+  // `name` is for messages.
+  DumpReader(const std::string& name, const HeapColumns& columns, Monitor& monitor);
+
+  void write(std::string_view bytes) override { stream_.write(bytes); }
+  void read_all(InputStream& input) { stream_.read_all(input); }
+  Heap finish();
+
+ private:
+  // A class's record may come after its instances, so types get their names at the end.
+  struct PendingType {
+    Address class_address;
+    std::string tag;
+    ObjectKind kind;
+    TypeId id;
+  };
+
+  void add(const RecordBatch& batch);
+  void add_object(const Record& record, std::span<const Address> references);
+  const PendingType& type_of(const Record& record);
+  SiteId site_of(const Record& record);
+
+  std::string name_;
+  Monitor& monitor_;
+  GraphBuilder builder_;
+  EdgeNote class_edge_;
+  std::map<std::pair<Address, std::string>, PendingType> types_;
+  std::vector<const PendingType*> recent_types_;
+  std::unordered_map<Address, std::string> class_names_;
+  std::unordered_map<uint64_t, SiteId> sites_;
+  RecordStream stream_;
+};
+
+// A plain, gzip or zstd file; "-" is standard input.
+Heap read_dump(const std::string& path, const HeapColumns& columns, Monitor& monitor);
+
+// Reads a dump again, and gives each object's record as it was written, with the id that the
+// object has in the dump's graph.
+void for_each_record(const std::string& path, Monitor& monitor,
+                     const std::function<void(NodeId, const Record&)>& visit);
+
+}  // namespace biopsy::ruby
