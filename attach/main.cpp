@@ -1,13 +1,17 @@
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 
+#include "attach/guardian/channel.h"
+#include "attach/guardian/server.h"
+#include "attach/ptrace_target.h"
 #include "commands/session.h"
 
 namespace biopsy {
 namespace {
 
-volatile std::sig_atomic_t interrupt_count = 0;
+std::atomic<bool> interrupt_is_pending = false;
 
 class Shell : public FrontEnd {
  public:
@@ -17,9 +21,11 @@ class Shell : public FrontEnd {
   }
 
   bool is_terminal(Stream stream) const override { return isatty(descriptor_of(stream)) != 0; }
-  bool interrupted() override { return std::exchange(interrupt_count, 0) != 0; }
+  bool interrupted() override { return interrupt_is_pending.exchange(false); }
   std::unique_ptr<Target> process_at_hand() override { return nullptr; }
-  std::unique_ptr<Target> open_process(int /*pid*/) override { return nullptr; }
+  std::unique_ptr<Target> open_process(int pid) override {
+    return std::make_unique<PtraceTarget>(pid, "/proc/self/exe");
+  }
 
  private:
   static int descriptor_of(Stream stream) {
@@ -30,7 +36,7 @@ class Shell : public FrontEnd {
 // Without SA_RESTART, so that a blocked read notices.
 void catch_interrupts() {
   struct sigaction action {};
-  action.sa_handler = [](int) { interrupt_count = 1; };
+  action.sa_handler = [](int) { interrupt_is_pending = true; };
   sigaction(SIGINT, &action, nullptr);
 }
 
@@ -38,6 +44,9 @@ void catch_interrupts() {
 }  // namespace biopsy
 
 int main(int argc, char** argv) {
+  if (argc > 0 && argv[0] == std::string_view(biopsy::guardian::kProcessName)) {
+    return biopsy::guardian::serve();
+  }
   biopsy::catch_interrupts();
   biopsy::Shell shell;
   return static_cast<int>(biopsy::Session().run(shell, {argv + 1, argv + argc}));

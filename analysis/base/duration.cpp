@@ -38,4 +38,9 @@ std::string format_duration(Duration duration) {
   return fmt::format("{}h {}m", seconds / 3600, seconds / 60 % 60);
 }
 
+timespec as_timespec(Duration duration) {
+  const int64_t nanoseconds = duration.count() < 0 ? 0 : duration.count();
+  return {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+}
+
 }  // namespace biopsy

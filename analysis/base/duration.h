@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,5 +20,8 @@ std::string format_duration(Duration duration);
 inline double in_milliseconds(Duration duration) {
   return std::chrono::duration<double, std::milli>(duration).count();
 }
+
+// A negative duration becomes zero.
+timespec as_timespec(Duration duration);
 
 }  // namespace biopsy

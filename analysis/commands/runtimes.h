@@ -20,4 +20,7 @@ struct Runtime {
 // Throws an Error for a process that is none of them.
 const Runtime& detect_runtime(const Target& target);
 
+// For a null job, such as "read its heap".
+Error unsupported(const Runtime& runtime, const Target& target, std::string_view job);
+
 }  // namespace biopsy

@@ -5,6 +5,7 @@ namespace biopsy {
 const std::vector<Command>& command_table() {
   static const std::vector<Command> table{
       // heap
+      heap_dump_command(),
 
       // fibers
   };

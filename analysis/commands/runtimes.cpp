@@ -1,0 +1,33 @@
+#include "commands/runtimes.h"
+
+#include <fmt/core.h>
+
+#include "ruby/live/dump_heap.h"
+#include "ruby/live/interpreter.h"
+
+namespace biopsy {
+namespace {
+
+const Runtime kRuntimes[] = {
+    {"Ruby", ruby::recognizes, ruby::dump_heap, nullptr},
+};
+
+}  // namespace
+
+const Runtime& detect_runtime(const Target& target) {
+  for (const Runtime& runtime : kRuntimes) {
+    if (runtime.recognizes(target)) return runtime;
+  }
+  const std::vector<Mapping> mappings = target.mappings();
+  const Mapping* executable = find_mapping(mappings, target.entry_point());
+  throw Error(fmt::format("{} is neither Ruby nor Crystal: it runs {}.", target.name(),
+                          executable != nullptr ? executable->path : "an unknown program"),
+              "If that only starts the service, use the pid of its child (pgrep -P PID).");
+}
+
+Error unsupported(const Runtime& runtime, const Target& target, std::string_view job) {
+  return Error(fmt::format("{} runs {}, and biopsy cannot {}.", target.name(), runtime.name, job),
+               "See `biopsy help` for what each command works on.");
+}
+
+}  // namespace biopsy

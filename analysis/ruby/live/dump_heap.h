@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/sink.h"
+#include "target/heap_dump.h"
+#include "target/target.h"
+
+namespace biopsy::ruby {
+
+// Has a copy of the target run ObjectSpace.dump_all, and passes on what it writes.
+DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor);
+
+}  // namespace biopsy::ruby

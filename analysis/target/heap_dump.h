@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/duration.h"
+
+namespace biopsy {
+
+// What a runtime is asked for when it dumps a target's heap, and what it answers.
+
+struct DumpOptions {
+  bool collect_first = false;
+  bool free_slots_too = false;
+};
+
+struct DumpResult {
+  Duration pause{};
+};
+
+}  // namespace biopsy

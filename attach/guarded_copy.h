@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+
+#include "attach/guardian/client.h"
+#include "target/copy.h"
+
+namespace biopsy {
+
+// A Copy that a guardian drives.
+class GuardedCopy : public Copy {
+ public:
+  // A byte of the target's code, without any debugger's breakpoint.
+  using CodeReader = std::function<char(Address)>;
+
+  // `turn` is from LocalProcess::wait_for_turn().
+  GuardedCopy(const std::string& executable, Descriptor turn, CodeReader read_code,
+              Monitor& monitor);
+
+  // Sends the kMakeCopy or kAdoptCopy that gives the guardian its copy.
+  void begin(const guardian::Message& request);
+
+  size_t read_some(Address address, std::span<std::byte> into) const override;
+  Duration pause() const override { return pause_; }
+  std::vector<int> threads() const override { return threads_; }
+  Address allocate(size_t bytes) override;
+  void write(Address address, std::string_view bytes) override;
+  uint64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) override;
+  Progress run() override;
+  void interrupt(int thread) override;
+  Address bind(Address function, const std::vector<BoundArgument>& arguments) override;
+  std::string redirect(Address function, Address replacement) override;
+  int open_output(Sink& sink) override;
+
+ private:
+  guardian::Message ask(const guardian::Message& request);
+  Address map(uint64_t bytes, uint64_t protection);
+
+  Descriptor turn_;  // released after the guardian has cleaned up
+  guardian::Client guardian_;
+  CodeReader read_code_;
+  Monitor& monitor_;
+  Sink* output_ = nullptr;
+  Duration pause_{};
+  int pid_ = 0;
+  std::vector<int> threads_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,62 @@
+#include "attach/guardian/channel.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+namespace biopsy::guardian {
+namespace {
+
+struct Header {
+  uint64_t kind;
+  uint64_t bytes;
+};
+
+}  // namespace
+
+std::string_view Message::take_bytes(size_t count) {
+  if (count > body_.size() - taken_) throw std::logic_error("a guardian's message is too short");
+  taken_ += count;
+  return std::string_view(body_).substr(taken_ - count, count);
+}
+
+void Channel::send(const Message& message) {
+  const Header header{static_cast<uint64_t>(message.kind_), message.body_.size()};
+  send_bytes(&header, sizeof header);
+  send_bytes(message.body_.data(), message.body_.size());
+}
+
+Message Channel::receive() {
+  Header header{};
+  receive_bytes(&header, sizeof header);
+  Message message(static_cast<Kind>(header.kind));
+  message.body_.resize(header.bytes);
+  receive_bytes(message.body_.data(), header.bytes);
+  return message;
+}
+
+bool Channel::is_ready(Duration limit) const {
+  pollfd socket{descriptor(), POLLIN, 0};
+  const timespec timeout = as_timespec(limit);
+  return ppoll(&socket, 1, &timeout, nullptr) > 0;
+}
+
+void Channel::send_bytes(const void* bytes, size_t count) {
+  for (size_t done = 0; done < count;) {
+    const ssize_t sent =
+        ::send(descriptor(), static_cast<const char*>(bytes) + done, count - done, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) throw HungUp();
+    if (sent > 0) done += sent;
+  }
+}
+
+void Channel::receive_bytes(void* bytes, size_t count) {
+  for (size_t done = 0; done < count;) {
+    const ssize_t got = recv(descriptor(), static_cast<char*>(bytes) + done, count - done, 0);
+    if (got == 0 || (got < 0 && errno != EINTR)) throw HungUp();
+    if (got > 0) done += got;
+  }
+}
+
+}  // namespace biopsy::guardian

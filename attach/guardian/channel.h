@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstring>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "target/target.h"
+
+// How a command talks to its guardian. Both ends are the same build, so values go as they lie.
+namespace biopsy::guardian {
+
+constexpr int kChannelDescriptor = 3;
+constexpr const char* kProcessName = "biopsy-guardian";
+
+enum class Kind : uint8_t {
+  // Requests, with their fields and those of their kDone.
+  kStop,        // pid, limit → threads
+  kResume,      // → pause, whether the stop held throughout
+  kMakeCopy,    // pid, limit, stub address, tracer → pause, copy's pid, threads
+  kAdoptCopy,   // pid, the stub's result, thread states → the same
+  kAllocate,    // bytes, protection → address
+  kWrite,       // address, bytes
+  kCall,        // thread, function, arguments → result
+  kRun,         // → progress
+  kInterrupt,   // thread
+  kOpenOutput,  // → descriptor
+
+  // Answers. The last two come while a request is under way.
+  kDone,
+  kFailed,      // message, next step
+  kCopyFailed,  // the same
+  kOutput,      // bytes
+  kBreakpoint,  // address; the command replies kDone with the byte that belongs there
+};
+
+// All that it takes to carry a thread on in a copy.
+struct ThreadState {
+  Thread thread;
+  std::string vector_registers;
+};
+
+class Message {
+ public:
+  template <typename... Fields>
+  explicit Message(Kind kind, const Fields&... fields) : kind_(kind) {
+    (put(fields), ...);
+  }
+
+  Kind kind() const { return kind_; }
+
+  template <typename T>
+  T take() {
+    T value{};
+    take_into(value);
+    return value;
+  }
+
+  // The bytes of the next field, a string, without copying them.
+  std::string_view take_view() { return take_bytes(take<size_t>()); }
+
+ private:
+  friend class Channel;
+
+  template <typename T>
+  void put(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>);
+    body_.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
+  void put(std::string_view text) {
+    put(text.size());
+    body_ += text;
+  }
+  void put(const std::string& text) { put(std::string_view(text)); }
+  void put(const ThreadState& state) {
+    put(state.thread);
+    put(state.vector_registers);
+  }
+  template <typename T>
+  void put(const std::vector<T>& items) {
+    put(items.size());
+    for (const T& item : items) put(item);
+  }
+
+  template <typename T>
+  void take_into(T& value) {
+    std::memcpy(&value, take_bytes(sizeof value).data(), sizeof value);
+  }
+  void take_into(std::string& text) { text = take_view(); }
+  void take_into(ThreadState& state) {
+    take_into(state.thread);
+    take_into(state.vector_registers);
+  }
+  template <typename T>
+  void take_into(std::vector<T>& items) {
+    for (auto count = take<size_t>(); count > 0; --count) items.push_back(take<T>());
+  }
+
+  std::string_view take_bytes(size_t count);
+
+  Kind kind_;
+  std::string body_;
+  size_t taken_ = 0;
+};
+
+// The other end has gone.
+class HungUp : public std::exception {};
+
+class Channel {
+ public:
+  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+
+  void send(const Message& message);
+  Message receive();
+
+  // Whether receive() would return or throw at once, after waiting for up to `limit`.
+  bool is_ready(Duration limit) const;
+
+  int descriptor() const { return socket_.number(); }
+  void close() { socket_ = {}; }
+
+ private:
+  void send_bytes(const void* bytes, size_t count);
+  void receive_bytes(void* bytes, size_t count);
+
+  Descriptor socket_;
+};
+
+}  // namespace biopsy::guardian

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "attach/guardian/channel.h"
+#include "base/monitor.h"
+
+namespace biopsy::guardian {
+
+// A command's guardian: a second process, in a session of its own, that does all the ptrace work.
+// It cleans up even if the command is killed, and leaves waitpid to the debugger that we may be in.
+class Client {
+ public:
+  // `executable` is the biopsy program.
+  explicit Client(const std::string& executable);
+  Client(const Client&) = delete;
+
+  // Returns once the guardian has cleaned up.
+  ~Client();
+
+  // Gives the kDone answer, or throws what the guardian reported. `on_event` gets what comes before
+  // that, and may give a reply.
+  using EventHandler = std::function<std::optional<Message>(Message&)>;
+  Message request(const Message& message, Monitor& monitor, const EventHandler& on_event = {});
+
+ private:
+  int pid_ = 0;
+  Channel channel_{Descriptor()};
+};
+
+}  // namespace biopsy::guardian

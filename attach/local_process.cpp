@@ -1,0 +1,128 @@
+#include "attach/local_process.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/openat2.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "attach/machine.h"
+#include "attach/proc.h"
+#include "attach/refusal.h"
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+Descriptor locate(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_PATH | O_CLOEXEC));
+}
+
+// Opening a device or a pipe can block or have effects, so a file is located first and opened only
+// once it is known to be regular. An `inode` of 0 stands for any.
+Descriptor open_if_regular(const Descriptor& location, uint64_t inode) {
+  struct stat status {};
+  if (fstat(location.number(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      (inode != 0 && status.st_ino != inode)) {
+    return {};
+  }
+  const std::string self = fmt::format("/proc/self/fd/{}", location.number());
+  return Descriptor(open(self.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+// For kernels before 5.6, which cannot resolve links inside a root: follows none at all.
+Descriptor locate_without_links(Descriptor folder, const std::string& path) {
+  for (const std::string_view step : split(path, '/')) {
+    if (step == "..") return {};
+    folder = Descriptor(
+        openat(folder.number(), std::string(step).c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  }
+  return folder;
+}
+
+Descriptor locate_in_root(int pid, const std::string& path) {
+  Descriptor root = locate(proc::path(pid, "root"));
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  Descriptor found(
+      static_cast<int>(syscall(SYS_openat2, root.number(), path.c_str(), &how, sizeof how)));
+  if (found || (errno != ENOSYS && errno != EPERM)) return found;
+  return locate_without_links(std::move(root), path);
+}
+
+// It takes the same permission as attaching does.
+Descriptor open_memory(int pid) {
+  Descriptor memory(open(proc::path(pid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
+  if (!memory || !proc::is_alive(pid)) throw explain_refusal(pid);
+  return memory;
+}
+
+}  // namespace
+
+// A thread's id, as `top -H` shows it, stands for its process.
+LocalProcess::LocalProcess(int pid)
+    : pid_(static_cast<int>(proc::status(pid).number("Tgid").value_or(pid))) {
+  machine::require_supported();
+  open_memory(pid_);
+}
+
+size_t LocalProcess::read_some(Address address, std::span<std::byte> into) const {
+  const size_t count = proc::read_memory(pid_, address, into);
+  if (count < into.size() && errno == ESRCH) throw process_exited(pid_);
+  return count;
+}
+
+std::string LocalProcess::name() const {
+  return fmt::format("process {}", pid_);
+}
+
+std::vector<Mapping> LocalProcess::mappings() const {
+  const std::string maps = read_whole_file(proc::path(pid_, "maps")).value_or("");
+  if (maps.empty()) throw explain_refusal(pid_);
+  return parse_mappings(maps);
+}
+
+Address LocalProcess::entry_point() const {
+  const std::string entries = read_whole_file(proc::path(pid_, "auxv")).value_or("");
+  Elf64_auxv_t entry;
+  for (size_t at = 0; at + sizeof entry <= entries.size(); at += sizeof entry) {
+    std::memcpy(&entry, entries.data() + at, sizeof entry);
+    if (entry.a_type == AT_ENTRY) return Address(entry.a_un.a_val);
+  }
+  throw process_exited(pid_);
+}
+
+Descriptor LocalProcess::open_mapped_file(const Mapping& mapping) const {
+  if (mapping.inode == 0) return {};
+  const std::string range =
+      fmt::format("map_files/{:x}-{:x}", mapping.start.value(), mapping.end.value());
+  // Only root may follow map_files. The others lead to a file that may not be the mapped one.
+  if (auto file = open_if_regular(locate(proc::path(pid_, range)), 0)) return file;
+  if (auto file = open_if_regular(locate(proc::path(pid_, "exe")), mapping.inode)) return file;
+  // An overlay file system shows one inode in maps and another in stat.
+  if (mapping.deleted) return {};
+  return open_path(mapping.path);
+}
+
+Descriptor LocalProcess::open_path(const std::string& path) const {
+  return open_if_regular(locate_in_root(pid_, path), 0);
+}
+
+// The lock is on a file that belongs to this very process, goes with it, and can be opened only by
+// those who may trace it.
+Descriptor LocalProcess::wait_for_turn(Monitor& monitor) const {
+  Descriptor lock = open_memory(pid_);
+  for (int tries = 1; flock(lock.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+       ++tries) {
+    if (tries == 100) monitor.warn("waiting for another biopsy to finish with " + name() + ".");
+    monitor.check();
+    usleep(10'000);
+  }
+  return lock;
+}
+
+}  // namespace biopsy

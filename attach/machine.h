@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "target/copy.h"
+#include "target/registers.h"
+
+// Everything that attaching needs to know about the processor: calling conventions, system calls
+// and machine code.
+namespace biopsy::machine {
+
+// Throws an Error on an architecture that has no implementation.
+void require_supported();
+
+// Registers to set, and bytes to write at the stack pointer that they hold.
+struct PreparedCall {
+  Registers registers;
+  std::string stack;
+};
+
+PreparedCall prepare_call(const Registers& interrupted, Address function,
+                          const std::vector<uint64_t>& arguments, Address return_address);
+uint64_t return_value(const Registers& registers);
+
+// Makes a thread that is at a function's first instruction return from it.
+void return_at_once(Registers& registers, const Memory& memory);
+
+struct SystemCall {
+  int64_t number = -1;
+  std::array<uint64_t, 6> arguments{};
+};
+
+// The one that a stopped thread is entering, or was blocked in.
+std::optional<SystemCall> system_call_of(const Registers& registers);
+bool is_at_system_call(Address address, const Memory& memory);
+Address start_of_system_call(const Registers& just_after);
+void prepare_system_call(Registers& registers, Address instruction, const SystemCall& call);
+void replace_system_call(Registers& entering, int64_t number);
+void repeat_system_call(Registers& entering);
+void finish_system_call(Registers& entering, int64_t result);
+
+// The registers with which the kernel would resume a stopped thread: a system call that the stop
+// cut short is set to start again. Some resume from a record in the kernel, which a copy lacks.
+enum class ResumedIn { kSameThread, kCopy };
+Registers as_resumed(Registers stopped, ResumedIn where);
+
+// The code that makes a copy, callable as `long (int tracer)`; see x86_64_stub.S.
+std::string_view stub();
+
+// A call of the stub from which the thread finds its own way back.
+PreparedCall prepare_stub_call(const Registers& interrupted, uint64_t signal_mask, Address stub,
+                               int tracer);
+
+// The stub's result, once such a call has nothing left to do but restore registers.
+std::optional<int64_t> result_of_stub_call(const Registers& after_system_call, Address stub);
+
+std::string code_to_jump(Address destination);
+std::string code_to_call(Address function, const std::vector<BoundArgument>& arguments);
+Address breakpoint_before(const Registers& trapped);
+void set_program_counter(Registers& registers, Address address);
+
+// For debuggers, which know registers by name. `read` gives a register's bytes, or none.
+using RegisterReader = std::function<std::string(const std::string& name)>;
+Registers general_registers(const RegisterReader& read);
+std::string vector_registers(const RegisterReader& read);
+
+// The ptrace register set that holds the vector registers, and a size that any processor's fits.
+int vector_register_set();
+constexpr size_t kMostVectorBytes = 16384;
+
+// `wanted`, from vector_registers() or the kernel, in the exact form that the kernel accepts, of
+// which `example` is one.
+std::string fit_vector_registers(std::string wanted, const std::string& example);
+
+}  // namespace biopsy::machine

@@ -1,0 +1,78 @@
+#include "attach/proc.h"
+
+#include <dirent.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include <memory>
+
+#include "base/descriptor.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+namespace biopsy::proc {
+
+std::string path(int pid, std::string_view name) {
+  return fmt::format("/proc/{}/{}", pid, name);
+}
+
+Fields::Fields(const std::string& file) : lines_("\n" + read_whole_file(file).value_or("")) {}
+
+std::string_view Fields::text(std::string_view key) const {
+  const size_t at = lines_.find(fmt::format("\n{}:", key));
+  if (at == std::string::npos) return {};
+  const std::string_view rest = std::string_view(lines_).substr(at + key.size() + 2);
+  return trim(rest.substr(0, rest.find('\n')));
+}
+
+std::optional<uint64_t> Fields::number(std::string_view key) const {
+  const std::string_view value = text(key);
+  return parse_unsigned(value.substr(0, value.find_first_of(" \t")));
+}
+
+bool is_alive(int pid) {
+  const Fields fields = status(pid);
+  const std::string_view state = fields.text("State");
+  return !state.empty() && state[0] != 'Z' && state[0] != 'X';
+}
+
+std::vector<int> numbered_entries(const std::string& folder) {
+  std::vector<int> numbers;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  if (!listing) return numbers;
+  while (const dirent* entry = readdir(listing.get())) {
+    if (const auto number = parse_unsigned(entry->d_name)) {
+      numbers.push_back(static_cast<int>(*number));
+    }
+  }
+  return numbers;
+}
+
+int innermost_id(int pid) {
+  const Fields fields = status(pid);
+  const auto ids = split(fields.text("NSpid"), '\t');
+  return ids.empty() ? pid : static_cast<int>(parse_unsigned(ids.back()).value_or(pid));
+}
+
+bool shares_namespace(int pid, std::string_view kind) {
+  struct stat theirs {};
+  struct stat ours {};
+  return stat(path(pid, fmt::format("ns/{}", kind)).c_str(), &theirs) == 0 &&
+         stat(fmt::format("/proc/self/ns/{}", kind).c_str(), &ours) == 0 &&
+         theirs.st_ino == ours.st_ino;
+}
+
+size_t read_memory(int pid, Address address, std::span<std::byte> into) {
+  size_t done = 0;
+  while (done < into.size()) {  // one call moves 2 GiB at most
+    const iovec local{into.data() + done, into.size() - done};
+    const iovec remote{reinterpret_cast<void*>(address.value() + done), local.iov_len};
+    const ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    if (count <= 0) break;
+    done += count;
+  }
+  return done;
+}
+
+}  // namespace biopsy::proc

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.h"
+
+// What /proc says about a process or a thread.
+namespace biopsy::proc {
+
+std::string path(int pid, std::string_view name);
+
+// A file of "Key: value" lines, such as /proc/PID/status. One that cannot be read has no keys.
+class Fields {
+ public:
+  explicit Fields(const std::string& file);
+
+  std::string_view text(std::string_view key) const;
+
+  // The first number of the value; "kB" is left to the caller.
+  std::optional<uint64_t> number(std::string_view key) const;
+
+ private:
+  std::string lines_;
+};
+
+inline Fields status(int pid) {
+  return Fields(path(pid, "status"));
+}
+
+// False for a zombie too.
+bool is_alive(int pid);
+
+// The numbered entries of a folder, in the kernel's order.
+std::vector<int> numbered_entries(const std::string& folder);
+
+// The main thread first.
+inline std::vector<int> threads(int pid) {
+  return numbered_entries(path(pid, "task"));
+}
+
+// The id that a process or thread has in its own PID namespace.
+int innermost_id(int pid);
+
+bool shares_namespace(int pid, std::string_view kind);
+
+// Memory::read_some() for a process of this machine.
+size_t read_memory(int pid, Address address, std::span<std::byte> into);
+
+}  // namespace biopsy::proc

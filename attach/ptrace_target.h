@@ -1,0 +1,22 @@
+#pragma once
+
+#include "attach/local_process.h"
+
+namespace biopsy {
+
+// A process that no debugger holds. It is traced only for the instant of each stop.
+class PtraceTarget : public LocalProcess {
+ public:
+  // `executable` is the biopsy program, which serves as the guardian.
+  PtraceTarget(int pid, std::string executable)
+      : LocalProcess(pid), executable_(std::move(executable)) {}
+
+  Duration while_stopped(
+      const std::function<void(const std::vector<Thread>&)>& take_sample) override;
+  std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
+
+ private:
+  std::string executable_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,154 @@
+// The only code that runs in a target to make a copy. It is written into the padding after some
+// library's code, so it refers to nothing outside itself. It needs no tracer: if ours dies at any
+// instruction, the thread finishes the job, restores itself, and the copy exits on its own.
+
+#define SYS_rt_sigprocmask 14
+#define SYS_nanosleep 35
+#define SYS_clone 56
+#define SYS_exit 60
+#define SYS_wait4 61
+#define SYS_kill 62
+#define SYS_setsid 112
+#define SYS_prctl 157
+#define SYS_exit_group 231
+#define SYS_close_range 436
+
+#define SIG_SETMASK 2
+#define SIGKILL 9
+#define EINTR 4
+#define WAIT_ALL 0x40000000
+#define PR_SET_NAME 15
+#define PR_SET_PTRACER 0x59616d61
+// No exit signal, so the target gets no SIGCHLD and its own waits do not see the child. Untraced,
+// so a debugger does not either.
+#define COPY_FLAGS 0x800000
+// CLONE_UNTRACED | SYSVSEM | THREAD | SIGHAND | FILES | FS | VM
+#define REAPER_FLAGS 0x850f00
+#define LEASE_SECONDS 5
+#define RED_ZONE 128
+
+  .section .rodata
+  .globl biopsy_stub_start, biopsy_stub_resume, biopsy_stub_resumed, biopsy_stub_end
+  .hidden biopsy_stub_start, biopsy_stub_resume, biopsy_stub_resumed, biopsy_stub_end
+
+#if defined(__x86_64__)
+  .intel_syntax noprefix
+
+.macro system_call number
+  mov eax, \number
+  syscall
+.endm
+
+.macro set_signal_mask_from_stack old
+  mov edi, SIG_SETMASK
+  mov rsi, rsp
+  mov rdx, \old
+  mov r10d, 8
+  system_call SYS_rt_sigprocmask
+.endm
+
+.macro clone_with flags
+  mov edi, \flags
+  xor esi, esi
+  system_call SYS_clone
+  test rax, rax
+.endm
+
+// long make_copy(int tracer): the copy's pid, with the reaper thread's id in the upper half; or
+// a negative errno. Both children inherit a mask that blocks every signal.
+biopsy_stub_start:
+  mov r9d, edi
+  push -1
+  set_signal_mask_from_stack rsp
+  clone_with COPY_FLAGS
+  jz .Lcopy
+  mov r8, rax
+  js .Lreturn
+  clone_with REAPER_FLAGS
+  jz .Lreaper
+  js .Lno_reaper
+  shl rax, 32
+  or r8, rax
+.Lreturn:
+  set_signal_mask_from_stack 0
+  pop rax
+  mov rax, r8
+  ret
+
+.macro wait_for_copy
+1:
+  mov edi, r8d
+  xor esi, esi
+  mov edx, WAIT_ALL
+  xor r10d, r10d
+  system_call SYS_wait4
+  cmp rax, -EINTR
+  je 1b
+.endm
+
+.Lno_reaper:
+  mov r9, rax
+  mov edi, r8d
+  mov esi, SIGKILL
+  system_call SYS_kill
+  wait_for_copy
+  mov r8, r9
+  jmp .Lreturn
+
+// A thread of the target that waits for the copy and then ends, so that no zombie stays and no
+// second stop is needed. It uses no stack.
+.Lreaper:
+  wait_for_copy
+  xor edi, edi
+  system_call SYS_exit
+
+// The copy lets go of the target's sockets and terminal, then waits to be adopted.
+.Lcopy:
+  xor edi, edi
+  or esi, -1
+  xor edx, edx
+  system_call SYS_close_range
+  system_call SYS_setsid
+  mov edi, PR_SET_PTRACER
+  mov esi, r9d
+  system_call SYS_prctl
+  mov edi, PR_SET_NAME
+  lea rsi, [rip + .Lname]
+  system_call SYS_prctl
+  push 0
+  push LEASE_SECONDS
+  mov rdi, rsp
+  xor esi, esi
+  system_call SYS_nanosleep
+  xor edi, edi
+  system_call SYS_exit_group
+
+// Where make_copy returns to when a tracer, not a debugger, called it. The stack holds a
+// ResumeFrame. A living tracer takes the result from r8 at biopsy_stub_resumed.
+biopsy_stub_resume:
+  set_signal_mask_from_stack 0
+biopsy_stub_resumed:
+  pop rax
+  pop rax
+  pop rcx
+  pop rdx
+  pop rsi
+  pop rdi
+  pop r8
+  pop r9
+  pop r10
+  pop r11
+  popfq
+  ret RED_ZONE
+
+.Lname:
+  .asciz "biopsy-copy"
+  .att_syntax
+#else
+biopsy_stub_start:
+biopsy_stub_resume:
+biopsy_stub_resumed:
+#endif
+biopsy_stub_end:
+
+  .section .note.GNU-stack, "", %progbits
