@@ -6,6 +6,7 @@ const std::vector<Command>& command_table() {
   static const std::vector<Command> table{
       // heap
       heap_dump_command(),
+      heap_summary_command(),
 
       // fibers
   };
