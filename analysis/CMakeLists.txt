@@ -1,5 +1,5 @@
 biopsy_layer(base LIBRARIES Threads::Threads PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash)
-biopsy_layer(target USES base LIBRARIES PkgConfig::elfutils PkgConfig::unwind)
+biopsy_layer(target USES base LIBRARIES PkgConfig::elfutils ${UNWIND_LIBRARY})
 
 biopsy_layer(heap USES base LIBRARIES PkgConfig::xxhash)
 biopsy_layer(fibers USES base)

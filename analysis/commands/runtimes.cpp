@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "crystal/crystal.h"
 #include "ruby/live/dump_heap.h"
 #include "ruby/live/interpreter.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 const Runtime kRuntimes[] = {
     {"Ruby", ruby::recognizes, ruby::dump_heap, nullptr},
+    {"Crystal", crystal::recognizes, nullptr, crystal::read_fibers},
 };
 
 }  // namespace

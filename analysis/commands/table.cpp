@@ -9,6 +9,7 @@ const std::vector<Command>& command_table() {
       heap_summary_command(),
 
       // fibers
+      fibers_command(),
   };
   return table;
 }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/monitor.h"
+#include "fibers/snapshot.h"
+#include "target/target.h"
+
+namespace biopsy::crystal {
+
+// Whether the executable was written in Crystal. Needs no symbols, and does not stop the target.
+bool recognizes(const Target& target);
+
+FiberSnapshot read_fibers(Target& target, Monitor& monitor);
+
+}  // namespace biopsy::crystal

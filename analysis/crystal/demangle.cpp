@@ -1,0 +1,73 @@
+#include "crystal/demangle.h"
+
+namespace biopsy::crystal {
+namespace {
+
+// A method's symbol is *[Receiver[@Owner](#|::)]name[<Arguments>][:Result].
+
+bool starts_type(std::string_view text) {
+  return !text.empty() && text[0] >= 'A' && text[0] <= 'Z';
+}
+
+// The length of the type that `text` starts with, such as "A::B(C::D)+".
+size_t type_length(std::string_view text) {
+  int depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '(') ++depth;
+    if (c == ')') --depth;
+    if (depth > 0) continue;
+    if (c == '#' || c == '@') return at;
+    if (text.substr(at).starts_with("::") && !starts_type(text.substr(at + 2))) return at;
+  }
+  return text.size();
+}
+
+std::string_view method_name(std::string_view text) {
+  // These start as an argument list does.
+  for (const std::string_view name : {"<=>", "<<", "<=", "<"}) {
+    if (!text.starts_with(name)) continue;
+    const std::string_view rest = text.substr(name.size());
+    if (rest.empty() || rest[0] == '<' || rest[0] == ':') return name;
+  }
+  return text.substr(0, text.find_first_of("<:"));
+}
+
+// A private type is prefixed with its file.
+std::string_view without_file(std::string_view text) {
+  constexpr std::string_view kEnd = ".cr::";
+  const size_t end = text.starts_with('/') ? text.find(kEnd) : text.npos;
+  return end == text.npos ? text : text.substr(end + kEnd.size());
+}
+
+std::string_view plain_type(std::string_view type) {
+  for (const std::string_view suffix : {":Module", ".class", "+"}) {
+    if (type.ends_with(suffix)) type.remove_suffix(suffix.size());
+  }
+  return type;
+}
+
+}  // namespace
+
+std::string demangle(std::string_view symbol) {
+  if (symbol.starts_with("~proc")) return "->";
+  if (!symbol.starts_with('*') || symbol.size() == 1) return std::string(symbol);
+  std::string_view rest = without_file(symbol.substr(1));
+  if (!starts_type(rest)) return std::string(method_name(rest));
+
+  const std::string_view receiver = rest.substr(0, type_length(rest));
+  rest.remove_prefix(receiver.size());
+  // All that a stripped program keeps of an inherited or generic method.
+  if (rest.empty()) return "a method of " + std::string(plain_type(receiver));
+  if (rest.starts_with('@')) {
+    rest = without_file(rest.substr(1));
+    rest.remove_prefix(type_length(rest));
+  }
+  if (!rest.starts_with('#') && !rest.starts_with("::")) return std::string(symbol);
+  const bool of_instance = rest.starts_with('#');
+  std::string name(plain_type(receiver));
+  name += of_instance ? '#' : '.';
+  return name += method_name(rest.substr(of_instance ? 1 : 2));
+}
+
+}  // namespace biopsy::crystal

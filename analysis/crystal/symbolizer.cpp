@@ -1,0 +1,80 @@
+#include "crystal/symbolizer.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "crystal/demangle.h"
+
+namespace biopsy::crystal {
+namespace {
+
+// C's `main` is somewhere under the standard library's crystal/ folder.
+std::string find_standard_library(const Module& executable) {
+  for (const std::string_view function : {"__crystal_once", "main"}) {
+    const auto address = executable.find_symbol(function);
+    if (!address) continue;
+    const std::string file = executable.frames_at(*address).back().file;
+    const size_t folder = file.rfind("/crystal/");
+    if (folder != file.npos) return file.substr(0, folder + 1);
+  }
+  return {};
+}
+
+// `shards install` puts a dependency's sources in lib/NAME/src/.
+bool is_in_shard(std::string_view file) {
+  const std::vector<std::string_view> parts = split(file, '/');
+  for (size_t index = 0; index + 2 < parts.size(); ++index) {
+    if (parts[index] == "lib" && parts[index + 2] == "src") return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Symbolizer::Symbolizer(const Modules& modules, const Module& executable)
+    : modules_(modules),
+      executable_(executable),
+      standard_library_(find_standard_library(executable)) {}
+
+Frame::Origin Symbolizer::origin_of(std::string_view file) const {
+  if (!file.ends_with(".cr") && !file.ends_with(".ecr")) return Frame::Origin::kNative;
+  if (!standard_library_.empty() && file.starts_with(standard_library_)) {
+    return Frame::Origin::kStandardLibrary;
+  }
+  return is_in_shard(file) ? Frame::Origin::kDependency : Frame::Origin::kUser;
+}
+
+const std::vector<Frame>& Symbolizer::frames_at(Address instruction) {
+  std::vector<Frame>& frames = frames_[instruction];
+  if (!frames.empty()) return frames;
+
+  const Module* module = modules_.at(instruction);
+  frames = module != nullptr ? module->frames_at(instruction) : std::vector<Frame>(1);
+  frames.back().function = demangle(frames.back().function);
+  for (Frame& frame : frames) {
+    // The compiler's mark for code that it made up.
+    if (base_name(frame.file) == "??") frame = {.function = frame.function};
+    frame.address = instruction;
+    frame.origin = origin_of(frame.file);
+    if (frame.file.empty() && module != nullptr) frame.file = module->path();
+  }
+  return frames;
+}
+
+Frame Symbolizer::site_of_block(Address proc) {
+  Frame site = frames_at(proc).back();
+  if (site.line != 0 || executable_.segment_at(proc) == nullptr) return site;
+
+  // Without DWARF the symbol still says it: "~procProc(Nil)@/app/main.cr:13".
+  const std::string symbol = executable_.frames_at(proc).back().function;
+  const size_t at = symbol.find(")@");
+  const size_t colon = symbol.rfind(':');
+  if (at == symbol.npos || colon == symbol.npos || colon < at) return site;
+  if (const auto line = parse_unsigned(std::string_view(symbol).substr(colon + 1))) {
+    site.file = symbol.substr(at + 2, colon - at - 2);
+    site.line = static_cast<uint32_t>(*line);
+    site.origin = standard_library_.empty() ? Frame::Origin::kDependency : origin_of(site.file);
+  }
+  return site;
+}
+
+}  // namespace biopsy::crystal

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/frame.h"
+#include "target/elf_file.h"
+
+struct Dwarf;
+
+namespace biopsy {
+
+// The DWARF of one file, which must outlive this. Addresses are the file's own.
+class DebugInfo {
+ public:
+  explicit DebugInfo(const ElfFile& file);
+  DebugInfo(const DebugInfo&) = delete;
+  ~DebugInfo();
+
+  // The source of one instruction: the functions inlined there, innermost first, and last the
+  // function that holds them. Empty where DWARF does not cover the address.
+  std::vector<Frame> frames_at(uint64_t address) const;
+
+ private:
+  struct UnitRange {
+    uint64_t start;
+    uint64_t end;
+    uint64_t unit_offset;
+  };
+
+  Dwarf* dwarf_;
+  std::vector<UnitRange> ranges_;  // by start; our own, as LLVM writes no .debug_aranges
+};
+
+}  // namespace biopsy

@@ -1,0 +1,77 @@
+#include "target/elf_file.h"
+
+#include <gelf.h>
+
+#include <algorithm>
+
+namespace biopsy {
+
+ElfFile::ElfFile(Descriptor file, std::string image)
+    : file_(std::move(file)), image_(std::move(image)) {
+  elf_version(EV_CURRENT);
+  // Read rather than mapped: a file that shrinks under a mapping would kill the debugger.
+  elf_ = file_ ? elf_begin(file_.number(), ELF_C_READ, nullptr)
+               : elf_memory(image_.data(), image_.size());
+  if (elf_kind(elf_) != ELF_K_ELF) return;
+  read_symbols(SHT_SYMTAB);
+  // Only as a last resort, since the linker cuts an exported name at its first '@'.
+  stripped_ = functions_.empty();
+  if (stripped_) read_symbols(SHT_DYNSYM);
+}
+
+ElfFile::~ElfFile() {
+  elf_end(elf_);
+}
+
+std::unique_ptr<ElfFile> ElfFile::open(Descriptor file) {
+  if (!file) return nullptr;
+  std::unique_ptr<ElfFile> opened(new ElfFile(std::move(file), {}));
+  return elf_kind(opened->elf_) == ELF_K_ELF ? std::move(opened) : nullptr;
+}
+
+std::unique_ptr<ElfFile> ElfFile::from_image(std::string image) {
+  std::unique_ptr<ElfFile> opened(new ElfFile({}, std::move(image)));
+  return elf_kind(opened->elf_) == ELF_K_ELF ? std::move(opened) : nullptr;
+}
+
+void ElfFile::read_symbols(uint32_t section_type) {
+  for (Elf_Scn* section = elf_nextscn(elf_, nullptr); section != nullptr;
+       section = elf_nextscn(elf_, section)) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != section_type) continue;
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Sym symbol;
+    for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
+      const char* name = elf_strptr(elf_, header.sh_link, symbol.st_name);
+      if (name == nullptr || symbol.st_shndx == SHN_UNDEF) continue;
+      const Symbol entry{symbol.st_value, symbol.st_size, name};
+      const int type = GELF_ST_TYPE(symbol.st_info);
+      if (type == STT_FUNC) functions_.push_back(entry);
+      if (type == STT_OBJECT) variables_.push_back(entry);
+    }
+  }
+  // Of the aliases at one address the last is used: the largest, then "read" before "__read".
+  std::sort(functions_.begin(), functions_.end(), [](const Symbol& a, const Symbol& b) {
+    if (a.address != b.address) return a.address < b.address;
+    return a.size != b.size ? a.size < b.size : a.name.size() > b.name.size();
+  });
+}
+
+const ElfFile::Symbol* ElfFile::function_at(uint64_t address) const {
+  const auto after = std::partition_point(functions_.begin(), functions_.end(),
+                                          [&](const Symbol& s) { return s.address <= address; });
+  if (after == functions_.begin()) return nullptr;
+  const Symbol& nearest = after[-1];
+  return address - nearest.address < nearest.size ? &nearest : nullptr;
+}
+
+const ElfFile::Symbol* ElfFile::symbol_named(std::string_view name) const {
+  for (const std::vector<Symbol>* symbols : {&variables_, &functions_}) {
+    for (const Symbol& symbol : *symbols) {
+      if (symbol.name == name) return &symbol;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace biopsy

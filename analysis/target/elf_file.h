@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/descriptor.h"
+
+struct Elf;
+
+namespace biopsy {
+
+// The symbols of an executable or library. Addresses are the file's own, before it is loaded.
+class ElfFile {
+ public:
+  struct Symbol {
+    uint64_t address = 0;
+    uint64_t size = 0;
+    std::string_view name;
+  };
+
+  // Null for anything but ELF.
+  static std::unique_ptr<ElfFile> open(Descriptor file);
+  static std::unique_ptr<ElfFile> from_image(std::string image);
+
+  ElfFile(const ElfFile&) = delete;
+  ~ElfFile();
+
+  // The function whose extent holds `address`, never merely the nearest one.
+  const Symbol* function_at(uint64_t address) const;
+
+  // A function or a variable that the file defines.
+  const Symbol* symbol_named(std::string_view name) const;
+
+  // Whether only the exported symbols are left.
+  bool is_stripped() const { return stripped_; }
+
+  Elf* handle() const { return elf_; }
+
+ private:
+  ElfFile(Descriptor file, std::string image);
+  void read_symbols(uint32_t section_type);
+
+  Descriptor file_;
+  std::string image_;
+  Elf* elf_ = nullptr;
+  bool stripped_ = true;
+  std::vector<Symbol> functions_;  // by address
+  std::vector<Symbol> variables_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,97 @@
+#include "target/modules.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "target/sampled_memory.h"
+
+namespace biopsy {
+namespace {
+
+std::vector<Elf64_Phdr> read_program_headers(const Memory& memory, Address start) {
+  constexpr size_t kMostHeaders = 256;
+  const auto header = memory.try_read<Elf64_Ehdr>(start);
+  if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+      header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > kMostHeaders) {
+    return {};
+  }
+  std::vector<Elf64_Phdr> headers(header->e_phnum);
+  const auto bytes = std::as_writable_bytes(std::span(headers));
+  if (memory.read_some(start + header->e_phoff, bytes) != bytes.size()) return {};
+  return headers;
+}
+
+}  // namespace
+
+Module::Module(const Target& target, Mapping first) : target_(target), first_(std::move(first)) {
+  const std::vector<Elf64_Phdr> headers = read_program_headers(target, first_.start);
+  for (const Elf64_Phdr& header : headers) {
+    if (header.p_type != PT_LOAD) continue;
+    if (segments_.empty()) bias_ = first_.start.value() - (header.p_vaddr - header.p_offset);
+    segments_.push_back({Address(bias_ + header.p_vaddr), header.p_memsz, header.p_offset,
+                         (header.p_flags & PF_W) != 0, (header.p_flags & PF_X) != 0});
+  }
+  for (const Elf64_Phdr& header : headers) {
+    if (header.p_type == PT_GNU_EH_FRAME) unwind_index_ = Address(bias_ + header.p_vaddr);
+  }
+}
+
+const Module::Segment* Module::segment_at(Address address) const {
+  for (const Segment& segment : segments_) {
+    if (address - segment.start < segment.size) return &segment;
+  }
+  return nullptr;
+}
+
+const ElfFile* Module::file() const {
+  constexpr uint64_t kLargestVdso = 1 << 20;
+  if (!file_ && first_.path == "[vdso]") {
+    const CopiedMemory image(target_, first_.start, std::min(first_.size(), kLargestVdso));
+    file_ = ElfFile::from_image(std::string(image.bytes()));
+  }
+  if (!file_) file_ = ElfFile::open(target_.open_mapped_file(first_));
+  return file_->get();
+}
+
+std::optional<Address> Module::find_symbol(std::string_view name) const {
+  const ElfFile::Symbol* symbol = file() != nullptr ? file()->symbol_named(name) : nullptr;
+  if (symbol == nullptr) return std::nullopt;
+  return Address(bias_ + symbol->address);
+}
+
+std::vector<Frame> Module::frames_at(Address instruction) const {
+  if (file() == nullptr) return {Frame()};
+  if (!debug_info_) debug_info_ = std::make_unique<DebugInfo>(*file());
+  const uint64_t in_file = instruction.value() - bias_;
+  std::vector<Frame> frames = debug_info_->frames_at(in_file);
+  if (frames.empty()) frames.emplace_back();
+  if (const auto* symbol = file()->function_at(in_file)) frames.back().function = symbol->name;
+  return frames;
+}
+
+const Module* Modules::at(Address address) const {
+  for (const Module& module : loaded_) {
+    if (module.segment_at(address) != nullptr) return &module;
+  }
+  const Mapping* holder = find_mapping(mappings_, address);
+  if (holder == nullptr || holder->path.empty()) return nullptr;
+
+  // A file's first page may be mapped more than once: the right one explains the holder.
+  constexpr ptrdiff_t kMostMappingsOfAModule = 32;
+  const ptrdiff_t last = holder - mappings_.data();
+  for (ptrdiff_t index = last; index >= 0 && last - index < kMostMappingsOfAModule; --index) {
+    const Mapping& first = mappings_[index];
+    if (first.file_offset != 0 || first.path != holder->path) continue;
+    const Module::Segment* segment = loaded_.emplace_back(target_, first).segment_at(address);
+    if (segment != nullptr && segment->executable == holder->executable &&
+        segment->start - segment->file_offset == holder->start - holder->file_offset) {
+      return &loaded_.back();
+    }
+    loaded_.pop_back();
+  }
+  return nullptr;
+}
+
+}  // namespace biopsy

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "target/modules.h"
+#include "target/sampled_memory.h"
+
+namespace biopsy {
+
+// Where to start unwinding.
+struct StackTop {
+  Registers registers{};
+  bool after_call = false;  // the program counter is a return address, as in a parked fiber
+};
+
+struct Backtrace {
+  // Innermost first. Each lies inside the instruction being run, so for a caller it is the return
+  // address less one, and can be looked up as it is.
+  std::vector<Address> instructions;
+
+  // Why the outermost frames are missing; empty for a whole stack.
+  std::string error;
+
+  auto operator<=>(const Backtrace&) const = default;
+};
+
+// Follows .eh_frame, and stops rather than guess where there is none. What it learns about each
+// return address is kept, so a stack like an earlier one costs one read a frame.
+class Unwinder {
+ public:
+  static constexpr size_t kMostFrames = 10'000;
+
+  virtual ~Unwinder() = default;
+
+  // Stack slots are read from `stack` alone, so the target may have moved on since it was copied.
+  // No frame lies at or above `stack_end`.
+  virtual Backtrace unwind(const StackTop& top, const Memory& stack, Address stack_end) = 0;
+};
+
+// `code` supplies the modules' unwind tables. Both arguments must outlive the result.
+std::unique_ptr<Unwinder> make_unwinder(const Memory& code, const Modules& modules);
+
+}  // namespace biopsy

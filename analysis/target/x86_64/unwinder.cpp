@@ -1,0 +1,174 @@
+#include "target/unwinder.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <unordered_map>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "target/x86_64/libunwind_stepper.h"
+
+namespace biopsy {
+namespace {
+
+// To learn the rule of an instruction, libunwind steps once over made-up values that tell where
+// they came from: bits 56 up name a register, bit 55 marks a load, and the rest is an offset.
+constexpr uint64_t kFirstTag = 0x40;
+constexpr uint64_t kLoaded = uint64_t{1} << 55;
+constexpr uint64_t kZeroOffset = uint64_t{1} << 40;
+
+uint64_t tagged(size_t number) {
+  return (kFirstTag + number) << 56 | kZeroOffset;
+}
+
+// A register of the caller: one of the callee's plus an offset, or the word at that address.
+struct Recovery {
+  size_t base = 0;
+  uint64_t offset = 0;
+  bool loaded = false;
+};
+
+std::optional<Recovery> untag(uint64_t value) {
+  const uint64_t base = (value >> 56) - kFirstTag;
+  if (base >= kDwarfRip) return std::nullopt;
+  return Recovery{base, (value & ~kLoaded) - tagged(base), (value & kLoaded) != 0};
+}
+
+class TaggedStack : public Memory {
+ public:
+  size_t read_some(Address address, std::span<std::byte> into) const override {
+    const auto source = untag(address.value());
+    if (!source || into.size() != sizeof(uint64_t)) return 0;
+    followed_a_load_ = followed_a_load_ || source->loaded;
+    const uint64_t value = address.value() | kLoaded;
+    std::memcpy(into.data(), &value, sizeof value);
+    return sizeof value;
+  }
+
+  bool followed_a_load() const { return followed_a_load_; }
+
+ private:
+  mutable bool followed_a_load_ = false;
+};
+
+struct Rule {
+  enum class Kind {
+    kUnknown,
+    kOutermost,
+    kSimple,
+    kIndirect,  // more than Recovery can say, as where a function realigns its stack
+  };
+
+  Kind kind = Kind::kUnknown;
+  std::array<std::optional<Recovery>, kDwarfRip + 1> registers;
+
+  // Only the kernel saves a scratch register.
+  bool is_signal_frame() const { return registers[kDwarfR11] && registers[kDwarfR11]->loaded; }
+};
+
+Rule learn_rule(const LibunwindStepper& stepper, Address instruction) {
+  DwarfRegisters callee;
+  for (size_t number = 0; number < kDwarfRip; ++number) callee[number] = tagged(number);
+  callee[kDwarfRip] = instruction.value();
+  const TaggedStack stack;
+  const auto caller = stepper.step(callee, stack);
+  if (!caller) return {};
+  if ((*caller)[kDwarfRip] == 0) return {Rule::Kind::kOutermost};
+
+  Rule rule;
+  for (size_t number = 0; number <= kDwarfRip; ++number) {
+    rule.registers[number] = untag((*caller)[number]);
+  }
+  const bool simple =
+      !stack.followed_a_load() && rule.registers[kDwarfRsp] && rule.registers[kDwarfRip];
+  rule.kind = simple ? Rule::Kind::kSimple : Rule::Kind::kIndirect;
+  return rule;
+}
+
+std::optional<DwarfRegisters> apply(const Rule& rule, const DwarfRegisters& callee,
+                                    const Memory& stack) {
+  DwarfRegisters caller{};
+  for (size_t number = 0; number < caller.size(); ++number) {
+    const std::optional<Recovery>& recovery = rule.registers[number];
+    if (!recovery) continue;
+    std::optional<uint64_t> value = callee[recovery->base] + recovery->offset;
+    if (recovery->loaded) value = stack.try_read<uint64_t>(Address(*value));
+    if (!value && (number == kDwarfRip || number == kDwarfRsp)) return std::nullopt;
+    caller[number] = value.value_or(0);
+  }
+  return caller;
+}
+
+DwarfRegisters in_dwarf_order(const Registers& r) {
+  return {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+          r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
+}
+
+class CachingUnwinder : public Unwinder {
+ public:
+  CachingUnwinder(const Memory& code, const Modules& modules)
+      : modules_(modules), stepper_(code, modules) {}
+
+  Backtrace unwind(const StackTop& top, const Memory& stack, Address stack_end) override {
+    Backtrace trace;
+    trace.error = walk(top, stack, stack_end, trace.instructions);
+    return trace;
+  }
+
+ private:
+  // Returns why it stopped early, if it did.
+  std::string walk(const StackTop& top, const Memory& stack, Address stack_end,
+                   std::vector<Address>& instructions) {
+    DwarfRegisters registers = in_dwarf_order(top.registers);
+    bool after_call = top.after_call;
+    while (instructions.size() < kMostFrames) {
+      if (after_call) --registers[kDwarfRip];
+      const Address instruction(registers[kDwarfRip]);
+      const Rule& rule = rule_at(instruction);
+      if (rule.kind == Rule::Kind::kUnknown) return explain_unknown(instruction, instructions);
+      instructions.push_back(instruction);
+      if (rule.kind == Rule::Kind::kOutermost) return {};
+
+      const auto caller = rule.kind == Rule::Kind::kSimple ? apply(rule, registers, stack)
+                                                           : stepper_.step(registers, stack);
+      if (!caller) return "the rest of the stack lies outside what was read";
+      if (Address((*caller)[kDwarfRsp]) >= stack_end) return {};
+      if ((*caller)[kDwarfRip] == 0) return "the stack is damaged: a return address is null";
+      after_call = !rule.is_signal_frame();
+      if (after_call && (*caller)[kDwarfRsp] <= registers[kDwarfRsp]) {
+        return "the stack is damaged: a frame lies below the one that it called";
+      }
+      registers = *caller;
+    }
+    return fmt::format("the stack is deeper than {}", format_count(kMostFrames, "frame"));
+  }
+
+  std::string explain_unknown(Address instruction, std::vector<Address>& instructions) const {
+    const Mapping* mapping = find_mapping(modules_.mappings(), instruction);
+    if (mapping == nullptr || !mapping->executable) {
+      return "the stack is damaged: a return address points at no code";
+    }
+    instructions.push_back(instruction);
+    return fmt::format("{} has no unwind information for this frame",
+                       mapping->path.empty() ? "generated code" : base_name(mapping->path));
+  }
+
+  const Rule& rule_at(Address instruction) {
+    const auto known = rules_.find(instruction);
+    if (known != rules_.end()) return known->second;
+    return rules_.emplace(instruction, learn_rule(stepper_, instruction)).first->second;
+  }
+
+  const Modules& modules_;
+  LibunwindStepper stepper_;
+  std::unordered_map<Address, Rule> rules_;
+};
+
+}  // namespace
+
+std::unique_ptr<Unwinder> make_unwinder(const Memory& code, const Modules& modules) {
+  return std::make_unique<CachingUnwinder>(code, modules);
+}
+
+}  // namespace biopsy
