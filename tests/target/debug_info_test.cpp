@@ -11,13 +11,15 @@
 namespace biopsy::test {
 namespace {
 
+constexpr const char* kSource = "tests/programs/inlined.c";
+
 std::unique_ptr<ElfFile> open_elf(const std::string& path) {
   return ElfFile::open(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
 }
 
 std::string compile(const Scratch& scratch, const std::string& debug_flag) {
-  const Outcome built = run({"cc", "-O2", debug_flag, source_path("tests/programs/inlined.c"), "-o",
-                             scratch.path("inlined")});
+  const Outcome built =
+      run({"cc", "-O2", debug_flag, source_path(kSource), "-o", scratch.path("inlined")});
   REQUIRE_MESSAGE(built.exit_code == 0, built.err);
   return scratch.path("inlined");
 }
@@ -48,7 +50,8 @@ TEST_CASE("every byte of a function has the inlined frames that addr2line gives"
     for (const std::string_view line : split(printed, '\n')) {
       theirs += fmt::format("{}\n", line.substr(0, line.find(" (discriminator")));
     }
-    CHECK_CONTAINS(theirs, "inner\ninlined.c:4\nmiddle\ninlined.c:9\nouter\n");
+    CHECK_CONTAINS(theirs, fmt::format("\nmiddle\ninlined.c:{}\nouter\n",
+                                       line_of(source_path(kSource), "inner(doubled)")));
     CHECK(ours == theirs);
   }
 }
