@@ -1,5 +1,8 @@
 #include "heap/address_index.h"
 
+#include <algorithm>
+#include <array>
+
 namespace biopsy {
 
 AddressIndex::AddressIndex(std::span<const Address> addresses) {
@@ -31,6 +34,30 @@ AddressIndex::AddressIndex(std::span<const Address> addresses) {
     const uint64_t unit = unit_of(node);
     nodes_[rank(blocks_[slot_of(unit / 64)], unit)] = static_cast<NodeId>(node);
   }
+}
+
+size_t AddressIndex::find_all(std::span<const Address> addresses, NodeId* found) const {
+  // A lookup misses the cache twice. Taking each step for a whole group overlaps the waits.
+  std::array<const NodeId*, 64> entries{};
+  size_t missing = 0;
+  while (!addresses.empty()) {
+    const size_t count = std::min(addresses.size(), entries.size());
+    for (const Address address : addresses.first(count)) {
+      const uint64_t number = (address.value() >> alignment_bits_) / 64;
+      __builtin_prefetch(&blocks_[probe(number, 0)]);
+      __builtin_prefetch(&blocks_[probe(number, 1)]);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      entries[i] = entry_of(addresses[i]);
+      __builtin_prefetch(entries[i]);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      missing += entries[i] == nullptr ? 1 : 0;
+      *found++ = entries[i] == nullptr ? kNoNode : *entries[i];
+    }
+    addresses = addresses.subspan(count);
+  }
+  return missing;
 }
 
 }  // namespace biopsy

@@ -16,12 +16,12 @@ class AddressIndex {
 
   // kNoNode if there is none. Of several objects at one address, the first.
   NodeId find(Address address) const {
-    const uint64_t unit = address.value() >> alignment_bits_;
-    const Block& block = blocks_[slot_of(unit / 64)];
-    const bool present = (block.occupied >> unit % 64 & 1) != 0;
-    if (!present || unit << alignment_bits_ != address.value()) return kNoNode;
-    return nodes_[rank(block, unit)];
+    const NodeId* entry = entry_of(address);
+    return entry == nullptr ? kNoNode : *entry;
   }
+
+  // find() for each, several times faster. Returns how many were not found.
+  size_t find_all(std::span<const Address> addresses, NodeId* found) const;
 
   size_t distinct_addresses() const { return nodes_.size(); }
 
@@ -43,14 +43,26 @@ class AddressIndex {
     return block.first + count_bits(block.occupied & ((uint64_t{1} << unit % 64) - 1));
   }
 
-  size_t slot_of(uint64_t number) const {
-    const size_t mask = blocks_.size() - 1;
+  const NodeId* entry_of(Address address) const {
+    const uint64_t unit = address.value() >> alignment_bits_;
+    const Block& block = blocks_[slot_of(unit / 64)];
+    const bool present = (block.occupied >> unit % 64 & 1) != 0;
+    if (!present || unit << alignment_bits_ != address.value()) return nullptr;
+    return &nodes_[rank(block, unit)];
+  }
+
+  // Runs of 16 blocks stay together in the table.
+  size_t probe(uint64_t number, size_t attempt) const {
     const uint64_t hash = number / 16 * 0x9e3779b97f4a7c15;
-    size_t slot = ((hash >> hash_shift_) + number % 16) & mask;
-    while (blocks_[slot].number != number && blocks_[slot].occupied != 0) {
-      slot = (slot + (hash >> 20 | 1)) & mask;
+    return ((hash >> hash_shift_) + number % 16 + attempt * (hash >> 20 | 1)) &
+           (blocks_.size() - 1);
+  }
+
+  size_t slot_of(uint64_t number) const {
+    for (size_t attempt = 0;; ++attempt) {
+      const size_t slot = probe(number, attempt);
+      if (blocks_[slot].number == number || blocks_[slot].occupied == 0) return slot;
     }
-    return slot;
   }
 
   int alignment_bits_ = 0;

@@ -80,6 +80,9 @@ class HeapGraph {
     if (!columns_.edges) return {};
     return targets_.slice(edge_starts_[node], edge_starts_[node + 1]);
   }
+  void prefetch_place_of_references(NodeId node) const {
+    __builtin_prefetch(edge_starts_.begin() + node);
+  }
   size_t edge_count() const { return targets_.size(); }
 
   // About references(node)[index].

@@ -124,13 +124,8 @@ void GraphBuilder::resolve_references(const AddressIndex& index, Monitor& monito
   std::atomic<uint64_t> dangling = 0;
   const auto resolve = [&](Monitor& watcher) {
     for (size_t from = 0; (from = next.fetch_add(kShare)) < targets_.size(); watcher.check()) {
-      uint64_t missed = 0;
-      for (size_t edge = from, to = std::min(from + kShare, targets_.size()); edge < to; ++edge) {
-        const NodeId target = index.find(targets_[edge]);
-        graph_.targets_[edge] = target;
-        missed += target == kNoNode ? 1 : 0;
-      }
-      dangling += missed;
+      const size_t to = std::min(from + kShare, targets_.size());
+      dangling += index.find_all(targets_.slice(from, to), &graph_.targets_[from]);
     }
   };
   Monitor silent;

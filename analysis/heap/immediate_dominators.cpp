@@ -5,6 +5,8 @@
 namespace biopsy {
 namespace {
 
+constexpr size_t kLookAhead = 16;
+
 // The Semi-NCA algorithm (Georgiadis, Tarjan and Werneck, "Finding Dominators in Practice"), with
 // two changes. Only edges to an earlier object are stored backwards, since the search settles the
 // others as it meets them. And the climb to the common ancestor uses jump pointers, since it is
@@ -22,7 +24,6 @@ class DominatorSearch {
   ImmediateDominators run(std::span<const NodeId> roots) && {
     search(roots);
     find_semidominators();
-    back_edges_.release();
     climb();
     nodes_.truncate(count_);
     parents_.truncate(count_);
@@ -32,14 +33,14 @@ class DominatorSearch {
  private:
   struct BackEdge {
     uint32_t source;
-    uint32_t next;  // of the same target; 0 ends the list
+    uint32_t target;
   };
 
   // Two words for each object, which every phase puts to its own use.
   union Link {
     struct {
       uint32_t next_reference;
-      uint32_t first_back_edge;
+      uint32_t back_edges_end;
     } searching;
     struct {
       uint32_t ancestor;
@@ -57,25 +58,40 @@ class DominatorSearch {
 
   void search(std::span<const NodeId> roots) {
     FlatArray<uint32_t> numbers(graph_.object_count());
-    back_edges_.push_back({});
     nodes_[0] = kNoNode;
+    // The search waits on memory far more than it computes, so it asks early for what is next.
+    const auto prefetch = [&](NodeId node) {
+      __builtin_prefetch(&numbers[node]);
+      graph_.prefetch_place_of_references(node);
+    };
+    std::span<const NodeId> targets = roots;
+    size_t next = 0;
     for (uint32_t current = 0;;) {
-      const std::span<const NodeId> targets =
-          current == 0 ? roots : graph_.references(nodes_[current]);
-      size_t next = links_[current].searching.next_reference;
-      for (; next < targets.size() && numbers[targets[next]] != 0; ++next) {
-        note_edge(current, numbers[targets[next]]);
-      }
       if (next == targets.size()) {
         if (current == 0) return;
         current = parents_[current];
+        targets = current == 0 ? roots : graph_.references(nodes_[current]);
+        next = links_[current].searching.next_reference;
         continue;
       }
-      links_[current].searching.next_reference = next + 1;
-      numbers[targets[next]] = count_;
-      nodes_[count_] = targets[next];
+      const NodeId target = targets[next++];
+      if (next + kLookAhead <= targets.size()) prefetch(targets[next + kLookAhead - 1]);
+      if (numbers[target] != 0) {
+        note_edge(current, numbers[target]);
+        continue;
+      }
+      const std::span<const NodeId> below = graph_.references(target);
+      for (const NodeId node : below.first(std::min(below.size(), kLookAhead))) prefetch(node);
+      for (size_t i = next; i < std::min(next + 2, targets.size()); ++i) {
+        __builtin_prefetch(graph_.references(targets[i]).data());
+      }
+      links_[current].searching.next_reference = next;
+      numbers[target] = count_;
+      nodes_[count_] = target;
       parents_[count_] = semis_[count_] = current;
       current = count_++;
+      targets = below;
+      next = 0;
       check_now_and_then(current);
     }
   }
@@ -84,19 +100,34 @@ class DominatorSearch {
     if (source < target) {
       semis_[target] = std::min(semis_[target], source);
     } else if (source > target) {
-      uint32_t& first = links_[target].searching.first_back_edge;
-      back_edges_.push_back({source, first});
-      first = back_edges_.size() - 1;
+      back_edges_.push_back({source, target});
     }
   }
 
+  // The back edges' sources, those of the last target first.
+  FlatArray<uint32_t> sort_back_edges() {
+    for (const BackEdge& edge : back_edges_) ++links_[edge.target].searching.back_edges_end;
+    uint32_t start = 0;
+    for (uint32_t target = count_ - 1; target > 0; --target) {
+      start += std::exchange(links_[target].searching.back_edges_end, start);
+    }
+    FlatArray<uint32_t> sources(back_edges_.size() + kLookAhead);
+    for (const BackEdge& edge : back_edges_) {
+      sources[links_[edge.target].searching.back_edges_end++] = edge.source;
+    }
+    back_edges_.release();
+    return sources;
+  }
+
   void find_semidominators() {
+    const FlatArray<uint32_t> sources = sort_back_edges();
+    size_t edge = 0;
     for (uint32_t target = count_ - 1; target > 0; --target) {
       check_now_and_then(target);
       uint32_t semi = semis_[target];
-      uint32_t edge = links_[target].searching.first_back_edge;
-      for (; edge != 0 && semi != 0; edge = back_edges_[edge].next) {
-        semi = std::min(semi, least_semi_above(back_edges_[edge].source, target));
+      for (const size_t end = links_[target].searching.back_edges_end; edge < end; ++edge) {
+        __builtin_prefetch(&links_[sources[edge + kLookAhead]]);
+        if (semi != 0) semi = std::min(semi, least_semi_above(sources[edge], target));
       }
       semis_[target] = semi;
       links_[target].forest = {parents_[target], semi};

@@ -1,7 +1,9 @@
 #include "ruby/dump/dump_reader.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
+#include "base/error.h"
 #include "base/input_stream.h"
 #include "base/numbers.h"
 
@@ -145,6 +147,10 @@ Heap read_dump(const std::string& path, const HeapColumns& columns, Monitor& mon
 
 void for_each_record(const std::string& path, Monitor& monitor,
                      const std::function<void(NodeId, const Record&)>& visit) {
+  struct stat status {};
+  if (path == "-" || (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode))) {
+    throw Error("a pipe cannot be read a second time.", "Save the dump to a file first.");
+  }
   WithoutWarnings quiet(monitor);
   InputStream input(path, quiet);
   NodeId next = 0;

@@ -50,7 +50,7 @@ class DumpReader : public Sink {
 Heap read_dump(const std::string& path, const HeapColumns& columns, Monitor& monitor);
 
 // Reads a dump again, and gives each object's record as it was written, with the id that the
-// object has in the dump's graph.
+// object has in the dump's graph. Refuses a pipe.
 void for_each_record(const std::string& path, Monitor& monitor,
                      const std::function<void(NodeId, const Record&)>& visit);
 

@@ -209,18 +209,19 @@ class LayoutParser {
 
   bool value() {
     const char* end = find_in_line<'"', '\\'>(at_);
-    if (*end != '"' || end[1] != ',') return escaped_value(end);
+    if (const char* after = end; !take(after, "\", \"encoding\":")) return unusual_value(end);
     record_.text = {at_, end};
     at_ = end + 1;
     return true;
   }
 
-  [[gnu::noinline]] bool escaped_value(const char* end) {
+  [[gnu::noinline]] bool unusual_value(const char* end) {
+    const bool has_escapes = *end == '\\';
     while (*end == '\\' && end[1] != '\n') end = find_in_line<'"', '\\'>(end + 2);
     if (*end != '"' || !closes_string(end + 1)) return name(record_.text);
     record_.text = {at_, end};
     at_ = end + 1;
-    decode_if_escaped(record_.text);
+    if (has_escapes) decode_if_escaped(record_.text);
     return true;
   }
 

@@ -18,6 +18,18 @@ bool resembles_record(std::string_view line) {
   return line.find("\"0x") != line.npos || line.find("\"ROOT\"") != line.npos;
 }
 
+// The thread that merges records then has no need to fetch a line from another core's cache.
+std::string_view lasting_tag(std::string_view tag) {
+  if (tag == "STRING") return "STRING";
+  if (tag == "OBJECT") return "OBJECT";
+  if (tag == "ARRAY") return "ARRAY";
+  if (tag == "HASH") return "HASH";
+  if (tag == "IMEMO") return "IMEMO";
+  if (tag == "DATA") return "DATA";
+  if (tag == "STRUCT") return "STRUCT";
+  return tag;
+}
+
 void add_hashes(const HeapColumns& columns, Record& record) {
   if (columns.hashes && record.text.data() != nullptr &&
       (record.tag == "STRING" || record.tag == "SYMBOL")) {
@@ -67,6 +79,7 @@ void scan_records(std::string_view text, const HeapColumns& columns, RecordBatch
     if (scan_record(at, text_end, batch) && !record.is_filler()) {
       record.first_reference = references_before;
       record.reference_count = batch.references.size() - references_before;
+      record.tag = lasting_tag(record.tag);
       add_hashes(columns, record);
     } else {
       batch.records.pop_back();
