@@ -59,7 +59,7 @@ class SnapshotBuilder {
     const std::optional<StackTop> top = top_of(sampled);
     if (!top) {
       fiber.stack = intern_stack({.error = why_unreadable(sampled)});
-    } else if (fiber.spawn_site && is_unstarted(*top, sampled.stack_bottom)) {
+    } else if (is_unstarted(*top, sampled.stack_bottom)) {
       fiber.stack = intern_stack({});
       fiber.state = State::kNew;
     } else {

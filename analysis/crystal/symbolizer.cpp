@@ -7,7 +7,7 @@
 namespace biopsy::crystal {
 namespace {
 
-// C's `main` is somewhere under the standard library's crystal/ folder.
+// Both of these functions are somewhere under the standard library's crystal/ folder.
 std::string find_standard_library(const Module& executable) {
   for (const std::string_view function : {"__crystal_once", "main"}) {
     const auto address = executable.find_symbol(function);
@@ -62,18 +62,21 @@ const std::vector<Frame>& Symbolizer::frames_at(Address instruction) {
 
 Frame Symbolizer::site_of_block(Address proc) {
   Frame site = frames_at(proc).back();
-  if (site.line != 0 || executable_.segment_at(proc) == nullptr) return site;
+  if (executable_.segment_at(proc) == nullptr) return site;
+  site.column = 0;
 
-  // Without DWARF the symbol still says it: "~procProc(Nil)@/app/main.cr:13".
+  // The symbol says it best, as in "~procProc(Nil)@/app/main.cr:13": once optimized, the first
+  // instruction may belong to any line of the block.
   const std::string symbol = executable_.frames_at(proc).back().function;
   const size_t at = symbol.find(")@");
   const size_t colon = symbol.rfind(':');
   if (at == symbol.npos || colon == symbol.npos || colon < at) return site;
-  if (const auto line = parse_unsigned(std::string_view(symbol).substr(colon + 1))) {
-    site.file = symbol.substr(at + 2, colon - at - 2);
-    site.line = static_cast<uint32_t>(*line);
-    site.origin = standard_library_.empty() ? Frame::Origin::kDependency : origin_of(site.file);
-  }
+  const auto line = parse_unsigned(std::string_view(symbol).substr(colon + 1));
+  if (!line) return site;
+  const std::string file = symbol.substr(at + 2, colon - at - 2);
+  if (!site.file.ends_with(file)) site.file = file;  // else DWARF's, which may be more complete
+  site.line = static_cast<uint32_t>(*line);
+  site.origin = standard_library_.empty() ? Frame::Origin::kDependency : origin_of(site.file);
   return site;
 }
 

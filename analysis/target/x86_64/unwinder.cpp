@@ -147,7 +147,7 @@ class CachingUnwinder : public Unwinder {
   std::string explain_unknown(Address instruction, std::vector<Address>& instructions) const {
     const Mapping* mapping = find_mapping(modules_.mappings(), instruction);
     if (mapping == nullptr || !mapping->executable) {
-      return "the stack is damaged: a return address points at no code";
+      return "a return address points at no code that was loaded; the stack may be damaged";
     }
     instructions.push_back(instruction);
     return fmt::format("{} has no unwind information for this frame",
