@@ -15,11 +15,26 @@ namespace biopsy::ruby {
 
 inline constexpr size_t kScanPadding = 64;
 
+// memcmp would become a call wherever the compiler guesses that a branch is rare.
+template <size_t N>
+[[gnu::always_inline]] inline bool same_bytes(const char* a, const char* b) {
+  constexpr size_t kStep = N < 8 ? std::bit_floor(N) : 8;
+  uint64_t word_a = 0;
+  uint64_t word_b = 0;
+  std::memcpy(&word_a, a, kStep);
+  std::memcpy(&word_b, b, kStep);
+  if constexpr (N == kStep) {
+    return word_a == word_b;
+  } else {
+    return word_a == word_b && same_bytes<N - kStep>(a + kStep, b + kStep);
+  }
+}
+
 // Steps over `literal` if it is next.
 template <size_t N>
 [[gnu::always_inline]] inline bool take(const char*& at, const char (&literal)[N]) {
   static_assert(N <= kScanPadding / 2);
-  if (std::memcmp(at, literal, N - 1) != 0) return false;
+  if (!same_bytes<N - 1>(at, literal)) return false;
   at += N - 1;
   return true;
 }

@@ -10,7 +10,7 @@
 namespace biopsy::ruby {
 namespace {
 
-constexpr int kRecentTypeBits = 12;
+constexpr int kRecentBits = 12;
 
 ObjectKind kind_of(std::string_view tag) {
   if (tag == "STRING" || tag == "SYMBOL") return ObjectKind::kString;
@@ -55,7 +55,8 @@ DumpReader::DumpReader(const std::string& name, const HeapColumns& columns, Moni
       monitor_(monitor),
       builder_(columns),
       class_edge_{.name = builder_.edge_name("class")},
-      recent_types_(size_t{1} << kRecentTypeBits),
+      recent_types_(size_t{1} << kRecentBits),
+      recent_sites_(size_t{1} << kRecentBits),
       stream_(name, columns, monitor, [this](const RecordBatch& batch) { add(batch); }) {}
 
 Heap DumpReader::finish() {
@@ -120,7 +121,7 @@ void DumpReader::add_object(const Record& record, std::span<const Address> refer
 
 const DumpReader::PendingType& DumpReader::type_of(const Record& record) {
   const uint64_t hash = (record.class_address.value() + record.tag[0]) * 0x9e3779b97f4a7c15;
-  const PendingType*& recent = recent_types_[hash >> (64 - kRecentTypeBits)];
+  const PendingType*& recent = recent_types_[hash >> (64 - kRecentBits)];
   if (recent == nullptr || recent->class_address != record.class_address ||
       !same_word(recent->tag, record.tag)) {
     const std::string tag(record.tag);
@@ -133,9 +134,13 @@ const DumpReader::PendingType& DumpReader::type_of(const Record& record) {
 
 SiteId DumpReader::site_of(const Record& record) {
   if (record.site_hash == 0) return kNoSite;
-  const auto [entry, is_new] = sites_.try_emplace(record.site_hash);
-  if (is_new) entry->second = builder_.site(record.file, record.line, record.method);
-  return entry->second;
+  auto& recent = recent_sites_[record.site_hash % (size_t{1} << kRecentBits)];
+  if (recent.first != record.site_hash) {
+    const auto [entry, is_new] = sites_.try_emplace(record.site_hash);
+    if (is_new) entry->second = builder_.site(record.file, record.line, record.method);
+    recent = *entry;
+  }
+  return recent.second;
 }
 
 Heap read_dump(const std::string& path, const HeapColumns& columns, Monitor& monitor) {

@@ -43,6 +43,7 @@ class DumpReader : public Sink {
   std::vector<const PendingType*> recent_types_;
   std::unordered_map<Address, std::string> class_names_;
   std::unordered_map<uint64_t, SiteId> sites_;
+  std::vector<std::pair<uint64_t, SiteId>> recent_sites_;
   RecordStream stream_;
 };
 
