@@ -37,7 +37,6 @@ struct SystemCall {
 
 // The one that a stopped thread is entering, or was blocked in.
 std::optional<SystemCall> system_call_of(const Registers& registers);
-bool is_at_system_call(Address address, const Memory& memory);
 Address start_of_system_call(const Registers& just_after);
 void prepare_system_call(Registers& registers, Address instruction, const SystemCall& call);
 void replace_system_call(Registers& entering, int64_t number);
@@ -66,7 +65,7 @@ void set_program_counter(Registers& registers, Address address);
 
 // For debuggers, which know registers by name. `read` gives a register's bytes, or none.
 using RegisterReader = std::function<std::string(const std::string& name)>;
-Registers general_registers(const RegisterReader& read);
+Registers general_registers(const RegisterReader& read, int64_t system_call);
 std::string vector_registers(const RegisterReader& read);
 
 // The ptrace register set that holds the vector registers, and a size that any processor's fits.

@@ -1,17 +1,13 @@
 #include <unistd.h>
 
-#include <atomic>
-#include <csignal>
-
 #include "attach/guardian/channel.h"
 #include "attach/guardian/server.h"
+#include "attach/interrupts.h"
 #include "attach/ptrace_target.h"
 #include "commands/session.h"
 
 namespace biopsy {
 namespace {
-
-std::atomic<bool> interrupt_is_pending = false;
 
 class Shell : public FrontEnd {
  public:
@@ -21,7 +17,7 @@ class Shell : public FrontEnd {
   }
 
   bool is_terminal(Stream stream) const override { return isatty(descriptor_of(stream)) != 0; }
-  bool interrupted() override { return interrupt_is_pending.exchange(false); }
+  bool interrupted() override { return interrupts_.take(); }
   std::unique_ptr<Target> process_at_hand() override { return nullptr; }
   std::unique_ptr<Target> open_process(int pid) override {
     return std::make_unique<PtraceTarget>(pid, "/proc/self/exe");
@@ -31,14 +27,9 @@ class Shell : public FrontEnd {
   static int descriptor_of(Stream stream) {
     return stream == Stream::kResult ? STDOUT_FILENO : STDERR_FILENO;
   }
-};
 
-// Without SA_RESTART, so that a blocked read notices.
-void catch_interrupts() {
-  struct sigaction action {};
-  action.sa_handler = [](int) { interrupt_is_pending = true; };
-  sigaction(SIGINT, &action, nullptr);
-}
+  Interrupts interrupts_;
+};
 
 }  // namespace
 }  // namespace biopsy
@@ -47,7 +38,6 @@ int main(int argc, char** argv) {
   if (argc > 0 && argv[0] == std::string_view(biopsy::guardian::kProcessName)) {
     return biopsy::guardian::serve();
   }
-  biopsy::catch_interrupts();
   biopsy::Shell shell;
   return static_cast<int>(biopsy::Session().run(shell, {argv + 1, argv + argc}));
 }

@@ -94,10 +94,6 @@ std::optional<SystemCall> system_call_of(const Registers& registers) {
   return call;
 }
 
-bool is_at_system_call(Address address, const Memory& memory) {
-  return memory.try_read<uint16_t>(address) == 0x050f;
-}
-
 Address start_of_system_call(const Registers& just_after) {
   return just_after.program_counter() - kSystemCallBytes;
 }
@@ -190,19 +186,22 @@ void set_program_counter(Registers& registers, Address address) {
   registers.rip = address.value();
 }
 
-Registers general_registers(const RegisterReader& read) {
+Registers general_registers(const RegisterReader& read, int64_t system_call) {
   constexpr const char* kNames[] = {"r15",    "r14", "r13", "r12",      "rbp",    "rbx",
                                     "r11",    "r10", "r9",  "r8",       "rax",    "rcx",
                                     "rdx",    "rsi", "rdi", "orig_rax", "rip",    "cs",
                                     "eflags", "rsp", "ss",  "fs_base",  "gs_base"};
   std::array<uint64_t, sizeof(Registers) / sizeof(uint64_t)> words{};
   for (size_t i = 0; i < std::size(kNames); ++i) {
-    std::string bytes = read(kNames[i]);
-    if (bytes.empty() && kNames[i] == std::string_view("eflags")) bytes = read("rflags");
+    const std::string name = kNames[i];
+    if (name == "orig_rax") continue;
+    std::string bytes = read(name);
+    if (bytes.empty() && name == "eflags") bytes = read("rflags");
+    if (bytes.empty()) throw Error("the debugger does not show the register " + name + ".");
     words[i] = word_of(bytes);
   }
   auto registers = std::bit_cast<Registers>(words);
-  if (read("orig_rax").empty()) registers.orig_rax = kNoSystemCall;
+  registers.orig_rax = system_call;
   return registers;
 }
 

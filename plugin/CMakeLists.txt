@@ -1,0 +1,12 @@
+set(LLDB_ROOT /usr/lib/llvm-19 CACHE PATH "Where LLDB's headers and library are")
+find_path(LLDB_INCLUDE_DIR lldb/API/SBDebugger.h HINTS ${LLDB_ROOT}/include)
+find_library(LLDB_LIBRARY lldb HINTS ${LLDB_ROOT}/lib)
+if(NOT LLDB_INCLUDE_DIR OR NOT LLDB_LIBRARY)
+  message(STATUS "No LLDB plugin: liblldb-19-dev is not installed")
+  return()
+endif()
+
+add_library(biopsy-lldb MODULE lldb_debugger.cpp plugin.cpp)
+target_include_directories(biopsy-lldb SYSTEM PRIVATE ${LLDB_INCLUDE_DIR})
+target_link_libraries(biopsy-lldb PRIVATE biopsy_attach ${LLDB_LIBRARY})
+add_dependencies(biopsy-lldb biopsy)

@@ -9,6 +9,10 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/source-folder CONTENT ${PROJECT_SOURC
 add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PUBLIC biopsy_support)
 
+if(TARGET biopsy-lldb)
+  set(lldb_plugin biopsy-lldb)
+endif()
+
 # One executable a folder, such as heap_tests; one CTest test a file.
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 foreach(file IN LISTS tests)
@@ -16,8 +20,8 @@ foreach(file IN LISTS tests)
   if(NOT TARGET ${folder}_tests)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
     add_executable(${folder}_tests ${sources})
-    target_link_libraries(${folder}_tests PRIVATE test_main biopsy_commands biopsy_attach)
-    add_dependencies(${folder}_tests biopsy)
+    target_link_libraries(${folder}_tests PRIVATE test_main biopsy_attach)
+    add_dependencies(${folder}_tests biopsy biopsy-gdb ${lldb_plugin})
   endif()
   string(REPLACE "_test.cpp" "" name ${file})
   add_test(NAME ${name} COMMAND ${folder}_tests --source-file=*/${file})

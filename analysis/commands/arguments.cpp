@@ -111,12 +111,9 @@ std::vector<std::string> split_words(std::string_view line) {
       in_word = false;
       continue;
     }
-    const char* home = !in_word && line.substr(i, 2) == "~/" ? std::getenv("HOME") : nullptr;
     if (!in_word) words.emplace_back();
     in_word = true;
-    if (home != nullptr) {
-      words.back() += home;
-    } else if (c == '\\' && quote != '\'' && i + 1 < line.size()) {
+    if (c == '\\' && quote != '\'' && i + 1 < line.size()) {
       words.back() += line[++i];
     } else if (quote != 0 ? c == quote : c == '"' || c == '\'') {
       quote = quote != 0 ? '\0' : c;

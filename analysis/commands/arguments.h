@@ -36,7 +36,7 @@ class Arguments {
 // The command's own options, then the universal ones.
 std::vector<Option> options_of(const Command& command);
 
-// Splits a debugger's command line as a shell would: quotes, backslashes and a leading "~/".
+// Splits a debugger's command line as a shell would, at blanks outside quotes.
 std::vector<std::string> split_words(std::string_view line);
 
 }  // namespace biopsy

@@ -12,8 +12,8 @@ class FrontEnd {
  public:
   enum class Stream {
     kResult,
-    kMessage,   // warnings and errors
-    kProgress,  // redrawn in place, so it must not be held back until the command ends
+    kMessage,   // why the command failed
+    kProgress,  // warnings and the progress bar, which must not wait until the command ends
   };
 
   virtual ~FrontEnd() = default;

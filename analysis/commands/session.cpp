@@ -56,6 +56,14 @@ ExitCode list_choices(FrontEnd& front_end, const Words& words, bool wants_help) 
   return wants_help ? ExitCode::kDone : ExitCode::kWrongUsage;
 }
 
+Words expand_home(Words words) {
+  const char* home = std::getenv("HOME");
+  for (std::string& word : words) {
+    if (home != nullptr && word.starts_with("~/")) word.replace(0, 1, home);
+  }
+  return words;
+}
+
 void report_failure(FrontEnd& front_end, std::string_view what, std::string_view next_step) {
   std::string text = fmt::format("biopsy: {}\n", printable(what));
   if (!next_step.empty()) text += printable(next_step) + "\n";
@@ -88,7 +96,11 @@ ExitCode Session::run(FrontEnd& front_end, const Words& words) noexcept {
 }
 
 ExitCode Session::run_line(FrontEnd& front_end, std::string_view line) noexcept {
-  return guarded(front_end, [&] { return dispatch(front_end, split_words(line)); });
+  return guarded(front_end, [&] { return dispatch(front_end, expand_home(split_words(line))); });
+}
+
+ExitCode Session::run_unexpanded(FrontEnd& front_end, const Words& words) noexcept {
+  return guarded(front_end, [&] { return dispatch(front_end, expand_home(words)); });
 }
 
 ExitCode Session::dispatch(FrontEnd& front_end, Words words) {

@@ -14,6 +14,9 @@ enum class ExitCode { kDone = 0, kFailed = 1, kWrongUsage = 2, kConditionFound =
 class Session {
  public:
   ExitCode run(FrontEnd& front_end, const std::vector<std::string>& words) noexcept;
+
+  // For debuggers, where no shell has expanded "~/" or, for a line, split the words.
+  ExitCode run_unexpanded(FrontEnd& front_end, const std::vector<std::string>& words) noexcept;
   ExitCode run_line(FrontEnd& front_end, std::string_view line) noexcept;
 
  private:

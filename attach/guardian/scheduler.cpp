@@ -110,7 +110,9 @@ Copy::Progress Scheduler::run() {
 void Scheduler::interrupt(int thread) {
   Context& context = context_of(thread);
   if (context.state != Context::State::kBlocked) return;
-  machine::finish_system_call(context.registers, -EINTR);
+  // A loop that drains a wake-up pipe tries again after EINTR, and would never end.
+  const bool reads = machine::system_call_of(context.registers)->number == SYS_read;
+  machine::finish_system_call(context.registers, reads ? -EAGAIN : -EINTR);
   context.state = Context::State::kRunnable;
 }
 

@@ -1,5 +1,5 @@
-# Holds known objects while its threads are in the state that ARGV[0] names. It reports anything that
-# a program should never notice, and answers each line of input (through a signal, where it must).
+# Holds known objects while its threads are in the state that ARGV[0] names. On SIGUSR1 it
+# reports anything that it noticed and never should have.
 require "socket"
 
 class Held; end
@@ -10,7 +10,7 @@ class Garbage; end
 $stdout.sync = true
 $noticed = []
 trap("CHLD") { $noticed << "SIGCHLD" }
-trap("USR1") { puts "noticed: #{$noticed.inspect}" }
+trap("USR1") { $stdout.syswrite "noticed: #{$noticed.inspect}\n" }
 at_exit { puts "at_exit" }
 
 HELD = Array.new(1234) { Held.new }
@@ -58,5 +58,5 @@ started.pop
 Thread.pass until sleeper.stop?
 extra_threads.times { Thread.new { started << true; work.call } }
 extra_threads.times { started.pop }
-puts "ready"
+$stdout.syswrite "ready\n"
 work.call

@@ -94,7 +94,8 @@ void dump_all(Vm& vm, const DumpOptions& options, Sink& out) {
   const Stream stream = open_stream(vm, out);
   const Vm::Value full = Vm::boolean(options.free_slots_too);
   if (vm.ruby().is_at_least(3, 2)) {
-    vm.send(object_space, "_dump_all", {stream.io, full, vm.nil(), /*shapes*/ Vm::boolean(true)});
+    const Vm::Value first_shape = Vm::integer(0);
+    vm.send(object_space, "_dump_all", {stream.io, full, vm.nil(), first_shape});
   } else if (vm.ruby().is_at_least(3, 0)) {
     vm.send(object_space, "_dump_all", {stream.io, full, vm.nil()});
   } else {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 namespace biopsy::ruby {
@@ -53,10 +54,11 @@ class JobPoster {
     using Start = std::array<Address, 8>;
     const auto thread = copy_.read<Address>(thread_object + kDataPointerOffset);
     const auto fields = copy_.read<Start>(thread);
-    constexpr size_t kListLinks = 2;  // its neighbours in the VM's list point back too
-    for (size_t i = kListLinks; i < fields.size(); ++i) {
+    constexpr size_t kFirstCandidate = 4;  // list links, the object and the VM point back too
+    for (size_t i = kFirstCandidate; i < fields.size(); ++i) {
       const auto candidate = copy_.try_read<Start>(fields[i]);
-      if (candidate && (*candidate)[6] == thread) return fields[i];
+      if (candidate && std::count(candidate->begin(), candidate->end(), thread) > 0)
+        return fields[i];
     }
     throw Error("cannot find the main thread's execution context in this build of Ruby.");
   }

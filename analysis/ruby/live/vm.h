@@ -36,6 +36,7 @@ class Vm {
   std::string text_of(Value string);
 
   Value nil() const { return ruby_.is_at_least(3, 2) ? 4 : 8; }
+  static Value integer(uint32_t number) { return Value{number} << 1 | 1; }
   static Value boolean(bool flag) { return flag ? 0x14 : 0; }
 
  private:

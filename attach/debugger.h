@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "commands/front_end.h"
+
+namespace biopsy {
+
+// All that LLDB and gdb each have to supply. Failures are thrown as Errors.
+class Debugger {
+ public:
+  virtual ~Debugger() = default;
+
+  virtual void print(FrontEnd::Stream stream, std::string_view text) = 0;
+  virtual bool is_terminal() const = 0;
+
+  // A request to stop that does not come as SIGINT, as from an editor.
+  virtual bool interrupted() { return false; }
+
+  // Of the live process that it holds stopped, or 0 if it has none.
+  virtual int pid() = 0;
+  virtual std::vector<int> threads() = 0;
+
+  // A register of a thread's innermost frame, or no bytes if there is none of that name.
+  virtual std::string read_register(int thread, const std::string& name) = 0;
+
+  // Shows what its breakpoints cover, not the breakpoints.
+  virtual size_t read_memory(Address address, std::span<std::byte> into) = 0;
+  virtual void write_memory(Address address, std::string_view bytes) = 0;
+
+  // Calls `long function(long)` on one thread. No other thread runs, no breakpoint fires, and no
+  // signal is lost.
+  virtual int64_t call(int thread, Address function, int64_t argument) = 0;
+};
+
+}  // namespace biopsy

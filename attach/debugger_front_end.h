@@ -1,0 +1,24 @@
+#pragma once
+
+#include "attach/debugger.h"
+#include "attach/interrupts.h"
+
+namespace biopsy {
+
+// The front end of one command in either debugger.
+class DebuggerFrontEnd : public FrontEnd {
+ public:
+  explicit DebuggerFrontEnd(Debugger& debugger) : debugger_(debugger) {}
+
+  void print(Stream stream, std::string_view text) override { debugger_.print(stream, text); }
+  bool is_terminal(Stream /*stream*/) const override { return debugger_.is_terminal(); }
+  bool interrupted() override { return interrupts_.take() || debugger_.interrupted(); }
+  std::unique_ptr<Target> process_at_hand() override;
+  std::unique_ptr<Target> open_process(int pid) override;
+
+ private:
+  Debugger& debugger_;
+  Interrupts interrupts_;
+};
+
+}  // namespace biopsy

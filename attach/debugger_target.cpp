@@ -1,0 +1,87 @@
+#include "attach/debugger_target.h"
+
+#include <algorithm>
+
+#include "attach/guarded_copy.h"
+#include "attach/proc.h"
+#include "attach/stub.h"
+#include "base/numbers.h"
+
+namespace biopsy {
+namespace {
+
+int local_pid(Debugger& debugger) {
+  const int pid = debugger.pid();
+  const std::vector<int> here = proc::threads(pid);
+  const std::vector<int> there = debugger.threads();
+  const auto is_here = [&](int id) { return std::count(here.begin(), here.end(), id) > 0; };
+  if (proc::status(pid).number("TracerPid").value_or(0) == 0 || there.empty() ||
+      !std::all_of(there.begin(), there.end(), is_here)) {
+    throw Error("the debugger's process is not on this machine.",
+                "Run biopsy on the machine, and in the PID namespace, where the process is.");
+  }
+  return pid;
+}
+
+// LLDB hides the register that holds it.
+int64_t system_call_of(int thread) {
+  const std::string line = read_whole_file(proc::path(thread, "syscall")).value_or("");
+  return static_cast<int64_t>(parse_unsigned(line.substr(0, line.find(' '))).value_or(-1));
+}
+
+}  // namespace
+
+DebuggerTarget::DebuggerTarget(Debugger& debugger, std::string executable)
+    : LocalProcess(local_pid(debugger)), debugger_(debugger), executable_(std::move(executable)) {}
+
+// Directly, which is many times faster than through the debugger.
+size_t DebuggerTarget::read_some(Address address, std::span<std::byte> into) const {
+  const size_t count = LocalProcess::read_some(address, into);
+  return count == 0 && errno == EPERM ? debugger_.read_memory(address, into) : count;
+}
+
+machine::RegisterReader DebuggerTarget::register_reader(int thread) const {
+  return [this, thread](const std::string& name) { return debugger_.read_register(thread, name); };
+}
+
+std::vector<Thread> DebuggerTarget::threads() const {
+  std::vector<int> ids = debugger_.threads();
+  std::stable_partition(ids.begin(), ids.end(), [&](int id) { return id == pid(); });
+  std::vector<Thread> threads;
+  threads.reserve(ids.size());
+  for (const int id : ids) {
+    threads.push_back({id, machine::general_registers(register_reader(id), system_call_of(id))});
+  }
+  return threads;
+}
+
+Duration DebuggerTarget::while_stopped(
+    const std::function<void(const std::vector<Thread>&)>& take_sample) {
+  take_sample(threads());
+  return {};
+}
+
+std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
+  const auto read_code = [this](Address address) {
+    char byte = 0;
+    debugger_.read_memory(address, std::as_writable_bytes(std::span(&byte, 1)));
+    return byte;
+  };
+  auto copy =
+      std::make_unique<GuardedCopy>(executable_, wait_for_turn(monitor), read_code, monitor);
+
+  const std::vector<Thread> stopped = threads();
+  std::vector<guardian::ThreadState> states;
+  states.reserve(stopped.size());
+  for (const Thread& thread : stopped) {
+    states.push_back({thread, machine::vector_registers(register_reader(thread.id))});
+  }
+  const Address stub = find_room_for_stub(*this);
+  debugger_.write_memory(stub, machine::stub());
+  const int64_t result =
+      debugger_.call(choose_stub_caller(stopped).id, stub, tracer_for_copy_of(pid()));
+  copy->begin(guardian::Message(guardian::Kind::kAdoptCopy, pid(), result, states));
+  return copy;
+}
+
+}  // namespace biopsy

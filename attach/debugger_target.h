@@ -1,0 +1,28 @@
+#pragma once
+
+#include "attach/debugger.h"
+#include "attach/local_process.h"
+#include "attach/machine.h"
+
+namespace biopsy {
+
+// The process that a debugger holds stopped.
+class DebuggerTarget : public LocalProcess {
+ public:
+  // `executable` is the biopsy program, which drives the copy.
+  DebuggerTarget(Debugger& debugger, std::string executable);
+
+  size_t read_some(Address address, std::span<std::byte> into) const override;
+  Duration while_stopped(
+      const std::function<void(const std::vector<Thread>&)>& take_sample) override;
+  std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
+
+ private:
+  std::vector<Thread> threads() const;
+  machine::RegisterReader register_reader(int thread) const;
+
+  Debugger& debugger_;
+  std::string executable_;
+};
+
+}  // namespace biopsy

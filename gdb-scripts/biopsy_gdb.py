@@ -1,0 +1,185 @@
+"""biopsy's commands in gdb: `source biopsy-gdb.py`, then `biopsy help`.
+
+The commands are in libbiopsy-gdb.so, beside this file. This side only lends them the process.
+"""
+
+import contextlib
+import ctypes
+import os
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
+
+import gdb
+
+
+class BiopsyHost:
+    """gdb, for the length of one command. The public methods are the library's callbacks."""
+
+    # In the order of biopsy_callbacks; each returns an int64_t.
+    SIGNATURES: Dict[str, Tuple[Any, ...]] = {
+        "last_error": (c_void_p, c_size_t),
+        "print": (c_int, c_void_p, c_size_t),
+        "is_terminal": (),
+        "pid": (),
+        "thread_at": (c_size_t,),
+        "read_register": (c_int, c_char_p, c_void_p, c_size_t),
+        "read_memory": (c_uint64, c_void_p, c_size_t),
+        "write_memory": (c_uint64, c_void_p, c_size_t),
+        "call": (c_int, c_uint64, c_int64, POINTER(c_int64)),
+    }
+    RESULT, MESSAGE, PROGRESS = range(3)
+
+    def __init__(self) -> None:
+        self.failure = ""
+        self._error = ""
+        self._inferior = gdb.selected_inferior()
+        self._threads = {each.ptid[1]: each for each in reversed(self._inferior.threads())}
+        self._functions = [
+            CFUNCTYPE(c_int64, *arguments)(self._guarded(getattr(self, name)))
+            for name, arguments in self.SIGNATURES.items()
+        ]
+        pointers = [ctypes.cast(function, c_void_p) for function in self._functions]
+        self.callbacks = (c_void_p * len(pointers))(*pointers)
+
+    def _guarded(self, method: Callable[..., int]) -> Callable[..., int]:
+        def callback(*arguments: Any) -> int:
+            try:
+                return method(*arguments)
+            except BaseException as error:  # no exception may cross into the library
+                self._error = str(error) or "gdb was interrupted."
+                return -1
+
+        return callback
+
+    @staticmethod
+    def _give(data: bytes, into: int, size: int) -> int:
+        ctypes.memmove(into, data, min(len(data), size))
+        return min(len(data), size)
+
+    def last_error(self, into: int, size: int) -> int:
+        return self._give(self._error.encode(errors="replace"), into, size)
+
+    def print(self, stream: int, text: int, size: int) -> int:
+        decoded = ctypes.string_at(text, size).decode(errors="replace")
+        if stream == self.MESSAGE:
+            self.failure += decoded
+        elif stream == self.RESULT:
+            gdb.write(decoded)
+        else:
+            os.write(2, decoded.encode())  # gdb's own streams would page the progress bar
+        return 0
+
+    def is_terminal(self) -> int:
+        return int(os.isatty(1) and bool(gdb.parameter("style enabled")))
+
+    def pid(self) -> int:
+        if any(thread.is_running() for thread in self._threads.values()):
+            raise gdb.GdbError("the process is running; stop all of it first, with `interrupt -a`.")
+        return int(self._inferior.pid)
+
+    def thread_at(self, index: int) -> int:
+        return int(list(self._threads)[index]) if index < len(self._threads) else 0
+
+    def _innermost_frame(self, thread: int) -> "gdb.Frame":
+        if gdb.selected_thread() is not self._threads[thread]:
+            self._threads[thread].switch()
+        return gdb.newest_frame()
+
+    def read_register(self, thread: int, name: bytes, into: int, size: int) -> int:
+        frame = self._innermost_frame(thread)
+        try:
+            value = frame.read_register(name.decode())
+        except ValueError:
+            return 0
+        if value.type.sizeof <= 8:
+            words = [value]
+        else:
+            count = value.type.sizeof // 8
+            words = [value[f"v{count}_int64"][index] for index in range(count)]
+        data = b"".join((int(word) % 2**64).to_bytes(8, "little") for word in words)
+        return self._give(data, into, size)
+
+    def read_memory(self, address: int, into: int, size: int) -> int:
+        return self._give(bytes(self._inferior.read_memory(address, size)), into, size)
+
+    def write_memory(self, address: int, data: int, size: int) -> int:
+        self._inferior.write_memory(address, ctypes.string_at(data, size))
+        return 0
+
+    def call(self, thread: int, function: int, argument: int, result: Any) -> int:
+        self._innermost_frame(thread).select()
+        with contextlib.ExitStack() as undo:
+            undo.enter_context(biopsy_setting("language", "c"))
+            undo.enter_context(biopsy_setting("scheduler-locking", "on"))
+            for point in gdb.breakpoints():
+                if point.enabled:
+                    point.enabled = False
+                    undo.callback(setattr, point, "enabled", True)
+            result[0] = int(gdb.parse_and_eval(f"((long (*)(long)) {function:#x})({argument})"))
+        return 0
+
+
+@contextlib.contextmanager
+def biopsy_setting(name: str, value: str) -> Iterator[None]:
+    earlier = gdb.parameter(name)
+    gdb.execute(f"set {name} {value}", to_string=True)
+    try:
+        yield
+    finally:
+        gdb.execute(f"set {name} {earlier}", to_string=True)
+
+
+@contextlib.contextmanager
+def biopsy_selection_kept() -> Iterator[None]:
+    """Puts back the thread and frame that the user had selected."""
+    thread = gdb.selected_thread()
+    level = gdb.selected_frame().level() if thread is not None and thread.is_stopped() else None
+    try:
+        yield
+    finally:
+        if level is not None and thread.is_valid():
+            thread.switch()
+            frame: Optional[gdb.Frame] = gdb.newest_frame()
+            while frame is not None and frame.level() < level:
+                frame = frame.older()
+            if frame is not None:
+                frame.select()
+
+
+class BiopsyCommand(gdb.Command):
+    def __init__(self, name: str, help_text: str, run: Callable[[BiopsyHost, str], int]) -> None:
+        self.__doc__ = help_text
+        self._first_word = "" if name == "biopsy" else name
+        self._run = run
+        super().__init__(name, gdb.COMMAND_DATA, gdb.COMPLETE_FILENAME)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        host = BiopsyHost()
+        with biopsy_selection_kept():
+            exit_code = self._run(host, f"{self._first_word} {argument}")
+        gdb.set_convenience_variable("biopsy_exit_code", exit_code)
+        if exit_code != 0:
+            raise gdb.GdbError(host.failure.rstrip())
+
+
+def biopsy_add_commands(folder: str) -> None:
+    library = ctypes.CDLL(os.path.join(folder, "libbiopsy-gdb.so"))
+    library.biopsy_new_session.restype = c_void_p
+    session = c_void_p(library.biopsy_new_session())
+
+    def run(host: BiopsyHost, line: str) -> int:
+        return int(library.biopsy_run(session, host.callbacks, os.fsencode(line)))
+
+    groups: List[Tuple[bytes, bytes]] = []
+    library.biopsy_each_group(CFUNCTYPE(None, c_char_p, c_char_p)(lambda *it: groups.append(it)))
+    BiopsyCommand("biopsy", "Inspect a Ruby or Crystal process; see `biopsy help`.", run)
+    with contextlib.suppress(gdb.error):
+        gdb.execute("alias -a he = help")  # "heap" would make it ambiguous
+    for word, help_text in groups:
+        # Leave alone a word that is, or abbreviates, a command of gdb or another extension.
+        if not gdb.execute(f"complete {word.decode()}", to_string=True):
+            BiopsyCommand(word.decode(), help_text.decode(), run)
+
+
+biopsy_add_commands(os.path.dirname(os.path.realpath(__file__)))

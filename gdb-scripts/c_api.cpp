@@ -1,0 +1,122 @@
+// The library as biopsy_gdb.py calls it. This interface is private: the two ship together.
+
+#include <array>
+
+#include "attach/debugger_front_end.h"
+#include "attach/guardian/tracee.h"
+#include "commands/session.h"
+
+#define BIOPSY_EXPORT extern "C" __attribute__((visibility("default")))
+
+// A negative result is a failure, whose text last_error gives. The order is that of `Callbacks`
+// in the script.
+struct biopsy_callbacks {
+  int64_t (*last_error)(char* into, size_t size);
+  int64_t (*print)(int stream, const char* text, size_t size);
+  int64_t (*is_terminal)();
+  int64_t (*pid)();
+  int64_t (*thread_at)(size_t index);  // 0 past the last
+  int64_t (*read_register)(int thread, const char* name, char* into, size_t size);
+  int64_t (*read_memory)(uint64_t address, void* into, size_t size);
+  int64_t (*write_memory)(uint64_t address, const char* bytes, size_t size);
+  int64_t (*call)(int thread, uint64_t function, int64_t argument, int64_t* result);
+};
+
+namespace biopsy {
+namespace {
+
+class GdbDebugger : public Debugger {
+ public:
+  explicit GdbDebugger(const biopsy_callbacks& gdb) : gdb_(gdb) {}
+
+  // It fails when the user quits gdb's pager.
+  void print(FrontEnd::Stream stream, std::string_view text) override {
+    const bool failed = gdb_.print(static_cast<int>(stream), text.data(), text.size()) < 0;
+    if (failed && stream == FrontEnd::Stream::kResult) throw Cancelled();
+  }
+
+  bool is_terminal() const override { return gdb_.is_terminal() > 0; }
+  int pid() override { return static_cast<int>(checked(gdb_.pid())); }
+
+  std::vector<int> threads() override {
+    std::vector<int> ids;
+    while (const auto id = checked(gdb_.thread_at(ids.size()))) ids.push_back(static_cast<int>(id));
+    return ids;
+  }
+
+  std::string read_register(int thread, const std::string& name) override {
+    std::array<char, 64> bytes{};
+    const size_t size =
+        checked(gdb_.read_register(thread, name.c_str(), bytes.data(), bytes.size()));
+    return {bytes.data(), size};
+  }
+
+  size_t read_memory(Address address, std::span<std::byte> into) override {
+    return std::max<int64_t>(0, gdb_.read_memory(address.value(), into.data(), into.size()));
+  }
+
+  void write_memory(Address address, std::string_view bytes) override {
+    checked(gdb_.write_memory(address.value(), bytes.data(), bytes.size()));
+  }
+
+  int64_t call(int thread, Address function, int64_t argument) override {
+    const SignalsHeld held(thread);
+    int64_t result = 0;
+    checked(gdb_.call(thread, function.value(), argument, &result));
+    return result;
+  }
+
+ private:
+  // A signal that stopped a call would be thrown away with it. We run on the thread that gdb traces
+  // from, so we can block them all for that long; they stay pending.
+  class SignalsHeld {
+   public:
+    explicit SignalsHeld(int thread) : tracee_(thread) {
+      try {
+        mask_ = tracee_.signal_mask();
+        tracee_.set_signal_mask(~(uint64_t{1} << (SIGTRAP - 1) | uint64_t{1} << (SIGSEGV - 1)));
+      } catch (const guardian::TraceeGone&) {
+        mask_.reset();  // a gdbserver is the tracer
+      }
+    }
+    SignalsHeld(const SignalsHeld&) = delete;
+    ~SignalsHeld() {
+      try {
+        if (mask_) tracee_.set_signal_mask(*mask_);
+      } catch (const std::exception&) {
+        return;  // the process has exited
+      }
+    }
+
+   private:
+    guardian::Tracee tracee_;
+    std::optional<uint64_t> mask_;
+  };
+
+  int64_t checked(int64_t result) const {
+    if (result >= 0) return result;
+    std::string message(1024, '\0');
+    message.resize(std::max<int64_t>(0, gdb_.last_error(message.data(), message.size())));
+    throw Error(message);
+  }
+
+  const biopsy_callbacks& gdb_;
+};
+
+}  // namespace
+}  // namespace biopsy
+
+BIOPSY_EXPORT void* biopsy_new_session() {
+  return new (std::nothrow) biopsy::Session();
+}
+
+BIOPSY_EXPORT void biopsy_each_group(void (*visit)(const char* word, const char* help)) {
+  for (const auto& group : biopsy::command_groups()) visit(group.word.c_str(), group.help.c_str());
+}
+
+// Returns the exit code.
+BIOPSY_EXPORT int biopsy_run(void* session, const biopsy_callbacks* callbacks, const char* line) {
+  biopsy::GdbDebugger gdb(*callbacks);
+  biopsy::DebuggerFrontEnd front_end(gdb);
+  return static_cast<int>(static_cast<biopsy::Session*>(session)->run_line(front_end, line));
+}

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <lldb/API/SBCommandReturnObject.h>
+#include <lldb/API/SBDebugger.h>
+#include <lldb/API/SBProcess.h>
+
+#include "attach/debugger.h"
+
+namespace biopsy {
+
+// LLDB, for the length of one command.
+class LldbDebugger : public Debugger {
+ public:
+  LldbDebugger(const lldb::SBDebugger& debugger, lldb::SBCommandReturnObject& result);
+
+  void print(FrontEnd::Stream stream, std::string_view text) override;
+  bool is_terminal() const override;
+  bool interrupted() override;
+  int pid() override;
+  std::vector<int> threads() override;
+  std::string read_register(int thread, const std::string& name) override;
+  size_t read_memory(Address address, std::span<std::byte> into) override;
+  void write_memory(Address address, std::string_view bytes) override;
+  int64_t call(int thread, Address function, int64_t argument) override;
+
+ private:
+  mutable lldb::SBDebugger debugger_;
+  lldb::SBCommandReturnObject& result_;
+  lldb::SBProcess process_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,69 @@
+#include <lldb/API/SBCommandInterpreter.h>
+#include <lldb/API/SBStringList.h>
+
+#include "attach/debugger_front_end.h"
+#include "commands/session.h"
+#include "lldb_debugger.h"
+
+namespace biopsy {
+namespace {
+
+class LldbCommand : public lldb::SBCommandPluginInterface {
+ public:
+  LldbCommand(std::shared_ptr<Session> session, std::vector<std::string> first_words)
+      : session_(std::move(session)), first_words_(std::move(first_words)) {}
+
+  bool DoExecute(lldb::SBDebugger debugger, char** arguments,
+                 lldb::SBCommandReturnObject& result) override {
+    std::vector<std::string> words = first_words_;
+    for (; arguments != nullptr && *arguments != nullptr; ++arguments)
+      words.emplace_back(*arguments);
+    LldbDebugger lldb(debugger, result);
+    DebuggerFrontEnd front_end(lldb);
+    const bool done = session_->run_unexpanded(front_end, words) == ExitCode::kDone;
+    result.SetStatus(done ? lldb::eReturnStatusSuccessFinishResult : lldb::eReturnStatusFailed);
+    return done;
+  }
+
+ private:
+  std::shared_ptr<Session> session_;
+  std::vector<std::string> first_words_;
+};
+
+// Whether the word is, or abbreviates, a command that LLDB or another extension has.
+bool is_taken(lldb::SBCommandInterpreter& interpreter, const std::string& word) {
+  lldb::SBCommandReturnObject resolved;
+  interpreter.ResolveCommand(word.c_str(), resolved);
+  return resolved.Succeeded();
+}
+
+void add_commands(lldb::SBDebugger& debugger) {
+  lldb::SBCommandInterpreter interpreter = debugger.GetCommandInterpreter();
+  const auto session = std::make_shared<Session>();
+  const auto add = [&](const std::string& name, std::vector<std::string> first_words,
+                       const std::string& help) {
+    // LLDB owns the command. A null way to repeat it keeps a stray Enter from running it again.
+    interpreter.AddCommand(name.c_str(), new LldbCommand(session, std::move(first_words)),
+                           help.c_str(), nullptr, nullptr);
+  };
+  add("biopsy", {}, "Inspect a Ruby or Crystal process. For the commands, type: biopsy help");
+  lldb::SBCommandReturnObject ignored;
+  interpreter.HandleCommand("command alias he help", ignored);  // "heap" would make it ambiguous
+  for (const CommandGroup& group : command_groups()) {
+    if (!is_taken(interpreter, group.word)) add(group.word, {group.word}, group.help);
+  }
+}
+
+}  // namespace
+}  // namespace biopsy
+
+namespace lldb {
+
+__attribute__((visibility("default"))) bool PluginInitialize(SBDebugger debugger);
+
+bool PluginInitialize(SBDebugger debugger) {
+  biopsy::add_commands(debugger);
+  return true;
+}
+
+}  // namespace lldb

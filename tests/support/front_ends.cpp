@@ -1,0 +1,102 @@
+#include "support/front_ends.h"
+
+#include <dlfcn.h>
+
+#include <stdexcept>
+
+#include "base/text.h"
+#include "support/environment.h"
+
+namespace biopsy::test {
+namespace {
+
+constexpr std::string_view kMark = "@@next@@";
+
+// A sanitized plugin needs its runtime to be the debugger's first library.
+Words environment_for_plugin() {
+  Words words{"env", "DEBUGINFOD_URLS="};
+  Dl_info sanitizer{};
+  if (const void* symbol = dlsym(RTLD_DEFAULT, "__asan_init"); dladdr(symbol, &sanitizer) != 0) {
+    words.push_back(std::string("LD_PRELOAD=") + sanitizer.dli_fname + " libstdc++.so.6");
+    words.emplace_back("ASAN_OPTIONS=detect_leaks=0:allow_user_poisoning=0");
+  }
+  return words;
+}
+
+std::string output_of_lldb(int pid, const Words& lines) {
+  const std::string mark = "platform shell echo " + std::string(kMark) + "\n";
+  std::string script = pid == 0 ? "" : "process attach -p " + std::to_string(pid) + "\n";
+  for (const std::string& line : lines) script += mark + line + "\n";
+  script += mark + (pid == 0 ? "" : "process detach\n");
+
+  const Scratch scratch;
+  Words words{"sh", "-c", R"(exec "$@" 2>&1)", "sh"};
+  for (const std::string& word : debugger_words(Front::kLldb)) words.push_back(word);
+  words.insert(words.end(), {"--batch", "-o", "settings set interpreter.echo-commands false", "-o",
+                             "command source -e false -c false " + scratch.write("lines", script)});
+  return run(words).out;
+}
+
+std::string output_of_gdb(int pid, const Words& lines) {
+  Words words{"sh", "-c", R"(exec "$@" 2>&1)", "sh"};
+  for (const std::string& word : debugger_words(Front::kGdb)) words.push_back(word);
+  const std::string mark = "echo " + std::string(kMark) + "\\n";
+  words.emplace_back("-batch");
+  if (pid != 0) words.insert(words.end(), {"-ex", "attach " + std::to_string(pid)});
+  for (const std::string& line : lines) words.insert(words.end(), {"-ex", mark, "-ex", line});
+  words.insert(words.end(), {"-ex", mark});
+  return run(words).out;
+}
+
+}  // namespace
+
+std::string name_of(Front front) {
+  return front == Front::kShell ? "shell" : front == Front::kLldb ? "lldb" : "gdb";
+}
+
+Words debugger_words(Front debugger) {
+  Words words = environment_for_plugin();
+  if (debugger == Front::kLldb) {
+    words.insert(words.end(), {"lldb-19", "--no-lldbinit", "-O",
+                               "plugin load " + build_path("libbiopsy-lldb.so")});
+  } else {
+    words.insert(words.end(),
+                 {"gdb", "-q", "-nx", "-iex", "source " + build_path("biopsy-gdb.py")});
+  }
+  return words;
+}
+
+std::vector<Outcome> run_in_debugger(Front debugger, int pid, const Words& lines) {
+  const std::string output =
+      debugger == Front::kLldb ? output_of_lldb(pid, lines) : output_of_gdb(pid, lines);
+  std::vector<Outcome> outcomes;
+  std::string text;
+  bool begun = false;
+  for (size_t start = 0, end = 0; (end = output.find('\n', start)) != output.npos;
+       start = end + 1) {
+    const std::string line = output.substr(start, end + 1 - start);
+    if (trim(line) != kMark) {
+      text += line;
+      continue;
+    }
+    bool failed = false;
+    for (const std::string_view each : split(text, '\n')) {
+      failed = failed || each.starts_with("error: ") ||
+               (each.starts_with("biopsy: ") && !each.starts_with("biopsy: warning"));
+    }
+    if (std::exchange(begun, true)) outcomes.push_back({failed ? 1 : 0, text, ""});
+    text.clear();
+  }
+  if (outcomes.size() != lines.size()) {
+    throw std::runtime_error(name_of(debugger) + " did not run every line: " + output);
+  }
+  return outcomes;
+}
+
+Outcome run_in(Front front, int pid, const std::string& line) {
+  if (front != Front::kShell) return run_in_debugger(front, pid, {line}).front();
+  return run(
+      {"sh", "-c", "exec \"$0\" " + line + " -p " + std::to_string(pid), build_path("biopsy")});
+}
+
+}  // namespace biopsy::test
