@@ -38,6 +38,7 @@ int main(int argc, char** argv) {
   if (argc > 0 && argv[0] == std::string_view(biopsy::guardian::kProcessName)) {
     return biopsy::guardian::serve();
   }
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an ordinary failure to write
   biopsy::Shell shell;
   return static_cast<int>(biopsy::Session().run(shell, {argv + 1, argv + argc}));
 }

@@ -20,6 +20,8 @@ PARKED = Fiber.new do
   held
 end.tap(&:resume)
 
+SOCKETS = UNIXSocket.pair
+
 def allocate
   [Garbage.new, "text" * 9, { key: rand }]
 end
@@ -31,8 +33,7 @@ def sleep_for_ever
 end
 
 def read_for_ever
-  ends = UNIXSocket.pair
-  ends[0].read(1)
+  SOCKETS[0].recv(1)
   $noticed << "a read ended"
   sleep
 end
