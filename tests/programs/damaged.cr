@@ -36,5 +36,6 @@ when "half-push"   then Fiber.half_push
 when "half-delete" then Fiber.half_delete
 else                    fibers[2].damage(ARGV[0], fibers[0])
 end
-puts "ready"
+# Not `puts`, which allocates: the heap could grow into an unmapped stack.
+LibC.write(1, "ready\n", 6)
 loop { LibC.pause }
