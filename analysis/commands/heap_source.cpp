@@ -1,9 +1,15 @@
 #include "commands/heap_source.h"
 
 #include "base/error.h"
+#include "commands/shared_options.h"
 #include "ruby/dump/dump_reader.h"
 
 namespace biopsy {
+
+std::vector<Option> heap_source_options(std::vector<Option> own) {
+  own.insert(own.end(), {options::kPid, options::kLast});
+  return own;
+}
 
 std::shared_ptr<Heap> load_heap(Invocation& invocation, const std::optional<std::string>& source,
                                 const HeapColumns& columns) {

@@ -9,6 +9,9 @@
 
 namespace biopsy {
 
+// A heap command's `own` options, then those that stand in for a SOURCE: -p and --last.
+std::vector<Option> heap_source_options(std::vector<Option> own = {});
+
 // The heap that a SOURCE operand names, with at least `columns`. Every heap command loads through
 // here. `source` is a path, "-" for standard input, or nothing where the operand was left out.
 std::shared_ptr<Heap> load_heap(Invocation& invocation, const std::optional<std::string>& source,

@@ -7,6 +7,8 @@ namespace biopsy::options {
 // Taken by the commands that list them.
 inline constexpr Option kPid{"pid", Option::Kind::kNumber, "PID",
                              "the process to inspect; a debugger's own by default", "-p"};
+inline constexpr Option kLast{"last", Option::Kind::kFlag, "",
+                              "in a debugger, the heap dump that was read last"};
 inline constexpr Option kCount{"count", Option::Kind::kNumber, "N", "how many rows to show", "-c"};
 
 // Taken by every command.
