@@ -15,6 +15,12 @@ constexpr Spelling kSpellings[] = {
     {Format::kText, "text", ".txt .text .log"},
     {Format::kMarkdown, "markdown", ".md .markdown"},
     {Format::kJson, "json", ".json"},
+    {Format::kSvg, "svg", ".svg"},
+    {Format::kHtml, "html", ".html .htm"},
+    {Format::kDot, "dot", ".dot .gv"},
+    {Format::kMermaid, "mermaid", ".mmd .mermaid"},
+    {Format::kFolded, "folded", ".folded .collapsed"},
+    {Format::kHeapSnapshot, "heapsnapshot", ".heapsnapshot"},
 };
 
 }  // namespace

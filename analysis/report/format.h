@@ -6,7 +6,7 @@
 namespace biopsy {
 
 // Every report has the first three. The others are exports, which a command offers by name.
-enum class Format { kText, kMarkdown, kJson };
+enum class Format { kText, kMarkdown, kJson, kSvg, kHtml, kDot, kMermaid, kFolded, kHeapSnapshot };
 
 std::string_view name_of(Format format);
 std::optional<Format> format_named(std::string_view name);
