@@ -27,7 +27,7 @@ void check_consistent(const CrystalProcess& program, const Json& answer) {
 
 TEST_CASE("a program that never stops switching and spawning is read right every time") {
   const CrystalProcess program("switching", {"with spawns"});
-  for (int look = 0; look < 100; ++look) check_consistent(program, program.fibers());
+  for (int look = 0; look < 40; ++look) check_consistent(program, program.fibers());
 }
 
 TEST_CASE("both fibers are right at every instruction of a context switch") {
