@@ -9,6 +9,13 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/source-folder CONTENT ${PROJECT_SOURC
 add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PUBLIC biopsy_support)
 
+if(BIOPSY_SANITIZE)
+  add_library(sanitizer_first MODULE programs/sanitizer_first.c)
+  target_compile_options(sanitizer_first PRIVATE -fno-sanitize=all)
+  target_link_options(sanitizer_first PRIVATE LINKER:-z,initfirst)
+  add_dependencies(biopsy_support sanitizer_first)
+endif()
+
 if(TARGET biopsy-lldb)
   set(lldb_plugin biopsy-lldb)
 endif()

@@ -39,6 +39,9 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::check_destination() const {
+  if (path_ == "-") {
+    throw UsageError("\"-\" is not a file to write.", "Name a file; ./- is one of that name.");
+  }
   struct stat status {};
   if (lstat(path_.c_str(), &status) != 0) {
     if (errno != ENOENT || path_.empty()) fail(errno);

@@ -72,7 +72,9 @@ Arguments::Arguments(const Command& command, std::vector<std::string> words) {
     reject(command, fmt::format("it needs {}", command.operands));
   }
   if (operands_.size() > command.most_operands) {
-    reject(command, fmt::format("\"{}\" is one word too many", operands_[command.most_operands]));
+    const std::string& extra = operands_[command.most_operands];
+    reject(command, fmt::format("\"{}\" is one word too many{}", extra,
+                                parse_unsigned(extra) ? "; a process is named with -p" : ""));
   }
 }
 

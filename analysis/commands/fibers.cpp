@@ -19,7 +19,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
 
 Command fibers_command() {
   return {.name = "fibers",
-          .summary = "show what each fiber is doing",
+          .summary = "show what each fiber of a Crystal process is doing",
           .details =
               "Lists every fiber with its name, state, spawn site and stack. Fibers from one\n"
               "spawn with the same stack are one row. The process is paused only while its\n"

@@ -1,6 +1,7 @@
 #include "commands/outputs.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -64,6 +65,23 @@ class Batches : public Sink {
   std::string pending_;
 };
 
+bool is_same_file(const std::string& a, const std::string& b) {
+  struct stat first {};
+  struct stat second {};
+  return a == b || (stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
+                    first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+// Not even --force lets a report take the place of the evidence.
+std::unique_ptr<OutputFile> create_output(const Invocation& invocation, const std::string& path) {
+  for (const std::string& operand : invocation.arguments().operands()) {
+    if (operand == "-" || !is_same_file(operand, path)) continue;
+    throw UsageError(fmt::format("writing to {} would destroy the file that is being used.", path),
+                     "Give the output another name.");
+  }
+  return invocation.create_file(path);
+}
+
 Colour colour_for(const FrontEnd& front_end) {
   const char* no_color = std::getenv("NO_COLOR");
   const bool refused = no_color != nullptr && *no_color != '\0';
@@ -89,12 +107,12 @@ Outputs::Outputs(const Command& command, const Invocation& invocation) {
     const bool obey_flag = asked && !(implied && is_export(*implied) && !is_export(*asked));
     const Format format = obey_flag ? *asked : require_offered(command, implied, path);
     if (!is_export(format) || obey_flag) printed_.reset();
-    files_.push_back({format, invocation.create_file(path)});
+    files_.push_back({format, create_output(invocation, path)});
   }
   for (const Option& option : command.options) {
     if (!option.writes) continue;
     for (const std::string& path : arguments.all(option)) {
-      files_.push_back({*option.writes, invocation.create_file(path)});
+      files_.push_back({*option.writes, create_output(invocation, path)});
     }
   }
 }

@@ -177,6 +177,11 @@ TEST_CASE("many chunks and a line of megabytes keep their order and their line n
   CHECK_THROWS_AS(read(dump, interrupted), Cancelled);
 }
 
+TEST_CASE("a record with a mangled type is counted as skipped, not taken for a line of a log") {
+  CHECK_CONTAINS(spell_out(kDump + R"({"address":"0x40", "type":" array", "memsize":40})" + "\n"),
+                 "skipped 1 line");
+}
+
 TEST_CASE("two dumps in one file are pointed out") {
   CHECK_CONTAINS(spell_out(kDump + kDump), "3 objects at the address of an earlier one");
 }

@@ -17,7 +17,8 @@ Words environment_for_plugin() {
   Words words{"env", "DEBUGINFOD_URLS="};
   Dl_info sanitizer{};
   if (const void* symbol = dlsym(RTLD_DEFAULT, "__asan_init"); dladdr(symbol, &sanitizer) != 0) {
-    words.push_back(std::string("LD_PRELOAD=") + sanitizer.dli_fname + " libstdc++.so.6");
+    words.push_back(std::string("LD_PRELOAD=") + sanitizer.dli_fname + " libstdc++.so.6 " +
+                    build_path("libsanitizer_first.so"));
     words.emplace_back("ASAN_OPTIONS=detect_leaks=0:allow_user_poisoning=0");
   }
   return words;

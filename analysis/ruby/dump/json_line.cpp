@@ -17,6 +17,8 @@ class JsonLineParser {
     skip_space();
     if (!well_formed || *at_ != '\n') return JsonLine::kMalformed;
     const bool has_tag = !record_.tag.empty() && record_.tag[0] >= 'A' && record_.tag[0] <= 'Z';
+    // An address and a size make it a damaged record rather than a line of someone's log.
+    if (!has_tag && has_address_ && record_.bytes != 0) return JsonLine::kMalformed;
     if (!has_tag || !(has_address_ || record_.is_root())) return JsonLine::kOtherJson;
     return is_unsound_ ? JsonLine::kMalformed : JsonLine::kRecord;
   }

@@ -77,7 +77,8 @@ uint64_t RecordStream::finish() {
   }
   if (is_cut) {
     monitor_.warn(fmt::format(
-        "{} is cut short: line {} is incomplete and was skipped, and later objects are missing.",
+        "{} is cut short: line {} is incomplete and was skipped. Later objects are missing, "
+        "so what only they hold counts as unreachable.",
         name_, lines_));
   }
   return skipped_lines_;
