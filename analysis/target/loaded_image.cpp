@@ -1,14 +1,12 @@
 #include "target/loaded_image.h"
 
-#include <elf.h>
-
 #include <algorithm>
-#include <cstring>
+
+#include "target/image_headers.h"
 
 namespace biopsy {
 namespace {
 
-constexpr uint32_t kMostSegments = 128;
 constexpr uint64_t kMostDynamicEntries = 1024;
 constexpr uint32_t kLongestChain = 4096;
 constexpr uint32_t kMostSymbols = 1 << 20;
@@ -43,21 +41,10 @@ std::vector<LoadedImage> LoadedImage::all_in(const Target& target) {
 
 LoadedImage::LoadedImage(const Memory& memory, const Mapping& first_mapping)
     : memory_(&memory), path_(first_mapping.path) {
-  const auto header = memory.read<Elf64_Ehdr>(first_mapping.start);
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-      header.e_phnum > kMostSegments) {
-    return;
-  }
-  std::vector<Elf64_Phdr> segments(header.e_phnum);
-  memory.read_exactly(first_mapping.start + header.e_phoff,
-                      std::as_writable_bytes(std::span(segments)));
-  const auto first = std::find_if(segments.begin(), segments.end(),
-                                  [](const Elf64_Phdr& each) { return each.p_type == PT_LOAD; });
-  if (first == segments.end()) return;
-  bias_ = first_mapping.start.value() - (first->p_vaddr - first->p_offset);
-
-  for (const Elf64_Phdr& segment : segments) {
-    const Address start(bias_ + segment.p_vaddr);
+  const ImageHeaders headers = read_image_headers(memory, first_mapping.start);
+  bias_ = headers.bias;
+  for (const Elf64_Phdr& segment : headers.segments) {
+    const Address start = headers.start_of(segment);
     if (segment.p_type == PT_DYNAMIC) read_dynamic_section(start, segment.p_memsz);
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) {
       end_of_code_ = start + segment.p_memsz;

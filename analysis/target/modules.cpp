@@ -1,40 +1,20 @@
 #include "target/modules.h"
 
-#include <elf.h>
-
 #include <algorithm>
-#include <cstring>
 
+#include "target/image_headers.h"
 #include "target/sampled_memory.h"
 
 namespace biopsy {
-namespace {
-
-std::vector<Elf64_Phdr> read_program_headers(const Memory& memory, Address start) {
-  constexpr size_t kMostHeaders = 256;
-  const auto header = memory.try_read<Elf64_Ehdr>(start);
-  if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-      header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > kMostHeaders) {
-    return {};
-  }
-  std::vector<Elf64_Phdr> headers(header->e_phnum);
-  const auto bytes = std::as_writable_bytes(std::span(headers));
-  if (memory.read_some(start + header->e_phoff, bytes) != bytes.size()) return {};
-  return headers;
-}
-
-}  // namespace
 
 Module::Module(const Target& target, Mapping first) : target_(target), first_(std::move(first)) {
-  const std::vector<Elf64_Phdr> headers = read_program_headers(target, first_.start);
-  for (const Elf64_Phdr& header : headers) {
+  const ImageHeaders headers = read_image_headers(target, first_.start);
+  bias_ = headers.bias;
+  for (const Elf64_Phdr& header : headers.segments) {
+    if (header.p_type == PT_GNU_EH_FRAME) unwind_index_ = headers.start_of(header);
     if (header.p_type != PT_LOAD) continue;
-    if (segments_.empty()) bias_ = first_.start.value() - (header.p_vaddr - header.p_offset);
-    segments_.push_back({Address(bias_ + header.p_vaddr), header.p_memsz, header.p_offset,
+    segments_.push_back({headers.start_of(header), header.p_memsz, header.p_offset,
                          (header.p_flags & PF_W) != 0, (header.p_flags & PF_X) != 0});
-  }
-  for (const Elf64_Phdr& header : headers) {
-    if (header.p_type == PT_GNU_EH_FRAME) unwind_index_ = Address(bias_ + header.p_vaddr);
   }
 }
 
