@@ -21,6 +21,7 @@ option(BIOPSY_WERROR "Treat warnings as errors" OFF)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Embed.cmake)
 
 add_subdirectory(analysis)
 add_subdirectory(attach)

@@ -8,5 +8,6 @@ biopsy_layer(ruby USES target heap fibers)
 biopsy_layer(crystal USES target heap fibers)
 
 biopsy_layer(report USES heap fibers)
+biopsy_embed(biopsy_report report/flame_graph.js report/flame_graph.css)
 biopsy_layer(commands USES report ruby crystal LIBRARIES CLI11::CLI11)
 target_compile_definitions(biopsy_commands PRIVATE BIOPSY_VERSION="${PROJECT_VERSION}")

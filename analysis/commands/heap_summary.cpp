@@ -1,3 +1,6 @@
+#include <charconv>
+
+#include "base/error.h"
 #include "commands/heap_source.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
@@ -6,13 +9,58 @@
 namespace biopsy {
 namespace {
 
+using Kind = Option::Kind;
+
+constexpr Option kRoot{"root", Kind::kAddress, "ADDRESS", "look only at what this object retains",
+                       "-r"};
+constexpr Option kFlameGraph{"flamegraph", Kind::kText,
+                             "FILE",       "write a flame graph of retained memory as SVG",
+                             "-f",         Format::kSvg};
+constexpr Option kDot{"dot", Kind::kText, "FILE", "write the dominator tree for Graphviz",
+                      "",    Format::kDot};
+constexpr Option kFolded{"folded", Kind::kText,    "FILE", "write the flame graph as folded stacks",
+                         "",       Format::kFolded};
+constexpr Option kThreshold{"threshold", Kind::kText, "SHARE",
+                            "draw apart what retains this share, such as 0.01", "-t"};
+constexpr Option kTypesOnly{"class-name-only", Kind::kFlag, "",
+                            "draw types, without addresses or content"};
+
+std::optional<double> threshold(const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.text(kThreshold);
+  if (!text) return std::nullopt;
+  double share = -1;
+  const char* end = text->data() + text->size();
+  if (std::from_chars(text->data(), end, share).ptr == end && share >= 0 && share <= 1)
+    return share;
+  throw UsageError("heap summary: --threshold takes a share from 0 to 1, not \"" + *text + "\".",
+                   "For one percent, give 0.01.");
+}
+
+// A snapshot is browsed object by object, so it is worth more of each string, and edge names.
+HeapColumns columns_for(const Arguments& arguments) {
+  bool snapshot =
+      format_named(arguments.text(options::kFormat).value_or("")) == Format::kHeapSnapshot;
+  for (const std::string& path : arguments.all(options::kOutput)) {
+    snapshot = snapshot || format_of_path(path) == Format::kHeapSnapshot;
+  }
+  if (!snapshot) return {};
+  return {.edge_notes = true, .text_bytes = HeapColumns::all().text_bytes};
+}
+
 std::unique_ptr<Report> run(Invocation& invocation) {
-  const std::optional<size_t> rows = invocation.arguments().number(options::kCount);
-  const std::shared_ptr<Heap> heap = load_heap(invocation, source_operand(invocation), {});
-  const DominatorTree& tree = heap->dominators(invocation.monitor());
-  return std::make_unique<HeapSummaryReport>(
-      summarize(heap->graph(), tree, rows.value_or(HeapSummaryReport::kDefaultRows)),
-      heap->skipped_lines(), rows);
+  const Arguments& arguments = invocation.arguments();
+  HeapSummaryReport::Request request{.rows = arguments.number(options::kCount),
+                                     .drawing = {threshold(arguments), arguments.has(kTypesOnly)}};
+  std::shared_ptr<Heap> heap =
+      load_heap(invocation, source_operand(invocation), columns_for(arguments));
+  if (const std::optional<Address> address = arguments.address(kRoot)) {
+    request.root = heap->find(*address);
+    if (request.root == kNoNode) {
+      throw Error("no object of this heap starts at " + to_string(*address) + ".",
+                  "Take an address from the summary of the same heap, without --root.");
+    }
+  }
+  return std::make_unique<HeapSummaryReport>(std::move(heap), request, invocation.monitor());
 }
 
 }  // namespace
@@ -29,8 +77,12 @@ Command heap_summary_command() {
           "freed along with it. SOURCE is a heap dump (plain, gzip or zstd), or - for\n"
           "standard input.\n"
           "\n"
-          "  biopsy heap summary heap.json -c 20",
-      .options = {options::kCount},
+          "  biopsy heap summary heap.json -c 20\n"
+          "  biopsy heap summary heap.json -r 0x7f3a10 -f retained.svg\n"
+          "  biopsy heap summary heap.json -o app.heapsnapshot",
+      .options = {options::kCount, kRoot, kFlameGraph, kDot, kFolded, kThreshold, kTypesOnly},
+      .exports = {Format::kSvg, Format::kHtml, Format::kDot, Format::kFolded,
+                  Format::kHeapSnapshot},
       .run = run,
   };
 }

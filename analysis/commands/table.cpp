@@ -7,6 +7,7 @@ const std::vector<Command>& command_table() {
       // heap
       heap_dump_command(),
       heap_summary_command(),
+      heap_types_command(),
 
       // fibers
       fibers_command(),

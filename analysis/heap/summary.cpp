@@ -20,7 +20,38 @@ std::vector<TypeRow> rows_of(const HeapGraph& graph, const std::vector<TypeTalli
   return rows;
 }
 
-std::vector<Retainer> top_retainers(const HeapGraph& graph, const DominatorTree& tree,
+// Where the subtree of `top` starts and ends in the preorder of the whole tree.
+std::pair<size_t, size_t> range_of(const DominatorTree& tree, NodeId top) {
+  const size_t first = tree.subtree(top).data() - tree.subtree(kNoNode).data();
+  return {first, first + tree.retained(top).objects};
+}
+
+Retainer retainer(const HeapGraph& graph, const DominatorTree& tree, NodeId node) {
+  return {graph.address(node), graph.type_name(node), graph.label(node), tree.retained(node)};
+}
+
+SummaryRoot describe_root(const HeapGraph& graph, const DominatorTree& tree, NodeId top) {
+  SummaryRoot root{retainer(graph, tree, top)};
+  std::vector<NodeId> pending(tree.subtree(top).begin(), tree.subtree(top).end());
+  std::vector<bool> seen(graph.object_count());
+  for (const NodeId node : pending) seen[node] = true;
+  std::vector<TypeTallies> types(graph.type_names().size());
+  while (!pending.empty()) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    for (const NodeId target : graph.references(node)) {
+      if (seen[target]) continue;
+      seen[target] = true;
+      pending.push_back(target);
+      types[graph.type(target)].live += {1, graph.bytes(target)};
+    }
+  }
+  for (const TypeTallies& type : types) root.shared += type.live;
+  root.shared_by_type = rows_of(graph, types, &TypeTallies::live);
+  return root;
+}
+
+std::vector<Retainer> top_retainers(const HeapGraph& graph, const DominatorTree& tree, NodeId top,
                                     size_t most) {
   if (most == 0) return {};
   const std::span<const NodeId> nodes = tree.subtree(kNoNode);
@@ -32,7 +63,8 @@ std::vector<Retainer> top_retainers(const HeapGraph& graph, const DominatorTree&
     return graph.address(nodes[a]) < graph.address(nodes[b]);
   };
   std::vector<uint32_t> best;  // a binary heap, with the lowest rank in front
-  for (uint32_t index = 0; index < nodes.size(); ++index) {
+  const auto [first, end] = range_of(tree, top);
+  for (size_t index = first; index < end; ++index) {
     if (best.size() == most) {
       if (!ranks_higher(index, best.front())) continue;
       std::pop_heap(best.begin(), best.end(), ranks_higher);
@@ -44,25 +76,29 @@ std::vector<Retainer> top_retainers(const HeapGraph& graph, const DominatorTree&
   std::sort_heap(best.begin(), best.end(), ranks_higher);
 
   std::vector<Retainer> retainers;
-  for (const uint32_t index : best) {
-    const NodeId node = nodes[index];
-    retainers.push_back(
-        {graph.address(node), graph.type_name(node), graph.label(node), tree.retained_at(index)});
-  }
+  retainers.reserve(best.size());
+  for (const uint32_t index : best) retainers.push_back(retainer(graph, tree, nodes[index]));
   return retainers;
 }
 
 }  // namespace
 
-std::vector<TypeTallies> tally_types(const HeapGraph& graph, const DominatorTree& tree) {
+std::vector<TypeTallies> tally_types(const HeapGraph& graph, const DominatorTree& tree,
+                                     NodeId top) {
   std::vector<TypeTallies> types(graph.type_names().size());
   for (NodeId node = 0; node < graph.object_count(); ++node) {
     TypeTallies& type = types[graph.type(node)];
     (tree.is_reachable(node) ? type.live : type.unreachable) += {1, graph.bytes(node)};
   }
+  if (top != kNoNode) {
+    for (TypeTallies& type : types) type.live = {};
+    for (const NodeId node : tree.subtree(top))
+      types[graph.type(node)].live += {1, graph.bytes(node)};
+  }
   const std::span<const NodeId> nodes = tree.subtree(kNoNode);
   std::vector<size_t> counted_up_to(types.size());
-  for (size_t index = 0; index < nodes.size(); ++index) {
+  const auto [first, end] = range_of(tree, top);
+  for (size_t index = first; index < end; ++index) {
     const TypeId type = graph.type(nodes[index]);
     if (index < counted_up_to[type]) continue;
     types[type].retained += tree.retained_at(index);
@@ -71,17 +107,33 @@ std::vector<TypeTallies> tally_types(const HeapGraph& graph, const DominatorTree
   return types;
 }
 
-HeapSummary summarize(const HeapGraph& graph, const DominatorTree& tree, size_t most_retainers) {
+std::vector<NamedTallies> list_types(const HeapGraph& graph, const DominatorTree& tree) {
   const std::vector<TypeTallies> types = tally_types(graph, tree);
+  std::vector<NamedTallies> list;
+  for (TypeId type = 0; type < types.size(); ++type) {
+    if (types[type].live.objects + types[type].unreachable.objects == 0) continue;
+    list.push_back({graph.type_names()[type], types[type]});
+  }
+  std::sort(list.begin(), list.end(), [](const NamedTallies& a, const NamedTallies& b) {
+    return std::tie(b.tallies.live.bytes, b.tallies.live.objects, a.type) <
+           std::tie(a.tallies.live.bytes, a.tallies.live.objects, b.type);
+  });
+  return list;
+}
+
+HeapSummary summarize(const HeapGraph& graph, const DominatorTree& tree, size_t most_retainers,
+                      NodeId top) {
+  const std::vector<TypeTallies> types = tally_types(graph, tree, top);
   HeapSummary summary{
-      .reachable = tree.retained(kNoNode),
+      .reachable = tree.retained(top),
       .roots_are_inferred = graph.roots_are_inferred(),
       .by_type = rows_of(graph, types, &TypeTallies::live),
       .retained_by_type = rows_of(graph, types, &TypeTallies::retained),
       .unreachable_by_type = rows_of(graph, types, &TypeTallies::unreachable),
-      .top_retainers = top_retainers(graph, tree, most_retainers),
+      .top_retainers = top_retainers(graph, tree, top, most_retainers),
   };
   for (const TypeTallies& type : types) summary.unreachable += type.unreachable;
+  if (top != kNoNode) summary.root = describe_root(graph, tree, top);
   return summary;
 }
 

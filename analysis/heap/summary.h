@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,17 @@ struct TypeTallies {
   Tally unreachable;
 };
 
-// Indexed by TypeId.
-std::vector<TypeTallies> tally_types(const HeapGraph& graph, const DominatorTree& tree);
+// Indexed by TypeId. With `top`, only what that object retains counts as live.
+std::vector<TypeTallies> tally_types(const HeapGraph& graph, const DominatorTree& tree,
+                                     NodeId top = kNoNode);
+
+struct NamedTallies {
+  std::string type;
+  TypeTallies tallies;
+};
+
+// The types that have objects, by their live size, largest first.
+std::vector<NamedTallies> list_types(const HeapGraph& graph, const DominatorTree& tree);
 
 struct TypeRow {
   std::string type;
@@ -30,6 +40,14 @@ struct Retainer {
   Tally retained;
 };
 
+// The one object that a summary is about.
+struct SummaryRoot {
+  Retainer object;
+  bool is_reachable = true;
+  Tally shared;  // what it reaches but does not retain
+  std::vector<TypeRow> shared_by_type;
+};
+
 // What holds the memory. Lists are largest first, and whole except for `top_retainers`.
 struct HeapSummary {
   Tally reachable;
@@ -39,8 +57,11 @@ struct HeapSummary {
   std::vector<TypeRow> retained_by_type;
   std::vector<TypeRow> unreachable_by_type;
   std::vector<Retainer> top_retainers;
+  std::optional<SummaryRoot> root;
 };
 
-HeapSummary summarize(const HeapGraph& graph, const DominatorTree& tree, size_t most_retainers);
+// With `top`, which `tree` must reach, all but the unreachable figures are of what it retains.
+HeapSummary summarize(const HeapGraph& graph, const DominatorTree& tree, size_t most_retainers,
+                      NodeId top = kNoNode);
 
 }  // namespace biopsy

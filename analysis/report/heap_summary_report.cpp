@@ -64,7 +64,17 @@ Table retainer_table(const HeapSummary& summary) {
 
 Paragraph totals(const HeapSummary& summary, uint64_t skipped_lines) {
   Paragraph paragraph;
-  if (summary.roots_are_inferred) {
+  if (const std::optional<SummaryRoot>& root = summary.root) {
+    const Retainer& object = root->object;
+    paragraph.lines = {fmt::format("Object:      {} {}{}{}", object.type, to_string(object.address),
+                                   object.label.empty() ? "" : " ", object.label),
+                       "Retains:     " + describe(summary.reachable),
+                       "Shares:      " + describe(root->shared)};
+    if (!root->is_reachable) {
+      paragraph.lines.emplace_back(
+          "It is unreachable: these are the figures it would have if it were kept.", Style::kAlarm);
+    }
+  } else if (summary.roots_are_inferred) {
     paragraph.lines = {"In the dump: " + describe(summary.reachable),
                        "Unreachable: unknown, since the dump has no roots"};
   } else {
@@ -80,10 +90,38 @@ Paragraph totals(const HeapSummary& summary, uint64_t skipped_lines) {
 
 }  // namespace
 
+HeapSummaryReport::HeapSummaryReport(std::shared_ptr<Heap> heap, const Request& request,
+                                     Monitor& monitor)
+    : heap_(std::move(heap)), request_(request), tree_(&heap_->dominators(monitor)) {
+  const HeapGraph& graph = heap_->graph();
+  const size_t rows = request.rows.value_or(kDefaultRows);
+  if (request.root == kNoNode || tree_->is_reachable(request.root)) {
+    summary_ = summarize(graph, *tree_, rows, request.root);
+    return;
+  }
+  const HeapSummary whole = summarize(graph, *tree_, 0);
+  std::vector<NodeId> roots = graph.roots();
+  roots.push_back(request.root);
+  tree_ = &tree_with_garbage_.emplace(graph, roots, monitor);
+  summary_ = summarize(graph, *tree_, rows, request.root);
+  summary_.root->is_reachable = false;
+  summary_.unreachable = whole.unreachable;
+  summary_.unreachable_by_type = whole.unreachable_by_type;
+}
+
+void HeapSummaryReport::write_export(Format format, Sink& out) const {
+  const RetainedHeap retained{heap_->graph(), *tree_, request_.root};
+  if (format == Format::kHeapSnapshot) {
+    write_heap_snapshot(retained, out);
+  } else {
+    write_retained_tree(retained, request_.drawing, format, out);
+  }
+}
+
 Document HeapSummaryReport::document() const {
-  const size_t rows = rows_.value_or(kDefaultRows);
+  const size_t rows = request_.rows.value_or(kDefaultRows);
   Document document{
-      totals(summary_, skipped_lines_),
+      totals(summary_, heap_->skipped_lines()),
       Heading{"Types using the most live memory"},
       type_table(summary_.by_type, rows, summary_.reachable, Rest::kSummed),
       Heading{"Objects retaining the most memory"},
@@ -91,7 +129,11 @@ Document HeapSummaryReport::document() const {
       Heading{"Types retaining the most memory"},
       type_table(summary_.retained_by_type, rows, summary_.reachable, Rest::kCounted),
   };
-  if (summary_.unreachable.objects > 0) {
+  if (const std::optional<SummaryRoot>& root = summary_.root) {
+    if (root->shared.objects == 0) return document;
+    document.emplace_back(Heading{"Shared: reached from it, but also kept alive by others"});
+    document.emplace_back(type_table(root->shared_by_type, rows, root->shared, Rest::kSummed));
+  } else if (summary_.unreachable.objects > 0) {
     document.emplace_back(Heading{"Unreachable objects, by type"});
     document.emplace_back(
         type_table(summary_.unreachable_by_type, rows, summary_.unreachable, Rest::kSummed));
@@ -104,22 +146,31 @@ void HeapSummaryReport::write_json(JsonWriter& json) const {
     json.field("objects", tally.objects).field("bytes", tally.bytes);
   };
   const auto write_types = [&](std::string_view key, const std::vector<TypeRow>& types) {
-    json.objects(key, first(types, rows_.value_or(types.size())), [&](const TypeRow& row) {
+    json.objects(key, first(types, request_.rows.value_or(types.size())), [&](const TypeRow& row) {
       json.field("type", row.type);
       write_tally(row.tally);
     });
   };
   json.key("reachable").object([&] { write_tally(summary_.reachable); });
   json.key("unreachable").object([&] { write_tally(summary_.unreachable); });
-  json.field("roots_inferred", summary_.roots_are_inferred).field("skipped_lines", skipped_lines_);
+  json.field("roots_inferred", summary_.roots_are_inferred)
+      .field("skipped_lines", heap_->skipped_lines());
   write_types("by_type", summary_.by_type);
   write_types("retained_by_type", summary_.retained_by_type);
   write_types("unreachable_by_type", summary_.unreachable_by_type);
-  json.objects("top_retainers", summary_.top_retainers, [&](const Retainer& each) {
+  const auto write_retainer = [&](const Retainer& each) {
     json.field("address", each.address).field("type", each.type).field_or_null("label", each.label);
     json.field("retained_objects", each.retained.objects);
     json.field("retained_bytes", each.retained.bytes);
+  };
+  json.objects("top_retainers", summary_.top_retainers, write_retainer);
+  if (!summary_.root) return;
+  json.key("root").object([&] {
+    write_retainer(summary_.root->object);
+    json.field("reachable", summary_.root->is_reachable);
   });
+  json.key("shared").object([&] { write_tally(summary_.root->shared); });
+  write_types("shared_by_type", summary_.root->shared_by_type);
 }
 
 }  // namespace biopsy

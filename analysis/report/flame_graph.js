@@ -1,0 +1,85 @@
+// Zoom and search. The picture is complete without this script.
+(() => {
+  'use strict';
+  const NARROWEST_LABEL = 24; // pixels
+
+  const picture = document.currentScript.closest('.flame');
+  const input = picture.querySelector('input');
+  const resetButton = picture.querySelector('button');
+  const matches = picture.querySelector('.matches');
+  const status = picture.querySelector('.status');
+  const hint = status.textContent;
+
+  // In preorder, so a box comes before those inside it.
+  const boxes = Array.from(picture.querySelectorAll('.box'), (element) => ({
+    element,
+    top: Number(element.getAttribute('y')),
+    start: Number(element.dataset.start),
+    end: Number(element.dataset.start) + Number(element.dataset.weight),
+    text: element.querySelector('tspan').textContent.toLowerCase(),
+  }));
+  const whole = boxes[0];
+  let focus = whole;
+  if (!whole || whole.end === 0) return;
+
+  function amount(weight) {
+    const unit = picture.dataset.unit;
+    if (unit !== 'byte') return `${weight.toLocaleString('en')} ${unit}${weight === 1 ? '' : 's'}`;
+    const power = Math.min(4, Math.floor(Math.log2(Math.max(weight, 1)) / 10));
+    if (power === 0) return `${weight} B`;
+    return `${(weight / 1024 ** power).toFixed(1)} ${' KMGT'[power]}iB`;
+  }
+
+  function zoom(target) {
+    focus = target;
+    const span = focus.end - focus.start;
+    const pixels = picture.getBoundingClientRect().width;
+    for (const { element, top, start, end } of boxes) {
+      const share = (Math.min(end, focus.end) - Math.max(start, focus.start)) / span;
+      element.classList.toggle('outside', share <= 0);
+      if (share <= 0) continue;
+      element.classList.toggle('above', top < focus.top);
+      element.classList.toggle('narrow', share * pixels < NARROWEST_LABEL);
+      element.setAttribute('x', `${(100 * Math.max(0, start - focus.start)) / span}%`);
+      element.setAttribute('width', `${100 * share}%`);
+    }
+    resetButton.disabled = focus === whole;
+  }
+
+  function search() {
+    const wanted = input.value.toLowerCase();
+    let count = 0;
+    let weight = 0;
+    let countedUpTo = 0; // so that a match inside another adds no weight
+    for (const { element, text, start, end } of boxes) {
+      if (!element.classList.toggle('match', wanted !== '' && text.includes(wanted))) continue;
+      count += 1;
+      if (start < countedUpTo) continue;
+      weight += end - start;
+      countedUpTo = end;
+    }
+    picture.classList.toggle('searching', wanted !== '');
+    const found = count === 1 ? '1 box matches' : `${count} boxes match`;
+    const percent = ((100 * weight) / whole.end).toFixed(1);
+    matches.textContent = wanted && `${found}: ${amount(weight)}, ${percent}% of the whole`;
+  }
+
+  for (const box of boxes) box.element.addEventListener('click', () => zoom(box));
+  picture.addEventListener('mouseover', ({ target }) => {
+    status.textContent = target.closest('.box')?.querySelector('title').textContent ?? hint;
+  });
+  input.addEventListener('input', search);
+  resetButton.addEventListener('click', () => zoom(whole));
+  window.addEventListener('resize', () => zoom(focus));
+  window.addEventListener('keydown', (event) => {
+    if (event.key === 'Escape') {
+      input.value = '';
+      search();
+      zoom(whole);
+    } else if (event.key === '/' && event.target !== input) {
+      event.preventDefault();
+      input.focus();
+    }
+  });
+  zoom(whole);
+})();

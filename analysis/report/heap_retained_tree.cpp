@@ -1,0 +1,100 @@
+#include <fmt/core.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "heap/retained_outline.h"
+#include "report/escape.h"
+#include "report/flame_graph.h"
+#include "report/heap_exports.h"
+
+namespace biopsy {
+namespace {
+
+constexpr double kLeastShareInFlames = 0.0001;
+constexpr double kLeastShareInDot = 0.005;
+constexpr size_t kDotLineCharacters = 60;
+
+FlameGraph::Box box_of(const HeapGraph& graph, const OutlineEntry& entry, bool types_only) {
+  FlameGraph::Box box{entry.depth, entry.retained.bytes};
+  if (entry.example == kNoNode) {
+    box.name = entry.depth == 0 ? "all" : "(smaller)";
+    box.detail = format_count(entry.retained.objects, "object");
+    return box;
+  }
+  box.name = box.group = graph.type_name(entry.example);
+  if (entry.own.objects > 1) {
+    box.detail = "×" + format_count(entry.own.objects);
+  } else if (!types_only) {
+    box.name += " " + to_string(graph.address(entry.example));
+    box.detail = graph.label(entry.example);
+  }
+  return box;
+}
+
+std::string title_of(const RetainedHeap& heap) {
+  const Tally whole = heap.tree.retained(heap.top);
+  return fmt::format("Retained memory: {} in {}", format_bytes(whole.bytes),
+                     format_count(whole.objects, "object"));
+}
+
+FlameGraph flames_of(const RetainedHeap& heap, const std::vector<OutlineEntry>& outline,
+                     bool types_only) {
+  FlameGraph flames{
+      .title = title_of(heap),
+      .caption = {"A box is an object, and its width is the memory that would be freed along with "
+                  "it. Below it is what it alone keeps alive.",
+                  "Follow the wide boxes down to find what holds the memory. What several objects "
+                  "share is under the nearest one that keeps them all.",
+                  "\"String ×500\" is 500 objects merged. Colour tells types apart; grey is small "
+                  "objects of any type. Left to right is by size, not time."},
+      .unit = "byte",
+  };
+  if (heap.graph.roots_are_inferred()) {
+    flames.caption.emplace_back("The dump has no roots, so garbage is shown too.");
+  }
+  for (const OutlineEntry& entry : outline) {
+    flames.boxes.push_back(box_of(heap.graph, entry, types_only));
+  }
+  return flames;
+}
+
+void write_dot(const RetainedHeap& heap, const std::vector<OutlineEntry>& outline, bool types_only,
+               Sink& out) {
+  out.write(fmt::format(
+      "digraph dominators {{\n  graph [rankdir=LR, labelloc=t, fontname=Helvetica, label={}];\n"
+      "  node [shape=box, fontname=Helvetica];\n",
+      dot_label({title_of(heap), "An arrow leads from an object to what it alone keeps alive."})));
+  std::vector<size_t> ancestors;
+  for (size_t i = 0; i < outline.size(); ++i) {
+    const FlameGraph::Box box = box_of(heap.graph, outline[i], types_only);
+    std::vector<std::string> lines{shorten(box.name, 2 * kDotLineCharacters)};
+    if (!box.detail.empty()) lines.push_back(shorten(box.detail, kDotLineCharacters));
+    lines.push_back(format_bytes(box.weight) + " retained");
+    out.write(fmt::format("  n{} [label={}{}];\n", i, dot_label(lines),
+                          box.group.empty() ? ", style=dashed" : ""));
+    ancestors.resize(box.depth);
+    if (box.depth > 0) out.write(fmt::format("  n{} -> n{};\n", ancestors.back(), i));
+    ancestors.push_back(i);
+  }
+  out.write("}\n");
+}
+
+}  // namespace
+
+void write_retained_tree(const RetainedHeap& heap, const DrawingOptions& options, Format format,
+                         Sink& out) {
+  const double usual_share = format == Format::kDot ? kLeastShareInDot : kLeastShareInFlames;
+  const std::vector<OutlineEntry> outline =
+      outline_retained(heap.graph, heap.tree, heap.top,
+                       {options.least_share.value_or(usual_share), options.types_only});
+  if (format == Format::kDot) {
+    write_dot(heap, outline, options.types_only, out);
+    return;
+  }
+  const auto write = format == Format::kSvg    ? write_flame_svg
+                     : format == Format::kHtml ? write_flame_html
+                                               : write_folded;
+  write(flames_of(heap, outline, options.types_only), out);
+}
+
+}  // namespace biopsy
