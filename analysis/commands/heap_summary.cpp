@@ -80,7 +80,8 @@ Command heap_summary_command() {
           "  biopsy heap summary heap.json -c 20\n"
           "  biopsy heap summary heap.json -r 0x7f3a10 -f retained.svg\n"
           "  biopsy heap summary heap.json -o app.heapsnapshot",
-      .options = {options::kCount, kRoot, kFlameGraph, kDot, kFolded, kThreshold, kTypesOnly},
+      .options = heap_source_options(
+          {options::kCount, kRoot, kFlameGraph, kDot, kFolded, kThreshold, kTypesOnly}),
       .exports = {Format::kSvg, Format::kHtml, Format::kDot, Format::kFolded,
                   Format::kHeapSnapshot},
       .run = run,

@@ -27,7 +27,7 @@ Command heap_types_command() {
           "that would be freed along with them. Unreachable objects are counted apart.\n"
           "\n"
           "  biopsy heap types heap.json -c 20",
-      .options = {options::kCount},
+      .options = heap_source_options({options::kCount}),
       .run = run,
   };
 }

@@ -1,7 +1,7 @@
 // Zoom and search. The picture is complete without this script.
 (() => {
   'use strict';
-  const NARROWEST_LABEL = 24; // pixels
+  const MARGINS = 8; // pixels of a box that hold no text
 
   const picture = document.currentScript.closest('.flame');
   const input = picture.querySelector('input');
@@ -9,6 +9,8 @@
   const matches = picture.querySelector('.matches');
   const status = picture.querySelector('.status');
   const hint = status.textContent;
+  const ruler = document.createElementNS('http://www.w3.org/1999/xhtml', 'canvas').getContext('2d');
+  ruler.font = '12px sans-serif';
 
   // In preorder, so a box comes before those inside it.
   const boxes = Array.from(picture.querySelectorAll('.box'), (element) => ({
@@ -17,6 +19,7 @@
     start: Number(element.dataset.start),
     end: Number(element.dataset.start) + Number(element.dataset.weight),
     text: element.querySelector('tspan').textContent.toLowerCase(),
+    label: element.querySelector('text').textContent,
   }));
   const whole = boxes[0];
   let focus = whole;
@@ -30,16 +33,26 @@
     return `${(weight / 1024 ** power).toFixed(1)} ${' KMGT'[power]}iB`;
   }
 
+  // A label that is merely clipped would show 19,707 as 19.
+  function fit(label, pixels) {
+    if (pixels < 2 * MARGINS) return '';
+    const share = pixels / ruler.measureText(label).width;
+    if (share >= 1) return label;
+    const kept = Array.from(label).slice(0, Math.floor(share * label.length));
+    while (kept.length > 0 && ruler.measureText(`${kept.join('')}…`).width > pixels) kept.pop();
+    return `${kept.join('')}…`;
+  }
+
   function zoom(target) {
     focus = target;
     const span = focus.end - focus.start;
-    const pixels = picture.getBoundingClientRect().width;
-    for (const { element, top, start, end } of boxes) {
+    const pixels = whole.element.parentNode.width.baseVal.value;
+    for (const { element, top, start, end, label } of boxes) {
       const share = (Math.min(end, focus.end) - Math.max(start, focus.start)) / span;
       element.classList.toggle('outside', share <= 0);
       if (share <= 0) continue;
       element.classList.toggle('above', top < focus.top);
-      element.classList.toggle('narrow', share * pixels < NARROWEST_LABEL);
+      element.querySelector('text').textContent = fit(label, share * pixels - MARGINS);
       element.setAttribute('x', `${(100 * Math.max(0, start - focus.start)) / span}%`);
       element.setAttribute('width', `${100 * share}%`);
     }
