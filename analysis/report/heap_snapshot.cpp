@@ -86,7 +86,8 @@ class SnapshotWriter {
 
   // Chrome shows a string node's content in place of its type, so subclasses stay objects.
   bool is_plain_string(NodeId node) const {
-    return graph_.kind(node) == ObjectKind::kString && graph_.type_name(node) == "String";
+    const std::string& type = graph_.type_name(node);
+    return graph_.kind(node) == ObjectKind::kString && (type == "String" || type == "STRING");
   }
 
   bool has_own_name(NodeId node) const {

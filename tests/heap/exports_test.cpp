@@ -45,10 +45,10 @@ std::string box(const std::string& text) {
 TEST_CASE("--root splits what an object reaches into retained and shared") {
   const Json hash = biopsy_json({"heap", "summary", "-", "-r", "0x10"}, shop());
   CHECK(hash["reachable"]["bytes"].integer() == 5000);
-  CHECK(hash["by_type"].where("type", "String")["bytes"].integer() == 3000);
+  CHECK(hash["by_type"].where("type", "STRING")["bytes"].integer() == 3000);
   CHECK(hash["retained_by_type"].where("type", kAwkwardName)["bytes"].integer() == 4000);
   CHECK(hash["top_retainers"].items().size() == 3);
-  CHECK(hash["shared_by_type"].where("type", "String")["bytes"].integer() == 1500);
+  CHECK(hash["shared_by_type"].where("type", "STRING")["bytes"].integer() == 1500);
   CHECK(hash["root"]["reachable"].flag());
   CHECK_CONTAINS(exported("text", {"-r", "0x10"}), "also kept alive by others");
 
@@ -65,11 +65,11 @@ TEST_CASE("--root splits what an object reaches into retained and shared") {
 
 TEST_CASE("heap types gives each type's count, size and retained size") {
   const Json types = biopsy_json({"heap", "types", "-"}, shop())["types"];
-  CHECK(types[0]["type"].text() == "String");
+  CHECK(types[0]["type"].text() == "STRING");
   CHECK(types[0]["objects"].integer() == 2);
   CHECK(types[0]["bytes"].integer() == 4500);
   CHECK(types[0]["unreachable_bytes"].integer() == 7);
-  CHECK(types.where("type", "Hash")["retained_bytes"].integer() == 5000);
+  CHECK(types.where("type", "HASH")["retained_bytes"].integer() == 5000);
   CHECK(biopsy_json({"heap", "types", "-", "-c", "2"}, shop())["types"].items().size() == 2);
   CHECK_CONTAINS(biopsy({"heap", "types", "-", "-c", "2"}, shop()).out, "… 3 more types");
   CHECK_CONTAINS(biopsy({"heap", "types", "-"}, shop()).out, kAwkwardShown);
@@ -79,9 +79,9 @@ TEST_CASE("folded stacks give each object's own size, and no name adds a frame")
   const std::string name = R"(</svg>]]><script>window.ran=1</script>"'|\x3b&lt\x3b\N\x1b[31m)";
   CHECK(
       exported("folded", {"-r", "0x10"}) ==
-      fmt::format("Hash 0x10 1000\nHash 0x10;{0} 0x30 1000\nHash 0x10;{0} 0x30;String 0x40 3000\n",
+      fmt::format("HASH 0x10 1000\nHASH 0x10;{0} 0x30 1000\nHASH 0x10;{0} 0x30;STRING 0x40 3000\n",
                   name));
-  CHECK_CONTAINS(exported("folded", {"--class-name-only"}), "all;Array 3000\n");
+  CHECK_CONTAINS(exported("folded", {"--class-name-only"}), "all;ARRAY 3000\n");
   CHECK_CONTAINS(exported("folded", {"-t", "0.4"}), "all;(smaller) 5000\n");
   CHECK(biopsy({"heap", "summary", "-", "-t", "5"}, shop()).exit_code == 2);
 }
@@ -119,24 +119,24 @@ TEST_CASE("the flame graph zooms and searches in a browser") {
       return browser.evaluate("document.querySelector('" + selector + "').textContent").text();
     };
     CHECK_CONTAINS(text_of(".caption"), "its width is the memory");
-    CHECK(percent_of_width("Hash") == 50);
-    CHECK(percent_of_width("Array") == 30);
+    CHECK(percent_of_width("HASH") == 50);
+    CHECK(percent_of_width("ARRAY") == 30);
 
-    browser.click(box("Hash"));
-    CHECK(percent_of_width("Hash") == 100);
-    CHECK(percent_of_width("String 0x40") == 60);
-    CHECK(percent_of_width("Array") == 0);
+    browser.click(box("HASH"));
+    CHECK(percent_of_width("HASH") == 100);
+    CHECK(percent_of_width("STRING 0x40") == 60);
+    CHECK(percent_of_width("ARRAY") == 0);
     browser.click(box("</svg>"));
     CHECK(text_of(".status") == std::string(kAwkwardShown) + " 0x30: 3.9 KiB, 40.00%");
     browser.click("document.querySelector('button')");
-    CHECK(percent_of_width("Array") == 30);
+    CHECK(percent_of_width("ARRAY") == 30);
 
     browser.type("/<SCRIPT>");
     CHECK(text_of(".matches") == "3 boxes match: 4.4 KiB, 45.0% of the whole");
-    browser.click(box("Array"));
+    browser.click(box("ARRAY"));
     browser.press("Escape");
     CHECK(text_of(".matches") == "");
-    CHECK(percent_of_width("Hash") == 50);
+    CHECK(percent_of_width("HASH") == 50);
 
     CHECK(
         browser.evaluate("!window.ran && document.querySelectorAll('script').length === 1").flag());
@@ -147,11 +147,12 @@ TEST_CASE("the flame graph zooms and searches in a browser") {
 TEST_CASE("the loader of Chrome's Memory panel reads a snapshot, and agrees on sizes") {
   Browser devtools("devtools://devtools/bundled/js_app.html");
   devtools.evaluate(R"(async function load(text) {
-    const { HeapSnapshotProxy } = await import('./panels/profiler/profiler.js');
+    const HeapSnapshotProxy = (await import('./panels/profiler/profiler.js')).HeapSnapshotProxy ??
+        (await import('./models/heap_snapshot/heap_snapshot.js')).HeapSnapshotProxy;
     const problems = [];
     const worker = new HeapSnapshotProxy.HeapSnapshotWorkerProxy((event, data) => {
       if (event === 'BrokenSnapshot') problems.push(data);
-    });
+    }, console);
     const snapshot = await new Promise(async (loaded) => {
       const loader = worker.createLoader(1, loaded);
       await loader.write(text);
@@ -163,8 +164,8 @@ TEST_CASE("the loader of Chrome's Memory panel reads a snapshot, and agrees on s
   const Json whole = devtools.evaluate("load(" + json_quoted(exported("heapsnapshot")) + ")");
   CHECK(whole["problems"].items().empty());
   CHECK(whole["total"].integer() == 10'000);
-  CHECK(whole["classes"].where("name", "Hash")["maxRet"].integer() == 5000);
-  CHECK(whole["classes"].where("name", "Array")["maxRet"].integer() == 3000);
+  CHECK(whole["classes"].where("name", "HASH")["maxRet"].integer() == 5000);
+  CHECK(whole["classes"].where("name", "ARRAY")["maxRet"].integer() == 3000);
   CHECK(whole["classes"].where("name", "(string)")["self"].integer() == 4500);
   const std::string part = exported("heapsnapshot", {"-r", "0x10"});
   CHECK(devtools.evaluate("load(" + json_quoted(part) + ")")["total"].integer() == 5000);
