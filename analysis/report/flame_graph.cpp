@@ -74,9 +74,12 @@ std::string colour_of(const std::string& group) {
   return fmt::format("hsl({},70%,{}%)", hash % 360, 72 + hash / 360 % 12);
 }
 
+std::string spaced(const std::string& first, const std::string& second) {
+  return second.empty() ? first : first + " " + second;
+}
+
 std::string text_of(const Box& box) {
-  return xml_escaped(
-      shorten(box.detail.empty() ? box.name : box.name + " " + box.detail, kMostCharacters));
+  return xml_escaped(spaced(shorten(spaced(box.name, box.detail), kMostCharacters), box.id));
 }
 
 // Each box is an <svg> of its own, which clips its text at any width without a script.
@@ -165,7 +168,7 @@ void write_folded(const FlameGraph& graph, Sink& out) {
   std::vector<std::string> stack;
   for (size_t i = 0; i < boxes.size(); ++i) {
     stack.resize(boxes[i].depth);
-    stack.push_back(folded_frame(boxes[i].name));
+    stack.push_back(folded_frame(spaced(boxes[i].name, boxes[i].id)));
     if (own_weights[i] > 0) out.write(fmt::format("{} {}\n", join(stack, ";"), own_weights[i]));
   }
 }

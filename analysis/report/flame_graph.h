@@ -16,6 +16,7 @@ struct FlameGraph {
     std::string name;     // the frame of a folded stack
     std::string detail;   // shown after the name
     std::string group;    // boxes of a group share a colour; those of none are grey
+    std::string id;       // tells namesakes apart; shown last, and part of the folded frame
   };
 
   std::string title;

@@ -10,7 +10,7 @@
 namespace biopsy {
 namespace {
 
-constexpr double kLeastShareInFlames = 0.0001;
+constexpr double kLeastShareInFlames = 0.0005;
 constexpr double kLeastShareInDot = 0.005;
 constexpr size_t kDotLineCharacters = 60;
 
@@ -25,7 +25,7 @@ FlameGraph::Box box_of(const HeapGraph& graph, const OutlineEntry& entry, bool t
   if (entry.own.objects > 1) {
     box.detail = "×" + format_count(entry.own.objects);
   } else if (!types_only) {
-    box.name += " " + to_string(graph.address(entry.example));
+    box.id = to_string(graph.address(entry.example));
     box.detail = graph.label(entry.example);
   }
   return box;
@@ -69,6 +69,7 @@ void write_dot(const RetainedHeap& heap, const std::vector<OutlineEntry>& outlin
     const FlameGraph::Box box = box_of(heap.graph, outline[i], types_only);
     std::vector<std::string> lines{shorten(box.name, 2 * kDotLineCharacters)};
     if (!box.detail.empty()) lines.push_back(shorten(box.detail, kDotLineCharacters));
+    if (!box.id.empty()) lines.push_back(box.id);
     lines.push_back(format_bytes(box.weight) + " retained");
     out.write(fmt::format("  n{} [label={}{}];\n", i, dot_label(lines),
                           box.group.empty() ? ", style=dashed" : ""));

@@ -100,7 +100,7 @@ TEST_CASE("Graphviz draws the dominator tree, with names as text") {
       if (step.has("text")) text += step["text"].text() + "\n";
     }
   }
-  CHECK_CONTAINS(text, std::string(kAwkwardShown) + " 0x30\n3.9 KiB retained\n");
+  CHECK_CONTAINS(text, std::string(kAwkwardShown) + "\n0x30\n3.9 KiB retained\n");
 }
 
 TEST_CASE("the flame graph zooms and searches in a browser") {
@@ -124,7 +124,7 @@ TEST_CASE("the flame graph zooms and searches in a browser") {
 
     browser.click(box("HASH"));
     CHECK(percent_of_width("HASH") == 100);
-    CHECK(percent_of_width("STRING 0x40") == 60);
+    CHECK(percent_of_width("STRING \"</svg>") == 60);
     CHECK(percent_of_width("ARRAY") == 0);
     browser.click(box("</svg>"));
     CHECK(text_of(".status") == std::string(kAwkwardShown) + " 0x30: 3.9 KiB, 40.00%");
