@@ -1,4 +1,5 @@
 biopsy_layer(attach FOLDER ${CMAKE_CURRENT_SOURCE_DIR} USES commands)
 
 add_executable(biopsy main.cpp)
-target_link_libraries(biopsy PRIVATE biopsy_attach)
+# Not a library of the layer, which would bring it into the debuggers.
+target_link_libraries(biopsy PRIVATE biopsy_attach PkgConfig::libedit)

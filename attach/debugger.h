@@ -22,6 +22,9 @@ class Debugger {
   virtual int pid() = 0;
   virtual std::vector<int> threads() = 0;
 
+  // Changes whenever the program has run, except by call().
+  virtual uint64_t stop_count() = 0;
+
   // A register of a thread's innermost frame, or no bytes if there is none of that name.
   virtual std::string read_register(int thread, const std::string& name) = 0;
 

@@ -22,6 +22,12 @@ std::unique_ptr<Target> DebuggerFrontEnd::process_at_hand() {
   return std::make_unique<DebuggerTarget>(debugger_, executable_beside_plugin());
 }
 
+std::optional<ProcessStop> DebuggerFrontEnd::process_stop() {
+  const int pid = debugger_.pid();
+  if (pid == 0) return std::nullopt;
+  return ProcessStop{pid, debugger_.stop_count()};
+}
+
 std::unique_ptr<Target> DebuggerFrontEnd::open_process(int pid) {
   if (pid == debugger_.pid()) return process_at_hand();
   return std::make_unique<PtraceTarget>(pid, executable_beside_plugin());

@@ -15,6 +15,8 @@ class DebuggerFrontEnd : public FrontEnd {
   bool interrupted() override { return interrupts_.take() || debugger_.interrupted(); }
   std::unique_ptr<Target> process_at_hand() override;
   std::unique_ptr<Target> open_process(int pid) override;
+  bool is_debugger() const override { return true; }
+  std::optional<ProcessStop> process_stop() override;
 
  private:
   Debugger& debugger_;

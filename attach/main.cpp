@@ -3,6 +3,7 @@
 #include "attach/guardian/channel.h"
 #include "attach/guardian/server.h"
 #include "attach/interrupts.h"
+#include "attach/line_reader.h"
 #include "attach/ptrace_target.h"
 #include "commands/session.h"
 
@@ -23,12 +24,19 @@ class Shell : public FrontEnd {
     return std::make_unique<PtraceTarget>(pid, "/proc/self/exe");
   }
 
+  std::optional<std::string> read_line(std::string_view prompt) override {
+    std::optional<std::string> line = lines_.read(prompt);
+    interrupts_.take();  // one that came while waiting is not meant for this line
+    return line;
+  }
+
  private:
   static int descriptor_of(Stream stream) {
     return stream == Stream::kResult ? STDOUT_FILENO : STDERR_FILENO;
   }
 
   Interrupts interrupts_;
+  LineReader lines_;
 };
 
 }  // namespace

@@ -12,6 +12,24 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 import gdb
 
 
+class BiopsyStops:
+    """Counts the events after which what was read from the process may be out of date."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        for name in ("cont", "stop", "exited", "new_thread", "inferior_call", "memory_changed"):
+            getattr(gdb.events, name).connect(self._note)
+
+    def _note(self, _event: Any) -> None:
+        self.count += 1
+
+    @contextlib.contextmanager
+    def uncounted(self) -> Iterator[None]:
+        before = self.count
+        yield
+        self.count = before
+
+
 class BiopsyHost:
     """gdb, for the length of one command. The public methods are the library's callbacks."""
 
@@ -21,6 +39,7 @@ class BiopsyHost:
         "print": (c_int, c_void_p, c_size_t),
         "is_terminal": (),
         "pid": (),
+        "stop_count": (),
         "thread_at": (c_size_t,),
         "read_register": (c_int, c_char_p, c_void_p, c_size_t),
         "read_memory": (c_uint64, c_void_p, c_size_t),
@@ -29,8 +48,9 @@ class BiopsyHost:
     }
     RESULT, MESSAGE, PROGRESS = range(3)
 
-    def __init__(self) -> None:
+    def __init__(self, stops: BiopsyStops) -> None:
         self.failure = ""
+        self._stops = stops
         self._error = ""
         self._inferior = gdb.selected_inferior()
         self._threads = {each.ptid[1]: each for each in reversed(self._inferior.threads())}
@@ -77,6 +97,9 @@ class BiopsyHost:
             raise gdb.GdbError("the process is running; stop all of it first, with `interrupt -a`.")
         return int(self._inferior.pid)
 
+    def stop_count(self) -> int:
+        return self._stops.count
+
     def thread_at(self, index: int) -> int:
         return int(list(self._threads)[index]) if index < len(self._threads) else 0
 
@@ -103,12 +126,13 @@ class BiopsyHost:
         return self._give(bytes(self._inferior.read_memory(address, size)), into, size)
 
     def write_memory(self, address: int, data: int, size: int) -> int:
-        self._inferior.write_memory(address, ctypes.string_at(data, size))
+        with self._stops.uncounted():
+            self._inferior.write_memory(address, ctypes.string_at(data, size))
         return 0
 
     def call(self, thread: int, function: int, argument: int, result: Any) -> int:
         self._innermost_frame(thread).select()
-        with contextlib.ExitStack() as undo:
+        with self._stops.uncounted(), contextlib.ExitStack() as undo:
             undo.enter_context(biopsy_setting("language", "c"))
             undo.enter_context(biopsy_setting("scheduler-locking", "on"))
             for point in gdb.breakpoints():
@@ -147,15 +171,18 @@ def biopsy_selection_kept() -> Iterator[None]:
 
 
 class BiopsyCommand(gdb.Command):
-    def __init__(self, name: str, help_text: str, run: Callable[[BiopsyHost, str], int]) -> None:
+    def __init__(
+        self, name: str, help_text: str, run: Callable[[BiopsyHost, str], int], stops: BiopsyStops
+    ) -> None:
         self.__doc__ = help_text
         self._first_word = "" if name == "biopsy" else name
         self._run = run
+        self._stops = stops
         super().__init__(name, gdb.COMMAND_DATA, gdb.COMPLETE_FILENAME)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
-        host = BiopsyHost()
+        host = BiopsyHost(self._stops)
         with biopsy_selection_kept():
             exit_code = self._run(host, f"{self._first_word} {argument}")
         gdb.set_convenience_variable("biopsy_exit_code", exit_code)
@@ -167,19 +194,20 @@ def biopsy_add_commands(folder: str) -> None:
     library = ctypes.CDLL(os.path.join(folder, "libbiopsy-gdb.so"))
     library.biopsy_new_session.restype = c_void_p
     session = c_void_p(library.biopsy_new_session())
+    stops = BiopsyStops()
 
     def run(host: BiopsyHost, line: str) -> int:
         return int(library.biopsy_run(session, host.callbacks, os.fsencode(line)))
 
     groups: List[Tuple[bytes, bytes]] = []
     library.biopsy_each_group(CFUNCTYPE(None, c_char_p, c_char_p)(lambda *it: groups.append(it)))
-    BiopsyCommand("biopsy", "Inspect a Ruby or Crystal process; see `biopsy help`.", run)
+    BiopsyCommand("biopsy", "Inspect a Ruby or Crystal process; see `biopsy help`.", run, stops)
     with contextlib.suppress(gdb.error):
         gdb.execute("alias -a he = help")  # "heap" would make it ambiguous
     for word, help_text in groups:
         # Leave alone a word that is, or abbreviates, a command of gdb or another extension.
         if not gdb.execute(f"complete {word.decode()}", to_string=True):
-            BiopsyCommand(word.decode(), help_text.decode(), run)
+            BiopsyCommand(word.decode(), help_text.decode(), run, stops)
 
 
 biopsy_add_commands(os.path.dirname(os.path.realpath(__file__)))

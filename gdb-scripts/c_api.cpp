@@ -15,6 +15,7 @@ struct biopsy_callbacks {
   int64_t (*print)(int stream, const char* text, size_t size);
   int64_t (*is_terminal)();
   int64_t (*pid)();
+  int64_t (*stop_count)();
   int64_t (*thread_at)(size_t index);  // 0 past the last
   int64_t (*read_register)(int thread, const char* name, char* into, size_t size);
   int64_t (*read_memory)(uint64_t address, void* into, size_t size);
@@ -37,6 +38,7 @@ class GdbDebugger : public Debugger {
 
   bool is_terminal() const override { return gdb_.is_terminal() > 0; }
   int pid() override { return static_cast<int>(checked(gdb_.pid())); }
+  uint64_t stop_count() override { return checked(gdb_.stop_count()); }
 
   std::vector<int> threads() override {
     std::vector<int> ids;

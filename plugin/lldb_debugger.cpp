@@ -49,8 +49,12 @@ class SignalsPassed {
 
 }  // namespace
 
-LldbDebugger::LldbDebugger(const lldb::SBDebugger& debugger, lldb::SBCommandReturnObject& result)
-    : debugger_(debugger), result_(result), process_(debugger_.GetSelectedTarget().GetProcess()) {}
+LldbDebugger::LldbDebugger(const lldb::SBDebugger& debugger, lldb::SBCommandReturnObject& result,
+                           uint32_t& own_stops)
+    : debugger_(debugger),
+      result_(result),
+      process_(debugger_.GetSelectedTarget().GetProcess()),
+      own_stops_(own_stops) {}
 
 void LldbDebugger::print(FrontEnd::Stream stream, std::string_view text) {
   if (stream == FrontEnd::Stream::kResult) {
@@ -90,6 +94,12 @@ std::vector<int> LldbDebugger::threads() {
   return ids;
 }
 
+// The user's expressions count, since they run the program too. Attaching again starts LLDB's count
+// afresh, under another unique id.
+uint64_t LldbDebugger::stop_count() {
+  return uint64_t{process_.GetUniqueID()} << 32 | (process_.GetStopID(true) - own_stops_);
+}
+
 std::string LldbDebugger::read_register(int thread, const std::string& name) {
   lldb::SBData data =
       process_.GetThreadByID(thread).GetFrameAtIndex(0).FindRegister(name.c_str()).GetData();
@@ -121,9 +131,11 @@ int64_t LldbDebugger::call(int thread, Address function, int64_t argument) {
   const SignalsPassed passed(process_.GetUnixSignals());
   const std::string expression =
       fmt::format("((long (*)(long)){})({})", to_string(function), argument);
+  const uint32_t stops_before = process_.GetStopID(true);
   lldb::SBValue value = process_.GetThreadByID(thread).GetFrameAtIndex(0).EvaluateExpression(
       expression.c_str(), options);
   require(value.GetError(), "make a call in the process");
+  own_stops_ += process_.GetStopID(true) - stops_before;
   return value.GetValueAsSigned();
 }
 

@@ -11,13 +11,16 @@ namespace biopsy {
 // LLDB, for the length of one command.
 class LldbDebugger : public Debugger {
  public:
-  LldbDebugger(const lldb::SBDebugger& debugger, lldb::SBCommandReturnObject& result);
+  // `own_stops` counts the stops that call() has caused, over all commands.
+  LldbDebugger(const lldb::SBDebugger& debugger, lldb::SBCommandReturnObject& result,
+               uint32_t& own_stops);
 
   void print(FrontEnd::Stream stream, std::string_view text) override;
   bool is_terminal() const override;
   bool interrupted() override;
   int pid() override;
   std::vector<int> threads() override;
+  uint64_t stop_count() override;
   std::string read_register(int thread, const std::string& name) override;
   size_t read_memory(Address address, std::span<std::byte> into) override;
   void write_memory(Address address, std::string_view bytes) override;
@@ -27,6 +30,7 @@ class LldbDebugger : public Debugger {
   mutable lldb::SBDebugger debugger_;
   lldb::SBCommandReturnObject& result_;
   lldb::SBProcess process_;
+  uint32_t& own_stops_;
 };
 
 }  // namespace biopsy

@@ -8,25 +8,31 @@
 namespace biopsy {
 namespace {
 
+// What the commands of one debugger share.
+struct Shared {
+  Session session;
+  uint32_t own_stops = 0;
+};
+
 class LldbCommand : public lldb::SBCommandPluginInterface {
  public:
-  LldbCommand(std::shared_ptr<Session> session, std::vector<std::string> first_words)
-      : session_(std::move(session)), first_words_(std::move(first_words)) {}
+  LldbCommand(std::shared_ptr<Shared> shared, std::vector<std::string> first_words)
+      : shared_(std::move(shared)), first_words_(std::move(first_words)) {}
 
   bool DoExecute(lldb::SBDebugger debugger, char** arguments,
                  lldb::SBCommandReturnObject& result) override {
     std::vector<std::string> words = first_words_;
     for (; arguments != nullptr && *arguments != nullptr; ++arguments)
       words.emplace_back(*arguments);
-    LldbDebugger lldb(debugger, result);
+    LldbDebugger lldb(debugger, result, shared_->own_stops);
     DebuggerFrontEnd front_end(lldb);
-    const bool done = session_->run_unexpanded(front_end, words) == ExitCode::kDone;
+    const bool done = shared_->session.run_unexpanded(front_end, words) == ExitCode::kDone;
     result.SetStatus(done ? lldb::eReturnStatusSuccessFinishResult : lldb::eReturnStatusFailed);
     return done;
   }
 
  private:
-  std::shared_ptr<Session> session_;
+  std::shared_ptr<Shared> shared_;
   std::vector<std::string> first_words_;
 };
 
@@ -39,11 +45,11 @@ bool is_taken(lldb::SBCommandInterpreter& interpreter, const std::string& word) 
 
 void add_commands(lldb::SBDebugger& debugger) {
   lldb::SBCommandInterpreter interpreter = debugger.GetCommandInterpreter();
-  const auto session = std::make_shared<Session>();
+  const auto shared = std::make_shared<Shared>();
   const auto add = [&](const std::string& name, std::vector<std::string> first_words,
                        const std::string& help) {
     // LLDB owns the command. A null way to repeat it keeps a stray Enter from running it again.
-    interpreter.AddCommand(name.c_str(), new LldbCommand(session, std::move(first_words)),
+    interpreter.AddCommand(name.c_str(), new LldbCommand(shared, std::move(first_words)),
                            help.c_str(), nullptr, nullptr);
   };
   add("biopsy", {}, "Inspect a Ruby or Crystal process. For the commands, type: biopsy help");

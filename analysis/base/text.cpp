@@ -94,6 +94,12 @@ std::string shorten(std::string_view text, size_t characters) {
   return rest.empty() ? std::string(text) : std::string(text.substr(0, kept_bytes)) + "…";
 }
 
+std::string_view prefix_of(std::string_view text, size_t bytes) {
+  if (text.size() <= bytes) return text;
+  for (int step = 0; step < 3 && bytes > 0 && (text[bytes] & 0xc0) == 0x80; ++step) --bytes;
+  return text.substr(0, bytes);
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kBlanks = " \t\r\n";
   const size_t first = text.find_first_not_of(kBlanks);

@@ -19,6 +19,9 @@ size_t display_width(std::string_view printable_text);
 // At most `characters` characters, the last being "…" if any were cut.
 std::string shorten(std::string_view text, size_t characters);
 
+// At most `bytes` bytes, without cutting a UTF-8 character in two.
+std::string_view prefix_of(std::string_view text, size_t bytes);
+
 std::string_view trim(std::string_view text);
 
 // The pieces between separators, without the empty ones.

@@ -35,7 +35,8 @@ struct Command {
   std::string_view details;  // a paragraph and an example, wrapped at 80 columns
   std::vector<Option> options;
   std::vector<Format> exports;
-  std::unique_ptr<Report> (*run)(Invocation&) = nullptr;
+  Format default_format = Format::kText;  // printed where no format and no file is asked for
+  std::unique_ptr<Report> (*run)(Invocation&) = nullptr;  // null if it did its own printing
 };
 
 const std::vector<Command>& command_table();

@@ -53,9 +53,13 @@ void Console::progress(std::string_view activity, uint64_t done_bytes, uint64_t 
 }
 
 void Console::warn(std::string_view message) {
+  tell(fmt::format("biopsy: warning: {}", message));
+}
+
+void Console::tell(std::string_view message) {
   if (quiet_) return;
   erase_progress();
-  front_end_.print(Stream::kProgress, fmt::format("biopsy: warning: {}\n", printable(message)));
+  front_end_.print(Stream::kProgress, printable(message) + "\n");
 }
 
 void Console::erase_progress() {

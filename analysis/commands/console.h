@@ -20,6 +20,7 @@ class Console : public Monitor {
   void progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) override;
   void warn(std::string_view message) override;
 
+  void tell(std::string_view message);
   void erase_progress();
 
  private:

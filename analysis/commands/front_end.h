@@ -1,11 +1,21 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "target/target.h"
 
 namespace biopsy {
+
+// One stay of a debugger's process. Two are equal only if the program has not run in between.
+struct ProcessStop {
+  int pid = 0;
+  uint64_t count = 0;
+
+  bool operator==(const ProcessStop&) const = default;
+};
 
 // What the shell, LLDB or gdb supplies to a command. Called only on the thread that runs it.
 class FrontEnd {
@@ -28,6 +38,15 @@ class FrontEnd {
   virtual std::unique_ptr<Target> process_at_hand() = 0;
 
   virtual std::unique_ptr<Target> open_process(int pid) = 0;
+
+  // A debugger has its own prompt, and runs many commands in one Session.
+  virtual bool is_debugger() const { return false; }
+
+  // Of process_at_hand().
+  virtual std::optional<ProcessStop> process_stop() { return std::nullopt; }
+
+  // The user's next line; nothing at the end of the input, and in a debugger.
+  virtual std::optional<std::string> read_line(std::string_view /*prompt*/) { return std::nullopt; }
 };
 
 }  // namespace biopsy

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "commands/invocation.h"
+#include "commands/workspace.h"
 #include "heap/heap.h"
 
 namespace biopsy {
@@ -13,9 +14,27 @@ namespace biopsy {
 std::vector<Option> heap_source_options(std::vector<Option> own = {});
 
 // The heap that a SOURCE operand names, with at least `columns`. Every heap command loads through
-// here. `source` is a path, "-" for standard input, or nothing where the operand was left out.
+// here. `source` is a path, "-" for standard input, or nothing where the operand was left out,
+// and then it is the heap of -p, of --last, of `heap explore`, or of the debugger's process.
 std::shared_ptr<Heap> load_heap(Invocation& invocation, const std::optional<std::string>& source,
                                 const HeapColumns& columns);
+
+inline constexpr uint32_t kWholeStrings = UINT32_MAX;  // as HeapColumns::text_bytes
+
+// kSearchable keeps strings whole where the source cannot be read again for the rest of them.
+enum class Strings : bool { kPrefixes, kSearchable };
+
+// load_heap(), and where the heap came from.
+LoadedHeap load_source(Invocation& invocation, const std::optional<std::string>& source,
+                       const HeapColumns& columns, Strings strings);
+
+struct LoadedObject {
+  std::shared_ptr<Heap> heap;
+  NodeId node = kNoNode;
+};
+
+// What the operands "[SOURCE] ADDRESS" name.
+LoadedObject load_object(Invocation& invocation, const HeapColumns& columns);
 
 // The SOURCE of a command whose operands are "[SOURCE]" and then `later_operands` others.
 std::optional<std::string> source_operand(const Invocation& invocation, size_t later_operands = 0);

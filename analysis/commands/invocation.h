@@ -5,18 +5,30 @@
 #include "base/monitor.h"
 #include "base/output_file.h"
 #include "commands/arguments.h"
+#include "commands/console.h"
 #include "commands/front_end.h"
+#include "commands/session.h"
 
 namespace biopsy {
 
 // Everything that one run of one command works with.
 class Invocation {
  public:
-  Invocation(const Arguments& arguments, FrontEnd& front_end, Monitor& monitor)
-      : arguments_(arguments), front_end_(front_end), monitor_(monitor) {}
+  Invocation(const Arguments& arguments, Session& session, FrontEnd& front_end, Console& console)
+      : arguments_(arguments), session_(session), front_end_(front_end), console_(console) {}
 
   const Arguments& arguments() const { return arguments_; }
-  Monitor& monitor() const { return monitor_; }
+  Monitor& monitor() const { return console_; }
+  FrontEnd& front_end() const { return front_end_; }
+  Session& session() const { return session_; }
+  Workspace& workspace() const { return session_.workspace(); }
+
+  // A line on standard error that is not a warning. Obeys --quiet.
+  void tell(std::string_view message) const { console_.tell(message); }
+
+  // For a pause that the command's report does not know of; it becomes the key "pause_ms".
+  void add_pause(Duration pause) { pause_ = pause_.value_or(Duration()) + pause; }
+  std::optional<Duration> pause() const { return pause_; }
 
   // The process named by --pid, or else the debugger's.
   std::unique_ptr<Target> open_target() const;
@@ -26,8 +38,10 @@ class Invocation {
 
  private:
   const Arguments& arguments_;
+  Session& session_;
   FrontEnd& front_end_;
-  Monitor& monitor_;
+  Console& console_;
+  std::optional<Duration> pause_;
 };
 
 }  // namespace biopsy

@@ -115,6 +115,7 @@ Outputs::Outputs(const Command& command, const Invocation& invocation) {
       files_.push_back({*option.writes, create_output(invocation, path)});
     }
   }
+  if (!asked && files_.empty()) printed_ = command.default_format;
 }
 
 void Outputs::deliver(const Report& report, FrontEnd& front_end, Monitor& monitor) {

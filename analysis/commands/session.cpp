@@ -64,43 +64,44 @@ Words expand_home(Words words) {
   return words;
 }
 
-void report_failure(FrontEnd& front_end, std::string_view what, std::string_view next_step) {
+void print_failure(FrontEnd& front_end, std::string_view what, std::string_view next_step) {
   std::string text = fmt::format("biopsy: {}\n", printable(what));
   if (!next_step.empty()) text += printable(next_step) + "\n";
   front_end.print(Stream::kMessage, text);
 }
 
-ExitCode guarded(FrontEnd& front_end, const std::function<ExitCode()>& work) noexcept {
+}  // namespace
+
+ExitCode report_failures(FrontEnd& front_end, const std::function<ExitCode()>& work) noexcept {
   try {
     return work();
   } catch (const UsageError& error) {
-    report_failure(front_end, error.what(), error.next_step());
+    print_failure(front_end, error.what(), error.next_step());
     return ExitCode::kWrongUsage;
   } catch (const Error& error) {
-    report_failure(front_end, error.what(), error.next_step());
+    print_failure(front_end, error.what(), error.next_step());
   } catch (const Cancelled&) {
-    report_failure(front_end, "cancelled.", "");
+    print_failure(front_end, "cancelled.", "");
   } catch (const std::bad_alloc&) {
-    report_failure(front_end, "out of memory.", "Save a dump, and read it on a larger machine.");
+    print_failure(front_end, "out of memory.", "Save a dump, and read it on a larger machine.");
   } catch (const std::exception& error) {
-    report_failure(front_end, fmt::format("internal error: {}.", error.what()),
-                   "This is a bug in biopsy; please report it.");
+    print_failure(front_end, fmt::format("internal error: {}.", error.what()),
+                  "This is a bug in biopsy; please report it.");
   }
   return ExitCode::kFailed;
 }
 
-}  // namespace
-
 ExitCode Session::run(FrontEnd& front_end, const Words& words) noexcept {
-  return guarded(front_end, [&] { return dispatch(front_end, words); });
+  return report_failures(front_end, [&] { return dispatch(front_end, words); });
 }
 
 ExitCode Session::run_line(FrontEnd& front_end, std::string_view line) noexcept {
-  return guarded(front_end, [&] { return dispatch(front_end, expand_home(split_words(line))); });
+  return report_failures(front_end,
+                         [&] { return dispatch(front_end, expand_home(split_words(line))); });
 }
 
 ExitCode Session::run_unexpanded(FrontEnd& front_end, const Words& words) noexcept {
-  return guarded(front_end, [&] { return dispatch(front_end, expand_home(words)); });
+  return report_failures(front_end, [&] { return dispatch(front_end, expand_home(words)); });
 }
 
 ExitCode Session::dispatch(FrontEnd& front_end, Words words) {
@@ -119,10 +120,12 @@ ExitCode Session::dispatch(FrontEnd& front_end, Words words) {
     return ExitCode::kDone;
   }
   Console console(front_end, arguments.has(options::kQuiet), arguments.duration(options::kTimeout));
-  Invocation invocation(arguments, front_end, console);
+  Invocation invocation(arguments, *this, front_end, console);
   Outputs outputs(*command, invocation);
   const std::unique_ptr<Report> report = command->run(invocation);
   console.erase_progress();
+  if (!report) return ExitCode::kDone;
+  report->set_pause(invocation.pause());
   outputs.deliver(*report, front_end, console);
   return report->found_failure() ? ExitCode::kConditionFound : ExitCode::kDone;
 }

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "commands/front_end.h"
+#include "commands/workspace.h"
 
 namespace biopsy {
 
@@ -19,9 +21,16 @@ class Session {
   ExitCode run_unexpanded(FrontEnd& front_end, const std::vector<std::string>& words) noexcept;
   ExitCode run_line(FrontEnd& front_end, std::string_view line) noexcept;
 
+  Workspace& workspace() { return workspace_; }
+
  private:
   ExitCode dispatch(FrontEnd& front_end, std::vector<std::string> words);
+
+  Workspace workspace_;
 };
+
+// Runs `work`, and tells the user of whatever it throws.
+ExitCode report_failures(FrontEnd& front_end, const std::function<ExitCode()>& work) noexcept;
 
 // A first word of the table, which a debugger may offer without the "biopsy" before it.
 struct CommandGroup {

@@ -8,6 +8,10 @@ const std::vector<Command>& command_table() {
       heap_dump_command(),
       heap_summary_command(),
       heap_types_command(),
+      heap_find_command(),
+      heap_path_command(),
+      heap_explore_command(),
+      heap_graph_command(),
 
       // fibers
       fibers_command(),

@@ -8,6 +8,10 @@ namespace biopsy {
 Command heap_dump_command();
 Command heap_summary_command();
 Command heap_types_command();
+Command heap_find_command();
+Command heap_path_command();
+Command heap_explore_command();
+Command heap_graph_command();
 Command fibers_command();
 
 }  // namespace biopsy

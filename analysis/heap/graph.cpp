@@ -1,6 +1,7 @@
 #include "heap/graph.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 
 namespace biopsy {
 
@@ -23,7 +24,9 @@ std::string_view HeapGraph::text(NodeId node) const {
 }
 
 std::string HeapGraph::label(NodeId node) const {
-  std::string words(text(node));
+  // The same however much of a string the graph keeps.
+  const size_t most_bytes = kind(node) == ObjectKind::kString ? HeapColumns().text_bytes : SIZE_MAX;
+  std::string words(prefix_of(text(node), most_bytes));
   const std::optional<uint32_t> count = length(node);
   if (kind(node) == ObjectKind::kString && (!words.empty() || count == 0U)) {
     return '"' + words + (count.value_or(0) > words.size() ? "…\"" : "\"");

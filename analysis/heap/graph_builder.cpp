@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "heap/address_index.h"
 #include "heap/inferred_roots.h"
 #include "heap/worker.h"
@@ -21,13 +22,6 @@ constexpr size_t kMostNameBytes = 1024;
 uint32_t as_id(size_t count, const char* things) {
   if (count > kMostIds) refuse(std::string("4 billion ") + things);
   return static_cast<uint32_t>(count);
-}
-
-// Does not cut a UTF-8 character in two.
-std::string_view prefix_of(std::string_view text, size_t bytes) {
-  if (text.size() <= bytes) return text;
-  for (int step = 0; step < 3 && bytes > 0 && (text[bytes] & 0xc0) == 0x80; ++step) --bytes;
-  return text.substr(0, bytes);
 }
 
 }  // namespace

@@ -12,7 +12,10 @@ void render(const Report& report, Format format, Colour colour, Sink& out) {
     write_markdown(report.document(), out);
   } else if (format == Format::kJson) {
     JsonWriter json(out);
-    json.object([&] { report.write_json(json); });
+    json.object([&] {
+      report.write_json(json);
+      if (const auto pause = report.pause()) json.field("pause_ms", in_milliseconds(*pause));
+    });
     out.write("\n");
   } else {
     report.write_export(format, out);

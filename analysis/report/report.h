@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/duration.h"
 #include "base/sink.h"
 #include "report/document.h"
 #include "report/format.h"
@@ -22,6 +23,13 @@ class Report {
 
   // Whether a --fail-on condition was found.
   virtual bool found_failure() const { return false; }
+
+  // How long a process stood still for a result that could as well have come from a file.
+  void set_pause(std::optional<Duration> pause) { pause_ = pause; }
+  std::optional<Duration> pause() const { return pause_; }
+
+ private:
+  std::optional<Duration> pause_;
 };
 
 enum class Colour : bool { kOff, kOn };
