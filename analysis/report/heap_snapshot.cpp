@@ -27,7 +27,7 @@ constexpr uint64_t kElementEdge = 1;
 constexpr uint64_t kPropertyEdge = 2;
 
 // Nodes are the root, then one for each root set, then the objects. Strings are the names of
-// types, of root sets and of edges, then the own name of each object that has one.
+// types, of root sets, of edges and of classes, then the content of each plain string.
 class SnapshotWriter {
  public:
   SnapshotWriter(const RetainedHeap& heap, Sink& out)
@@ -61,7 +61,7 @@ class SnapshotWriter {
   }
 
  private:
-  // Checks the object's size, collects the names of its edges, and counts them.
+  // Checks the object's size, collects its names, and counts its edges.
   uint64_t prepare(NodeId node) {
     if (graph_.bytes(node) > UINT32_MAX) {
       throw Error(fmt::format("a .heapsnapshot cannot hold {}: it takes {}, and the limit for one "
@@ -74,6 +74,10 @@ class SnapshotWriter {
       if (note.name != 0 && edge_names_.try_emplace(note.name, names_.size()).second) {
         names_.push_back(graph_.edge_name(note));
       }
+    }
+    // Chrome's summary loses objects if two rows have one name at different indexes.
+    if (is_named_class(node) && class_names_.try_emplace(class_name(node), names_.size()).second) {
+      names_.push_back(class_name(node));
     }
     return count_edges(node);
   }
@@ -90,14 +94,20 @@ class SnapshotWriter {
     return graph_.kind(node) == ObjectKind::kString && (type == "String" || type == "STRING");
   }
 
-  bool has_own_name(NodeId node) const {
-    return is_plain_string(node) ||
-           (graph_.kind(node) == ObjectKind::kClass && !graph_.text(node).empty());
+  bool is_named_class(NodeId node) const {
+    return graph_.kind(node) == ObjectKind::kClass && !graph_.text(node).empty();
   }
 
-  std::string own_name(NodeId node) const {
+  std::string class_name(NodeId node) const {
+    return graph_.type_name(node) + " " + std::string(graph_.text(node));
+  }
+
+  uint64_t name_of_object(NodeId node) const {
+    return is_named_class(node) ? class_names_.at(class_name(node)) : graph_.type(node);
+  }
+
+  std::string content(NodeId node) const {
     const std::string text(graph_.text(node));
-    if (!is_plain_string(node)) return graph_.type_name(node) + " " + text;
     return graph_.length(node).value_or(0) > text.size() ? text + "…" : text;
   }
 
@@ -124,7 +134,7 @@ class SnapshotWriter {
     name = names_.size();
     for (const NodeId node : objects_) {
       write_row({is_plain_string(node) ? kStringNode : kObjectNode,
-                 has_own_name(node) ? name++ : graph_.type(node), id += 2, graph_.bytes(node),
+                 is_plain_string(node) ? name++ : name_of_object(node), id += 2, graph_.bytes(node),
                  count_edges(node)});
     }
   }
@@ -154,7 +164,7 @@ class SnapshotWriter {
       out_.write((&name == names_.data() ? "" : ",\n") + json_quoted(name));
     }
     for (const NodeId node : objects_) {
-      if (has_own_name(node)) out_.write(",\n" + json_quoted(own_name(node)));
+      if (is_plain_string(node)) out_.write(",\n" + json_quoted(content(node)));
     }
   }
 
@@ -164,6 +174,7 @@ class SnapshotWriter {
   FlatArray<uint32_t> ordinals_;  // by object; 0 for one that is left out
   std::vector<std::string> names_;
   std::map<uint32_t, uint64_t> edge_names_;  // from the graph's number to an index into names_
+  std::map<std::string, uint64_t> class_names_;
   Sink& out_;
   bool at_first_number_ = true;
 };

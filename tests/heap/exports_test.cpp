@@ -169,6 +169,14 @@ TEST_CASE("the loader of Chrome's Memory panel reads a snapshot, and agrees on s
   CHECK(whole["classes"].where("name", "(string)")["self"].integer() == 4500);
   const std::string part = exported("heapsnapshot", {"-r", "0x10"});
   CHECK(devtools.evaluate("load(" + json_quoted(part) + ")")["total"].integer() == 5000);
+
+  const std::string namesakes = R"({"type":"ROOT","root":"vm","references":["0x8","0x10"]}
+{"address":"0x8","type":"CLASS","name":"Cart","memsize":500}
+{"address":"0x10","type":"CLASS","name":"Cart","memsize":300}
+)";
+  const Outcome both = biopsy({"heap", "summary", "-", "--format", "heapsnapshot"}, namesakes);
+  const Json reloaded = devtools.evaluate("load(" + json_quoted(both.out) + ")");
+  CHECK(reloaded["classes"].where("name", "CLASS Cart")["self"].integer() == 800);
 }
 
 }  // namespace
