@@ -199,7 +199,7 @@ def biopsy_add_commands(folder: str) -> None:
     def run(host: BiopsyHost, line: str) -> int:
         return int(library.biopsy_run(session, host.callbacks, os.fsencode(line)))
 
-    groups: List[Tuple[bytes, bytes]] = []
+    groups: List[Tuple[bytes, ...]] = []
     library.biopsy_each_group(CFUNCTYPE(None, c_char_p, c_char_p)(lambda *it: groups.append(it)))
     BiopsyCommand("biopsy", "Inspect a Ruby or Crystal process; see `biopsy help`.", run, stops)
     with contextlib.suppress(gdb.error):

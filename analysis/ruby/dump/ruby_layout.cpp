@@ -41,7 +41,8 @@ class LayoutParser {
 
   [[gnu::flatten]] const char* parse() {
     if (!take(at_, "{\"address\":") || !address(record_.address)) return nullptr;
-    if (!take(at_, ", \"type\":\"") || !word(record_.tag) || record_.tag.empty()) return nullptr;
+    if (!take(at_, ", \"type\":\"") || *at_ < 'A' || *at_ > 'Z' || !word(record_.tag))
+      return nullptr;
     if (record_.tag == "SHAPE") return skip_shape();
     if (take(at_, ", \"shape_id\":") && !skip_number()) return nullptr;
     if (take(at_, ", \"slot_size\":") && !skip_number()) return nullptr;
