@@ -24,8 +24,10 @@ std::string_view HeapGraph::text(NodeId node) const {
 }
 
 std::string HeapGraph::label(NodeId node) const {
-  // The same however much of a string the graph keeps.
-  const size_t most_bytes = kind(node) == ObjectKind::kString ? HeapColumns().text_bytes : SIZE_MAX;
+  // Text that was kept for searching is too long for a table.
+  const bool is_long =
+      kind(node) == ObjectKind::kString && columns_.text_bytes >= HeapColumns::all().text_bytes;
+  const size_t most_bytes = is_long ? HeapColumns().text_bytes : SIZE_MAX;
   std::string words(prefix_of(text(node), most_bytes));
   const std::optional<uint32_t> count = length(node);
   if (kind(node) == ObjectKind::kString && (!words.empty() || count == 0U)) {
