@@ -72,7 +72,14 @@ bool is_same_file(const std::string& a, const std::string& b) {
                     first.st_dev == second.st_dev && first.st_ino == second.st_ino);
 }
 
-// Not even --force lets a report take the place of the evidence.
+Colour colour_for(const FrontEnd& front_end) {
+  const char* no_color = std::getenv("NO_COLOR");
+  const bool refused = no_color != nullptr && *no_color != '\0';
+  return front_end.is_terminal(Stream::kResult) && !refused ? Colour::kOn : Colour::kOff;
+}
+
+}  // namespace
+
 std::unique_ptr<OutputFile> create_output(const Invocation& invocation, const std::string& path) {
   for (const std::string& operand : invocation.arguments().operands()) {
     if (operand == "-" || !is_same_file(operand, path)) continue;
@@ -81,14 +88,6 @@ std::unique_ptr<OutputFile> create_output(const Invocation& invocation, const st
   }
   return invocation.create_file(path);
 }
-
-Colour colour_for(const FrontEnd& front_end) {
-  const char* no_color = std::getenv("NO_COLOR");
-  const bool refused = no_color != nullptr && *no_color != '\0';
-  return front_end.is_terminal(Stream::kResult) && !refused ? Colour::kOn : Colour::kOff;
-}
-
-}  // namespace
 
 std::string format_names(const Command& command) {
   std::vector<std::string> names;

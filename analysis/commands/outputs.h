@@ -28,4 +28,7 @@ class Outputs {
 // "text, markdown, json, svg"
 std::string format_names(const Command& command);
 
+// Not even --force lets a report take the place of the evidence.
+std::unique_ptr<OutputFile> create_output(const Invocation& invocation, const std::string& path);
+
 }  // namespace biopsy

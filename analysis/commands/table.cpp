@@ -12,6 +12,8 @@ const std::vector<Command>& command_table() {
       heap_path_command(),
       heap_explore_command(),
       heap_graph_command(),
+      heap_generations_command(),
+      heap_diff_command(),
 
       // fibers
       fibers_command(),

@@ -12,6 +12,8 @@ Command heap_find_command();
 Command heap_path_command();
 Command heap_explore_command();
 Command heap_graph_command();
+Command heap_generations_command();
+Command heap_diff_command();
 Command fibers_command();
 
 }  // namespace biopsy

@@ -29,7 +29,7 @@ struct HeapColumns {
   bool edges = true;         // references and roots
   bool edge_notes = false;   // a name and a conservative mark for each reference
   bool labels = true;        // length() and text()
-  bool sites = false;        // site() and generation()
+  bool sites = false;        // site(), generation() and listed_references()
   bool hashes = false;       // value_hash()
   uint32_t text_bytes = 32;  // how much of a string is kept; names are kept whole
 
@@ -125,6 +125,11 @@ class HeapGraph {
     return columns_.sites ? generations_[node] : kNoGeneration;
   }
 
+  // How many references the input listed, dangling ones included. Needs no edges.
+  uint32_t listed_references(NodeId node) const {
+    return columns_.sites ? listed_references_[node] : 0;
+  }
+
  private:
   friend class GraphBuilder;
   static constexpr uint32_t kHugeSize = UINT32_MAX;
@@ -153,6 +158,7 @@ class HeapGraph {
   FlatArray<SiteId> site_ids_;
   std::vector<AllocationSite> sites_;
   FlatArray<uint32_t> generations_;
+  FlatArray<uint32_t> listed_references_;
 };
 
 }  // namespace biopsy

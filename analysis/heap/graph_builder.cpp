@@ -65,6 +65,7 @@ NodeId GraphBuilder::add_object(const ObjectFacts& object) {
   if (columns().sites) {
     graph_.site_ids_.push_back(object.site);
     graph_.generations_.push_back(object.generation);
+    graph_.listed_references_.push_back(object.listed_references);
   }
   return node;
 }

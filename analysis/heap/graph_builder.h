@@ -23,6 +23,7 @@ struct ObjectFacts {
   uint64_t value_hash = 0;
   SiteId site = kNoSite;
   uint32_t generation = kNoGeneration;
+  uint32_t listed_references = 0;
 };
 
 // Takes objects, references and roots in any order of addresses; a reference may come before its

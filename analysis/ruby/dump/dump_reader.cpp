@@ -107,6 +107,7 @@ void DumpReader::add_object(const Record& record, std::span<const Address> refer
       .value_hash = record.value_hash,
       .site = site_of(record),
       .generation = record.generation,
+      .listed_references = record.reference_count,
   };
   std::string singleton_label;
   if (type.kind == ObjectKind::kClass && is_real_name(record.text)) {
