@@ -32,9 +32,16 @@ class Debugger {
   virtual size_t read_memory(Address address, std::span<std::byte> into) = 0;
   virtual void write_memory(Address address, std::string_view bytes) = 0;
 
-  // Calls `long function(long)` on one thread. No other thread runs, no breakpoint fires, and no
-  // signal is lost.
-  virtual int64_t call(int thread, Address function, int64_t argument) = 0;
+  // Calls a C function on one thread. No other thread runs, no breakpoint fires, and no signal is
+  // lost.
+  virtual int64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) = 0;
+
+  // Continues the program, passing its signals through, and stops it again. False if something
+  // else stopped it first.
+  virtual bool run_for(Duration duration) = 0;
 };
+
+// The C expression with which either debugger makes a call.
+std::string call_expression(Address function, const std::vector<uint64_t>& arguments);
 
 }  // namespace biopsy

@@ -4,22 +4,10 @@
 #include "attach/ptrace_target.h"
 
 namespace biopsy {
-namespace {
-
-// From the mappings, since the loader keeps a relative path and the user may have changed folder.
-std::string executable_beside_plugin() {
-  const auto mappings = parse_mappings(read_whole_file("/proc/self/maps").value_or(""));
-  const Mapping* plugin =
-      find_mapping(mappings, Address(reinterpret_cast<uint64_t>(&executable_beside_plugin)));
-  const std::string path = plugin != nullptr ? plugin->path : "";
-  return path.substr(0, path.rfind('/') + 1) + "biopsy";
-}
-
-}  // namespace
 
 std::unique_ptr<Target> DebuggerFrontEnd::process_at_hand() {
   if (debugger_.pid() == 0) return nullptr;
-  return std::make_unique<DebuggerTarget>(debugger_, executable_beside_plugin());
+  return std::make_unique<DebuggerTarget>(debugger_, own_folder() + "biopsy");
 }
 
 std::optional<ProcessStop> DebuggerFrontEnd::process_stop() {
@@ -30,7 +18,7 @@ std::optional<ProcessStop> DebuggerFrontEnd::process_stop() {
 
 std::unique_ptr<Target> DebuggerFrontEnd::open_process(int pid) {
   if (pid == debugger_.pid()) return process_at_hand();
-  return std::make_unique<PtraceTarget>(pid, executable_beside_plugin());
+  return std::make_unique<PtraceTarget>(pid, own_folder() + "biopsy");
 }
 
 }  // namespace biopsy

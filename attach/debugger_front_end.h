@@ -1,6 +1,7 @@
 #pragma once
 
 #include "attach/debugger.h"
+#include "attach/host_check.h"
 #include "attach/interrupts.h"
 
 namespace biopsy {
@@ -13,6 +14,7 @@ class DebuggerFrontEnd : public FrontEnd {
   void print(Stream stream, std::string_view text) override { debugger_.print(stream, text); }
   bool is_terminal(Stream /*stream*/) const override { return debugger_.is_terminal(); }
   bool interrupted() override { return interrupts_.take() || debugger_.interrupted(); }
+  std::vector<Finding> examine_host() const override { return biopsy::examine_host(); }
   std::unique_ptr<Target> process_at_hand() override;
   std::unique_ptr<Target> open_process(int pid) override;
   bool is_debugger() const override { return true; }

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "attach/confinement.h"
 #include "attach/guarded_copy.h"
+#include "attach/guarded_injector.h"
 #include "attach/proc.h"
+#include "attach/refusal.h"
 #include "attach/stub.h"
 #include "base/numbers.h"
 
@@ -61,6 +64,34 @@ Duration DebuggerTarget::while_stopped(
   return {};
 }
 
+bool DebuggerTarget::let_run(Duration duration, Monitor& monitor) {
+  constexpr Duration kCheckInterval = std::chrono::milliseconds(500);
+  const auto end = Clock::now() + duration;
+  do {
+    const bool ran_fully = debugger_.run_for(std::min(kCheckInterval, end - Clock::now()));
+    if (!proc::is_alive(pid())) throw process_exited(pid());
+    if (!ran_fully) return false;
+    monitor.check();
+  } while (Clock::now() < end);
+  return true;
+}
+
+// The debugger holds the process anyway, so there is no pause to limit.
+Clearance DebuggerTarget::check_intrusion(Intrusion intrusion) {
+  Safeguards any_pause = safeguards();
+  any_pause.max_pause = Duration::max();
+  if (intrusion == Intrusion::kCopy) check_cost_of_copy(any_pause);
+  check_confinement(pid(), choose_stub_caller(threads(), intrusion).id, find_room_for_stub(*this),
+                    intrusion, safeguards());
+  return {};
+}
+
+std::unique_ptr<Injector> DebuggerTarget::open_injector(Monitor& monitor) {
+  check_intrusion(Intrusion::kInPlace);
+  return std::make_unique<DebuggerInjector>(debugger_, executable_, wait_for_turn(monitor),
+                                            subject_with_stub(), monitor);
+}
+
 std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
   const auto read_code = [this](Address address) {
     char byte = 0;
@@ -70,17 +101,18 @@ std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
   auto copy =
       std::make_unique<GuardedCopy>(executable_, wait_for_turn(monitor), read_code, monitor);
 
+  check_intrusion(Intrusion::kCopy);
   const std::vector<Thread> stopped = threads();
   std::vector<guardian::ThreadState> states;
   states.reserve(stopped.size());
   for (const Thread& thread : stopped) {
     states.push_back({thread, machine::vector_registers(register_reader(thread.id))});
   }
-  const Address stub = find_room_for_stub(*this);
-  debugger_.write_memory(stub, machine::stub());
-  const int64_t result =
-      debugger_.call(choose_stub_caller(stopped).id, stub, tracer_for_copy_of(pid()));
-  copy->begin(guardian::Message(guardian::Kind::kAdoptCopy, pid(), result, states));
+  const guardian::Subject subject = subject_with_stub();
+  debugger_.write_memory(subject.stub, machine::stub());
+  const int64_t result = debugger_.call(choose_stub_caller(stopped, Intrusion::kCopy).id,
+                                        subject.stub, {tracer_for_copy_of(pid())});
+  copy->begin(guardian::Message(guardian::Kind::kAdoptCopy, subject, result, states));
   return copy;
 }
 

@@ -15,7 +15,10 @@ class DebuggerTarget : public LocalProcess {
   size_t read_some(Address address, std::span<std::byte> into) const override;
   Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) override;
+  bool let_run(Duration duration, Monitor& monitor) override;
   std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
+  Clearance check_intrusion(Intrusion intrusion) override;
+  std::unique_ptr<Injector> open_injector(Monitor& monitor) override;
 
  private:
   std::vector<Thread> threads() const;

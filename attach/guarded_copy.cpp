@@ -63,7 +63,7 @@ void GuardedCopy::interrupt(int thread) {
   ask(Message(Kind::kInterrupt, thread));
 }
 
-Address GuardedCopy::bind(Address function, const std::vector<BoundArgument>& arguments) {
+Address GuardedCopy::bind(Address function, const std::vector<Operand>& arguments) {
   const std::string code = machine::code_to_call(function, arguments);
   const Address address = map(code.size(), PROT_READ | PROT_EXEC);
   write(address, code);

@@ -11,9 +11,11 @@
 
 #include <cstring>
 
+#include "attach/copy_cost.h"
 #include "attach/machine.h"
 #include "attach/proc.h"
 #include "attach/refusal.h"
+#include "attach/stub.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -110,6 +112,16 @@ Descriptor LocalProcess::open_mapped_file(const Mapping& mapping) const {
 
 Descriptor LocalProcess::open_path(const std::string& path) const {
   return open_if_regular(locate_in_root(pid_, path), 0);
+}
+
+guardian::Subject LocalProcess::subject_with_stub() const {
+  return {pid_, safeguards(), find_room_for_stub(*this)};
+}
+
+Duration LocalProcess::check_cost_of_copy(const Safeguards& safeguards) const {
+  const CopyCost cost = estimate_copy(pid_, mappings().size());
+  check_copy_cost(pid_, cost, safeguards);
+  return cost.pause;
 }
 
 // The lock is on a file that belongs to this very process, goes with it, and can be opened only by

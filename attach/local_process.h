@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "attach/guardian/channel.h"
 #include "target/target.h"
 
 namespace biopsy {
@@ -20,6 +21,13 @@ class LocalProcess : public Target {
   Address entry_point() const override;
   Descriptor open_mapped_file(const Mapping& mapping) const override;
   Descriptor open_path(const std::string& path) const override;
+
+ protected:
+  // The process as a guardian is told of it, when the stub is to run there.
+  guardian::Subject subject_with_stub() const;
+
+  // Throws Unsafe, or gives the expected pause. `safeguards` may differ from the target's own.
+  Duration check_cost_of_copy(const Safeguards& safeguards) const;
 
   // Waits until no other run of biopsy has a copy of this process, and keeps the others waiting
   // for as long as the result is open.

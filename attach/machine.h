@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "target/copy.h"
+#include "target/injector.h"
 #include "target/registers.h"
 
 // Everything that attaching needs to know about the processor: calling conventions, system calls
@@ -51,15 +52,29 @@ Registers as_resumed(Registers stopped, ResumedIn where);
 // The code that makes a copy, callable as `long (int tracer)`; see x86_64_stub.S.
 std::string_view stub();
 
-// A call of the stub from which the thread finds its own way back.
+int64_t run_stub_here();
+
+// A call from which the thread finds its own way back: of `function`, through the stub, which saves
+// every register; or, without one, of the stub itself.
 PreparedCall prepare_stub_call(const Registers& interrupted, uint64_t signal_mask, Address stub,
-                               int tracer);
+                               Address function, const std::vector<uint64_t>& arguments);
 
 // The stub's result, once such a call has nothing left to do but restore registers.
 std::optional<int64_t> result_of_stub_call(const Registers& after_system_call, Address stub);
 
+// What a seccomp filter has to let through, or at least survive.
+struct NeededCall {
+  std::string_view name;
+  SystemCall call;
+  bool may_fail = false;
+};
+std::vector<NeededCall> system_calls_of_copy();
+std::vector<NeededCall> system_calls_in_place();
+uint32_t audit_architecture();
+
+std::string code_of(const Injector::Routine& routine);
 std::string code_to_jump(Address destination);
-std::string code_to_call(Address function, const std::vector<BoundArgument>& arguments);
+std::string code_to_call(Address function, const std::vector<Operand>& arguments);
 Address breakpoint_before(const Registers& trapped);
 void set_program_counter(Registers& registers, Address address);
 

@@ -2,6 +2,7 @@
 
 #include "attach/guardian/channel.h"
 #include "attach/guardian/server.h"
+#include "attach/host_check.h"
 #include "attach/interrupts.h"
 #include "attach/line_reader.h"
 #include "attach/ptrace_target.h"
@@ -19,6 +20,7 @@ class Shell : public FrontEnd {
 
   bool is_terminal(Stream stream) const override { return isatty(descriptor_of(stream)) != 0; }
   bool interrupted() override { return interrupts_.take(); }
+  std::vector<Finding> examine_host() const override { return biopsy::examine_host(); }
   std::unique_ptr<Target> process_at_hand() override { return nullptr; }
   std::unique_ptr<Target> open_process(int pid) override {
     return std::make_unique<PtraceTarget>(pid, "/proc/self/exe");

@@ -31,6 +31,15 @@ std::optional<uint64_t> Fields::number(std::string_view key) const {
   return parse_unsigned(value.substr(0, value.find_first_of(" \t")));
 }
 
+uint64_t Fields::capabilities(std::string_view set) const {
+  return parse_unsigned(text(set), 16).value_or(0);
+}
+
+uint64_t yama_scope(const std::string& proc_folder) {
+  const auto scope = read_whole_file(proc_folder + "/sys/kernel/yama/ptrace_scope");
+  return parse_unsigned(trim(scope.value_or(""))).value_or(0);
+}
+
 bool is_alive(int pid) {
   const Fields fields = status(pid);
   const std::string_view state = fields.text("State");

@@ -24,6 +24,10 @@ class Fields {
   // The first number of the value; "kB" is left to the caller.
   std::optional<uint64_t> number(std::string_view key) const;
 
+  // Of a status file.
+  uint64_t capabilities(std::string_view set = "CapEff") const;
+  bool has_capability(int number) const { return (capabilities() >> number & 1) != 0; }
+
  private:
   std::string lines_;
 };
@@ -31,6 +35,9 @@ class Fields {
 inline Fields status(int pid) {
   return Fields(path(pid, "status"));
 }
+
+// 0 where the kernel has no Yama.
+uint64_t yama_scope(const std::string& proc_folder);
 
 // False for a zombie too.
 bool is_alive(int pid);

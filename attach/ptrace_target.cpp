@@ -3,41 +3,65 @@
 #include <fmt/core.h>
 
 #include "attach/guarded_copy.h"
+#include "attach/guarded_injector.h"
+#include "attach/proc.h"
+#include "attach/refusal.h"
 #include "attach/stub.h"
 
 namespace biopsy {
-namespace {
 
 using guardian::Kind;
 using guardian::Message;
 
-// After this long the guardian lets the target go, whatever the command is doing.
-constexpr Duration kLongestStop = std::chrono::seconds(2);
-
-}  // namespace
-
 Duration PtraceTarget::while_stopped(
     const std::function<void(const std::vector<Thread>&)>& take_sample) {
   Monitor silent;
+  const guardian::Subject subject{pid(), safeguards()};
   guardian::Client guardian(executable_);
-  Message stopped = guardian.request(Message(Kind::kStop, pid(), kLongestStop), silent);
+  Message stopped = guardian.request(Message(Kind::kStop, subject), silent);
   take_sample(stopped.take<std::vector<Thread>>());
   Message resumed = guardian.request(Message(Kind::kResume), silent);
   const auto pause = resumed.take<Duration>();
   if (!resumed.take<bool>()) {
     throw Error(fmt::format("{} was let go after {}, before all of it had been read.", name(),
-                            format_duration(kLongestStop)),
-                "Try again when this machine is less busy.");
+                            format_duration(subject.longest_stop())),
+                "Try again when this machine is less busy, or raise --max-pause.");
   }
   return pause;
 }
 
+bool PtraceTarget::let_run(Duration duration, Monitor& monitor) {
+  constexpr Duration kCheckInterval = std::chrono::milliseconds(50);
+  for (const auto end = Clock::now() + duration; Clock::now() < end;) {
+    const timespec nap = as_timespec(std::min(kCheckInterval, end - Clock::now()));
+    nanosleep(&nap, nullptr);
+    monitor.check();
+    if (!proc::is_alive(pid())) throw process_exited(pid());
+  }
+  return true;
+}
+
 std::unique_ptr<Copy> PtraceTarget::make_copy(Monitor& monitor) {
+  Descriptor turn = wait_for_turn(monitor);
+  check_cost_of_copy(safeguards());
   auto copy = std::make_unique<GuardedCopy>(
-      executable_, wait_for_turn(monitor), [this](Address at) { return read<char>(at); }, monitor);
-  copy->begin(Message(Kind::kMakeCopy, pid(), kLongestStop, find_room_for_stub(*this),
-                      tracer_for_copy_of(pid())));
+      executable_, std::move(turn), [this](Address at) { return read<char>(at); }, monitor);
+  copy->begin(Message(Kind::kMakeCopy, subject_with_stub(), tracer_for_copy_of(pid())));
   return copy;
+}
+
+Clearance PtraceTarget::check_intrusion(Intrusion intrusion) {
+  const Duration estimate =
+      intrusion == Intrusion::kCopy ? check_cost_of_copy(safeguards()) : Duration();
+  Monitor silent;
+  guardian::Client guardian(executable_);
+  Message answer = guardian.request(Message(Kind::kCheck, subject_with_stub(), intrusion), silent);
+  return {answer.take<Duration>(), estimate};
+}
+
+std::unique_ptr<Injector> PtraceTarget::open_injector(Monitor& monitor) {
+  return std::make_unique<GuardedInjector>(executable_, wait_for_turn(monitor), subject_with_stub(),
+                                           monitor);
 }
 
 }  // namespace biopsy

@@ -13,7 +13,13 @@ class PtraceTarget : public LocalProcess {
 
   Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) override;
+  void check_stop(Duration estimate) const override {
+    safeguards().check_pause(estimate, "reading " + name());
+  }
+  bool let_run(Duration duration, Monitor& monitor) override;
   std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
+  Clearance check_intrusion(Intrusion intrusion) override;
+  std::unique_ptr<Injector> open_injector(Monitor& monitor) override;
 
  private:
   std::string executable_;

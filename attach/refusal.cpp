@@ -7,8 +7,6 @@
 #include <algorithm>
 
 #include "attach/proc.h"
-#include "base/descriptor.h"
-#include "base/numbers.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -17,10 +15,6 @@ namespace {
 constexpr const char* kGetCapability =
     "Run biopsy with sudo. In a container, add the SYS_PTRACE capability, or run biopsy on the "
     "host.";
-
-uint64_t capabilities(const proc::Fields& status, std::string_view set) {
-  return parse_unsigned(status.text(set), 16).value_or(0);
-}
 
 // The kernel wants the target's real, effective and saved ids all to be our real one.
 bool same_ids(const proc::Fields& ours, const proc::Fields& theirs, std::string_view key) {
@@ -56,24 +50,23 @@ std::pair<std::string, std::string> diagnose(int pid, const std::string& proc_fo
     return traced_by(*tracer, proc_folder);
   }
 
-  const std::string yama(
-      trim(read_whole_file(proc_folder + "/sys/kernel/yama/ptrace_scope").value_or("")));
-  if (yama == "3") {
+  const uint64_t yama = proc::yama_scope(proc_folder);
+  if (yama >= 3) {
     return {"Yama forbids all attaching (kernel.yama.ptrace_scope is 3)",
             "That setting lasts until a reboot; only a dump or a core can be read here."};
   }
-  const bool privileged = (capabilities(ours, "CapEff") >> CAP_SYS_PTRACE & 1) != 0;
+  const bool privileged = ours.has_capability(CAP_SYS_PTRACE);
   if (!privileged && !(same_ids(ours, theirs, "Uid") && same_ids(ours, theirs, "Gid"))) {
     return {fmt::format("it has another owner (uid {}, gid {}), and we lack CAP_SYS_PTRACE",
                         theirs.number("Uid").value_or(0), theirs.number("Gid").value_or(0)),
             kGetCapability};
   }
-  if (!privileged && (capabilities(theirs, "CapPrm") & ~capabilities(ours, "CapEff")) != 0) {
+  if (!privileged && (theirs.capabilities("CapPrm") & ~ours.capabilities()) != 0) {
     return {"it has capabilities that we do not, and we lack CAP_SYS_PTRACE", kGetCapability};
   }
-  if (!privileged && (yama == "1" || yama == "2")) {
+  if (!privileged && yama > 0) {
     return {fmt::format("Yama lets only {} attach (kernel.yama.ptrace_scope is {})",
-                        yama == "1" ? "its ancestors and root" : "root", yama),
+                        yama == 1 ? "its ancestors and root" : "root", yama),
             "Run biopsy with sudo, or: sudo sysctl kernel.yama.ptrace_scope=0"};
   }
   // The files of a process that is not dumpable belong to root.

@@ -44,15 +44,16 @@ Address find_room_for_stub(const Target& target) {
                           target.name(), room));
 }
 
-// One that is blocked loses no time by it, and is in no restartable sequence.
-const Thread& choose_stub_caller(const std::vector<Thread>& threads) {
+// For a copy, one that is blocked: it loses no time by it, and is in no restartable sequence.
+const Thread& choose_stub_caller(const std::vector<Thread>& threads, Intrusion intrusion) {
+  if (intrusion == Intrusion::kInPlace) return threads.front();
   const auto blocked = std::find_if(threads.begin(), threads.end(), [](const Thread& each) {
     return machine::system_call_of(each.registers).has_value();
   });
   return blocked != threads.end() ? *blocked : threads.front();
 }
 
-int tracer_for_copy_of(int pid) {
+uint64_t tracer_for_copy_of(int pid) {
   return proc::shares_namespace(pid, "pid") ? getpid() : 0;
 }
 
@@ -62,7 +63,8 @@ StubResult decode_stub_result(int pid, int64_t result) {
   const std::string reason = error == EAGAIN   ? "it is at its limit of processes and threads"
                              : error == ENOMEM ? "the kernel will not commit the memory"
                                                : "clone failed: " + describe_errno(error);
-  throw Error(fmt::format("cannot copy process {}: {}.", pid, reason));
+  throw Unsafe(fmt::format("cannot copy process {}: {}.", pid, reason),
+               "Raise that limit and try again.");
 }
 
 }  // namespace biopsy

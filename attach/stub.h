@@ -10,11 +10,11 @@ namespace biopsy {
 // Padding after the code of one of the target's libraries, which nothing else uses.
 Address find_room_for_stub(const Target& target);
 
-const Thread& choose_stub_caller(const std::vector<Thread>& threads);
+const Thread& choose_stub_caller(const std::vector<Thread>& threads, Intrusion intrusion);
 
 // Whom the copy should name as its tracer, for Yama: this process and so its guardian, if the
 // target can see us.
-int tracer_for_copy_of(int pid);
+uint64_t tracer_for_copy_of(int pid);
 
 struct StubResult {
   int copy;    // a pid in the target's namespace

@@ -1,6 +1,12 @@
 #include <elf.h>
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/audit.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <bit>
 #include <cerrno>
@@ -13,14 +19,15 @@
 #include <cpuid.h>
 #endif
 
-extern "C" const char biopsy_stub_start[], biopsy_stub_resume[], biopsy_stub_resumed[],
-    biopsy_stub_end[];
+extern "C" const char biopsy_stub_start[], biopsy_stub_call[], biopsy_stub_resume[],
+    biopsy_stub_resumed[], biopsy_stub_end[];
 
 namespace biopsy::machine {
 namespace {
 
 constexpr uint64_t kNoSystemCall = ~uint64_t{0};
 constexpr uint64_t kRedZone = 128;
+constexpr uint64_t kReaperFlags = 0x850f00;
 constexpr uint64_t kSystemCallBytes = 2;
 constexpr uint64_t kDirectionAndTrapFlags = 0x500;
 
@@ -44,6 +51,27 @@ uint64_t word_of(const std::string& bytes) {
   uint64_t word = 0;
   std::memcpy(&word, bytes.data(), std::min(bytes.size(), sizeof word));
   return word;
+}
+
+std::string load_r11(Address address) {
+  return "\x49\xbb" + bytes_of(address);
+}
+
+// By way of the stack, so that no argument is overwritten before it has been read.
+std::string load_arguments(const std::vector<Operand>& arguments) {
+  constexpr const char* kPush[] = {"\x57", "\x56", "\x52", "\x51", "\x41\x50", "\x41\x51"};
+  constexpr const char* kPop[] = {"\x5f", "\x5e", "\x5a", "\x59", "\x41\x58", "\x41\x59"};
+  std::string code;
+  for (const Operand& argument : arguments) {
+    if (argument.kind == Operand::Kind::kCallers) {
+      code += kPush[argument.value];
+    } else {  // mov rax, value or [value]; push rax
+      const bool is_constant = argument.kind == Operand::Kind::kConstant;
+      code += (is_constant ? "\x48\xb8" : "\x48\xa1") + bytes_of(argument.value) + "\x50";
+    }
+  }
+  for (size_t i = arguments.size(); i-- > 0;) code += kPop[i];
+  return code;
 }
 
 size_t offset_of(Component component) {
@@ -140,16 +168,22 @@ std::string_view stub() {
   return {biopsy_stub_start, static_cast<size_t>(biopsy_stub_end - biopsy_stub_start)};
 }
 
+int64_t run_stub_here() {
+  return reinterpret_cast<int64_t (*)(int)>(reinterpret_cast<uintptr_t>(biopsy_stub_start))(0);
+}
+
 PreparedCall prepare_stub_call(const Registers& interrupted, uint64_t signal_mask, Address stub,
-                               int tracer) {
+                               Address function, const std::vector<uint64_t>& arguments) {
   struct ResumeFrame {
     uint64_t signal_mask, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, eflags, rip;
   };
   const Registers r = as_resumed(interrupted, ResumedIn::kSameThread);
   const ResumeFrame frame{signal_mask, r.rax, r.rcx, r.rdx, r.rsi,    r.rdi,
                           r.r8,        r.r9,  r.r10, r.r11, r.eflags, r.rip};
-  PreparedCall call = prepare_call(r, stub, {static_cast<uint64_t>(tracer)},
-                                   stub + (biopsy_stub_resume - biopsy_stub_start));
+  PreparedCall call =
+      prepare_call(r, function ? stub + (biopsy_stub_call - biopsy_stub_start) : stub, arguments,
+                   stub + (biopsy_stub_resume - biopsy_stub_start));
+  call.registers.rax = function.value();
   call.stack += bytes_of(frame);
   call.registers.rsp = r.rsp - kRedZone - call.stack.size();
   return call;
@@ -162,20 +196,65 @@ std::optional<int64_t> result_of_stub_call(const Registers& after_system_call, A
   return after_system_call.r8;
 }
 
-std::string code_to_jump(Address destination) {
-  return "\x49\xbb" + bytes_of(destination) + "\x41\xff\xe3";  // mov r11, …; jmp r11
+// The numbers and flags are those of x86_64_stub.S.
+std::vector<NeededCall> system_calls_of_copy() {
+  return {{"rt_sigprocmask", {14, {SIG_SETMASK, 1, 0, 8}}},
+          {"clone", {56, {CLONE_UNTRACED}}},
+          {"clone", {56, {kReaperFlags}}},
+          {"wait4", {61, {1, 0, __WALL}}},
+          {"exit", {60}},
+          {"exit_group", {231}},
+          {"getpid", {39}, true},
+          {"nanosleep", {35, {1}}},
+          {"close_range", {436, {0, ~0U}}, true},
+          {"setsid", {112}, true},
+          {"prctl", {157, {PR_SET_PTRACER}}, true},
+          {"prctl", {157, {PR_SET_NAME, 1}}, true}};
 }
 
-std::string code_to_call(Address function, const std::vector<BoundArgument>& arguments) {
-  constexpr const char* kPush[] = {"\x57", "\x56", "\x52", "\x51", "\x41\x50", "\x41\x51"};
-  constexpr const char* kPop[] = {"\x5f", "\x5e", "\x5a", "\x59", "\x41\x58", "\x41\x59"};
+std::vector<NeededCall> system_calls_in_place() {
+  constexpr uint64_t kThreadFlags = 0x3d0f00;  // pthread_create's
+  return {{"rt_sigprocmask", {14, {SIG_SETMASK, 1, 0, 8}}},
+          {"rt_sigaction", {13, {SIGTERM, 0, 1, 8}}},
+          {"mmap", {9, {0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, ~0U}}},
+          {"pipe2", {293, {1}}},
+          {"openat", {257, {static_cast<uint32_t>(AT_FDCWD), 1, O_CLOEXEC}}},
+          {"clone", {56, {kThreadFlags, 1}}, true},
+          {"clone3", {435, {1, 88}}, true}};
+}
+
+uint32_t audit_architecture() {
+  return AUDIT_ARCH_X86_64;
+}
+
+std::string code_to_jump(Address destination) {
+  return load_r11(destination) + "\x41\xff\xe3";  // jmp r11
+}
+
+std::string code_to_call(Address function, const std::vector<Operand>& arguments) {
+  return load_arguments(arguments) + code_to_jump(function);
+}
+
+std::string code_of(const Injector::Routine& routine) {
+  using namespace std::string_literals;
   std::string code;
-  for (const BoundArgument& argument : arguments) {
-    code += argument.is_callers ? kPush[argument.value]
-                                : "\x48\xb8" + bytes_of(argument.value) + "\x50";  // via rax
+  if (routine.once) {  // lock bts dword [r11], 0; jnc +1; ret
+    code += load_r11(routine.once) + "\xf0\x41\x0f\xba\x2b\x00\x73\x01\xc3"s;
   }
-  for (size_t i = arguments.size(); i-- > 0;) code += kPop[i];
-  return code + code_to_jump(function);
+  code += "\x53";  // push rbx, which aligns the stack
+  for (const Injector::Routine::Step& step : routine.steps) {
+    code += load_arguments(step.arguments);
+    if (step.function.value == 0) {
+      code += "\x48\x89\xf8";  // mov rax, rdi
+    } else {
+      const bool is_indirect = step.function.kind == Operand::Kind::kWordAt;
+      code += load_r11(Address(step.function.value));
+      code += "\x31\xc0";  // xor eax, eax, for a variadic function
+      code += is_indirect ? "\x41\xff\x13" : "\x41\xff\xd3";  // call [r11] or r11
+    }
+    if (step.result) code += "\x48\xa3" + bytes_of(step.result);  // mov [result], rax
+  }
+  return code + "\x5b\xc3";  // pop rbx; ret
 }
 
 Address breakpoint_before(const Registers& trapped) {

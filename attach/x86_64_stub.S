@@ -1,4 +1,4 @@
-// The only code that runs in a target to make a copy. It is written into the padding after some
+// The code that makes a copy, or an injected call. It is written into the padding after some
 // library's code, so it refers to nothing outside itself. It needs no tracer: if ours dies at any
 // instruction, the thread finishes the job, restores itself, and the copy exits on its own.
 
@@ -26,10 +26,13 @@
 #define REAPER_FLAGS 0x850f00
 #define LEASE_SECONDS 5
 #define RED_ZONE 128
+// x87, SSE, AVX and AVX-512, which fit in a page.
+#define VECTOR_COMPONENTS 0xe7
+#define XSAVE_HEADER 512
 
-  .section .rodata
-  .globl biopsy_stub_start, biopsy_stub_resume, biopsy_stub_resumed, biopsy_stub_end
-  .hidden biopsy_stub_start, biopsy_stub_resume, biopsy_stub_resumed, biopsy_stub_end
+  .text
+  .globl biopsy_stub_start, biopsy_stub_call, biopsy_stub_resume, biopsy_stub_resumed, biopsy_stub_end
+  .hidden biopsy_stub_start, biopsy_stub_call, biopsy_stub_resume, biopsy_stub_resumed, biopsy_stub_end
 
 #if defined(__x86_64__)
   .intel_syntax noprefix
@@ -123,7 +126,32 @@ biopsy_stub_start:
   xor edi, edi
   system_call SYS_exit_group
 
-// Where make_copy returns to when a tracer, not a debugger, called it. The stack holds a
+// Calls the function in rax, with the vector registers saved as they are for a signal handler.
+biopsy_stub_call:
+  push rbp
+  mov rbp, rsp
+  sub rsp, 4096
+  and rsp, -64
+  mov r11, rax
+  mov r10, rdx
+  xor edx, edx
+  mov eax, 64
+1:
+  mov [rsp + rax + XSAVE_HEADER - 8], rdx
+  sub eax, 8
+  jnz 1b
+  mov eax, VECTOR_COMPONENTS
+  xsave64 [rsp]
+  mov rdx, r10
+  call r11
+  mov r8, rax
+  mov eax, VECTOR_COMPONENTS
+  xor edx, edx
+  xrstor64 [rsp]
+  leave
+  ret
+
+// Where both return to when a tracer, not a debugger, called them. The stack holds a
 // ResumeFrame. A living tracer takes the result from r8 at biopsy_stub_resumed.
 biopsy_stub_resume:
   set_signal_mask_from_stack 0
@@ -146,6 +174,7 @@ biopsy_stub_resumed:
   .att_syntax
 #else
 biopsy_stub_start:
+biopsy_stub_call:
 biopsy_stub_resume:
 biopsy_stub_resumed:
 #endif

@@ -44,8 +44,11 @@ class BiopsyHost:
         "read_register": (c_int, c_char_p, c_void_p, c_size_t),
         "read_memory": (c_uint64, c_void_p, c_size_t),
         "write_memory": (c_uint64, c_void_p, c_size_t),
-        "call": (c_int, c_uint64, c_int64, POINTER(c_int64)),
+        "call": (c_int, c_char_p, POINTER(c_int64)),
+        "resume": (),
     }
+    # The collector's, and those that a service gets in the ordinary way.
+    PASSED_SIGNALS = "SIGPWR SIGXCPU SIG39 SIG40 SIG41 SIGPIPE SIGHUP SIGUSR1 SIGUSR2".split()
     RESULT, MESSAGE, PROGRESS = range(3)
 
     def __init__(self, stops: BiopsyStops) -> None:
@@ -53,13 +56,16 @@ class BiopsyHost:
         self._stops = stops
         self._error = ""
         self._inferior = gdb.selected_inferior()
-        self._threads = {each.ptid[1]: each for each in reversed(self._inferior.threads())}
+        self._list_threads()
         self._functions = [
             CFUNCTYPE(c_int64, *arguments)(self._guarded(getattr(self, name)))
             for name, arguments in self.SIGNATURES.items()
         ]
         pointers = [ctypes.cast(function, c_void_p) for function in self._functions]
         self.callbacks = (c_void_p * len(pointers))(*pointers)
+
+    def _list_threads(self) -> None:
+        self._threads = {each.ptid[1]: each for each in reversed(self._inferior.threads())}
 
     def _guarded(self, method: Callable[..., int]) -> Callable[..., int]:
         def callback(*arguments: Any) -> int:
@@ -130,7 +136,7 @@ class BiopsyHost:
             self._inferior.write_memory(address, ctypes.string_at(data, size))
         return 0
 
-    def call(self, thread: int, function: int, argument: int, result: Any) -> int:
+    def call(self, thread: int, expression: bytes, result: Any) -> int:
         self._innermost_frame(thread).select()
         with self._stops.uncounted(), contextlib.ExitStack() as undo:
             undo.enter_context(biopsy_setting("language", "c"))
@@ -139,18 +145,55 @@ class BiopsyHost:
                 if point.enabled:
                     point.enabled = False
                     undo.callback(setattr, point, "enabled", True)
-            result[0] = int(gdb.parse_and_eval(f"((long (*)(long)) {function:#x})({argument})"))
+            result[0] = int(gdb.parse_and_eval(expression.decode()))
         return 0
+
+    def resume(self) -> int:
+        events: List[Any] = []
+        with contextlib.ExitStack() as undo:
+            note = events.append
+            gdb.events.stop.connect(note)
+            undo.callback(gdb.events.stop.disconnect, note)
+            undo.enter_context(biopsy_setting("scheduler-locking", "off"))
+            undo.enter_context(biopsy_setting("print thread-events", "off"))
+            undo.enter_context(biopsy_setting("suppress-cli-notifications", "on"))
+            undo.enter_context(biopsy_signals(["SIGCHLD"], "stop print pass"))
+            undo.enter_context(biopsy_signals(self.PASSED_SIGNALS, "nostop noprint pass"))
+            while True:
+                events.clear()
+                gdb.execute("continue", to_string=True)
+                self._list_threads()
+                if not events or getattr(events[-1], "stop_signal", None) != "SIGCHLD":
+                    return 0
+                if gdb.parse_and_eval("$_siginfo._sifields._kill.si_pid") == os.getpid():
+                    gdb.execute("queue-signal 0")
+                    return 1
+
+
+@contextlib.contextmanager
+def biopsy_signals(names: List[str], handling: str) -> Iterator[None]:
+    rows = [line.split() for line in gdb.execute("info signals", to_string=True).splitlines()]
+    gdb.execute(f"handle {' '.join(names)} {handling}", to_string=True)
+    try:
+        yield
+    finally:
+        for name, *answers in (row for row in rows if row and row[0] in names):
+            words = [word if answer == "Yes" else "no" + word
+                     for word, answer in zip(("stop", "print", "pass"), answers)]
+            gdb.execute(f"handle {name} {' '.join(words)}", to_string=True)
 
 
 @contextlib.contextmanager
 def biopsy_setting(name: str, value: str) -> Iterator[None]:
     earlier = gdb.parameter(name)
+    if isinstance(earlier, bool):
+        earlier = "on" if earlier else "off"
     gdb.execute(f"set {name} {value}", to_string=True)
     try:
         yield
     finally:
-        gdb.execute(f"set {name} {earlier}", to_string=True)
+        with contextlib.suppress(gdb.error):  # some cannot be set once the process has exited
+            gdb.execute(f"set {name} {earlier}", to_string=True)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "attach/alarm.h"
 #include "attach/debugger_front_end.h"
 #include "attach/guardian/tracee.h"
 #include "commands/session.h"
@@ -20,7 +21,8 @@ struct biopsy_callbacks {
   int64_t (*read_register)(int thread, const char* name, char* into, size_t size);
   int64_t (*read_memory)(uint64_t address, void* into, size_t size);
   int64_t (*write_memory)(uint64_t address, const char* bytes, size_t size);
-  int64_t (*call)(int thread, uint64_t function, int64_t argument, int64_t* result);
+  int64_t (*call)(int thread, const char* expression, int64_t* result);
+  int64_t (*resume)();  // 1 if a SIGCHLD from this process ended the run
 };
 
 namespace biopsy {
@@ -61,11 +63,18 @@ class GdbDebugger : public Debugger {
     checked(gdb_.write_memory(address.value(), bytes.data(), bytes.size()));
   }
 
-  int64_t call(int thread, Address function, int64_t argument) override {
+  int64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) override {
     const SignalsHeld held(thread);
     int64_t result = 0;
-    checked(gdb_.call(thread, function.value(), argument, &result));
+    checked(gdb_.call(thread, call_expression(function, arguments).c_str(), &result));
     return result;
+  }
+
+  // Not gdb's own SIGINT: if a breakpoint came first, that would stay pending and kill the program
+  // once detached. A stray SIGCHLD is harmless.
+  bool run_for(Duration duration) override {
+    const Alarm alarm(duration, [pid = pid()] { tgkill(pid, pid, SIGCHLD); });
+    return checked(gdb_.resume()) != 0;
   }
 
  private:

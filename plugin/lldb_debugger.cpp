@@ -14,6 +14,7 @@
 
 #include <csignal>
 
+#include "attach/alarm.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -25,21 +26,30 @@ void require(const lldb::SBError& error, std::string_view action) {
   throw Error(fmt::format("LLDB cannot {}: {}", action, trim(reason != nullptr ? reason : "")));
 }
 
-// A signal that stopped a call would be thrown away with it, so for that long they all go straight
-// to the program.
+bool is_for_the_debugger(int signal) {
+  return signal == SIGTRAP || signal == SIGSTOP || signal == SIGINT || signal == SIGSEGV ||
+         signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
+}
+
+// A signal that stopped a call would be thrown away with it, and a collector's would end every run
+// at once. So for that long they go straight to the program.
 class SignalsPassed {
  public:
   explicit SignalsPassed(const lldb::SBUnixSignals& signals) : signals_(signals) {
     for (int i = 0; i < signals_.GetNumSignals(); ++i) {
       const int number = signals_.GetSignalAtIndex(i);
-      if (number == SIGTRAP || number == SIGSTOP || !signals_.GetShouldStop(number)) continue;
+      if (is_for_the_debugger(number) || !signals_.GetShouldStop(number)) continue;
       signals_.SetShouldStop(number, false);
+      signals_.SetShouldNotify(number, false);
       stopping_.push_back(number);
     }
   }
   SignalsPassed(const SignalsPassed&) = delete;
   ~SignalsPassed() {
-    for (const int number : stopping_) signals_.SetShouldStop(number, true);
+    for (const int number : stopping_) {
+      signals_.SetShouldStop(number, true);
+      signals_.SetShouldNotify(number, true);
+    }
   }
 
  private:
@@ -120,7 +130,7 @@ void LldbDebugger::write_memory(Address address, std::string_view bytes) {
   require(error, "write to the process");
 }
 
-int64_t LldbDebugger::call(int thread, Address function, int64_t argument) {
+int64_t LldbDebugger::call(int thread, Address function, const std::vector<uint64_t>& arguments) {
   lldb::SBExpressionOptions options;
   options.SetLanguage(lldb::eLanguageTypeC);
   options.SetStopOthers(true);
@@ -129,14 +139,32 @@ int64_t LldbDebugger::call(int thread, Address function, int64_t argument) {
   options.SetIgnoreBreakpoints(true);
   options.SetSuppressPersistentResult(true);
   const SignalsPassed passed(process_.GetUnixSignals());
-  const std::string expression =
-      fmt::format("((long (*)(long)){})({})", to_string(function), argument);
+  const std::string expression = call_expression(function, arguments);
   const uint32_t stops_before = process_.GetStopID(true);
   lldb::SBValue value = process_.GetThreadByID(thread).GetFrameAtIndex(0).EvaluateExpression(
       expression.c_str(), options);
   require(value.GetError(), "make a call in the process");
   own_stops_ += process_.GetStopID(true) - stops_before;
   return value.GetValueAsSigned();
+}
+
+bool LldbDebugger::run_for(Duration duration) {
+  const SignalsPassed passed(process_.GetUnixSignals());
+  const Alarm alarm(duration, [process = process_]() mutable { process.SendAsyncInterrupt(); });
+  const bool was_asynchronous = debugger_.GetAsync();
+  debugger_.SetAsync(false);
+  const lldb::SBError error = process_.Continue();
+  debugger_.SetAsync(was_asynchronous);
+  require(error, "continue the process");
+
+  for (uint32_t i = 0; i < process_.GetNumThreads(); ++i) {
+    lldb::SBThread thread = process_.GetThreadAtIndex(i);
+    const lldb::StopReason reason = thread.GetStopReason();
+    const bool is_ours =
+        reason == lldb::eStopReasonSignal && thread.GetStopReasonDataAtIndex(0) == SIGSTOP;
+    if (reason > lldb::eStopReasonNone && !is_ours) return false;
+  }
+  return alarm.has_rung();
 }
 
 }  // namespace biopsy

@@ -24,7 +24,8 @@ class LldbDebugger : public Debugger {
   std::string read_register(int thread, const std::string& name) override;
   size_t read_memory(Address address, std::span<std::byte> into) override;
   void write_memory(Address address, std::string_view bytes) override;
-  int64_t call(int thread, Address function, int64_t argument) override;
+  int64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) override;
+  bool run_for(Duration duration) override;
 
  private:
   mutable lldb::SBDebugger debugger_;

@@ -67,6 +67,7 @@ void OutputFile::open_draft() {
 }
 
 void OutputFile::write(std::string_view bytes) {
+  bytes_ += bytes.size();
   if (buffer_.size() + bytes.size() > kBufferBytes) flush();
   if (bytes.size() <= kBufferBytes) {
     buffer_ += bytes;

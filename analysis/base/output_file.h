@@ -23,6 +23,7 @@ class OutputFile : public Sink {
   void commit();
 
   const std::string& path() const { return path_; }
+  uint64_t bytes() const { return bytes_; }
 
  private:
   void check_destination() const;
@@ -35,6 +36,7 @@ class OutputFile : public Sink {
   Descriptor file_;
   std::string draft_path_;  // empty while the draft has no name
   std::string buffer_;
+  uint64_t bytes_ = 0;
 };
 
 }  // namespace biopsy

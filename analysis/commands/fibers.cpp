@@ -26,7 +26,7 @@ Command fibers_command() {
               "stacks are copied, and runs no code for biopsy.\n"
               "\n"
               "  biopsy fibers -p 4211",
-          .options = {options::kPid, options::kCount},
+          .options = {options::kPid, options::kMaxPause, options::kCount},
           .run = run};
 }
 

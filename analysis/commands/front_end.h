@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/finding.h"
 #include "target/target.h"
 
 namespace biopsy {
@@ -38,6 +39,8 @@ class FrontEnd {
   virtual std::unique_ptr<Target> process_at_hand() = 0;
 
   virtual std::unique_ptr<Target> open_process(int pid) = 0;
+
+  virtual std::vector<Finding> examine_host() const = 0;
 
   // A debugger has its own prompt, and runs many commands in one Session.
   virtual bool is_debugger() const { return false; }

@@ -1,7 +1,6 @@
 #include "target/heap_dump.h"
-#include "commands/invocation.h"
-#include "commands/runtimes.h"
-#include "commands/shared_options.h"
+#include "base/compressor.h"
+#include "commands/live_dump.h"
 #include "commands/table.h"
 #include "report/heap_dump_report.h"
 #include "ruby/live/object_counter.h"
@@ -9,17 +8,20 @@
 namespace biopsy {
 namespace {
 
-std::unique_ptr<Report> run(Invocation& invocation) {
-  const auto target = invocation.open_target();
-  const Runtime& runtime = detect_runtime(*target);
-  if (runtime.dump_heap == nullptr) throw unsupported(runtime, *target, "read its heap");
+constexpr Option kFull{"full", Option::Kind::kFlag, "", "list free slots too, as full: true does"};
 
+std::unique_ptr<Report> run(Invocation& invocation) {
+  DumpOptions options = dump_options(invocation.arguments());
+  options.free_slots_too = invocation.arguments().has(kFull);
+  const auto target = invocation.open_target();
   const auto file = invocation.create_file(invocation.arguments().operands().front());
-  ruby::ObjectCounter counter(*file);
-  const DumpResult result = runtime.dump_heap(*target, {}, counter, invocation.monitor());
+  const auto compressor = compressor_for(file->path(), *file);
+  ruby::ObjectCounter counter(*compressor);
+  const DumpResult result = dump_target(*target, options, counter, invocation.monitor());
+  compressor->finish();
   file->commit();
   return std::make_unique<HeapDumpReport>(
-      WrittenDump{file->path(), counter.objects(), counter.bytes(), result.pause});
+      WrittenDump{file->path(), counter.objects(), file->bytes(), result.pause, options.in_place});
 }
 
 }  // namespace
@@ -33,10 +35,11 @@ Command heap_dump_command() {
           .details = R"(
 Writes the heap of a running Ruby process in the format of ObjectSpace.dump_all.
 The process pauses only to make a copy of itself; the copy does the work. The
-file holds the program's strings, so only you can read it.
+file holds the program's strings, so only you can read it. A name that ends in
+.gz or .zst compresses it.
 
   biopsy heap dump /tmp/heap.json -p 4211)",
-          .options = {options::kPid},
+          .options = live_dump_options({kFull}),
           .run = run};
 }
 

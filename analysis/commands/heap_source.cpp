@@ -7,10 +7,9 @@
 #include <climits>
 
 #include "base/error.h"
-#include "commands/runtimes.h"
+#include "commands/live_dump.h"
 #include "commands/shared_options.h"
 #include "ruby/dump/dump_reader.h"
-#include "target/heap_dump.h"
 
 namespace biopsy {
 namespace {
@@ -72,6 +71,10 @@ class Loader {
     if (strings_ == Strings::kSearchable) keep_whole_strings();
     if (!stop || (pid && *pid != static_cast<uint64_t>(stop->pid))) return dump_process();
 
+    // A collected heap is not the process's, and a dump in place lets the process run.
+    const DumpOptions asked = dump_options(invocation_.arguments());
+    if (asked.collect_first || asked.in_place) return dump_process();
+
     const LoadedHeap* kept = workspace_.process(*stop);
     if (kept != nullptr && (strings_ != Strings::kSearchable || has_whole_strings(*kept))) {
       invocation_.add_pause({});
@@ -99,11 +102,10 @@ class Loader {
 
   LoadedHeap dump_process() {
     const auto target = invocation_.open_target();
-    const Runtime& runtime = detect_runtime(*target);
-    if (runtime.dump_heap == nullptr) throw unsupported(runtime, *target, "read its heap");
-
     ruby::DumpReader reader("the heap of " + target->name(), columns_, invocation_.monitor());
-    const Duration pause = runtime.dump_heap(*target, {}, reader, invocation_.monitor()).pause;
+    const Duration pause =
+        dump_target(*target, dump_options(invocation_.arguments()), reader, invocation_.monitor())
+            .pause;
     invocation_.add_pause(pause);
     invocation_.tell(pause > Duration() ? fmt::format("Read the heap of {}, which paused for {}.",
                                                       target->name(), format_duration(pause))
@@ -121,8 +123,8 @@ class Loader {
 }  // namespace
 
 std::vector<Option> heap_source_options(std::vector<Option> own) {
-  own.insert(own.end(), {options::kPid, options::kLast});
-  return own;
+  own.push_back(options::kLast);
+  return live_dump_options(std::move(own));
 }
 
 LoadedHeap load_source(Invocation& invocation, const std::optional<std::string>& source,
@@ -134,8 +136,11 @@ LoadedHeap load_source(Invocation& invocation, const std::optional<std::string>&
                      "Give only one of a file, -p PID and --last.");
   }
   Loader loader(invocation, columns, strings);
-  if (source) return loader.file(*source);
   const LoadedHeap* explored = invocation.workspace().explored();
+  if (source || wants_last || (explored != nullptr && !wants_process)) {
+    forbid_live_dump_options(invocation.arguments());
+  }
+  if (source) return loader.file(*source);
   if (explored != nullptr && !wants_process && !wants_last) return *explored;
   return wants_last ? loader.last_file() : loader.process();
 }

@@ -7,15 +7,36 @@
 #include "commands/shared_options.h"
 
 namespace biopsy {
+namespace {
+
+Safeguards safeguards_of(const Arguments& arguments) {
+  Safeguards safeguards;
+  safeguards.max_pause = arguments.duration(options::kMaxPause).value_or(safeguards.max_pause);
+  for (const std::string& name : arguments.all(options::kSkipCheck)) {
+    if (name != "memory" && name != "seccomp") {
+      throw UsageError(fmt::format("--skip-check takes memory or seccomp, not \"{}\".", name));
+    }
+    (name == "memory" ? safeguards.check_memory : safeguards.check_seccomp) = false;
+  }
+  return safeguards;
+}
+
+}  // namespace
 
 std::unique_ptr<Target> Invocation::open_target() const {
-  if (const auto pid = arguments_.number(options::kPid)) {
-    if (*pid == 0 || *pid > INT_MAX) throw UsageError(fmt::format("{} is not a process id.", *pid));
-    return front_end_.open_process(static_cast<int>(*pid));
+  const Safeguards safeguards = safeguards_of(arguments_);
+  const auto pid = arguments_.number(options::kPid);
+  if (pid && (*pid == 0 || *pid > INT_MAX)) {
+    throw UsageError(fmt::format("{} is not a process id.", *pid));
   }
-  if (auto target = front_end_.process_at_hand()) return target;
-  throw UsageError("there is no process to inspect.",
-                   "Name one with -p PID, or attach the debugger to one.");
+  auto target =
+      pid ? front_end_.open_process(static_cast<int>(*pid)) : front_end_.process_at_hand();
+  if (!target) {
+    throw UsageError("there is no process to inspect.",
+                     "Name one with -p PID, or attach the debugger to one.");
+  }
+  target->set_safeguards(safeguards);
+  return target;
 }
 
 std::unique_ptr<OutputFile> Invocation::create_file(const std::string& path) const {

@@ -5,13 +5,14 @@
 #include "crystal/crystal.h"
 #include "ruby/live/dump_heap.h"
 #include "ruby/live/interpreter.h"
+#include "ruby/live/objspace.h"
 
 namespace biopsy {
 namespace {
 
 const Runtime kRuntimes[] = {
-    {"Ruby", ruby::recognizes, ruby::dump_heap, nullptr},
-    {"Crystal", crystal::recognizes, nullptr, crystal::read_fibers},
+    {"Ruby", ruby::recognizes, ruby::identify, ruby::dump_heap, nullptr},
+    {"Crystal", crystal::recognizes, crystal::identify, nullptr, crystal::read_fibers},
 };
 
 }  // namespace

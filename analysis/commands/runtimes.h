@@ -1,5 +1,6 @@
 #pragma once
 
+#include "target/runtime_build.h"
 #include "target/target.h"
 
 namespace biopsy {
@@ -13,6 +14,7 @@ class Sink;
 struct Runtime {
   std::string_view name;
   bool (*recognizes)(const Target&);
+  RuntimeBuild (*identify)(const Target&);
   DumpResult (*dump_heap)(Target&, const DumpOptions&, Sink&, Monitor&);
   FiberSnapshot (*read_fibers)(Target&, Monitor&);
 };

@@ -7,6 +7,10 @@ namespace biopsy::options {
 // Taken by the commands that list them.
 inline constexpr Option kPid{"pid", Option::Kind::kNumber, "PID",
                              "the process to inspect; a debugger's own by default", "-p"};
+inline constexpr Option kMaxPause{"max-pause", Option::Kind::kDuration, "TIME",
+                                  "refuse if the process would pause for longer (100ms)"};
+inline constexpr Option kSkipCheck{"skip-check", Option::Kind::kText, "NAME",
+                                   "at your own risk, do not check memory or seccomp"};
 inline constexpr Option kLast{"last", Option::Kind::kFlag, "",
                               "in a debugger, the heap dump that was read last"};
 inline constexpr Option kCount{"count", Option::Kind::kNumber, "N", "how many rows to show", "-c"};

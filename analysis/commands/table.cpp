@@ -17,6 +17,8 @@ const std::vector<Command>& command_table() {
 
       // fibers
       fibers_command(),
+
+      doctor_command(),
   };
   return table;
 }

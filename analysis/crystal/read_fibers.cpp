@@ -174,6 +174,8 @@ FiberSnapshot read_fibers(Target& target, Monitor& monitor) {
                 "release of Crystal is not supported.");
   }
 
+  // Each fiber's stack is a mapping or two, and takes one read.
+  target.check_stop(modules.mappings().size() * std::chrono::microseconds(3));
   monitor.check();
   std::vector<Thread> threads;
   FiberSample sample;

@@ -5,8 +5,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/worker.h"
 #include "heap/new_objects.h"
-#include "heap/worker.h"
 
 namespace biopsy {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/worker.h"
 #include "heap/address_index.h"
 #include "heap/inferred_roots.h"
-#include "heap/worker.h"
 
 namespace biopsy {
 namespace {

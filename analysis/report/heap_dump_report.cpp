@@ -17,7 +17,8 @@ Document HeapDumpReport::document() const {
 
 void HeapDumpReport::write_json(JsonWriter& json) const {
   json.field("file", dump_.file).field("objects", dump_.objects);
-  json.field("pause_ms", in_milliseconds(dump_.pause)).field("method", "copy");
+  json.field("pause_ms", in_milliseconds(dump_.pause))
+      .field("method", dump_.in_place ? "in-place" : "copy");
 }
 
 }  // namespace biopsy

@@ -12,6 +12,7 @@ struct WrittenDump {
   uint64_t objects = 0;
   uint64_t bytes = 0;
   Duration pause{};
+  bool in_place = false;
 };
 
 class HeapDumpReport : public Report {

@@ -7,6 +7,7 @@
 #include "base/duration.h"
 #include "base/sink.h"
 #include "target/memory.h"
+#include "target/operand.h"
 
 namespace biopsy {
 
@@ -15,15 +16,6 @@ namespace biopsy {
 class CopyFailed : public Error {
  public:
   using Error::Error;
-};
-
-// One argument of Copy::bind(): a constant, or one of the caller's own arguments.
-struct BoundArgument {
-  static BoundArgument constant(uint64_t value) { return {false, value}; }
-  static BoundArgument callers(uint64_t index) { return {true, index}; }
-
-  bool is_callers;
-  uint64_t value;
 };
 
 // A frozen duplicate of a target, killed when this object goes. Every thread of the target exists
@@ -61,7 +53,7 @@ class Copy : public Memory {
   virtual void interrupt(int thread) = 0;
 
   // Makes a function that calls `function` with these arguments.
-  virtual Address bind(Address function, const std::vector<BoundArgument>& arguments) = 0;
+  virtual Address bind(Address function, const std::vector<Operand>& arguments) = 0;
 
   // Sends the callers of `function` to `replacement`. Gives the bytes that undo it, for write().
   virtual std::string redirect(Address function, Address replacement) = 0;

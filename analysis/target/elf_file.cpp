@@ -57,6 +57,18 @@ void ElfFile::read_symbols(uint32_t section_type) {
   });
 }
 
+bool ElfFile::has_debug_info() const {
+  size_t names = 0;
+  elf_getshdrstrndx(elf_, &names);
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr) continue;
+    const char* name = elf_strptr(elf_, names, header.sh_name);
+    if (name != nullptr && name == std::string_view(".debug_info")) return true;
+  }
+  return false;
+}
+
 const ElfFile::Symbol* ElfFile::function_at(uint64_t address) const {
   const auto after = std::partition_point(functions_.begin(), functions_.end(),
                                           [&](const Symbol& s) { return s.address <= address; });

@@ -37,6 +37,8 @@ class ElfFile {
   // Whether only the exported symbols are left.
   bool is_stripped() const { return stripped_; }
 
+  bool has_debug_info() const;
+
   Elf* handle() const { return elf_; }
 
  private:

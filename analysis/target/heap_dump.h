@@ -11,6 +11,7 @@ namespace biopsy {
 struct DumpOptions {
   bool collect_first = false;
   bool free_slots_too = false;
+  bool in_place = false;
 };
 
 struct DumpResult {

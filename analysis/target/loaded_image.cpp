@@ -63,6 +63,10 @@ void LoadedImage::read_dynamic_section(Address section, uint64_t bytes) {
     if (entry.d_tag == DT_STRTAB) names_ = pointer;
     if (entry.d_tag == DT_GNU_HASH) gnu_hash_ = pointer;
     if (entry.d_tag == DT_HASH) classic_hash_ = pointer;
+    if (entry.d_tag == DT_JMPREL) of_calls_.start = pointer;
+    if (entry.d_tag == DT_PLTRELSZ) of_calls_.bytes = entry.d_un.d_val;
+    if (entry.d_tag == DT_RELA) of_data_.start = pointer;
+    if (entry.d_tag == DT_RELASZ) of_data_.bytes = entry.d_un.d_val;
   }
 }
 
@@ -72,6 +76,23 @@ std::optional<Address> LoadedImage::exported(std::string_view name) const {
     if (classic_hash_) return search_every_symbol(name);
   } catch (const UnreadableMemory&) {
     // The library was unloaded meanwhile, or is damaged: it offers nothing.
+  }
+  return std::nullopt;
+}
+
+std::optional<Address> LoadedImage::import_slot(std::string_view name) const {
+  for (const Relocations& table : {of_calls_, of_data_}) {
+    std::vector<Elf64_Rela> entries(
+        std::min<uint64_t>(table.bytes / sizeof(Elf64_Rela), kMostSymbols));
+    memory_->read_exactly(table.start, std::as_writable_bytes(std::span(entries)));
+    for (const Elf64_Rela& entry : entries) {
+      const uint64_t index = ELF64_R_SYM(entry.r_info);
+      if (index == 0) continue;
+      const auto symbol = memory_->read<Elf64_Sym>(symbols_ + index * sizeof(Elf64_Sym));
+      if (memory_->read_c_string(names_ + symbol.st_name, name.size() + 1) == name) {
+        return Address(bias_ + entry.r_offset);
+      }
+    }
   }
   return std::nullopt;
 }

@@ -23,6 +23,9 @@ class LoadedImage {
 
   std::optional<Address> exported(std::string_view name) const;
 
+  // Where the image keeps the address of a function that it imports.
+  std::optional<Address> import_slot(std::string_view name) const;
+
  private:
   LoadedImage(const Memory& memory, const Mapping& first_mapping);
 
@@ -36,6 +39,12 @@ class LoadedImage {
   uint64_t bias_ = 0;
   Address end_of_code_;
   Address symbols_, names_, gnu_hash_, classic_hash_;
+
+  struct Relocations {
+    Address start;
+    uint64_t bytes = 0;
+  };
+  Relocations of_calls_, of_data_;
 };
 
 // The first definition among `images`.

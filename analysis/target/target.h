@@ -11,10 +11,12 @@
 #include "target/mapping.h"
 #include "target/memory.h"
 #include "target/registers.h"
+#include "target/safeguards.h"
 
 namespace biopsy {
 
 class Copy;
+class Injector;
 
 struct Thread {
   int id = 0;  // as the machine that runs biopsy numbers it
@@ -46,8 +48,27 @@ class Target : public Memory {
   virtual Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) = 0;
 
-  // A frozen duplicate of the target, in which code can be run without harm.
+  // Throws Unsafe if a stop of this length, on our account, would be over the limit.
+  virtual void check_stop(Duration /*estimate*/) const {}
+
+  // Lets time pass for the target, which in a debugger means continuing it. False if it stopped
+  // early of its own accord, as at a breakpoint.
+  virtual bool let_run(Duration duration, Monitor& monitor) = 0;
+
+  // A frozen duplicate of the target, in which code can be run without harm. Throws Unsafe if a
+  // safeguard rules it out.
   virtual std::unique_ptr<Copy> make_copy(Monitor& monitor) = 0;
+
+  // Throws what make_copy() or an injector would, without running anything in the target.
+  virtual Clearance check_intrusion(Intrusion intrusion) = 0;
+
+  virtual std::unique_ptr<Injector> open_injector(Monitor& monitor) = 0;
+
+  const Safeguards& safeguards() const { return safeguards_; }
+  void set_safeguards(const Safeguards& safeguards) { safeguards_ = safeguards; }
+
+ private:
+  Safeguards safeguards_;
 };
 
 }  // namespace biopsy

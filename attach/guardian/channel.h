@@ -18,23 +18,39 @@ constexpr const char* kProcessName = "biopsy-guardian";
 
 enum class Kind : uint8_t {
   // Requests, with their fields and those of their kDone.
-  kStop,        // pid, limit → threads
-  kResume,      // → pause, whether the stop held throughout
-  kMakeCopy,    // pid, limit, stub address, tracer → pause, copy's pid, threads
-  kAdoptCopy,   // pid, the stub's result, thread states → the same
-  kAllocate,    // bytes, protection → address
-  kWrite,       // address, bytes
-  kCall,        // thread, function, arguments → result
-  kRun,         // → progress
-  kInterrupt,   // thread
-  kOpenOutput,  // → descriptor
+  kStop,          // subject → threads
+  kResume,        // → pause, whether the stop held throughout
+  kCheck,         // subject, intrusion → pause
+  kMakeCopy,      // subject, tracer → pause, copy's pid, threads
+  kAdoptCopy,     // subject, the stub's result, thread states → the same
+  kAllocate,      // bytes, protection → address
+  kWrite,         // address, bytes
+  kCall,          // thread, function, arguments → result
+  kRun,           // → progress
+  kInterrupt,     // thread
+  kOpenOutput,    // → descriptor
+  kCallInPlace,   // subject, function, arguments → pause, result
+  kWriteInPlace,  // subject, address, bytes → pause
+  kStartSpool,    // subject, two of its descriptors
+  kReplaySpool,
 
   // Answers. The last two come while a request is under way.
   kDone,
   kFailed,      // message, next step
   kCopyFailed,  // the same
+  kUnsafe,      // the same
   kOutput,      // bytes
   kBreakpoint,  // address; the command replies kDone with the byte that belongs there
+};
+
+// The process that a request is about.
+struct Subject {
+  int pid = 0;
+  Safeguards safeguards;
+  Address stub;  // where there is room for it, in requests that run it
+
+  // After this long the guardian lets the process go, whatever the command is doing.
+  Duration longest_stop() const { return safeguards.max_pause + std::chrono::seconds(2); }
 };
 
 // All that it takes to carry a thread on in a copy.

@@ -32,6 +32,12 @@ int spawn(const std::string& executable, const Descriptor& socket, int& pid) {
   return error;
 }
 
+template <typename Failure>
+[[noreturn]] void fail(Message& answer) {
+  const auto what = answer.take<std::string>();
+  throw Failure(what, answer.take<std::string>());
+}
+
 }  // namespace
 
 Client::Client(const std::string& executable) {
@@ -59,12 +65,9 @@ Message Client::request(const Message& message, Monitor& monitor, const EventHan
       while (!channel_.is_ready(kCancelCheckInterval)) monitor.check();
       Message answer = channel_.receive();
       if (answer.kind() == Kind::kDone) return answer;
-      if (answer.kind() == Kind::kFailed || answer.kind() == Kind::kCopyFailed) {
-        const auto what = answer.take<std::string>();
-        const auto next_step = answer.take<std::string>();
-        if (answer.kind() == Kind::kCopyFailed) throw CopyFailed(what, next_step);
-        throw Error(what, next_step);
-      }
+      if (answer.kind() == Kind::kFailed) fail<Error>(answer);
+      if (answer.kind() == Kind::kCopyFailed) fail<CopyFailed>(answer);
+      if (answer.kind() == Kind::kUnsafe) fail<Unsafe>(answer);
       if (const auto reply = on_event(answer)) channel_.send(*reply);
     }
   } catch (const HungUp&) {

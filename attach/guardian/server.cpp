@@ -6,13 +6,20 @@
 
 #include <csignal>
 
+#include "attach/confinement.h"
+#include "attach/copy_cost.h"
 #include "attach/guardian/scheduler.h"
+#include "attach/guardian/spool.h"
+#include "attach/guardian/stopped_process.h"
 #include "attach/guardian/stub_call.h"
+#include "attach/headroom.h"
 #include "attach/proc.h"
 #include "attach/refusal.h"
 
 namespace biopsy::guardian {
 namespace {
+
+constexpr auto kHealthCheckInterval = std::chrono::milliseconds(10);
 
 class Server : public Scheduler::Host {
  public:
@@ -21,6 +28,7 @@ class Server : public Scheduler::Host {
     for (;;) {
       // A command that was suspended or hangs must not keep the target waiting.
       if (stopped_ && !channel_.is_ready(stopped_->deadline() - Clock::now())) stopped_.reset();
+      if (spool_) spool_->fill_until_ready(channel_);
       Message answer = answer_to(channel_.receive());
       channel_.send(answer);
       if (answer.kind() != Kind::kDone) return;
@@ -29,7 +37,15 @@ class Server : public Scheduler::Host {
 
   void check() override {
     if (channel_.is_ready({})) throw HungUp();
-    if (!proc::is_alive(pid_)) throw process_exited(pid_);
+    if (Clock::now() < next_health_check_) return;
+    next_health_check_ = Clock::now() + kHealthCheckInterval;
+    if (!proc::is_alive(subject_.pid)) throw process_exited(subject_.pid);
+    // The copy is the OOM killer's first choice, but some cgroups are killed as a whole.
+    if (const auto free = headroom_ ? headroom_->read() : Headroom::Reading{UINT64_MAX};
+        free.bytes < kLeastFreeBytes) {
+      throw Unsafe("the copy was given up, since memory was running out " + free.where + ".",
+                   "Free some memory or raise the limit.");
+    }
   }
 
   void output(std::string_view bytes) override { channel_.send(Message(Kind::kOutput, bytes)); }
@@ -49,10 +65,12 @@ class Server : public Scheduler::Host {
         return handle(request);
       } catch (const TraceeGone&) {
         if (copy_) copy_->report_death(SIGKILL);
-        throw process_exited(pid_);
+        throw process_exited(subject_.pid);
       }
     } catch (const CopyFailed& error) {
       return failure(Kind::kCopyFailed, error);
+    } catch (const Unsafe& error) {
+      return failure(Kind::kUnsafe, error);
     } catch (const Error& error) {
       return failure(Kind::kFailed, error);
     }
@@ -65,10 +83,14 @@ class Server : public Scheduler::Host {
         return Message(Kind::kDone, stopped_->threads());
       case Kind::kResume:
         return resume();
+      case Kind::kCheck:
+        stop(request);
+        checked_caller(stopped_->threads(), request.take<Intrusion>());
+        return resume();
       case Kind::kMakeCopy:
         return make_copy(request);
       case Kind::kAdoptCopy: {
-        pid_ = request.take<int>();
+        take_subject(request);
         const auto result = request.take<int64_t>();
         return adopt(result, request.take<std::vector<ThreadState>>(), {});
       }
@@ -92,14 +114,48 @@ class Server : public Scheduler::Host {
         return Message(Kind::kDone);
       case Kind::kOpenOutput:
         return Message(Kind::kDone, scheduler_->open_output());
+      case Kind::kCallInPlace:
+        return call_in_place(request);
+      case Kind::kWriteInPlace: {
+        stop(request);
+        const auto address = request.take<Address>();
+        stopped_->tracees().front().write(address, request.take_view());
+        return resume();
+      }
+      case Kind::kStartSpool: {
+        take_subject(request);
+        const auto data = request.take<int>();
+        spool_.emplace(subject_.pid, data, request.take<int>());
+        return Message(Kind::kDone);
+      }
+      case Kind::kReplaySpool:
+        spool_->replay([&](std::string_view bytes) { output(bytes); });
+        return Message(Kind::kDone);
       default:
         throw HungUp();
     }
   }
 
+  void take_subject(Message& request) { subject_ = request.take<Subject>(); }
+
   void stop(Message& request) {
-    pid_ = request.take<int>();
-    stopped_.emplace(pid_, request.take<Duration>());
+    take_subject(request);
+    stopped_.emplace(subject_.pid, subject_.longest_stop());
+  }
+
+  Thread checked_caller(const std::vector<Thread>& threads, Intrusion intrusion) const {
+    const Thread& thread = choose_stub_caller(threads, intrusion);
+    check_confinement(subject_.pid, thread.id, subject_.stub, intrusion, subject_.safeguards);
+    return thread;
+  }
+
+  Message call_in_place(Message& request) {
+    stop(request);
+    const Thread caller = checked_caller(stopped_->threads(), Intrusion::kInPlace);
+    const auto function = request.take<Address>();
+    const int64_t result =
+        call_stub(caller, subject_.stub, function, request.take<std::vector<uint64_t>>());
+    return Message(Kind::kDone, resume().take<Duration>(), result);
   }
 
   Message resume() {
@@ -116,13 +172,14 @@ class Server : public Scheduler::Host {
     for (size_t i = 0; i < threads.size(); ++i) {
       states.push_back({threads[i], stopped_->tracees()[i].vector_registers()});
     }
-    const auto stub = request.take<Address>();
-    const int64_t result = call_stub(*stopped_, threads, stub, request.take<int>());
+    const Thread caller = checked_caller(threads, Intrusion::kCopy);
+    const int64_t result = call_stub(caller, subject_.stub, {}, {request.take<uint64_t>()});
     return adopt(result, states, resume().take<Duration>());
   }
 
   Message adopt(int64_t stub_result, const std::vector<ThreadState>& states, Duration pause) {
-    copy_.emplace(pid_, decode_stub_result(pid_, stub_result));
+    copy_.emplace(subject_.pid, decode_stub_result(subject_.pid, stub_result));
+    if (subject_.safeguards.check_memory) headroom_.emplace(subject_.pid);
     scheduler_.emplace(*copy_, states, *this);
     std::vector<int> ids;
     ids.reserve(states.size());
@@ -144,7 +201,10 @@ class Server : public Scheduler::Host {
 
   // Destroyed from the bottom up: the target is let go first, and the command hears last.
   Channel channel_{Descriptor(kChannelDescriptor)};
-  int pid_ = 0;
+  Subject subject_;
+  std::optional<Headroom> headroom_;
+  Clock::time_point next_health_check_;
+  std::optional<Spool> spool_;
   std::optional<CopyProcess> copy_;
   std::optional<Scheduler> scheduler_;
   std::optional<StoppedProcess> stopped_;

@@ -1,7 +1,7 @@
 #include "attach/guardian/stub_call.h"
 
+#include "attach/guardian/tracee.h"
 #include "attach/machine.h"
-#include "attach/stub.h"
 
 namespace biopsy::guardian {
 namespace {
@@ -13,7 +13,7 @@ constexpr auto kLongestSystemCall = std::chrono::seconds(30);
 
 Event next_event(const Tracee& tracee) {
   const auto event = tracee.wait_event(Clock::now() + kLongestSystemCall);
-  if (!event) throw Error("the process did not return from making a copy of itself.");
+  if (!event) throw Error("the process did not return from our call.");
   if (event->kind == Event::Kind::kExited) throw TraceeGone();
   return *event;
 }
@@ -34,16 +34,15 @@ int64_t run_stub(const Tracee& tracee, Address address) {
 
 }  // namespace
 
-int64_t call_stub(const StoppedProcess& process, const std::vector<Thread>& threads,
-                  Address address, int tracer) {
-  const Thread& thread = choose_stub_caller(threads);
-  const Tracee& tracee = process.tracees()[&thread - threads.data()];
+int64_t call_stub(const Thread& thread, Address address, Address function,
+                  const std::vector<uint64_t>& arguments) {
+  const Tracee tracee(thread.id);
   const std::string_view code = machine::stub();
   if (tracee.read_bytes(address, code.size()) != code) tracee.write(address, code);
 
   // In this order, the thread is sound after every step, should we be killed there.
-  const auto call =
-      machine::prepare_stub_call(thread.registers, tracee.signal_mask(), address, tracer);
+  const auto call = machine::prepare_stub_call(thread.registers, tracee.signal_mask(), address,
+                                               function, arguments);
   tracee.write(call.registers.stack_pointer(), call.stack);
   tracee.set_registers(call.registers);
   tracee.set_signal_mask(~uint64_t{0});

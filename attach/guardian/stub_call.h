@@ -1,12 +1,14 @@
 #pragma once
 
-#include "attach/guardian/stopped_process.h"
+#include <vector>
+
+#include "target/target.h"
 
 namespace biopsy::guardian {
 
-// Writes the stub at `address`, has one thread of the process call it, and puts that thread back
-// exactly as it was. Returns the stub's result.
-int64_t call_stub(const StoppedProcess& process, const std::vector<Thread>& threads,
-                  Address address, int tracer);
+// Writes the stub at `address`, has a stopped thread call `function` through it (or, without one,
+// make a copy), and puts that thread back exactly as it was. Returns the call's result.
+int64_t call_stub(const Thread& thread, Address address, Address function,
+                  const std::vector<uint64_t>& arguments);
 
 }  // namespace biopsy::guardian

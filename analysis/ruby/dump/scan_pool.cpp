@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "heap/worker.h"
+#include "base/worker.h"
 #include "ruby/dump/scanner.h"
 
 namespace biopsy::ruby {

@@ -1,12 +1,12 @@
 #include "ruby/live/dump_heap.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 
 #include <cstdio>
 
-#include "ruby/live/vm.h"
+#include "ruby/live/dump_in_place.h"
+#include "ruby/live/objspace.h"
 
 namespace biopsy::ruby {
 namespace {
@@ -14,7 +14,8 @@ namespace {
 constexpr int kMostCopies = 3;
 constexpr uint64_t kStreamBufferBytes = 1 << 20;  // each write is a stop of the copy
 constexpr uint64_t kFilePointerOffset = 16;       // in RFile, which is public
-constexpr uint64_t kLongestLoadPath = 4096;
+constexpr std::string_view kUseInPlace =
+    "use --in-place, which needs no copy but holds the process up for the whole dump.";
 
 class ProgressSink : public Sink {
  public:
@@ -33,38 +34,6 @@ class ProgressSink : public Sink {
   uint64_t bytes_ = 0;
 };
 
-// `require` would release the GVL, so the extension is loaded by hand.
-bool load_objspace_from(Vm& vm, const std::string& folder) {
-  const uint64_t library = vm.call("dlopen", {vm.c_string(folder + "/objspace.so"), RTLD_LAZY});
-  const uint64_t init =
-      library == 0 ? 0 : vm.call("dlsym", {library, vm.c_string("Init_objspace")});
-  if (init != 0) vm.protect(Address(init));
-  return init != 0;
-}
-
-void load_objspace(Vm& vm, Vm::Value object_space) {
-  const uint64_t include_private = 1;
-  const char* method = vm.ruby().is_at_least(3, 0) ? "_dump_all" : "dump_all";
-  if (static_cast<int>(
-          vm.protect("rb_obj_respond_to", {object_space, vm.id(method), include_private})) != 0) {
-    return;
-  }
-  constexpr std::string_view kAlwaysLoaded = "/enc/encdb.so";
-  if (const auto path = vm.ruby().loaded_library(kAlwaysLoaded)) {
-    if (load_objspace_from(vm, path->substr(0, path->size() - kAlwaysLoaded.size()))) return;
-  }
-  const Vm::Value load_path = vm.protect("rb_gv_get", {vm.c_string("$LOAD_PATH")});
-  for (uint64_t from_end = 1; from_end < kLongestLoadPath; ++from_end) {
-    const Vm::Value entry = vm.call("rb_ary_entry", {load_path, 0 - from_end});
-    if (entry == vm.nil()) break;
-    if (load_objspace_from(vm, vm.text_of(vm.protect("rb_obj_as_string", {entry})))) return;
-  }
-  throw Error(fmt::format("the process cannot load objspace.so, the part of Ruby {} that writes "
-                          "dumps: it is in none of its library folders.",
-                          vm.ruby().version()),
-              "Put this Ruby's objspace.so back beside its other extensions.");
-}
-
 struct Stream {
   Vm::Value io;
   uint64_t file;  // the C library's
@@ -79,15 +48,26 @@ Stream open_stream(Vm& vm, Sink& out) {
   vm.call("setvbuf", {file, copy.allocate(kStreamBufferBytes).value(), _IOFBF, kStreamBufferBytes});
 
   // Releases 3.0 to 3.3 dump through rb_io_bufwrite(io, bytes, count), which releases the GVL.
-  using Argument = BoundArgument;
   copy.redirect(
       vm.ruby().require("rb_io_bufwrite"),
-      copy.bind(vm.ruby().require("fwrite"), {Argument::callers(1), Argument::constant(1),
-                                              Argument::callers(2), Argument::constant(file)}));
+      copy.bind(vm.ruby().require("fwrite"), {Operand::callers(1), 1, Operand::callers(2), file}));
   return {io, file};
 }
 
+// Finalizers are the program's own code, and might release the GVL. Ruby calls them through
+// rb_check_funcall, so for this long that does nothing.
+void collect_without_finalizers(Vm& vm) {
+  Copy& copy = vm.copy();
+  const Address call_finalizer = vm.ruby().require("rb_check_funcall");
+  const std::string original =
+      copy.redirect(call_finalizer, copy.bind(vm.ruby().require("rb_thread_current"), {}));
+  vm.call("rb_gc_enable");
+  vm.protect("rb_gc_start");
+  copy.write(call_finalizer, original);
+}
+
 void dump_all(Vm& vm, const DumpOptions& options, Sink& out) {
+  if (options.collect_first) collect_without_finalizers(vm);
   vm.call("rb_gc_disable");  // also finishes a collection that is under way
   const Vm::Value object_space = vm.protect("rb_path2class", {vm.c_string("ObjectSpace")});
   load_objspace(vm, object_space);
@@ -112,6 +92,7 @@ void dump_all(Vm& vm, const DumpOptions& options, Sink& out) {
 DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
   const Interpreter ruby(target);
   ProgressSink progress(out, monitor);
+  if (options.in_place) return dump_in_place(target, ruby, options, progress, monitor);
   DumpResult result;
   for (int copies = 1;; ++copies) {
     try {
@@ -120,11 +101,13 @@ DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Moni
       Vm vm(*copy, ruby);
       dump_all(vm, options, progress);
       return result;
+    } catch (const Unsafe& refusal) {
+      throw Unsafe(refusal.what(), fmt::format("{} Or {}", refusal.next_step(), kUseInPlace));
     } catch (const CopyFailed& failure) {
       if (copies == kMostCopies || progress.has_begun()) {
         throw Error(fmt::format("cannot dump {}: {} The process itself carries on.", target.name(),
                                 failure.what()),
-                    "Try again in a moment.");
+                    fmt::format("Try again, or {}", kUseInPlace));
       }
       monitor.warn(fmt::format("{} Taking another copy.", failure.what()));
     }

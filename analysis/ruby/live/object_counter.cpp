@@ -15,7 +15,6 @@ bool is_object(std::string_view line_start) {
 
 void ObjectCounter::write(std::string_view bytes) {
   out_.write(bytes);
-  bytes_ += bytes.size();
   for (;;) {
     const size_t end = bytes.find('\n');
     line_start_ += bytes.substr(0, std::min(end, kEnoughOfALine - line_start_.size()));

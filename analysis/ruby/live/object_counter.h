@@ -15,13 +15,11 @@ class ObjectCounter : public Sink {
   void write(std::string_view bytes) override;
 
   uint64_t objects() const { return objects_; }
-  uint64_t bytes() const { return bytes_; }
 
  private:
   Sink& out_;
   std::string line_start_;
   uint64_t objects_ = 0;
-  uint64_t bytes_ = 0;
 };
 
 }  // namespace biopsy::ruby

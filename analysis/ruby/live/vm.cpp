@@ -20,9 +20,7 @@ uint64_t Vm::call(std::string_view function, const std::vector<uint64_t>& argume
 }
 
 Vm::Value Vm::protect(Address function, const std::vector<uint64_t>& arguments) {
-  std::vector<BoundArgument> bound;
-  bound.reserve(arguments.size());
-  for (const uint64_t argument : arguments) bound.push_back(BoundArgument::constant(argument));
+  const std::vector<Operand> bound(arguments.begin(), arguments.end());
   const Value result =
       call("rb_protect", {copy_.bind(function, bound).value(), 0, scratch_.value()});
   if (copy_.read<int>(scratch_) == 0) return result;

@@ -1,4 +1,4 @@
-#include "heap/worker.h"
+#include "base/worker.h"
 
 #include <csignal>
 #include <system_error>

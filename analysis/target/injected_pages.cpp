@@ -1,0 +1,46 @@
+#include "target/injected_pages.h"
+
+#include <sys/mman.h>
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace biopsy {
+namespace {
+
+constexpr size_t kPageBytes = 4096;
+
+Address map_page(Injector& injector, Address mmap, uint64_t protection) {
+  constexpr uint64_t kNone = ~uint64_t{0};
+  const uint64_t page =
+      injector.call(mmap, {0, kPageBytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, kNone, 0});
+  if (page == kNone) throw Error("the process cannot map a page for our code.");
+  return Address(page);
+}
+
+}  // namespace
+
+InjectedPages::InjectedPages(Injector& injector, Address mmap)
+    : injector_(injector),
+      data_(map_page(injector, mmap, PROT_READ | PROT_WRITE)),
+      code_(map_page(injector, mmap, PROT_READ | PROT_EXEC)) {}
+
+Address InjectedPages::reserve(size_t bytes) {
+  if (data_bytes_ + bytes > kPageBytes) throw std::logic_error("too much injected data");
+  return data_ + std::exchange(data_bytes_, data_bytes_ + bytes);
+}
+
+Address InjectedPages::add(std::string_view bytes) {
+  const size_t used = code_bytes_ + unwritten_.size();
+  if (used + bytes.size() > kPageBytes) throw std::logic_error("too much injected code");
+  unwritten_ += bytes;
+  return code_ + used;
+}
+
+void InjectedPages::write() {
+  injector_.write(code_ + code_bytes_, unwritten_);
+  code_bytes_ += std::exchange(unwritten_, {}).size();
+}
+
+}  // namespace biopsy

@@ -1,0 +1,17 @@
+#include "target/safeguards.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace biopsy {
+
+void Safeguards::check_pause(Duration estimate, const std::string& job) const {
+  if (estimate <= max_pause) return;
+  throw Unsafe(fmt::format("{} would pause it for about {}, and the limit is {}.", job,
+                           format_duration(estimate), format_duration(max_pause)),
+               fmt::format("Allow that with --max-pause {:.0f}ms.",
+                           std::ceil(in_milliseconds(estimate) * 1.25)));
+}
+
+}  // namespace biopsy

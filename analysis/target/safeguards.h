@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "base/duration.h"
+#include "base/error.h"
+
+namespace biopsy {
+
+// What is checked before a target is touched.
+struct Safeguards {
+  Duration max_pause = std::chrono::milliseconds(100);
+  bool check_memory = true;
+  bool check_seccomp = true;
+
+  // Throws Unsafe if `estimate` is over the limit. `job` is like "copying process 4211".
+  void check_pause(Duration estimate, const std::string& job) const;
+};
+
+enum class Intrusion : uint8_t { kCopy, kInPlace };
+
+// The outcome of checks that passed.
+struct Clearance {
+  Duration pause{};  // that the checks took
+  Duration expected_pause{};
+};
+
+// A safeguard, or the kernel, rules out what was asked. The target is as it was.
+class Unsafe : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,93 @@
+#include "attach/confinement.h"
+
+#include <fmt/core.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "attach/proc.h"
+#include "attach/seccomp_filter.h"
+
+namespace biopsy {
+namespace {
+
+[[noreturn]] void refuse(int pid, std::string_view reason, std::string next_step) {
+  throw Unsafe(fmt::format("process {} has a seccomp filter {}.", pid, reason),
+               std::move(next_step));
+}
+
+void check_filters(int pid, std::span<const SeccompFilter> filters, Address stub,
+                   Intrusion intrusion) {
+  for (const machine::NeededCall& needed : intrusion == Intrusion::kCopy
+                                               ? machine::system_calls_of_copy()
+                                               : machine::system_calls_in_place()) {
+    const uint32_t action = seccomp_action(filters, needed.call, stub);
+    if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG) continue;
+    const bool merely_fails = action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE ||
+                              action == SECCOMP_RET_USER_NOTIF;
+    if (merely_fails && needed.may_fail) continue;
+    refuse(pid,
+           fmt::format("that {} {}, which biopsy needs",
+                       merely_fails ? "forbids" : "would kill it for", needed.name),
+           "Allow that system call in the service's seccomp profile.");
+  }
+}
+
+// As when biopsy runs in the target's container, or in a sibling under the same runtime.
+bool seems_to_share_our_filters(int pid, const proc::Fields& theirs) {
+  const proc::Fields ours("/proc/self/status");
+  return proc::shares_namespace(pid, "pid") && ours.number("Seccomp") == 2U &&
+         ours.number("Seccomp_filters") == theirs.number("Seccomp_filters");
+}
+
+// A child of ours, which has our filters, runs the very stub first.
+bool stub_survives_our_filters() {
+  const auto child = static_cast<pid_t>(syscall(SYS_clone, 0, 0, 0, 0, 0));
+  if (child == 0) {
+    prctl(PR_SET_DUMPABLE, 0);
+    const int64_t result = machine::run_stub_here();
+    if (result > 0) {
+      const auto copy = static_cast<pid_t>(result);
+      kill(copy, SIGKILL);
+      waitpid(copy, nullptr, __WALL);
+    }
+    _exit(0);
+  }
+  int status = -1;
+  while (child > 0 && waitpid(child, &status, __WALL) < 0 && errno == EINTR) {
+  }
+  return status == 0;
+}
+
+}  // namespace
+
+void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
+                       const Safeguards& safeguards) {
+  const proc::Fields status = proc::status(thread);
+  if (status.text("x86_Thread_features").find("shstk") != std::string_view::npos) {
+    throw Error(
+        fmt::format("process {} runs with a shadow stack, so no call can be injected.", pid),
+        "Only commands that read its memory work on it.");
+  }
+  if (!safeguards.check_seccomp || status.number("Seccomp").value_or(0) == 0) return;
+  if (const auto filters = read_seccomp_filters(thread)) {
+    return check_filters(pid, *filters, stub, intrusion);
+  }
+  // In place, the target makes only the calls that starting any thread or extension does.
+  if (intrusion == Intrusion::kInPlace) return;
+  if (!seems_to_share_our_filters(pid, status)) {
+    refuse(pid, "that we cannot read, and it might kill the process for making a copy",
+           "Run biopsy as root on the host (in the shell or gdb), or inside the process's own "
+           "container. If the filter allows fork, add --skip-check seccomp.");
+  }
+  if (!stub_survives_our_filters()) {
+    refuse(pid, "that would kill it for making a copy",
+           "Allow clone and wait4 in the service's seccomp profile.");
+  }
+}
+
+}  // namespace biopsy
