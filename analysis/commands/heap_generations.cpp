@@ -17,7 +17,7 @@ constexpr Option kRows{"count", Option::Kind::kNumber, "N",
 
 constexpr HeapColumns kHistogramColumns{.edges = false, .labels = false, .sites = true};
 constexpr HeapColumns kDetailColumns{
-    .edges = false, .sites = true, .hashes = true, .text_bytes = 80};
+    .edges = false, .sites = true, .hashes = true, .text_bytes = kShownStringBytes};
 
 std::optional<GenerationChoice> choice_of(const std::vector<std::string>& operands) {
   if (operands.empty()) return std::nullopt;

@@ -7,6 +7,7 @@
 #include <climits>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "commands/live_dump.h"
 #include "commands/shared_options.h"
 #include "ruby/dump/dump_reader.h"
@@ -19,6 +20,10 @@ std::string absolute(const std::string& path) {
   std::array<char, PATH_MAX> folder{};
   if (path.starts_with('/') || getcwd(folder.data(), folder.size()) == nullptr) return path;
   return fmt::format("{}/{}", folder.data(), path);
+}
+
+bool exists(const std::string& path) {
+  return access(path.c_str(), F_OK) == 0;
 }
 
 bool has_whole_strings(const LoadedHeap& loaded) {
@@ -37,6 +42,13 @@ class Loader {
 
   LoadedHeap file(const std::string& name) {
     if (name == "-") return standard_input();
+    if (parse_unsigned(name) && !exists(name)) {
+      throw Error(
+          fmt::format("cannot read {}: no such file or directory.", name),
+          invocation_.arguments().operands().size() == 1
+              ? fmt::format("If that is a process, give -p {}.", name)
+              : fmt::format("If that is a process, `heap dump FILE -p {}` saves its heap.", name));
+    }
     LoadedHeap loaded{.name = name, .path = absolute(name), .version = FileVersion::of(name)};
     if (const LoadedHeap* kept = loaded.version ? workspace_.file(*loaded.version) : nullptr) {
       loaded.heap = kept->heap;
@@ -95,6 +107,10 @@ class Loader {
   LoadedHeap standard_input() {
     if (workspace_.explored() != nullptr) {
       throw UsageError("standard input holds the commands, so it cannot hold a dump.");
+    }
+    if (invocation_.front_end().is_debugger()) {
+      throw UsageError("standard input is the debugger's, so it cannot hold a dump.",
+                       "Name a dump file.");
     }
     if (strings_ == Strings::kSearchable) keep_whole_strings();
     return {.heap = read("-"), .name = "standard input"};
@@ -160,7 +176,9 @@ LoadedObject load_object(Invocation& invocation, const HeapColumns& columns) {
   const std::string& word = invocation.arguments().operands().back();
   const std::optional<Address> address = parse_address(word);
   if (!address) {
-    throw UsageError(fmt::format("\"{}\" is not an address such as 0x7f3a10.", word),
+    const bool is_source = !source_operand(invocation, 1) && (word == "-" || exists(word));
+    throw UsageError(is_source ? fmt::format("an address such as 0x7f3a10 must follow {}.", word)
+                               : fmt::format("\"{}\" is not an address such as 0x7f3a10.", word),
                      "`heap find` and `heap summary` list addresses.");
   }
   const LoadedHeap loaded =

@@ -14,7 +14,7 @@ using Kind = Option::Kind;
 constexpr Option kRoot{"root", Kind::kAddress, "ADDRESS", "look only at what this object retains",
                        "-r"};
 constexpr Option kFlameGraph{"flamegraph", Kind::kText,
-                             "FILE",       "write a flame graph of retained memory as SVG",
+                             "FILE",       "write a flame graph of retained memory (.svg, .html)",
                              "-f",         Format::kSvg};
 constexpr Option kDot{"dot", Kind::kText, "FILE", "write the dominator tree for Graphviz",
                       "",    Format::kDot};

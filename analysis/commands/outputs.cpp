@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -37,6 +38,28 @@ std::optional<Format> asked_format(const Command& command, const Arguments& argu
   }
   if (!name) return std::nullopt;
   return require_offered(command, format_named(*name), *name);
+}
+
+std::string lower_case(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  return text;
+}
+
+// For an option that names its format, such as --dot FILE. An unknown extension says nothing, and
+// text is what several formats are, but x.png must not come to hold SVG.
+Format format_written_by(const Option& option, Format named, const std::string& path) {
+  constexpr std::string_view kForeign[] = {".png", ".jpg", ".jpeg", ".gif", ".webp",
+                                           ".pdf", ".csv", ".gz",   ".zst", ".zip"};
+  const std::string lower = lower_case(path);
+  const std::optional<Format> implied = format_of_path(lower);
+  if (named == Format::kSvg && implied == Format::kHtml) return Format::kHtml;
+  const bool disagrees = implied ? implied != named && implied != Format::kText
+                                 : std::any_of(std::begin(kForeign), std::end(kForeign),
+                                               [&](auto end) { return lower.ends_with(end); });
+  if (!disagrees) return named;
+  throw UsageError(fmt::format("--{} writes {}, but \"{}\" names another format.", option.name,
+                               name_of(named), path),
+                   fmt::format("End the name in .{}.", name_of(named)));
 }
 
 // Passes bytes on in large pieces, since each print may be a call into a debugger, and lets the
@@ -111,7 +134,8 @@ Outputs::Outputs(const Command& command, const Invocation& invocation) {
   for (const Option& option : command.options) {
     if (!option.writes) continue;
     for (const std::string& path : arguments.all(option)) {
-      files_.push_back({*option.writes, create_output(invocation, path)});
+      const Format format = format_written_by(option, *option.writes, path);
+      files_.push_back({format, create_output(invocation, path)});
     }
   }
   if (!asked && files_.empty()) printed_ = command.default_format;

@@ -67,7 +67,7 @@ class Differ {
     } else if (both_traced && later.newest_generation() < earlier.newest_generation()) {
       caveats_.insert(DiffCaveat::kWrongOrder);
       use_generations_ = false;
-    } else if (later.graph.object_count() < earlier.graph.object_count() && !later.is_partial() &&
+    } else if (later.reachable_count() < earlier.reachable_count() && !later.is_partial() &&
                later.newest_generation() <= earlier.newest_generation()) {
       caveats_.insert(DiffCaveat::kShrank);
     }

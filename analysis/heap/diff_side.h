@@ -41,6 +41,7 @@ class DiffSide {
   uint32_t line(NodeId node) const { return lines_[graph.site(node)]; }
   bool is_traced(NodeId node) const { return graph.generation(node) != kNoGeneration; }
   bool is_reachable(NodeId node) const { return holders_->is_reachable(node); }
+  size_t reachable_count() const { return holders_->reachable_count(); }
   std::string holder(NodeId node) const { return holders_->name(node); }
   NodeId find(Address address) const { return index_->find(address); }
 

@@ -40,6 +40,8 @@ struct Allocations {
 
 Allocations tally_allocations(const HeapGraph& graph, GenerationChoice choice);
 
+inline constexpr uint32_t kShownStringBytes = 80;
+
 struct RepeatedString {
   NodeId example = kNoNode;
   Tally tally;

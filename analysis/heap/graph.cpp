@@ -23,12 +23,11 @@ std::string_view HeapGraph::text(NodeId node) const {
   return {texts_.begin() + text_starts_[node], text_starts_[node + 1] - text_starts_[node]};
 }
 
-std::string HeapGraph::label(NodeId node) const {
+std::string HeapGraph::label(NodeId node, size_t string_bytes) const {
   // Text that was kept for searching is too long for a table.
   const bool is_long =
       kind(node) == ObjectKind::kString && columns_.text_bytes >= HeapColumns::all().text_bytes;
-  const size_t most_bytes = is_long ? HeapColumns().text_bytes : SIZE_MAX;
-  std::string words(prefix_of(text(node), most_bytes));
+  std::string words(prefix_of(text(node), is_long ? string_bytes : SIZE_MAX));
   const std::optional<uint32_t> count = length(node);
   if (kind(node) == ObjectKind::kString && (!words.empty() || count == 0U)) {
     return '"' + words + (count.value_or(0) > words.size() ? "…\"" : "\"");

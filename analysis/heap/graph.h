@@ -70,8 +70,11 @@ class HeapGraph {
     return sizes_[node] == kHugeSize ? huge_sizes_.at(node) : sizes_[node];
   }
 
+  void prefetch_bytes(NodeId node) const { __builtin_prefetch(&sizes_[node]); }
+
   // Types are told apart by name, so two classes of one name are one type.
   TypeId type(NodeId node) const { return types_[node]; }
+  void prefetch_type(NodeId node) const { __builtin_prefetch(&types_[node]); }
   const std::vector<std::string>& type_names() const { return type_names_; }
   const std::string& type_name(NodeId node) const { return type_names_[types_[node]]; }
 
@@ -111,7 +114,8 @@ class HeapGraph {
   std::string_view text(NodeId node) const;
 
   // Tells an object from others of its type: `"abc…"`, `3 items`, `Order`. May be empty.
-  std::string label(NodeId node) const;
+  // Where more of a string was kept for searching, it is cut to `string_bytes`.
+  std::string label(NodeId node, size_t string_bytes = HeapColumns().text_bytes) const;
 
   // hash_bytes() of a whole string; 0 where the input does not give its content.
   uint64_t value_hash(NodeId node) const { return columns_.hashes ? hashes_[node] : 0; }

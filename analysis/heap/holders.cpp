@@ -42,6 +42,7 @@ void Holders::reach_from_roots(bool conservative, Monitor& monitor) {
     }
     for (const NodeId target : graph_.references(queue[next])) reach(target, queue[next]);
   }
+  reachable_count_ += end;
 }
 
 Holders::Holder Holders::holder_of(NodeId node) const {

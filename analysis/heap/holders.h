@@ -14,6 +14,7 @@ class Holders {
   Holders(const HeapGraph& graph, Monitor& monitor);
 
   bool is_reachable(NodeId node) const { return (reached_[node / 64] >> node % 64 & 1) != 0; }
+  size_t reachable_count() const { return reachable_count_; }
 
   // "Cart", "Array in class Registry", "Hash in root vm"; empty where nothing is known to hold it.
   std::string name(NodeId node) const;
@@ -37,6 +38,7 @@ class Holders {
 
   const HeapGraph& graph_;
   FlatArray<uint64_t> reached_;
+  size_t reachable_count_ = 0;
   FlatArray<NodeId> parents_;
   std::vector<uint64_t> type_hashes_;
 };

@@ -1,5 +1,7 @@
 #include "report/heap_diff_report.h"
 
+#include <algorithm>
+
 #include "report/growth_parts.h"
 
 namespace biopsy {
@@ -26,7 +28,8 @@ Wording wording(DiffCaveat caveat) {
               "The dumps disagree about old objects (two forks, or tracing was stopped), so these "
               "are net counts and sites may be stale."};
     case DiffCaveat::kShrank:
-      return {"shrank", "A later dump has fewer objects. Check that the oldest is named first."};
+      return {"shrank",
+              "A later dump has fewer live objects. Check that the oldest is named first."};
     case DiffCaveat::kUntraced:
       return {"untraced",
               "Without tracing, objects have no identity: these are net counts, by which each type "
@@ -97,7 +100,12 @@ Table HeapDiffReport::table() const {
     cells.insert(cells.end(), {group.type, place_of(group)});
     return cells;
   };
-  return growth::tally_table(diff_.groups, context_.rows.value_or(growth::kDefaultRows), columns,
+  // Garbage is no leak, however much of it there is.
+  std::vector<DiffGroup> ranked = diff_.groups;
+  std::stable_sort(ranked.begin(), ranked.end(), [](const DiffGroup& a, const DiffGroup& b) {
+    return a.tally.bytes - a.unreachable.bytes > b.tally.bytes - b.unreachable.bytes;
+  });
+  return growth::tally_table(ranked, context_.rows.value_or(growth::kDefaultRows), columns,
                              cells_of);
 }
 

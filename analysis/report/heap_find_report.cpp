@@ -24,6 +24,13 @@ std::string unknown_type(const std::string& type, const std::vector<std::string>
                      similar.empty() ? "" : " Similar: " + join(similar, ", "));
 }
 
+bool has_class_named(const HeapGraph& graph, std::string_view name) {
+  for (NodeId node = 0; node < graph.object_count(); ++node) {
+    if (graph.kind(node) == ObjectKind::kClass && graph.text(node) == name) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<NodeId> HeapFindReport::largest(size_t count) const {
@@ -45,6 +52,10 @@ Paragraph HeapFindReport::caveats() const {
   for (const std::string& type : query_.types) {
     if (std::count(known.begin(), known.end(), type) == 0) {
       text.lines.emplace_back(unknown_type(type, known));
+      if (has_class_named(heap_.graph(), type)) {
+        text.lines.emplace_back(
+            fmt::format("For the class or module itself, give --name {}.", type));
+      }
     }
   }
   const auto add = [&](uint64_t count, std::string_view noun, std::string_view reason) {

@@ -1,5 +1,6 @@
 #include "report/heap_generations_report.h"
 
+#include "base/text.h"
 #include "report/growth_parts.h"
 
 namespace biopsy {
@@ -40,7 +41,7 @@ Table site_table(const std::vector<SiteRow>& sites, size_t rows) {
 
 Table string_table(const HeapGraph& graph, const std::vector<RepeatedString>& strings) {
   const auto cells = [&](const RepeatedString& string) {
-    std::vector<Line> lines{graph.label(string.example)};
+    std::vector<Line> lines{graph.label(string.example, kShownStringBytes)};
     for (const SiteRow& row : growth::first(string.sites, kSitesOfAString)) {
       lines.emplace_back("  " + format_count(row.tally.objects) + " at " + describe(row.site),
                          Style::kFaint);
@@ -122,7 +123,8 @@ void HeapGenerationsReport::write_json(JsonWriter& json) const {
   json.objects("types", growth::first(all.types, rows),
                [&](const TypeRow& row) { growth::write(json.field("type", row.type), row.tally); });
   json.objects("strings", repeated_strings(graph, *choice_, rows), [&](const RepeatedString& row) {
-    json.field("value", graph.text(row.example)).field("length", graph.length(row.example));
+    json.field("value", prefix_of(graph.text(row.example), kShownStringBytes));
+    json.field("length", graph.length(row.example));
     growth::write(json, row.tally);
     json.objects("sites", row.sites, write_site);
   });

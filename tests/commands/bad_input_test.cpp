@@ -84,6 +84,7 @@ TEST_CASE("a debugger stays usable after each kind of mistake") {
         {dump + " -p 2147483647", "no such process"},
         {dump + " -p " + other.pid_text(), "neither Ruby nor Crystal"},
         {"heap summary " + scratch.write("notes", "not a dump\n"), "dump"},
+        {"heap summary -", "standard input is the debugger's"},
         {"biopsy heap dump", "it needs FILE"},
         {"heap nonsense", "no command"},
     };

@@ -117,8 +117,25 @@ TEST_CASE("garbage is marked as such") {
     CHECK(diff["groups"].where("type", "Fresh")["unreachable"]["objects"].integer() == 0);
     // The machine stack may still point at a few.
     CHECK(diff["groups"].where("type", "Brief")["unreachable"]["objects"].integer() > 3990);
-    CHECK_CONTAINS(biopsy({"heap", "diff", dumps["a"], dumps["b"]}).out, "garbage");
+    CHECK(diff["groups"][0]["type"].text() == "Brief");
+    const std::string text = biopsy({"heap", "diff", dumps["a"], dumps["b"], "-c", "1"}).out;
+    CHECK_CONTAINS(text, "garbage");
+    CHECK_CONTAINS(text, "Fresh");
+    CHECK(!contains(text, "Brief"));
   }
+}
+
+TEST_CASE("collected garbage does not make the order look wrong") {
+  const Dumps dumps(rubies().front(), "collected", "off");
+  CHECK(!has_caveat(dumps.diff("a", "b"), "shrank"));
+  CHECK(has_caveat(dumps.diff("b", "a"), "shrank"));
+}
+
+TEST_CASE("two forks disagree about their old objects") {
+  const Json diff = Dumps(rubies().front(), "forks", "on").diff();
+  CHECK(has_caveat(diff, "contradictory-traces"));
+  CHECK(diff["method"].text() == "net");
+  CHECK(objects(diff, "Fresh") == 3000);
 }
 
 TEST_CASE("dumps made with since:") {
@@ -172,6 +189,27 @@ TEST_CASE("a generation's sites, types and strings") {
     CHECK_CONTAINS(text.out, "…");
     CHECK_CONTAINS(biopsy({"heap", "generations", dumps["a"], "9999"}).err, "generation 9999");
   }
+}
+
+TEST_CASE("the generations of a running process") {
+  const Scratch folder;
+  Process ruby({"/usr/bin/ruby", "--disable-gems", program(), folder.path(), "running", "on"});
+  ruby.wait_for("ready");
+  const Json json = biopsy_json({"heap", "generations", "all", "-p", ruby.pid_text()});
+  CHECK(json["types"].where("type", "Fresh")["objects"].integer() == 3000);
+  CHECK(at_line(json["sites"], "# the site")["objects"].integer() / 20 == 3000 / 20);
+  CHECK(ruby.finish("\n").exit_code == 0);
+}
+
+TEST_CASE("a kept heap shows as much of a string as a file does") {
+  const Scratch folder;
+  const std::string rest = R"(", "type":"STRING", "bytesize":100, "value":")" +
+                           std::string(100, 'x') + "\", \"memsize\":141}\n";
+  const std::string dump =
+      folder.write("a.json", R"({"address":"0x10)" + rest + R"({"address":"0x20)" + rest);
+  const std::string shown = '"' + std::string(80, 'x') + "…\"";
+  CHECK_CONTAINS(biopsy({"heap", "generations", dump, "all"}).out, shown);
+  CHECK_CONTAINS(biopsy({"heap", "explore", dump}, "generations all\n").out, shown);
 }
 
 TEST_CASE("an untraced heap says how to trace") {

@@ -84,6 +84,25 @@ when "garbage"
   fill(Leak::KEPT, Fresh, 3000)
   4000.times { Brief.new }
   dump("b", collect: false)
+when "collected"
+  GC.disable
+  9000.times { Brief.new }
+  first_dump(collect: false)
+  GC.enable
+  fill(Leak::KEPT, Fresh, 3000)
+  dump("b")
+when "forks"
+  { "a" => Old, "b" => Fresh }.each do |name, type|
+    Process.wait(fork do
+      fill(Leak::KEPT, type, 3000)
+      (name == "a" ? 10 : 20).times { Store::OLD << GC.start.to_a }
+      dump(name)
+    end)
+  end
+when "running"
+  fill(Leak::KEPT, Fresh, 3000)
+  $stdout.syswrite "ready\n"
+  $stdin.gets
 when "since"
   fill(Store::OLD, Old, 2000)
   GC.start

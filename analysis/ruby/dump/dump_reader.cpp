@@ -117,7 +117,9 @@ void DumpReader::add_object(const Record& record, std::span<const Address> refer
   }
   builder_.add_object(object);
   builder_.add_references(references);
-  if (record.class_address) builder_.add_reference(record.class_address, class_edge_);
+  if (!record.class_address) return;
+  // An IMEMO has no class. That key shows its second word, such as the constant that it caches.
+  builder_.add_reference(record.class_address, record.tag == "IMEMO" ? EdgeNote() : class_edge_);
 }
 
 const DumpReader::PendingType& DumpReader::type_of(const Record& record) {

@@ -12,6 +12,7 @@ namespace biopsy::ruby {
 // Builds a Heap from the output of ObjectSpace.dump_all: write() its bytes, then finish().
 //
 // An object's reference to its class comes after its others, under the edge name "class".
+// What an IMEMO has under that key is an unnamed reference.
 class DumpReader : public Sink {
  public:
   // `name` is for messages.
