@@ -1,5 +1,6 @@
 #include "heap/dominator_tree.h"
 
+#include "base/worker.h"
 #include "heap/immediate_dominators.h"
 
 namespace biopsy {
@@ -37,13 +38,22 @@ DominatorTree::DominatorTree(const HeapGraph& graph, std::span<const NodeId> roo
   found = {};
   monitor.check();
 
+  constexpr size_t kLookAhead = 48;
   places_.grow_to(graph.object_count());
   bytes_.grow_to(count);
-  for (size_t place = count - 1; place > 0; --place) {
-    places_[nodes_[place]] = place;
-    bytes_[place] += graph.bytes(nodes_[place]);
-    bytes_[parents_[place]] += bytes_[place];
-  }
+  const auto sum_bytes = [&] {
+    for (size_t place = count - 1; place > 0; --place) {
+      if (place > kLookAhead) graph.prefetch_bytes(nodes_[place - kLookAhead]);
+      bytes_[place] += graph.bytes(nodes_[place]);
+      bytes_[parents_[place]] += bytes_[place];
+    }
+  };
+  run_together(sum_bytes, [&] {
+    for (size_t place = 1; place < count; ++place) {
+      if (place + kLookAhead < count) __builtin_prefetch(&places_[nodes_[place + kLookAhead]]);
+      places_[nodes_[place]] = place;
+    }
+  });
 }
 
 Tally DominatorTree::retained(NodeId node) const {

@@ -106,14 +106,25 @@ class DominatorSearch {
 
   // The back edges' sources, those of the last target first.
   FlatArray<uint32_t> sort_back_edges() {
-    for (const BackEdge& edge : back_edges_) ++links_[edge.target].searching.back_edges_end;
+    constexpr size_t kAhead = 2 * kLookAhead;
+    const size_t count = back_edges_.size();
+    back_edges_.grow_to(count + 2 * kAhead);
+    const auto end_for = [&](size_t edge) -> uint32_t& {
+      return links_[back_edges_[edge].target].searching.back_edges_end;
+    };
+    for (size_t edge = 0; edge < count; ++edge) {
+      __builtin_prefetch(&end_for(edge + 2 * kAhead));
+      ++end_for(edge);
+    }
     uint32_t start = 0;
     for (uint32_t target = count_ - 1; target > 0; --target) {
       start += std::exchange(links_[target].searching.back_edges_end, start);
     }
-    FlatArray<uint32_t> sources(back_edges_.size() + kLookAhead);
-    for (const BackEdge& edge : back_edges_) {
-      sources[links_[edge.target].searching.back_edges_end++] = edge.source;
+    FlatArray<uint32_t> sources(count + 2 * kLookAhead);
+    for (size_t edge = 0; edge < count; ++edge) {
+      __builtin_prefetch(&end_for(edge + 2 * kAhead));
+      __builtin_prefetch(&sources[end_for(edge + kAhead)]);
+      sources[end_for(edge)++] = back_edges_[edge].source;
     }
     back_edges_.release();
     return sources;
@@ -126,7 +137,7 @@ class DominatorSearch {
       check_now_and_then(target);
       uint32_t semi = semis_[target];
       for (const size_t end = links_[target].searching.back_edges_end; edge < end; ++edge) {
-        __builtin_prefetch(&links_[sources[edge + kLookAhead]]);
+        __builtin_prefetch(&links_[sources[edge + 2 * kLookAhead]]);
         if (semi != 0) semi = std::min(semi, least_semi_above(sources[edge], target));
       }
       semis_[target] = semi;

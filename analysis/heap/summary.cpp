@@ -6,6 +6,8 @@
 namespace biopsy {
 namespace {
 
+constexpr size_t kLookAhead = 64;
+
 std::vector<TypeRow> rows_of(const HeapGraph& graph, const std::vector<TypeTallies>& types,
                              Tally TypeTallies::*which) {
   std::vector<TypeRow> rows;
@@ -99,6 +101,7 @@ std::vector<TypeTallies> tally_types(const HeapGraph& graph, const DominatorTree
   std::vector<size_t> counted_up_to(types.size());
   const auto [first, end] = range_of(tree, top);
   for (size_t index = first; index < end; ++index) {
+    if (index + kLookAhead < end) graph.prefetch_type(nodes[index + kLookAhead]);
     const TypeId type = graph.type(nodes[index]);
     if (index < counted_up_to[type]) continue;
     types[type].retained += tree.retained_at(index);
