@@ -27,7 +27,7 @@ size_t count_entries(int pid, const std::string& folder) {
 }  // namespace
 
 RubyHolder::RubyHolder(const std::string& state, Words ruby)
-    : Process(with_program(std::move(ruby), state)), state_(state) {
+    : Process(with_program(std::move(ruby), state)), threads_vary_(state == "thread-churn") {
   wait_for("ready");
   threads_ = count_entries(pid(), "task");
   descriptors_ = count_entries(pid(), "fd");
@@ -37,9 +37,14 @@ void RubyHolder::check_undisturbed() {
   CHECK(children_of(pid()).empty());
   CHECK(status_of(pid(), "TracerPid") == "0");
   CHECK(count_entries(pid(), "fd") == descriptors_);
-  if (state_ != "thread-churn") CHECK(count_entries(pid(), "task") == threads_);
+  if (!threads_vary_) CHECK(count_entries(pid(), "task") == threads_);
   kill(pid(), SIGUSR1);
   CHECK(read_line() == "noticed: []");
+}
+
+void RubyHolder::await_first_threads() const {
+  wait_until("a thread ends",
+             [&] { return threads_vary_ || count_entries(pid(), "task") == threads_; });
 }
 
 void check_holdings(const Json& summary) {

@@ -15,8 +15,14 @@ class RubyHolder : public Process {
   // Checks that it still answers, noticed nothing, and has no child, thread or descriptor of ours.
   void check_undisturbed();
 
+  // For a Ruby whose own native threads come and go.
+  void let_threads_vary() { threads_vary_ = true; }
+
+  // Waits until it has as many threads as at first, unless they vary.
+  void await_first_threads() const;
+
  private:
-  std::string state_;
+  bool threads_vary_;
   size_t threads_ = 0;
   size_t descriptors_ = 0;
 };
