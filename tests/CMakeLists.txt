@@ -9,6 +9,9 @@ file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/source-folder CONTENT ${PROJECT_SOURC
 add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PUBLIC biopsy_support)
 
+add_executable(confine programs/confine.c)
+add_dependencies(biopsy_support confine)
+
 if(BIOPSY_SANITIZE)
   add_library(sanitizer_first MODULE programs/sanitizer_first.c)
   target_compile_options(sanitizer_first PRIVATE -fno-sanitize=all)

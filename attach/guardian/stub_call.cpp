@@ -2,6 +2,7 @@
 
 #include "attach/guardian/tracee.h"
 #include "attach/machine.h"
+#include "attach/proc.h"
 
 namespace biopsy::guardian {
 namespace {
@@ -12,10 +13,13 @@ using Event = Tracee::Event;
 constexpr auto kLongestSystemCall = std::chrono::seconds(30);
 
 Event next_event(const Tracee& tracee) {
-  const auto event = tracee.wait_event(Clock::now() + kLongestSystemCall);
-  if (!event) throw Error("the process did not return from our call.");
-  if (event->kind == Event::Kind::kExited) throw TraceeGone();
-  return *event;
+  for (const auto deadline = Clock::now() + kLongestSystemCall; Clock::now() < deadline;) {
+    const auto event = tracee.wait_event(Clock::now() + std::chrono::milliseconds(50));
+    if (event && event->kind != Event::Kind::kExited) return *event;
+    // A main thread's exit is not reported while we trace the others.
+    if (event || !proc::is_alive(tracee.id())) throw TraceeGone();
+  }
+  throw Error("the process did not return from our call.");
 }
 
 // System call stops tell us when the stub is done. A breakpoint would too, but would kill the

@@ -1,0 +1,96 @@
+#include <filesystem>
+
+#include "attach/host_check.h"
+#include "attach/refusal.h"
+#include "fixtures.h"
+#include "support/crystal_programs.h"
+
+namespace biopsy::test {
+namespace {
+
+// A /proc in which we are uid 1000 and process 7 is as described.
+struct FakeProc : Scratch {
+  FakeProc(const std::string& yama, const std::string& owner, const std::string& our_capabilities,
+           const std::string& its_capabilities = "0") {
+    for (const char* folder : {"7", "self", "sys/kernel/yama"}) {
+      std::filesystem::create_directories(path(folder));
+    }
+    const auto ids = [](const std::string& id) {
+      const std::string four = id + "\t" + id + "\t" + id + "\t" + id + "\n";
+      return "Uid:\t" + four + "Gid:\t" + four;
+    };
+    write("sys/kernel/yama/ptrace_scope", yama + "\n");
+    write("self/status", ids("1000") + "CapEff:\t" + our_capabilities + "\n");
+    write("7/status", "State:\tS (sleeping)\nVmSize:\t1 kB\nTracerPid:\t0\n" + ids(owner) +
+                          "CapPrm:\t" + its_capabilities + "\n");
+  }
+
+  std::string refusal() const {
+    const Error error = explain_refusal(7, path());
+    return error.what() + (" " + error.next_step());
+  }
+};
+
+TEST_CASE("a refused attach names its real cause") {
+  const std::string ptrace = "80000";
+  CHECK_CONTAINS(FakeProc("1", "1000", "0").refusal(), "Yama lets only its ancestors and root");
+  CHECK_CONTAINS(FakeProc("2", "1000", "0").refusal(), "ptrace_scope=0");
+  CHECK_CONTAINS(FakeProc("3", "1000", ptrace).refusal(), "Yama forbids all");
+  CHECK_CONTAINS(FakeProc("1", "33", "0").refusal(), "another owner (uid 33");
+  CHECK_CONTAINS(FakeProc("0", "1000", "0", "400").refusal(), "capabilities that we do not");
+  CHECK_CONTAINS(FakeProc("1", "33", ptrace).refusal(), "security module");
+
+  CHECK(!examine_host(FakeProc("1", "1000", "0").path()).at(1).is_fine);
+  CHECK(examine_host(FakeProc("1", "1000", ptrace).path()).at(1).is_fine);
+}
+
+TEST_CASE("another tracer is named with its pid, by a command and by doctor") {
+  RubyHolder holder("asleep");
+  Process gdb({"gdb", "-q", "-nx", "-p", holder.pid_text(), "-ex", "echo attached\\n"});
+  gdb.wait_for("attached");
+  const std::string cause = "already traced by gdb (pid " + gdb.pid_text() + ")";
+  check_refused(biopsy(summary_of(holder.pid())), cause);
+  const Json doctor = biopsy_json({"doctor", "-p", holder.pid_text()});
+  CHECK_CONTAINS(doctor["target"].where("check", "attach")["detail"].text(), cause);
+  for (const Json& command : doctor["commands"].items()) {
+    CHECK(!command["works"].flag());
+    CHECK_CONTAINS(command["fix"].text(), "inside that gdb");
+  }
+  gdb.finish("detach\n");
+  holder.check_undisturbed();
+}
+
+TEST_CASE("doctor knows each Ruby's version, in every front end") {
+  for (const Runtime& ruby : rubies()) {
+    RubyHolder holder("asleep", {ruby.executable});
+    const std::string version = run({ruby.executable, "-e", "print RUBY_VERSION"}).out;
+    for (const Front front : kFronts) {
+      if (front != Front::kShell && ruby.version != "debian") continue;
+      const Json doctor = Json::parse(run_in(front, holder.pid(), "doctor --json -q").out);
+      CHECK(doctor["runtime"].text() == "Ruby");
+      CHECK(doctor["version"].text() == version);
+      CHECK_CONTAINS(doctor["target"].where("check", "symbols")["detail"].text(),
+                     ruby.version == "debian" ? "is stripped" : "and debug info");
+      CHECK(doctor["commands"].where("command", "heap")["works"].flag());
+    }
+    holder.check_undisturbed();
+  }
+}
+
+TEST_CASE("doctor's verdicts are the commands' own") {
+  Process crystal({crystal_program("workers")});
+  crystal.wait_for("ready");
+  const Json doctor = biopsy_json({"doctor", "-p", crystal.pid_text()});
+  CHECK(doctor["runtime"].text() == "Crystal");
+  for (const Words& command : {Words{"fibers"}, Words{"heap", "types"}}) {
+    CHECK(doctor["commands"].where("command", command[0])["works"].flag() ==
+          (biopsy(command + Words{"-p", crystal.pid_text()}).exit_code == 0));
+  }
+  const RubyHolder holder("asleep");
+  CHECK_CONTAINS(biopsy({"doctor", "-p", holder.pid_text(), "--max-pause", "1us"}).out,
+                 "Fix: Allow that with --max-pause");
+  CHECK(biopsy_json({"doctor"})["host"].where("check", "gdb")["ok"].flag());
+}
+
+}  // namespace
+}  // namespace biopsy::test

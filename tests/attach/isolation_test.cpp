@@ -1,0 +1,86 @@
+#include <filesystem>
+
+#include "fixtures.h"
+
+namespace biopsy::test {
+namespace {
+
+// A dump that never ends, so that its copy can be looked at.
+struct EndlessDump {
+  Scratch scratch;
+  Scratch output;
+  Process target{ruby_program("entangled") + Words{"spin", scratch.path()}};
+  std::optional<Process> command;
+  int copy = 0;
+
+  EndlessDump() {
+    target.wait_for("ready");
+    command.emplace(
+        Words{build_path("biopsy"), "heap", "dump", output.path("heap"), "-p", target.pid_text()});
+    wait_until("the copy has loaded objspace.so", [&] {
+      const std::vector<int> children = children_of(target.pid());
+      copy = children.empty() ? 0 : children.front();
+      return contains(read_whole_file(of_copy("maps")).value_or(""), "objspace.so");
+    });
+  }
+
+  std::string of_copy(const std::string& name) const {
+    return "/proc/" + std::to_string(copy) + "/" + name;
+  }
+};
+
+TEST_CASE("code that runs in the copy reaches no memory, file, socket or process outside") {
+  const Scratch scratch;
+  Process target(ruby_program("entangled") + Words{"reach", scratch.path()});
+  target.wait_for("ready");
+  const Json summary = biopsy_json({"heap", "summary", "-p", target.pid_text()});
+  CHECK(summary["by_type"].where("type", "Attempt")["objects"].integer() == 6);
+
+  target.send("\n");
+  CHECK(target.read_line() == "untouched 0 wait_readable 0");
+  CHECK(scratch.names() == Words{"precious", "shared"});
+  CHECK(read_file(scratch.path("shared")) == "untouched");
+}
+
+TEST_CASE("the copy holds none of the target's descriptors, and is the OOM killer's first choice") {
+  EndlessDump dump;
+  CHECK(read_file(dump.of_copy("oom_score_adj")) == "1000\n");
+  CHECK(getsid(dump.copy) == dump.copy);
+  for (const auto& entry : std::filesystem::directory_iterator(dump.of_copy("fd"))) {
+    std::error_code closed_meanwhile;
+    const std::string file = std::filesystem::read_symlink(entry, closed_meanwhile);
+    CHECK_MESSAGE(!contains(file, "socket"), file);
+    CHECK_MESSAGE(!contains(file, "shared"), file);
+  }
+}
+
+TEST_CASE("a dump that is cut short says why, and leaves no file and no copy") {
+  EndlessDump dump;
+  std::string cause;
+  SUBCASE("by Ctrl-C") {
+    kill(dump.command->pid(), SIGINT);
+    cause = "cancelled";
+  }
+  SUBCASE("by the OOM killer") {
+    kill(dump.copy, SIGKILL);
+    cause = "for lack of memory";
+  }
+  SUBCASE("by the target's exit") {
+    kill(dump.target.pid(), SIGKILL);
+    cause = "exited while it was being inspected";
+  }
+  check_refused(dump.command->finish(), cause);
+  CHECK(dump.output.names().empty());
+  CHECK(status_of(dump.copy, "VmRSS").empty());
+  CHECK(children_of(dump.target.pid()).empty());
+}
+
+TEST_CASE("a second run waits for the first one's copy to go") {
+  EndlessDump dump;
+  check_refused(biopsy({"heap", "types", "-p", dump.target.pid_text(), "--timeout", "200ms"}),
+                "gave up after");
+  CHECK(children_of(dump.target.pid()) == std::vector<int>{dump.copy});
+}
+
+}  // namespace
+}  // namespace biopsy::test
