@@ -2,7 +2,7 @@ biopsy_layer(base LIBRARIES Threads::Threads PkgConfig::zlib PkgConfig::zstd Pkg
 biopsy_layer(target USES base LIBRARIES PkgConfig::elfutils ${UNWIND_LIBRARY})
 
 biopsy_layer(heap USES base LIBRARIES PkgConfig::xxhash)
-biopsy_layer(fibers USES base)
+biopsy_layer(fibers USES heap)
 
 biopsy_layer(ruby USES target heap fibers)
 biopsy_layer(crystal USES target heap fibers)

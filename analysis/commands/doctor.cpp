@@ -87,7 +87,8 @@ class Examination {
 
   std::string try_fibers() {
     if (runtime_->read_fibers == nullptr) throw unsupported(*runtime_, *target_, "list its fibers");
-    const FiberSnapshot snapshot = runtime_->read_fibers(*target_, invocation_.monitor());
+    const FiberSnapshot snapshot =
+        runtime_->read_fibers(*target_, {.reachability = false}, invocation_.monitor());
     invocation_.add_pause(snapshot.pause);
     return snapshot.notes.empty() ? "with names and lines" : snapshot.notes.front();
   }

@@ -11,7 +11,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   const std::unique_ptr<Target> target = invocation.open_target();
   const Runtime& runtime = detect_runtime(*target);
   if (runtime.read_fibers == nullptr) throw unsupported(runtime, *target, "list its fibers");
-  return std::make_unique<FibersReport>(runtime.read_fibers(*target, invocation.monitor()),
+  return std::make_unique<FibersReport>(runtime.read_fibers(*target, {}, invocation.monitor()),
                                         invocation.arguments().number(options::kCount));
 }
 

@@ -5,6 +5,7 @@
 
 namespace biopsy {
 
+struct FiberOptions;
 struct FiberSnapshot;
 struct DumpOptions;
 struct DumpResult;
@@ -16,7 +17,7 @@ struct Runtime {
   bool (*recognizes)(const Target&);
   RuntimeBuild (*identify)(const Target&);
   DumpResult (*dump_heap)(Target&, const DumpOptions&, Sink&, Monitor&);
-  FiberSnapshot (*read_fibers)(Target&, Monitor&);
+  FiberSnapshot (*read_fibers)(Target&, const FiberOptions&, Monitor&);
 };
 
 // Throws an Error for a process that is none of them.

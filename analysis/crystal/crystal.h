@@ -15,6 +15,6 @@ inline RuntimeBuild identify(const Target& target) {
   return {.code = target.entry_point()};
 }
 
-FiberSnapshot read_fibers(Target& target, Monitor& monitor);
+FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor);
 
 }  // namespace biopsy::crystal

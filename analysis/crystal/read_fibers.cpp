@@ -162,7 +162,7 @@ void add_notes(const FiberSample& sample, const Module& executable, FiberSnapsho
 
 }  // namespace
 
-FiberSnapshot read_fibers(Target& target, Monitor& monitor) {
+FiberSnapshot read_fibers(Target& target, const FiberOptions& /*options*/, Monitor& monitor) {
   const Modules modules(target);
   const std::unique_ptr<Unwinder> unwinder = make_unwinder(target, modules);
   const Module* executable = modules.executable();

@@ -18,7 +18,38 @@ struct Stack {
   auto operator<=>(const Stack&) const = default;
 };
 
+// What a waiting fiber waits for.
+struct Wait {
+  enum class Kind : uint8_t {
+    kSleep,
+    kIo,
+    kChannel,
+    kSelect,
+    kMutex,
+    kQueue,
+    kCondition,
+    kJoin,
+    kResume,
+    kOther
+  };
+
+  Kind kind = Kind::kOther;
+  Address address;     // of the channel, mutex or the like; null if there is none or it is unknown
+  std::string detail;  // "3.2 s left", "fd 7, tcp 127.0.0.1:5432", "receive, 0 of 8 items"
+
+  // The one fiber that can end the wait: a mutex's owner, or what is being joined or resumed.
+  Address depends_on;
+
+  // False only where it is certain that no timer and no event from outside can end the wait.
+  bool may_end_by_itself = true;
+
+  // Whoever can reach one of these objects can end the wait. Empty if they are unknown.
+  std::vector<Address> objects;
+};
+
 struct Fiber {
+  // In order of precedence.
+  enum class Stuck : uint8_t { kNo, kDeadlock, kNeverWakes, kSpinning, kHogging };
   enum class State : uint8_t { kRunning, kRunnable, kWaiting, kNew, kUnknown };
 
   Address id;  // its object in the target, which the runtime's own `inspect` shows too
@@ -27,6 +58,26 @@ struct Fiber {
   State state = State::kUnknown;
   std::optional<uint32_t> spawn_site;  // in FiberSnapshot::spawn_sites
   uint32_t stack = 0;                  // in FiberSnapshot::stacks
+  std::optional<Wait> wait;
+  bool is_runtimes = false;  // started by the runtime for its own ends
+  bool is_yielding = false;  // running or runnable inside Fiber.yield, Thread.pass or the scheduler
+  Stuck stuck = Stuck::kNo;  // a runtime sets kNeverWakes alone
+};
+
+// A thread, with the scheduler that it runs if it has one.
+struct FiberThread {
+  int id = 0;  // 0 for one that has no kernel thread just now
+  std::string name;
+  std::string scheduler;  // "execution context DEFAULT"
+  Address running;        // a fiber, or null while it is idle
+  std::optional<std::vector<Address>> run_queue;
+  bool holds_gvl = false;
+};
+
+struct FiberOptions {
+  bool native_frames = false;  // Ruby: the C frames too
+  bool reachability = true;    // look for fibers that can never wake
+  std::string symbols_file;    // an unstripped twin of the executable
 };
 
 // Every fiber of one process at one instant. Fibers share their stacks and spawn sites, so 30,000
@@ -35,6 +86,9 @@ struct FiberSnapshot {
   std::string source;  // "process 4211"
   Duration pause{};
   std::vector<Fiber> fibers;
+  std::vector<FiberThread> threads;
+  std::vector<std::vector<Address>> deadlocks;  // each fiber waits for the next
+  std::string reachability_left_out;  // why no fiber was checked for never waking, if none was
   std::vector<Stack> stacks;
   std::vector<Frame> spawn_sites;
   std::string standard_library;    // its folder, with the last slash; empty if unknown

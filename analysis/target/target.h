@@ -30,6 +30,16 @@ class Target : public Memory {
   // For messages: "process 4211".
   virtual std::string name() const = 0;
 
+  // False for a core, whose memory never changes and which cannot be copied or let run.
+  virtual bool is_live() const { return true; }
+
+  // What an open descriptor leads to ("/var/log/app.log", "tcp 127.0.0.1:80 to 127.0.0.1:5432"), or
+  // nothing if that is unknown.
+  virtual std::string describe_descriptor(int /*number*/) const { return {}; }
+
+  // The target's CLOCK_MONOTONIC, by which its timers run. A core does not record it.
+  virtual std::optional<Duration> monotonic_time() const { return std::nullopt; }
+
   // In address order, read afresh on each call.
   virtual std::vector<Mapping> mappings() const = 0;
 
