@@ -6,13 +6,56 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "base/text.h"
 #include "support/environment.h"
 
 namespace biopsy::test {
+namespace {
+
+// Makes `path` unless it is there, by a command that writes PATH.draft. Whoever names the same
+// `lock_path` waits, since the compiler's own cache is not safe to share.
+std::string make_once(const std::string& path, const std::string& lock_path, const Words& command) {
+  if (access(path.c_str(), F_OK) == 0) return path;
+  const Descriptor lock(open(lock_path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644));
+  if (flock(lock.number(), LOCK_EX) != 0) throw std::runtime_error("cannot lock " + lock_path);
+  if (access(path.c_str(), F_OK) == 0) return path;
+
+  const Outcome made = run(command);
+  if (made.exit_code != 0 || std::rename((path + ".draft").c_str(), path.c_str()) != 0) {
+    throw std::runtime_error("cannot make " + path + ":\n" + made.out + made.err);
+  }
+  return path;
+}
+
+// One for each content of the source.
+std::string shared_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  const char* home = std::getenv("HOME");
+  std::string root = home != nullptr ? std::string(home) + "/.cache" : build_path("cache");
+  if (cache != nullptr) root = cache;
+  const std::string sum = run({"cksum", crystal_source("stuck")}).out;
+  std::string folder = root + "/biopsy-tests/stuck-" + sum.substr(0, sum.find(' '));
+  if (access(folder.c_str(), F_OK) != 0) run({"mkdir", "-p", folder});
+  return folder;
+}
+
+std::vector<CrystalBuild> installed_builds() {
+  std::vector<CrystalBuild> builds;
+  for (const Runtime& crystal : crystals()) {
+    for (const char* kind :
+         {"default", "stripped", "release", "release-stripped", "debug", "static", "mt"}) {
+      builds.push_back({crystal.version, kind, crystal.executable});
+    }
+  }
+  return builds;
+}
+
+}  // namespace
 
 std::string crystal_source(const std::string& name) {
   return source_path("tests/programs/" + name + ".cr");
@@ -22,24 +65,59 @@ std::string crystal_program(const std::string& name, const Words& flags) {
   const std::string source = crystal_source(name);
   const std::string folder = build_path("crystal-programs");
   const size_t key = std::hash<std::string>()(source + read_file(source) + join(flags, " "));
-  std::string program = fmt::format("{}/{}-{:x}", folder, name, key);
-  if (access(program.c_str(), X_OK) == 0) return program;
-
-  // One lock for all programs, since the compiler's own cache is not safe to share.
+  const std::string program = fmt::format("{}/{}-{:x}", folder, name, key);
   mkdir(folder.c_str(), 0755);
-  const Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (flock(lock.number(), LOCK_EX) != 0) throw std::runtime_error("cannot lock " + folder);
-  if (access(program.c_str(), X_OK) == 0) return program;
-
-  const std::string draft = program + ".draft";
-  Words words{"env", "CRYSTAL_CACHE_DIR=" + folder + "/cache", "crystal", "build", source, "-o",
-              draft};
+  Words words{"env",
+              "CRYSTAL_CACHE_DIR=" + folder + "/cache",
+              "crystal",
+              "build",
+              source,
+              "-o",
+              program + ".draft"};
   words.insert(words.end(), flags.begin(), flags.end());
-  const Outcome built = run(words);
-  if (built.exit_code != 0 || std::rename(draft.c_str(), program.c_str()) != 0) {
-    throw std::runtime_error("cannot build " + source + ":\n" + built.out + built.err);
+  return make_once(program, folder + "/lock", words);
+}
+
+std::string CrystalBuild::source() const {
+  const std::string copy = shared_folder() + "/stuck.cr";
+  return make_once(copy, copy + ".lock", {"cp", crystal_source("stuck"), copy + ".draft"});
+}
+
+std::string CrystalBuild::unstripped() const {
+  const std::string base = kind == "stripped" ? "default" : kind.substr(0, kind.find('-'));
+  const std::string folder = shared_folder();
+  const std::string path = fmt::format("{}/{}-{}", folder, version, base);
+  Words words{"env",          fmt::format("CRYSTAL_CACHE_DIR={}/cache-{}", folder, version),
+              compiler,       "build",
+              source(),       "-o",
+              path + ".draft"};
+  if (base != "default") words.push_back(base == "mt" ? "-Dpreview_mt" : "--" + base);
+  return make_once(path, fmt::format("{}/{}.lock", folder, version), words);
+}
+
+std::string CrystalBuild::program() const {
+  if (!is_stripped()) return unstripped();
+  const std::string path = shared_folder() + "/" + name();
+  return make_once(path, path + ".lock", {"strip", "-o", path + ".draft", unstripped()});
+}
+
+std::vector<CrystalBuild> crystal_builds() {
+  std::vector<CrystalBuild> builds = installed_builds();
+  if (const char* wanted = std::getenv("BIOPSY_CRYSTAL_BUILDS")) {
+    const std::vector<std::string_view> names = split(wanted, ' ');
+    std::erase_if(builds, [&](const CrystalBuild& build) {
+      return std::find(names.begin(), names.end(), build.name()) == names.end();
+    });
+    skip("BIOPSY_CRYSTAL_BUILDS leaves some builds out");
   }
-  return program;
+  return builds;
+}
+
+std::optional<CrystalBuild> crystal_build(const std::string& name) {
+  for (const CrystalBuild& build : installed_builds()) {
+    if (build.name() == name) return build;
+  }
+  return std::nullopt;
 }
 
 }  // namespace biopsy::test

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "support/process.h"
 
@@ -12,5 +14,31 @@ std::string crystal_source(const std::string& name);
 // The executable that `crystal build FLAGS` makes of it. It is built once for each content of the
 // source and kept in the build folder; tests that run at the same time wait for one another.
 std::string crystal_program(const std::string& name, const Words& flags = {});
+
+// One way to build tests/programs/stuck.cr.
+struct CrystalBuild {
+  std::string version;   // "1.21", whose builds have execution contexts, all but "mt"
+  std::string kind;      // default, release, debug, static, mt, stripped or release-stripped
+  std::string compiler;  // its path
+
+  std::string name() const { return version + "-" + kind; }
+  bool is_stripped() const { return kind.ends_with("stripped"); }
+
+  // The executable, made on first use. All checkouts share it, under $XDG_CACHE_HOME/biopsy-tests.
+  std::string program() const;
+
+  // The same code with its symbols; program() itself unless that is stripped.
+  std::string unstripped() const;
+
+  // The copy of stuck.cr that was compiled, and that frames name.
+  std::string source() const;
+};
+
+// Every kind on every installed version; a missing compiler is a skip(). Compiles nothing yet.
+// BIOPSY_CRYSTAL_BUILDS="1.6-default 1.21-release" narrows it.
+std::vector<CrystalBuild> crystal_builds();
+
+// The one named "1.6-default", say. Nothing, after a skip(), without its compiler.
+std::optional<CrystalBuild> crystal_build(const std::string& name);
 
 }  // namespace biopsy::test

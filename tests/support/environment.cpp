@@ -66,6 +66,19 @@ std::vector<Runtime> rubies() {
   return found;
 }
 
+std::vector<Runtime> crystals() {
+  std::vector<Runtime> found{{"1.6", "/usr/bin/crystal"}};
+  for (const std::string version : {"1.14", "1.21"}) {
+    const std::string executable = runtimes_folder() + "/crystal-" + version + "/bin/crystal";
+    if (fs::exists(executable)) {
+      found.push_back({version, executable});
+    } else {
+      skip("Crystal " + version + " is not installed; scripts/get-runtimes installs it");
+    }
+  }
+  return found;
+}
+
 Scratch::Scratch() : folder_(fs::temp_directory_path() / "biopsy-test-XXXXXX") {
   if (mkdtemp(folder_.data()) == nullptr) throw std::runtime_error("cannot make " + folder_);
 }

@@ -25,6 +25,7 @@ struct Runtime {
 
 // Debian's own, then each supported version that is installed; a missing one is a skip().
 std::vector<Runtime> rubies();
+std::vector<Runtime> crystals();
 
 // A fresh folder that is removed with everything in it.
 class Scratch {
