@@ -17,7 +17,7 @@ CopyCost estimate_copy(int pid, size_t mappings) {
   const uint64_t private_kib = status.number("RssAnon").value_or(0);
   const uint64_t threads = status.number("Threads").value_or(1);
   // The two share their pages until either writes to one, and a quarter is allowed for that.
-  return {500us + table_kib * 6us + mappings * 4us + threads * 40us,
+  return {500us + table_kib * 15us + mappings * 4us + threads * 40us,
           (table_kib + private_kib / 4) * 1024 + kLeastFreeBytes};
 }
 
