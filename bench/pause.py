@@ -1,0 +1,130 @@
+#!/usr/bin/env python3
+"""Measures the pause of a heap dump: against gdb's attach, and as the heap grows."""
+
+import argparse
+import json
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Optional, Sequence
+
+from measure import BIOPSY, ROOT, Command, print_header, print_row
+
+RUNS = 5
+
+
+class Target:
+    """bench/stalls.rb, which ends when its input does."""
+
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        self.process = process
+        self.pid = str(process.pid)
+        self.take_stall()
+
+    def take_stall(self) -> float:
+        assert self.process.stdin and self.process.stdout
+        time.sleep(0.05)  # lets it record a stall that has just ended
+        print(file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline())
+
+    def stalls_under(self, command: Command, expected_error: str = "") -> list[float]:
+        stalls = []
+        for _ in range(RUNS):
+            self.take_stall()
+            done = subprocess.run(command, capture_output=True, text=True)
+            if done.returncode != 0 and not (expected_error and expected_error in done.stderr):
+                raise SystemExit(f"{command} failed: {done.stderr}")
+            stalls.append(self.take_stall())
+        return stalls
+
+    def dump_command(self, file: Path) -> Command:
+        return [BIOPSY, "heap", "dump", file, "--force", "--max-pause", "10s", "-p", self.pid]
+
+
+def start(ruby: str, millions: float) -> "subprocess.Popen[str]":
+    command: Command = [ruby, ROOT / "bench/stalls.rb", str(int(millions * 1e6))]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def describe(stalls: Sequence[float]) -> str:
+    return f"{median(stalls):.1f} ms ({min(stalls):.1f} to {max(stalls):.1f})"
+
+
+def proc_field(pid: str, file: str, key: str) -> int:
+    """0 once the process has gone."""
+    try:
+        found = re.search(rf"^{key}:\s+(\d+)", Path("/proc", pid, file).read_text(), re.M)
+    except OSError:
+        return 0
+    return int(found[1]) if found else 0
+
+
+def copy_of(target: Target) -> Optional[str]:
+    pids = (entry.name for entry in Path("/proc").glob("[0-9]*"))
+    return next((pid for pid in pids if proc_field(pid, "status", "PPid") == int(target.pid)), None)
+
+
+def whole_dump(target: Target, file: Path) -> tuple[int, float, int]:
+    """The objects, the pause that biopsy reports, and the most KiB that the copy did not share."""
+    extra_kib = 0
+    copy = None
+    with subprocess.Popen([*target.dump_command(file), "--json"], stdout=subprocess.PIPE) as dump:
+        while dump.poll() is None:
+            time.sleep(0.2 if extra_kib else 0.02)
+            copy = copy or copy_of(target)
+            if copy:
+                extra_kib = max(extra_kib, proc_field(copy, "smaps_rollup", "Private_Dirty")
+                                + proc_field(copy, "status", "VmPTE"))
+        said = json.loads(dump.communicate()[0])
+    return said["objects"], said["pause_ms"], extra_kib
+
+
+def estimate_of(target: Target) -> str:
+    said = subprocess.check_output([BIOPSY, "doctor", "-q", "--max-pause", "10s", "-p", target.pid])
+    return said.decode().partition("a pause of about ")[2].splitlines()[0]
+
+
+def compare_with_gdb(options: argparse.Namespace, folder: Path) -> None:
+    print_header("3 million objects", "longest stall", "of gdb's")
+    with start(options.ruby, 3) as process:
+        target = Target(process)
+        gdb = target.stalls_under([options.gdb, "-nx", "-batch", "-iex",
+                                   "set debuginfod enabled off", "-p", target.pid])
+        ours = target.stalls_under(target.dump_command(folder / "heap.json"))
+        alone = target.stalls_under(["sleep", "2"])
+    for name, stalls in (("gdb attaches and detaches", gdb), ("`biopsy heap dump`", ours),
+                         ("left alone for 2 s", alone)):
+        print_row(name, describe(stalls), f"{median(stalls) / median(gdb):.3f}")
+
+
+def measure_growth(options: argparse.Namespace, folder: Path) -> None:
+    print_header("objects", "resident", "page tables", "longest stall", "pause reported",
+                 "`doctor` expects", "the copy's own memory")
+    for millions in options.millions:
+        with start(options.ruby, millions) as process:
+            target = Target(process)
+            file = folder / "heap.json.zst"
+            stalls = target.stalls_under([*target.dump_command(file), "--timeout", "500ms"], "time")
+            objects, pause, extra_kib = whole_dump(target, file)
+            print_row(f"{objects:,}", f"{proc_field(target.pid, 'status', 'VmRSS') >> 10:,} MiB",
+                      f"{proc_field(target.pid, 'status', 'VmPTE'):,} KiB", describe(stalls),
+                      f"{pause:.1f} ms", estimate_of(target), f"{extra_kib / 1024:.1f} MiB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ruby", default="ruby", help="the interpreter to measure")
+    parser.add_argument("--gdb", default="gdb", help="gdb's executable")
+    parser.add_argument("--millions", type=float, nargs="*", default=[0.3, 1, 3, 10, 30],
+                        help="the heap sizes, in millions of objects")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        compare_with_gdb(options, Path(folder))
+        measure_growth(options, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
