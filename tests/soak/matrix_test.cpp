@@ -39,7 +39,7 @@ class Trial {
     words.insert(words.end(), {source_path("tests/programs/own_dump.rb"), file_});
     const Outcome own = run(words);
     REQUIRE_MESSAGE(own.exit_code == 0, own.err);
-    missing_from_own_ = missing_objects(file_);  // 2.7 leaves out the file that it writes to
+    excused_ = missing_objects(file_);  // 2.7 leaves out the file that it writes to
   }
 
   // Returns the summary of the last dump.
@@ -54,7 +54,7 @@ class Trial {
       if (!dump(holder, options)) break;
       summary = biopsy_json({"heap", "summary", file_});
       check_holdings(summary);
-      CHECK(missing_objects(file_) <= missing_from_own_);
+      CHECK(missing_objects(file_) <= excused_);
     }
     if (std::count(ruby_.begin(), ruby_.end(), kManyToFew) > 0) holder.let_threads_vary();
     // Before 3.3, Ruby keeps the native thread of one that has ended for 3 s, to use it again.
@@ -62,6 +62,8 @@ class Trial {
     holder.check_undisturbed();
     return summary;
   }
+
+  void excuse_missing(size_t objects) { excused_ += objects; }
 
   int64_t instances_dumped(const std::string& type) const {
     const std::string count = R"(
@@ -83,7 +85,7 @@ class Trial {
   Words ruby_;
   Scratch scratch_;
   std::string file_ = scratch_.path("heap.json");
-  size_t missing_from_own_ = 0;
+  size_t excused_ = 0;
 };
 
 TEST_CASE("every Ruby is dumped in every state") {
@@ -144,7 +146,10 @@ TEST_CASE("Ruby is dumped with busy Ractors") {
   for (const Runtime& ruby : rubies()) {
     if (!is_at_least(ruby, "3.0")) continue;
     INFO("Ruby ", ruby.version);
-    const Json summary = Trial({ruby.executable}).soak("asleep", {}, "ractors.rb");
+    Trial trial({ruby.executable});
+    // A known limit: each other Ractor may be caught filling in a Hash, with a stale word in it.
+    if (!is_at_least(ruby, "3.2")) trial.excuse_missing(3);
+    const Json summary = trial.soak("asleep", {}, "ractors.rb");
     if (!summary.is_null()) CHECK(objects_of("HeldByRactor", summary) == 27);
   }
 }
