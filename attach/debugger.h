@@ -41,7 +41,4 @@ class Debugger {
   virtual bool run_for(Duration duration) = 0;
 };
 
-// The C expression with which either debugger makes a call.
-std::string call_expression(Address function, const std::vector<uint64_t>& arguments);
-
 }  // namespace biopsy

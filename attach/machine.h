@@ -83,6 +83,9 @@ using RegisterReader = std::function<std::string(const std::string& name)>;
 Registers general_registers(const RegisterReader& read, int64_t system_call);
 std::string vector_registers(const RegisterReader& read);
 
+// The registers that a program computes with, by name; the program counter comes last.
+std::vector<std::pair<std::string, uint64_t>> named_values(const Registers& registers);
+
 // The ptrace register set that holds the vector registers, and a size that any processor's fits.
 int vector_register_set();
 constexpr size_t kMostVectorBytes = 16384;

@@ -37,6 +37,13 @@ constexpr Field kCallArguments[] = {&Registers::rdi, &Registers::rsi, &Registers
 constexpr Field kSystemCallArguments[] = {&Registers::rdi, &Registers::rsi, &Registers::rdx,
                                           &Registers::r10, &Registers::r8,  &Registers::r9};
 
+// In the order of Registers.
+constexpr const char* kRegisterNames[] = {"r15",    "r14", "r13", "r12",      "rbp",    "rbx",
+                                          "r11",    "r10", "r9",  "r8",       "rax",    "rcx",
+                                          "rdx",    "rsi", "rdi", "orig_rax", "rip",    "cs",
+                                          "eflags", "rsp", "ss",  "fs_base",  "gs_base"};
+using RegisterWords = std::array<uint64_t, sizeof(Registers) / sizeof(uint64_t)>;
+
 // Offsets in the XSAVE area.
 constexpr size_t kControlWord = 0, kMxcsr = 24, kMxcsrMask = 28, kXmm = 160, kSoftwareBytes = 464,
                  kComponentsInUse = 512, kHeaderEnd = 576;
@@ -266,13 +273,9 @@ void set_program_counter(Registers& registers, Address address) {
 }
 
 Registers general_registers(const RegisterReader& read, int64_t system_call) {
-  constexpr const char* kNames[] = {"r15",    "r14", "r13", "r12",      "rbp",    "rbx",
-                                    "r11",    "r10", "r9",  "r8",       "rax",    "rcx",
-                                    "rdx",    "rsi", "rdi", "orig_rax", "rip",    "cs",
-                                    "eflags", "rsp", "ss",  "fs_base",  "gs_base"};
-  std::array<uint64_t, sizeof(Registers) / sizeof(uint64_t)> words{};
-  for (size_t i = 0; i < std::size(kNames); ++i) {
-    const std::string name = kNames[i];
+  RegisterWords words{};
+  for (size_t i = 0; i < std::size(kRegisterNames); ++i) {
+    const std::string name = kRegisterNames[i];
     if (name == "orig_rax") continue;
     std::string bytes = read(name);
     if (bytes.empty() && name == "eflags") bytes = read("rflags");
@@ -282,6 +285,17 @@ Registers general_registers(const RegisterReader& read, int64_t system_call) {
   auto registers = std::bit_cast<Registers>(words);
   registers.orig_rax = system_call;
   return registers;
+}
+
+std::vector<std::pair<std::string, uint64_t>> named_values(const Registers& registers) {
+  const auto words = std::bit_cast<RegisterWords>(registers);
+  std::vector<std::pair<std::string, uint64_t>> values;
+  for (size_t i = 0; i < offsetof(Registers, orig_rax) / sizeof(uint64_t); ++i) {
+    values.emplace_back(kRegisterNames[i], words[i]);
+  }
+  values.insert(values.end(),
+                {{"eflags", registers.eflags}, {"rsp", registers.rsp}, {"rip", registers.rip}});
+  return values;
 }
 
 // The x87 stack is left empty: only the copy runs on these, and only up to a safe point.

@@ -1,10 +1,13 @@
 // The library as biopsy_gdb.py calls it. This interface is private: the two ship together.
 
+#include <fmt/core.h>
+
 #include <array>
 
 #include "attach/alarm.h"
 #include "attach/debugger_front_end.h"
 #include "attach/guardian/tracee.h"
+#include "base/text.h"
 #include "commands/session.h"
 
 #define BIOPSY_EXPORT extern "C" __attribute__((visibility("default")))
@@ -27,6 +30,15 @@ struct biopsy_callbacks {
 
 namespace biopsy {
 namespace {
+
+std::string call_expression(Address function, const std::vector<uint64_t>& arguments) {
+  std::vector<std::string> values;
+  values.reserve(arguments.size());
+  for (const uint64_t argument : arguments) values.push_back(fmt::format("{:#x}UL", argument));
+  const std::vector<std::string> types(arguments.size(), "unsigned long");
+  return fmt::format("((long (*)({})) {})({})", types.empty() ? "void" : join(types, ", "),
+                     to_string(function), join(values, ", "));
+}
 
 class GdbDebugger : public Debugger {
  public:

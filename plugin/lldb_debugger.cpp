@@ -1,9 +1,9 @@
 #include "lldb_debugger.h"
 
 #include <fmt/core.h>
+#include <lldb/API/SBBreakpoint.h>
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBData.h>
-#include <lldb/API/SBExpressionOptions.h>
 #include <lldb/API/SBFile.h>
 #include <lldb/API/SBFrame.h>
 #include <lldb/API/SBTarget.h>
@@ -15,10 +15,14 @@
 #include <csignal>
 
 #include "attach/alarm.h"
+#include "attach/machine.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace biopsy {
 namespace {
+
+constexpr int kMostStopsInACall = 1000;
 
 void require(const lldb::SBError& error, std::string_view action) {
   if (error.Success()) return;
@@ -29,6 +33,15 @@ void require(const lldb::SBError& error, std::string_view action) {
 bool is_for_the_debugger(int signal) {
   return signal == SIGTRAP || signal == SIGSTOP || signal == SIGINT || signal == SIGSEGV ||
          signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
+}
+
+// LLDB has breakpoints of its own, with negative ids, and one may coincide with our interrupt.
+bool stopped_for_the_user(lldb::SBThread thread) {
+  const auto which = static_cast<int>(thread.GetStopReasonDataAtIndex(0));
+  const lldb::StopReason reason = thread.GetStopReason();
+  return reason == lldb::eStopReasonWatchpoint ||
+         (reason == lldb::eStopReasonBreakpoint && which > 0) ||
+         (reason == lldb::eStopReasonSignal && which != SIGSTOP && is_for_the_debugger(which));
 }
 
 // A signal that stopped a call would be thrown away with it, and a collector's would end every run
@@ -55,6 +68,29 @@ class SignalsPassed {
  private:
   lldb::SBUnixSignals signals_;
   std::vector<int> stopping_;
+};
+
+class OthersSuspended {
+ public:
+  OthersSuspended(lldb::SBProcess& process, int runner) : selected_(process.GetSelectedThread()) {
+    for (uint32_t i = 0; i < process.GetNumThreads(); ++i) {
+      lldb::SBThread thread = process.GetThreadAtIndex(i);
+      if (static_cast<int>(thread.GetThreadID()) == runner || thread.IsSuspended()) continue;
+      thread.Suspend();
+      suspended_.push_back(thread);
+    }
+  }
+  OthersSuspended(const OthersSuspended&) = delete;
+  ~OthersSuspended() {
+    for (lldb::SBThread& thread : suspended_) thread.Resume();
+    selected_.GetProcess().SetSelectedThread(selected_);
+    selected_.SetSelectedFrame(frame_);
+  }
+
+ private:
+  lldb::SBThread selected_;
+  uint32_t frame_ = selected_.GetSelectedFrame().GetFrameID();
+  std::vector<lldb::SBThread> suspended_;
 };
 
 }  // namespace
@@ -130,39 +166,80 @@ void LldbDebugger::write_memory(Address address, std::string_view bytes) {
   require(error, "write to the process");
 }
 
-int64_t LldbDebugger::call(int thread, Address function, const std::vector<uint64_t>& arguments) {
-  lldb::SBExpressionOptions options;
-  options.SetLanguage(lldb::eLanguageTypeC);
-  options.SetStopOthers(true);
-  options.SetTryAllThreads(false);
-  options.SetTimeoutInMicroSeconds(0);  // none: cutting the call short would leave signals blocked
-  options.SetIgnoreBreakpoints(true);
-  options.SetSuppressPersistentResult(true);
-  const SignalsPassed passed(process_.GetUnixSignals());
-  const std::string expression = call_expression(function, arguments);
-  const uint32_t stops_before = process_.GetStopID(true);
-  lldb::SBValue value = process_.GetThreadByID(thread).GetFrameAtIndex(0).EvaluateExpression(
-      expression.c_str(), options);
-  require(value.GetError(), "make a call in the process");
-  own_stops_ += process_.GetStopID(true) - stops_before;
-  return value.GetValueAsSigned();
+Registers LldbDebugger::registers_of(int thread) {
+  return machine::general_registers(
+      [&](const std::string& name) { return read_register(thread, name); }, -1);
 }
 
-bool LldbDebugger::run_for(Duration duration) {
-  const SignalsPassed passed(process_.GetUnixSignals());
-  const Alarm alarm(duration, [process = process_]() mutable { process.SendAsyncInterrupt(); });
+void LldbDebugger::set_registers(int thread, const Registers& registers) {
+  for (const auto& [name, value] : machine::named_values(registers)) {
+    lldb::SBFrame frame = process_.GetThreadByID(thread).GetFrameAtIndex(0);
+    lldb::SBValue place = frame.FindRegister(name == "eflags" ? "rflags" : name.c_str());
+    lldb::SBError error;
+    place.SetValueFromCString(std::to_string(value).c_str(), error);
+    require(error, "set a register");
+    // Only this way does LLDB forget the frames that it has unwound.
+    if (name == "rip") frame.SetPC(value);
+  }
+}
+
+std::string LldbDebugger::send_packet(const std::string& packet) {
+  lldb::SBCommandReturnObject result;
+  debugger_.GetCommandInterpreter().HandleCommand(
+      fmt::format("process plugin packet send '{}'", packet).c_str(), result);
+  const std::string_view output = result.GetOutput() != nullptr ? result.GetOutput() : "";
+  const std::string_view reply = trim(output.substr(output.rfind(' ') + 1));
+  if (reply != "OK" && !parse_unsigned(reply)) throw Error("LLDB's server refused " + packet + ".");
+  return std::string(reply);
+}
+
+void LldbDebugger::continue_and_wait() {
   const bool was_asynchronous = debugger_.GetAsync();
   debugger_.SetAsync(false);
   const lldb::SBError error = process_.Continue();
   debugger_.SetAsync(was_asynchronous);
   require(error, "continue the process");
+}
 
+// Not an expression: to allocate memory for one, LLDB steps the process and drops whatever signals
+// are pending. The server saves the registers, since only it sees which system call is under way.
+int64_t LldbDebugger::call(int thread, Address function, const std::vector<uint64_t>& arguments) {
+  const uint32_t stops_before = process_.GetStopID(true);
+  const SignalsPassed passed(process_.GetUnixSignals());
+  const OthersSuspended suspended(process_, thread);
+  const Registers original = registers_of(thread);
+  const Address return_address = original.program_counter();
+  const machine::PreparedCall call =
+      machine::prepare_call(original, function, arguments, return_address);
+  write_memory(call.registers.stack_pointer(), call.stack);
+
+  const std::string saved = send_packet(fmt::format("QSaveRegisterState;thread:{:x};", thread));
+  lldb::SBTarget target = process_.GetTarget();
+  const lldb::break_id_t breakpoint =
+      target.BreakpointCreateByAddress(return_address.value()).GetID();
+  set_registers(thread, call.registers);
+  Registers now = call.registers;
+  // The user's breakpoints stop it too, and so does ours if the call runs the same code.
+  for (int stops = 0;
+       now.stack_pointer() <= call.registers.stack_pointer() && stops < kMostStopsInACall;
+       ++stops) {
+    continue_and_wait();
+    now = registers_of(thread);
+  }
+  target.BreakpointDelete(breakpoint);
+  send_packet(fmt::format("QRestoreRegisterState:{};thread:{:x};", saved, thread));
+  set_registers(thread, original);  // so that LLDB's own record agrees
+  own_stops_ += process_.GetStopID(true) - stops_before;
+  if (now.program_counter() != return_address) throw Error("a call in the process did not return.");
+  return static_cast<int64_t>(machine::return_value(now));
+}
+
+bool LldbDebugger::run_for(Duration duration) {
+  const SignalsPassed passed(process_.GetUnixSignals());
+  const Alarm alarm(duration, [process = process_]() mutable { process.SendAsyncInterrupt(); });
+  continue_and_wait();
   for (uint32_t i = 0; i < process_.GetNumThreads(); ++i) {
-    lldb::SBThread thread = process_.GetThreadAtIndex(i);
-    const lldb::StopReason reason = thread.GetStopReason();
-    const bool is_ours =
-        reason == lldb::eStopReasonSignal && thread.GetStopReasonDataAtIndex(0) == SIGSTOP;
-    if (reason > lldb::eStopReasonNone && !is_ours) return false;
+    if (stopped_for_the_user(process_.GetThreadAtIndex(i))) return false;
   }
   return alarm.has_rung();
 }

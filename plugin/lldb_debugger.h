@@ -28,6 +28,11 @@ class LldbDebugger : public Debugger {
   bool run_for(Duration duration) override;
 
  private:
+  Registers registers_of(int thread);
+  void set_registers(int thread, const Registers& registers);
+  std::string send_packet(const std::string& packet);
+  void continue_and_wait();
+
   mutable lldb::SBDebugger debugger_;
   lldb::SBCommandReturnObject& result_;
   lldb::SBProcess process_;
