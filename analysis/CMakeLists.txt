@@ -4,7 +4,9 @@ biopsy_layer(target USES base LIBRARIES PkgConfig::elfutils ${UNWIND_LIBRARY})
 biopsy_layer(heap USES base LIBRARIES PkgConfig::xxhash)
 biopsy_layer(fibers USES heap)
 
-biopsy_layer(ruby USES target heap fibers)
+biopsy_layer(ruby USES target heap fibers LIBRARIES PkgConfig::elfutils)
+add_executable(ruby-layout EXCLUDE_FROM_ALL ruby/fibers/generator/main.cpp)
+target_link_libraries(ruby-layout PRIVATE biopsy_ruby)
 biopsy_layer(crystal USES target heap fibers)
 
 biopsy_layer(report USES heap fibers)

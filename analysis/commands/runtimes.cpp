@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "crystal/crystal.h"
+#include "ruby/fibers/read_fibers.h"
 #include "ruby/live/dump_heap.h"
 #include "ruby/live/interpreter.h"
 #include "ruby/live/objspace.h"
@@ -11,7 +12,7 @@ namespace biopsy {
 namespace {
 
 const Runtime kRuntimes[] = {
-    {"Ruby", ruby::recognizes, ruby::identify, ruby::dump_heap, nullptr},
+    {"Ruby", ruby::recognizes, ruby::identify, ruby::dump_heap, ruby::read_fibers},
     {"Crystal", crystal::recognizes, crystal::identify, nullptr, crystal::read_fibers},
 };
 

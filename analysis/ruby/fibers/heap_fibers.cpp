@@ -1,0 +1,141 @@
+#include "ruby/fibers/heap_fibers.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ruby/fibers/objects.h"
+
+namespace biopsy::ruby {
+namespace {
+
+// The collector's structs differ even between patch releases, so they are recognized by shape: a
+// page is aligned to its size, and starts with a pointer to a record that points back at it.
+struct PageShape {
+  uint64_t bytes = 0;
+  uint64_t back_pointer = 0;  // where in the record
+  uint64_t known_record = 0;
+};
+
+std::vector<uint64_t> read_words(const Memory& memory, Address start, size_t count) {
+  std::vector<uint64_t> words(count);
+  words.resize(memory.read_some(start, std::as_writable_bytes(std::span(words))) / 8);
+  return words;
+}
+
+std::optional<PageShape> shape_of_page(const Memory& memory, Address object, uint64_t bytes) {
+  constexpr uint64_t kLatestFirstSlot = 1024;
+  const Address page = object - object.value() % bytes;
+  const uint64_t record = memory.try_read<uint64_t>(page).value_or(0);
+  const std::vector<uint64_t> members = read_words(memory, Address(record), 12);
+  for (size_t index = 0; index < members.size(); ++index) {
+    if (Address(members[index]) - page < kLatestFirstSlot) return {{bytes, index * 8, record}};
+  }
+  return std::nullopt;
+}
+
+Address page_of(const Memory& memory, const PageShape& shape, uint64_t record) {
+  const uint64_t slot = memory.try_read<uint64_t>(Address(record) + shape.back_pointer).value_or(0);
+  return Address(slot - slot % shape.bytes);
+}
+
+// Empty unless `list` holds the records of pages, the known one among them.
+std::vector<uint64_t> records_at(const Memory& memory, const PageShape& shape, Address list,
+                                 uint64_t count) {
+  constexpr uint64_t kMostPages = 1 << 23;
+  if (count == 0 || count > kMostPages) return {};
+  const auto first = memory.try_read<uint64_t>(list);
+  if (!first || memory.try_read<uint64_t>(page_of(memory, shape, *first)) != first) return {};
+  std::vector<uint64_t> records = read_words(memory, list, count);
+  if (std::find(records.begin(), records.end(), shape.known_record) == records.end()) return {};
+  return records;
+}
+
+// The list is a pointer and then a count, or a pointer to a count, a capacity and the items.
+std::vector<uint64_t> records_in(const Memory& memory, const PageShape& shape, Address objspace) {
+  const std::vector<uint64_t> members = read_words(memory, objspace, 512);
+  for (size_t index = 0; index + 1 < members.size(); ++index) {
+    const Address list(members[index]);
+    const auto first = list.value() > 0xffff ? memory.try_read<uint64_t>(list) : std::nullopt;
+    if (!first) continue;
+    std::vector<uint64_t> records = records_at(memory, shape, list, members[index + 1]);
+    if (records.empty()) records = records_at(memory, shape, list + 16, *first);
+    if (!records.empty()) return records;
+  }
+  return {};
+}
+
+class PageScanner {
+ public:
+  PageScanner(const Memory& memory, const VmRoots& roots)
+      : objects_(memory, roots.layout), library_(*roots.library) {}
+
+  // Every word is tried as the start of an object, so the sizes of slots do not matter.
+  void scan(Address page, uint64_t bytes) {
+    const Layout& at = objects_.layout();
+    const std::vector<uint64_t> words = read_words(objects_.memory(), page, bytes / 8);
+    const size_t type_word = at.data_type / 8;
+    for (size_t index = 1; index + type_word < words.size(); ++index) {
+      if (static_cast<ValueType>(words[index] & kValueTypeMask) != ValueType::kData) continue;
+      if (!is_fiber_type(Address(words[index + type_word]))) continue;
+      const Address object = page + index * 8;
+      const Memory& memory = objects_.memory();
+      const Address fiber(memory.try_read<uint64_t>(object + at.data_pointer).value_or(0));
+      if (memory.try_read<uint64_t>(fiber + at.fiber_self) == object.value()) {
+        fibers_.push_back(fiber);
+      }
+    }
+  }
+
+  std::vector<Address> finish() {
+    std::sort(fibers_.begin(), fibers_.end());
+    fibers_.erase(std::unique(fibers_.begin(), fibers_.end()), fibers_.end());
+    return std::move(fibers_);
+  }
+
+ private:
+  bool is_fiber_type(Address type) {
+    if (library_.segment_at(type) == nullptr) return false;
+    const auto [entry, is_new] = types_.try_emplace(type, false);
+    if (is_new) {
+      const Address name(objects_.memory().try_read<uint64_t>(type).value_or(0));
+      entry->second = objects_.memory().read_c_string(name, 8) == "fiber";
+    }
+    return entry->second;
+  }
+
+  Objects objects_;
+  const Module& library_;
+  std::unordered_map<Address, bool> types_;
+  std::vector<Address> fibers_;
+};
+
+}  // namespace
+
+std::optional<std::vector<Address>> find_heap_fibers(const Memory& memory, const VmRoots& roots,
+                                                     Monitor& monitor) {
+  const Layout& at = roots.layout;
+  const Objects objects(memory, at);
+  const Address object =
+      objects.pointer(objects.pointer(roots.vm, at.vm_main_thread), at.thread_self);
+
+  // Patch releases add members to the VM, so the neighbours of the expected one are tried too.
+  for (const int64_t shift : {0, -8, 8, -16, 16, -24, 24, -32, 32}) {
+    const auto objspace = memory.try_read<uint64_t>(roots.vm + at.vm_objspace + shift);
+    // The smaller size comes first, as one small page in four is aligned like a large one.
+    for (const uint64_t bytes : {1 << 14, 1 << 16}) {
+      const auto shape = shape_of_page(memory, object, bytes);
+      if (!shape || !objspace) continue;
+      const std::vector<uint64_t> records = records_in(memory, *shape, Address(*objspace));
+      if (records.empty()) continue;
+      PageScanner scanner(memory, roots);
+      for (size_t index = 0; index < records.size(); ++index) {
+        monitor.progress("Looking for fibers", index * bytes, records.size() * bytes);
+        scanner.scan(page_of(memory, *shape, records[index]), bytes);
+      }
+      return scanner.finish();
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace biopsy::ruby

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/monitor.h"
+#include "ruby/fibers/vm_roots.h"
+
+namespace biopsy::ruby {
+
+// The C struct of every Fiber object. Ruby keeps no list of them, so this reads the whole heap, for
+// which the target need not stand still. Nothing if the heap's pages cannot be found.
+std::optional<std::vector<Address>> find_heap_fibers(const Memory& memory, const VmRoots& roots,
+                                                     Monitor& monitor);
+
+}  // namespace biopsy::ruby

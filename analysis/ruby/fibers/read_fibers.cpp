@@ -1,0 +1,220 @@
+#include "ruby/fibers/read_fibers.h"
+
+#include <fmt/core.h>
+
+#include <unordered_set>
+
+#include "ruby/fibers/heap_fibers.h"
+#include "ruby/fibers/waits.h"
+#include "target/unwinder.h"
+
+namespace biopsy::ruby {
+namespace {
+
+using State = Fiber::State;
+
+// More parked fibers than this are read while the target runs.
+constexpr size_t kMostParkedInStop = 256;
+
+struct Sample {
+  ThreadList list;
+  std::vector<SampledFiber> fibers;
+  std::optional<Duration> time;
+  Duration pause{};
+};
+
+Sample take_sample(Target& target, const VmRoots& roots, const std::vector<Address>& parked,
+                   const FiberOptions& options, Monitor& monitor) {
+  const Layout& layout = roots.layout;
+  const size_t in_stop = parked.size() <= kMostParkedInStop ? parked.size() : 0;
+  const size_t threads =
+      sample_threads(Objects(CachedMemory(target), layout), roots.vm, {}).threads.size();
+  target.check_stop((threads + in_stop) * std::chrono::microseconds(40));
+  monitor.check();
+
+  Sample sample;
+  std::unordered_set<Address> seen;
+  const CachedMemory memory(target);
+  const Objects objects(memory, layout);
+  // Also those that resumed it, which wait for it.
+  const auto add = [&](Address fiber, Address thread) {
+    while (fiber && seen.insert(fiber).second) {
+      SampledFiber& added = sample.fibers.emplace_back(sample_fiber(objects, fiber));
+      if (thread) added.thread = thread;
+      fiber = added.resumer;
+    }
+  };
+  sample.pause = target.while_stopped([&](const std::vector<Thread>& stopped) {
+    sample.time = target.monotonic_time();
+    sample.list = sample_threads(objects, roots.vm, stopped);
+    for (SampledThread& thread : sample.list.threads) {
+      add(thread.root_fiber, thread.address);
+      add(thread.fiber, thread.address);
+      if (options.native_frames) copy_machine_stack(target, layout, thread);
+    }
+    for (size_t index = 0; index < in_stop; ++index) {
+      // The collector may have freed it since the heap was read.
+      const auto self = memory.try_read<uint64_t>(parked[index] + layout.fiber_self);
+      if (self && memory.try_read<uint64_t>(Address(*self) + layout.data_pointer) ==
+                      parked[index].value()) {
+        add(parked[index], {});
+      }
+    }
+  });
+  for (size_t index = in_stop; index < parked.size(); ++index) {
+    if (index % 256 == 0) monitor.check();
+    if (seen.contains(parked[index])) continue;
+    SampledFiber fiber = sample_parked_fiber(target, layout, parked[index]);
+    if (target.try_read<uint64_t>(fiber.object + layout.data_pointer) == fiber.address.value()) {
+      sample.fibers.push_back(std::move(fiber));
+    }
+  }
+  return sample;
+}
+
+State state_of(const SampledFiber& fiber, const SampledThread& thread) {
+  if (fiber.address != thread.fiber) {
+    if (fiber.status == FiberStatus::kCreated) return State::kNew;
+    return fiber.error.empty() ? State::kWaiting : State::kUnknown;
+  }
+  if (thread.holds_gvl) return State::kRunning;
+  if (thread.status == ThreadStatus::kRunnable) return State::kRunnable;
+  const bool computes = thread.is_outside_gvl && thread.native && !thread.call;
+  return computes ? State::kRunning : State::kWaiting;
+}
+
+// Does the slow work on a sample, while the target runs again.
+class SnapshotBuilder {
+ public:
+  SnapshotBuilder(const Target& target, const Interpreter& ruby, const Modules& modules,
+                  const VmRoots& roots, const Sample& sample)
+      : modules_(modules),
+        memory_(target),
+        objects_(memory_, roots.layout),
+        names_(objects_, roots.vm, roots.symbols),
+        backtraces_(objects_, names_, ruby),
+        waits_(target, objects_, backtraces_, sample.list.threads, sample.fibers, sample.time) {}
+
+  void add(const SampledFiber& sampled) {
+    // A fiber cannot run again once its thread has ended.
+    const SampledThread* thread = waits_.thread_of(sampled);
+    if (thread == nullptr) return;
+    const bool is_current = thread->fiber == sampled.address;
+    const bool is_root = thread->root_fiber == sampled.address;
+    if (sampled.status == FiberStatus::kTerminated && !is_current && !is_root) return;
+
+    Fiber fiber{.id = waits_.id_of(sampled), .state = state_of(sampled, *thread)};
+    const std::optional<Frame> site = backtraces_.site_of(is_root ? thread->proc : sampled.proc);
+    if (site) fiber.spawn_site = intern(*site, sites_, snapshot_.spawn_sites);
+    if (is_root) {
+      if (std::string name = name_of(*thread); !name.empty()) fiber.name = std::move(name);
+      fiber.is_runtimes =
+          site && site->origin != Frame::Origin::kUser && site->file.ends_with("/timeout.rb");
+    }
+    if (fiber.state == State::kWaiting) fiber.wait = waits_.wait_of(sampled, *thread);
+
+    Stack stack = backtraces_.stack_of(sampled);
+    fiber.is_yielding =
+        !fiber.wait && !stack.frames.empty() && stack.frames.front().function == "Thread.pass";
+    if (is_current) {
+      if (thread->native) fiber.thread = thread->native->id;
+      add_native_frames(*thread, stack);
+      snapshot_.threads.push_back({.id = fiber.thread,
+                                   .name = name_of(*thread),
+                                   .scheduler = scheduler_of(*thread),
+                                   .running = fiber.wait ? Address() : fiber.id,
+                                   .holds_gvl = thread->holds_gvl});
+    }
+    fiber.stack = intern(std::move(stack), stacks_, snapshot_.stacks);
+    snapshot_.fibers.push_back(std::move(fiber));
+  }
+
+  FiberSnapshot finish() {
+    snapshot_.standard_library = backtraces_.standard_library();
+    return std::move(snapshot_);
+  }
+
+ private:
+  template <typename T>
+  static uint32_t intern(T value, std::map<T, uint32_t>& known, std::vector<T>& all) {
+    const auto [entry, is_new] = known.try_emplace(std::move(value), all.size());
+    if (is_new) all.push_back(entry->first);
+    return entry->second;
+  }
+
+  std::string name_of(const SampledThread& thread) const try {
+    const std::string name = objects_.string(thread.name);
+    return name.empty() && thread.is_main ? "main" : name;
+  } catch (const Error&) {
+    return {};
+  }
+
+  std::string scheduler_of(const SampledThread& thread) const {
+    std::string text = thread.ractor == 0 ? "" : fmt::format("Ractor {}", thread.ractor + 1);
+    if (!thread.scheduler) return text;
+    const std::string name =
+        names_.of_class(Address(memory_.try_read<uint64_t>(thread.scheduler + 8).value_or(0)));
+    return text + (text.empty() ? "" : ", ") + (name.empty() ? "a fiber scheduler" : name);
+  }
+
+  // The C frames inside the innermost Ruby frame. Those further out only run the Ruby frames.
+  void add_native_frames(const SampledThread& thread, Stack& stack) {
+    if (thread.machine_stack.bytes().empty()) return;
+    if (!unwinder_) unwinder_ = make_unwinder(memory_, modules_);
+    const Backtrace trace = unwinder_->unwind({.registers = thread.native->registers},
+                                              thread.machine_stack, thread.machine_stack.end());
+    std::vector<Frame> frames;
+    for (const Address instruction : trace.instructions) {
+      const Module* module = modules_.at(instruction);
+      std::vector<Frame> found = module != nullptr ? module->frames_at(instruction)
+                                                   : std::vector<Frame>{{.address = instruction}};
+      frames.insert(frames.end(), found.begin(), found.end());
+      if (found.back().function.find("vm_exec") != std::string::npos) break;
+    }
+    stack.frames.insert(stack.frames.begin(), frames.begin(), frames.end());
+  }
+
+  const Modules& modules_;
+  CachedMemory memory_;
+  Objects objects_;
+  Names names_;
+  Backtraces backtraces_;
+  Waits waits_;
+  std::unique_ptr<Unwinder> unwinder_;
+  std::map<Frame, uint32_t> sites_;
+  std::map<Stack, uint32_t> stacks_;
+  FiberSnapshot snapshot_;
+};
+
+}  // namespace
+
+FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor) {
+  const Interpreter ruby(target);
+  const Modules modules(target);
+  const VmRoots roots = find_vm_roots(target, ruby, modules);
+  const auto parked = find_heap_fibers(target, roots, monitor);
+  const Sample sample =
+      take_sample(target, roots, parked.value_or(std::vector<Address>()), options, monitor);
+
+  SnapshotBuilder builder(target, ruby, modules, roots, sample);
+  for (size_t index = 0; index < sample.fibers.size(); ++index) {
+    if (index % 256 == 0) monitor.check();
+    builder.add(sample.fibers[index]);
+  }
+  FiberSnapshot snapshot = builder.finish();
+  snapshot.source = target.name();
+  snapshot.pause = sample.pause;
+  if (sample.list.is_damaged) {
+    snapshot.notes.emplace_back("The list of threads is damaged, so some may be missing.");
+  }
+  if (!parked) {
+    snapshot.notes.emplace_back("The heap's pages were not found, so parked fibers are missing.");
+  }
+  if (!roots.symbols) {
+    snapshot.notes.emplace_back(
+        "The symbol table was not found, so C methods have no names and waits are unknown.");
+  }
+  return snapshot;
+}
+
+}  // namespace biopsy::ruby

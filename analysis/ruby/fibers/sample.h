@@ -1,0 +1,84 @@
+#pragma once
+
+#include "ruby/fibers/objects.h"
+#include "ruby/fibers/system_call.h"
+#include "target/sampled_memory.h"
+#include "target/target.h"
+
+namespace biopsy::ruby {
+
+enum class FiberStatus : uint8_t { kCreated, kResumed, kSuspended, kTerminated };
+
+// kStopped is any wait with a time limit or outside the GVL, and also a bare `sleep`.
+enum class ThreadStatus : uint8_t { kRunnable, kStopped, kStoppedForever, kKilled };
+
+struct SampledFrame {
+  Address iseq;  // null for a C function
+  Address pc;
+  Address method;  // the entry of the method that it is or lies in, if any
+  Address self;
+  Address stack_top;  // where the receiver and arguments of its callee lie
+};
+
+// A mutex's owner, in whichever way this Ruby records it. All null while it is free.
+struct MutexOwner {
+  uint64_t serial = 0;
+  Address fiber;
+  Address thread;
+};
+
+struct SampledFiber {
+  Address address;  // of its C struct, as are `thread` and `resumer`
+  Address object;   // null for a root fiber that nobody has asked for
+  Address thread;
+  Address resumer;
+  Address proc;
+  uint64_t serial = 0;
+  FiberStatus status = FiberStatus::kSuspended;
+  bool is_from_stop = true;  // and so of the same instant as the threads
+  std::vector<SampledFrame> frames;
+  std::string error;
+};
+
+struct SampledThread {
+  Address address;
+  Address object;
+  Address name;
+  Address proc;
+  Address scheduler;
+  Address fiber;  // the one that it is on
+  Address root_fiber;
+  size_t ractor = 0;  // counted from the main one
+  ThreadStatus status = ThreadStatus::kRunnable;
+  bool is_main = false;
+  bool holds_gvl = false;
+  bool is_outside_gvl = false;  // in C code that has released it
+  bool is_interrupted = false;  // it has been told to wake, raise or die
+  Address awaited_mutex;
+  MutexOwner mutex_owner;
+  std::optional<Thread> native;  // none for an M:N thread that is parked
+  std::optional<SystemCall> call;
+  CopiedMemory machine_stack;
+};
+
+struct ThreadList {
+  std::vector<SampledThread> threads;
+  bool is_damaged = false;
+};
+
+// `stopped` may be empty, to count the threads of a target that runs.
+ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<Thread>& stopped);
+
+// For native frames. `memory` should not be a cache.
+void copy_machine_stack(const Memory& memory, const Layout& layout, SampledThread& thread);
+
+// What cannot be read is left in `error`.
+SampledFiber sample_fiber(const Objects& objects, Address fiber);
+
+// The same while the target runs: it is read until it is the same twice.
+SampledFiber sample_parked_fiber(const Memory& memory, const Layout& layout, Address fiber);
+
+FiberStatus status_of_fiber(const Objects& objects, Address fiber);
+MutexOwner owner_of_mutex(const Objects& objects, Address mutex);
+
+}  // namespace biopsy::ruby

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "base/duration.h"
+#include "target/memory.h"
+#include "target/registers.h"
+
+namespace biopsy::ruby {
+
+// What a stopped thread had asked of the kernel.
+struct SystemCall {
+  std::optional<int> descriptor;
+  std::optional<Duration> time_left;
+  std::optional<Duration> deadline;  // by CLOCK_MONOTONIC
+};
+
+// Nothing for a thread that was in no system call.
+std::optional<SystemCall> system_call_of(const Registers& registers, const Memory& memory);
+
+}  // namespace biopsy::ruby
