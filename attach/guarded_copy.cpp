@@ -21,7 +21,7 @@ void GuardedCopy::begin(const Message& request) {
   Message answer = ask(request);
   pause_ = answer.take<Duration>();
   pid_ = answer.take<int>();
-  threads_ = answer.take<std::vector<int>>();
+  threads_ = answer.take<std::vector<Thread>>();
 }
 
 Message GuardedCopy::ask(const Message& request) {

@@ -22,7 +22,7 @@ class GuardedCopy : public Copy {
 
   size_t read_some(Address address, std::span<std::byte> into) const override;
   Duration pause() const override { return pause_; }
-  std::vector<int> threads() const override { return threads_; }
+  const std::vector<Thread>& threads() const override { return threads_; }
   Address allocate(size_t bytes) override;
   void write(Address address, std::string_view bytes) override;
   uint64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) override;
@@ -43,7 +43,7 @@ class GuardedCopy : public Copy {
   Sink* output_ = nullptr;
   Duration pause_{};
   int pid_ = 0;
-  std::vector<int> threads_;
+  std::vector<Thread> threads_;
 };
 
 }  // namespace biopsy

@@ -6,8 +6,8 @@
 
 #include "base/duration.h"
 #include "base/sink.h"
-#include "target/memory.h"
 #include "target/operand.h"
+#include "target/target.h"
 
 namespace biopsy {
 
@@ -35,8 +35,8 @@ class Copy : public Memory {
   // How long the target stood still for this copy.
   virtual Duration pause() const = 0;
 
-  // The main thread first.
-  virtual std::vector<int> threads() const = 0;
+  // As they were at the instant of the copy, the main thread first.
+  virtual const std::vector<Thread>& threads() const = 0;
 
   // Fresh zeroed memory.
   virtual Address allocate(size_t bytes) = 0;

@@ -181,10 +181,10 @@ class Server : public Scheduler::Host {
     copy_.emplace(subject_.pid, decode_stub_result(subject_.pid, stub_result));
     if (subject_.safeguards.check_memory) headroom_.emplace(subject_.pid);
     scheduler_.emplace(*copy_, states, *this);
-    std::vector<int> ids;
-    ids.reserve(states.size());
-    for (const ThreadState& state : states) ids.push_back(state.thread.id);
-    return Message(Kind::kDone, pause, copy_->tracee().id(), ids);
+    std::vector<Thread> threads;
+    threads.reserve(states.size());
+    for (const ThreadState& state : states) threads.push_back(state.thread);
+    return Message(Kind::kDone, pause, copy_->tracee().id(), threads);
   }
 
   Message allocate(Message& request) {

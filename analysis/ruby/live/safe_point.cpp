@@ -27,13 +27,13 @@ class JobPoster {
 
   // Which thread has or gets the GVL is unknown, so all are marked.
   void mark_every_thread() {
-    for (const int thread : copy_.threads()) {
+    for (const auto& [thread, registers] : copy_.threads()) {
       if (static_cast<int>(copy_.call(thread, is_ruby_thread_, {})) != 0) mark(thread);
     }
   }
 
   void wake_main_thread() {
-    const int thread = copy_.threads().front();
+    const int thread = copy_.threads().front().id;
     const uint64_t object = copy_.call(thread, ruby_.require("rb_thread_main"), {});
     // Ruby 2.7 marks whichever thread last had the GVL, whoever calls.
     if (const auto current = ruby_.find("ruby_current_execution_context_ptr")) {
@@ -89,7 +89,7 @@ int run_to_safe_point(Copy& copy, const Interpreter& ruby) {
     if (nudges++ == 0) {
       jobs.wake_main_thread();
     } else {
-      for (const int thread : copy.threads()) copy.interrupt(thread);
+      for (const Thread& thread : copy.threads()) copy.interrupt(thread.id);
     }
   }
   throw CopyFailed(
