@@ -64,11 +64,26 @@ std::vector<bool> never_waking(const HeapGraph& graph, const std::vector<NodeId>
   return verdicts;
 }
 
-Sleeper as_sleeper(const Fiber& fiber, const AddressIndex& index) {
-  Sleeper sleeper{.fiber = index.find(fiber.id)};
-  for (const Address object : fiber.wait->objects) sleeper.objects.push_back(index.find(object));
-  if (fiber.wait->depends_on) sleeper.objects.push_back(index.find(fiber.wait->depends_on));
-  return sleeper;
+void mark_suspects(const HeapGraph& graph, const AddressIndex& index,
+                   const std::vector<NodeId>& live, const std::vector<Fiber>& suspects,
+                   const IsVoid& is_void, FiberSnapshot& snapshot, Monitor& monitor) {
+  std::vector<Sleeper> sleepers;
+  for (const Fiber& fiber : suspects) {
+    Sleeper& sleeper = sleepers.emplace_back(Sleeper{.fiber = index.find(fiber.id)});
+    for (const Address object : fiber.wait->objects) sleeper.objects.push_back(index.find(object));
+    if (fiber.wait->depends_on) sleeper.objects.push_back(index.find(fiber.wait->depends_on));
+  }
+  const std::vector<bool> verdicts = never_waking(graph, live, sleepers, is_void, monitor);
+  std::unordered_map<Address, const Fiber*> lost;
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    if (verdicts[i]) lost[suspects[i].id] = &suspects[i];
+  }
+  for (Fiber& fiber : snapshot.fibers) {
+    const auto later = lost.find(fiber.id);
+    if (later != lost.end() && waits_alike(fiber, *later->second)) {
+      fiber.stuck = Fiber::Stuck::kNeverWakes;
+    }
+  }
 }
 
 void leave_out_reachability(FiberSnapshot& snapshot, const Error& why) {

@@ -34,8 +34,11 @@ std::vector<bool> never_waking(const HeapGraph& graph, const std::vector<NodeId>
 
 class AddressIndex;
 
-// The nodes of a fiber for which may_never_wake() holds.
-Sleeper as_sleeper(const Fiber& fiber, const AddressIndex& index);
+// Sets kNeverWakes in `snapshot`. `suspects` are the fibers that could never wake at the instant of
+// the graph, and only one that was in the same wait in `snapshot` can get the verdict.
+void mark_suspects(const HeapGraph& graph, const AddressIndex& index,
+                   const std::vector<NodeId>& live, const std::vector<Fiber>& suspects,
+                   const IsVoid& is_void, FiberSnapshot& snapshot, Monitor& monitor);
 
 // Records that the check could not be made, with the reason and the way out.
 void leave_out_reachability(FiberSnapshot& snapshot, const Error& why);

@@ -89,10 +89,10 @@ void dump_all(Vm& vm, const DumpOptions& options, Sink& out) {
 
 }  // namespace
 
-DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
+DumpResult dump_copy(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor,
+                     const std::function<void(const Copy&)>& afterwards) {
   const Interpreter ruby(target);
   ProgressSink progress(out, monitor);
-  if (options.in_place) return dump_in_place(target, ruby, options, progress, monitor);
   DumpResult result;
   for (int copies = 1;; ++copies) {
     try {
@@ -100,17 +100,28 @@ DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Moni
       result.pause += copy->pause();
       Vm vm(*copy, ruby);
       dump_all(vm, options, progress);
+      afterwards(*copy);
       return result;
-    } catch (const Unsafe& refusal) {
-      throw Unsafe(refusal.what(), fmt::format("{} Or {}", refusal.next_step(), kUseInPlace));
     } catch (const CopyFailed& failure) {
-      if (copies == kMostCopies || progress.has_begun()) {
-        throw Error(fmt::format("cannot dump {}: {} The process itself carries on.", target.name(),
-                                failure.what()),
-                    fmt::format("Try again, or {}", kUseInPlace));
-      }
+      if (copies == kMostCopies || progress.has_begun()) throw;
       monitor.warn(fmt::format("{} Taking another copy.", failure.what()));
     }
+  }
+}
+
+DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
+  if (options.in_place) {
+    ProgressSink progress(out, monitor);
+    return dump_in_place(target, Interpreter(target), options, progress, monitor);
+  }
+  try {
+    return dump_copy(target, options, out, monitor, [](const Copy&) {});
+  } catch (const Unsafe& refusal) {
+    throw Unsafe(refusal.what(), fmt::format("{} Or {}", refusal.next_step(), kUseInPlace));
+  } catch (const CopyFailed& failure) {
+    throw Error(fmt::format("cannot dump {}: {} The process itself carries on.", target.name(),
+                            failure.what()),
+                fmt::format("Try again, or {}", kUseInPlace));
   }
 }
 
