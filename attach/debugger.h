@@ -22,6 +22,11 @@ class Debugger {
   virtual int pid() = 0;
   virtual std::vector<int> threads() = 0;
 
+  virtual std::optional<CoreFiles> core() = 0;
+
+  // As FrontEnd::show_stack(). `registers` is a JSON object of names and values, empty for none.
+  virtual void show_stack(const std::string& registers, const std::string& name) = 0;
+
   // Changes whenever the program has run, except by call().
   virtual uint64_t stop_count() = 0;
 

@@ -2,6 +2,7 @@
 
 #include "attach/debugger_target.h"
 #include "attach/ptrace_target.h"
+#include "base/text.h"
 
 namespace biopsy {
 
@@ -19,6 +20,17 @@ std::optional<ProcessStop> DebuggerFrontEnd::process_stop() {
 std::unique_ptr<Target> DebuggerFrontEnd::open_process(int pid) {
   if (pid == debugger_.pid()) return process_at_hand();
   return std::make_unique<PtraceTarget>(pid, own_folder() + "biopsy");
+}
+
+void DebuggerFrontEnd::show_stack(const std::optional<Registers>& registers,
+                                  const std::string& name) {
+  std::vector<std::string> entries;
+  if (registers) {
+    for (const auto& [key, value] : machine::named_values(*registers)) {
+      entries.push_back("\"" + key + "\": " + std::to_string(value));
+    }
+  }
+  debugger_.show_stack("{" + join(entries, ", ") + "}", printable(name));
 }
 
 }  // namespace biopsy

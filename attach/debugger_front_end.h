@@ -1,5 +1,6 @@
 #pragma once
 
+#include "attach/core_target.h"
 #include "attach/debugger.h"
 #include "attach/host_check.h"
 #include "attach/interrupts.h"
@@ -14,6 +15,11 @@ class DebuggerFrontEnd : public FrontEnd {
   void print(Stream stream, std::string_view text) override { debugger_.print(stream, text); }
   bool is_terminal(Stream /*stream*/) const override { return debugger_.is_terminal(); }
   bool interrupted() override { return interrupts_.take() || debugger_.interrupted(); }
+  std::unique_ptr<Target> open_core(const CoreFiles& files, Monitor& monitor) override {
+    return std::make_unique<CoreTarget>(files, monitor);
+  }
+  std::optional<CoreFiles> core_at_hand() override { return debugger_.core(); }
+  void show_stack(const std::optional<Registers>& registers, const std::string& name) override;
   std::vector<Finding> examine_host() const override { return biopsy::examine_host(); }
   std::unique_ptr<Target> process_at_hand() override;
   std::unique_ptr<Target> open_process(int pid) override;

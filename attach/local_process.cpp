@@ -82,6 +82,15 @@ std::string LocalProcess::name() const {
   return fmt::format("process {}", pid_);
 }
 
+// In another time namespace its clock has an offset.
+std::optional<Duration> LocalProcess::monotonic_time() const {
+  if (read_whole_file(proc::path(pid_, "timens_offsets")) !=
+      read_whole_file("/proc/self/timens_offsets")) {
+    return std::nullopt;
+  }
+  return Clock::now().time_since_epoch();
+}
+
 std::vector<Mapping> LocalProcess::mappings() const {
   const std::string maps = read_whole_file(proc::path(pid_, "maps")).value_or("");
   if (maps.empty()) throw explain_refusal(pid_);

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "attach/descriptors.h"
 #include "attach/guardian/channel.h"
 #include "target/target.h"
 
@@ -17,6 +18,10 @@ class LocalProcess : public Target {
 
   size_t read_some(Address address, std::span<std::byte> into) const override;
   std::string name() const override;
+  std::string describe_descriptor(int number) const override {
+    return descriptors_.describe(number);
+  }
+  std::optional<Duration> monotonic_time() const override;
   std::vector<Mapping> mappings() const override;
   Address entry_point() const override;
   Descriptor open_mapped_file(const Mapping& mapping) const override;
@@ -35,6 +40,7 @@ class LocalProcess : public Target {
 
  private:
   int pid_;
+  mutable Descriptors descriptors_{pid_};
 };
 
 }  // namespace biopsy

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "attach/core_target.h"
 #include "attach/guardian/channel.h"
 #include "attach/guardian/server.h"
 #include "attach/host_check.h"
@@ -20,6 +21,9 @@ class Shell : public FrontEnd {
 
   bool is_terminal(Stream stream) const override { return isatty(descriptor_of(stream)) != 0; }
   bool interrupted() override { return interrupts_.take(); }
+  std::unique_ptr<Target> open_core(const CoreFiles& files, Monitor& monitor) override {
+    return std::make_unique<CoreTarget>(files, monitor);
+  }
   std::vector<Finding> examine_host() const override { return biopsy::examine_host(); }
   std::unique_ptr<Target> process_at_hand() override { return nullptr; }
   std::unique_ptr<Target> open_process(int pid) override {

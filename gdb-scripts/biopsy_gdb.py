@@ -5,11 +5,16 @@ The commands are in libbiopsy-gdb.so, beside this file. This side only lends the
 
 import contextlib
 import ctypes
+import functools
+import json
 import os
+import re
+import types
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
 import gdb
+import gdb.unwinder
 
 
 class BiopsyStops:
@@ -30,6 +35,47 @@ class BiopsyStops:
         self.count = before
 
 
+class BiopsyFiberView(gdb.unwinder.Unwinder):
+    """For `fibers select`: makes a parked fiber look like the caller of the selected thread's
+    innermost function. The program's own registers are never changed."""
+
+    def __init__(self) -> None:
+        super().__init__("biopsy")
+        self._registers: Dict[str, int] = {}
+        self._thread = None
+        self._stack_pointer = 0
+        gdb.unwinder.register_unwinder(None, self, replace=True)
+        for event in (gdb.events.cont, gdb.events.exited):
+            event.connect(lambda _event: self._registers.clear())
+
+    def show(self, registers: Dict[str, int]) -> Optional[int]:
+        """Gives the level of the frame to select, if anything changed."""
+        if not registers and not self._registers:
+            return None
+        self._thread = gdb.selected_thread()
+        self._stack_pointer = int(gdb.newest_frame().read_register("rsp"))
+        self._registers = registers
+        gdb.invalidate_cached_frames()
+        frame = gdb.newest_frame()
+        while registers and frame.type() == gdb.INLINE_FRAME:
+            frame = frame.older()
+        return int(frame.level()) + 1 if registers else 0
+
+    def __call__(self, frame: Any) -> Any:
+        if not self._registers or gdb.selected_thread() is not self._thread:
+            return None
+        if int(frame.read_register("rsp")) != self._stack_pointer:
+            return None
+        values = {name: gdb.Value(value).cast(frame.read_register(name).type)
+                  for name, value in self._registers.items()}
+        below_the_fiber = gdb.Value(self._registers["rsp"]).cast(values["rsp"].type)
+        caller = frame.create_unwind_info(
+            types.SimpleNamespace(sp=below_the_fiber, pc=frame.read_register("rip")))
+        for name, value in values.items():
+            caller.add_saved_register(name, value)
+        return caller
+
+
 class BiopsyHost:
     """gdb, for the length of one command. The public methods are the library's callbacks."""
 
@@ -46,12 +92,16 @@ class BiopsyHost:
         "write_memory": (c_uint64, c_void_p, c_size_t),
         "call": (c_int, c_char_p, POINTER(c_int64)),
         "resume": (),
+        "core_path": (c_int, c_void_p, c_size_t),
+        "show_stack": (c_char_p,),
     }
     # The collector's, and those that a service gets in the ordinary way.
     PASSED_SIGNALS = "SIGPWR SIGXCPU SIG39 SIG40 SIG41 SIGPIPE SIGHUP SIGUSR1 SIGUSR2".split()
     RESULT, MESSAGE, PROGRESS = range(3)
 
-    def __init__(self, stops: BiopsyStops) -> None:
+    def __init__(self, stops: BiopsyStops, fiber: BiopsyFiberView) -> None:
+        self.selected_level: Optional[int] = None
+        self._fiber = fiber
         self.failure = ""
         self._stops = stops
         self._error = ""
@@ -101,7 +151,21 @@ class BiopsyHost:
     def pid(self) -> int:
         if any(thread.is_running() for thread in self._threads.values()):
             raise gdb.GdbError("the process is running; stop all of it first, with `interrupt -a`.")
-        return int(self._inferior.pid)
+        return 0 if self._has_core() else int(self._inferior.pid)
+
+    def _has_core(self) -> bool:
+        return bool(self._inferior.connection and self._inferior.connection.type == "core")
+
+    def core_path(self, of_executable: int, into: int, size: int) -> int:
+        if not self._has_core():
+            return 0
+        found = re.search(r"core dump file:\s*`(.*)',", gdb.execute("info target", to_string=True))
+        path = gdb.current_progspace().filename if of_executable else found and found[1]
+        return self._give(os.fsencode(path or ""), into, size)
+
+    def show_stack(self, registers: bytes) -> int:
+        self.selected_level = self._fiber.show(json.loads(registers))
+        return 0
 
     def stop_count(self) -> int:
         return self._stops.count
@@ -197,13 +261,15 @@ def biopsy_setting(name: str, value: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def biopsy_selection_kept() -> Iterator[None]:
-    """Puts back the thread and frame that the user had selected."""
+def biopsy_selection_kept(host: BiopsyHost) -> Iterator[None]:
+    """Puts back the thread and frame that the user had selected, unless a fiber now is."""
     thread = gdb.selected_thread()
     level = gdb.selected_frame().level() if thread is not None and thread.is_stopped() else None
     try:
         yield
     finally:
+        if host.selected_level is not None:
+            thread, level = gdb.selected_thread(), host.selected_level
         if level is not None and thread.is_valid():
             thread.switch()
             frame: Optional[gdb.Frame] = gdb.newest_frame()
@@ -215,18 +281,19 @@ def biopsy_selection_kept() -> Iterator[None]:
 
 class BiopsyCommand(gdb.Command):
     def __init__(
-        self, name: str, help_text: str, run: Callable[[BiopsyHost, str], int], stops: BiopsyStops
+        self, name: str, help_text: str, run: Callable[[BiopsyHost, str], int],
+        make_host: Callable[[], BiopsyHost],
     ) -> None:
         self.__doc__ = help_text
         self._first_word = "" if name == "biopsy" else name
         self._run = run
-        self._stops = stops
+        self._make_host = make_host
         super().__init__(name, gdb.COMMAND_DATA, gdb.COMPLETE_FILENAME)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
-        host = BiopsyHost(self._stops)
-        with biopsy_selection_kept():
+        host = self._make_host()
+        with biopsy_selection_kept(host):
             exit_code = self._run(host, f"{self._first_word} {argument}")
         gdb.set_convenience_variable("biopsy_exit_code", exit_code)
         if exit_code != 0:
@@ -237,20 +304,20 @@ def biopsy_add_commands(folder: str) -> None:
     library = ctypes.CDLL(os.path.join(folder, "libbiopsy-gdb.so"))
     library.biopsy_new_session.restype = c_void_p
     session = c_void_p(library.biopsy_new_session())
-    stops = BiopsyStops()
+    make_host = functools.partial(BiopsyHost, BiopsyStops(), BiopsyFiberView())
 
     def run(host: BiopsyHost, line: str) -> int:
         return int(library.biopsy_run(session, host.callbacks, os.fsencode(line)))
 
     groups: List[Tuple[bytes, ...]] = []
     library.biopsy_each_group(CFUNCTYPE(None, c_char_p, c_char_p)(lambda *it: groups.append(it)))
-    BiopsyCommand("biopsy", "Inspect a Ruby or Crystal process; see `biopsy help`.", run, stops)
+    BiopsyCommand("biopsy", "Inspect a Ruby or Crystal process; see biopsy help.", run, make_host)
     with contextlib.suppress(gdb.error):
         gdb.execute("alias -a he = help")  # "heap" would make it ambiguous
     for word, help_text in groups:
         # Leave alone a word that is, or abbreviates, a command of gdb or another extension.
         if not gdb.execute(f"complete {word.decode()}", to_string=True):
-            BiopsyCommand(word.decode(), help_text.decode(), run, stops)
+            BiopsyCommand(word.decode(), help_text.decode(), run, make_host)
 
 
 biopsy_add_commands(os.path.dirname(os.path.realpath(__file__)))

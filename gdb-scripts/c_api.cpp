@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <climits>
 
 #include "attach/alarm.h"
 #include "attach/debugger_front_end.h"
@@ -26,6 +27,8 @@ struct biopsy_callbacks {
   int64_t (*write_memory)(uint64_t address, const char* bytes, size_t size);
   int64_t (*call)(int thread, const char* expression, int64_t* result);
   int64_t (*resume)();  // 1 if a SIGCHLD from this process ended the run
+  int64_t (*core_path)(int of_executable, char* into, size_t size);
+  int64_t (*show_stack)(const char* registers);
 };
 
 namespace biopsy {
@@ -52,6 +55,19 @@ class GdbDebugger : public Debugger {
 
   bool is_terminal() const override { return gdb_.is_terminal() > 0; }
   int pid() override { return static_cast<int>(checked(gdb_.pid())); }
+  std::optional<CoreFiles> core() override {
+    std::array<std::string, 2> paths;
+    for (int i = 0; i < 2; ++i) {
+      paths[i].resize(PATH_MAX);
+      paths[i].resize(checked(gdb_.core_path(i, paths[i].data(), paths[i].size())));
+    }
+    return paths[0].empty() ? std::nullopt : std::optional(CoreFiles{paths[0], paths[1]});
+  }
+
+  void show_stack(const std::string& registers, const std::string& /*name*/) override {
+    checked(gdb_.show_stack(registers.c_str()));
+  }
+
   uint64_t stop_count() override { return checked(gdb_.stop_count()); }
 
   std::vector<int> threads() override {

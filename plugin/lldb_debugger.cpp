@@ -12,9 +12,11 @@
 #include <lldb/API/SBValue.h>
 #include <unistd.h>
 
+#include <climits>
 #include <csignal>
 
 #include "attach/alarm.h"
+#include "attach/host_check.h"
 #include "attach/machine.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -23,6 +25,13 @@ namespace biopsy {
 namespace {
 
 constexpr int kMostStopsInACall = 1000;
+constexpr lldb::tid_t kFiberThread = 0x7fffffff;  // as in biopsy_lldb_fiber.py
+
+std::string path_of(const lldb::SBFileSpec& file) {
+  std::string path(PATH_MAX, '\0');
+  path.resize(file.GetPath(path.data(), path.size()));
+  return path;
+}
 
 void require(const lldb::SBError& error, std::string_view action) {
   if (error.Success()) return;
@@ -129,13 +138,14 @@ int LldbDebugger::pid() {
     throw Error("the process is running.", "Stop it first, with `process interrupt`.");
   }
   const bool stopped = state == lldb::eStateStopped || state == lldb::eStateCrashed;
-  return stopped ? static_cast<int>(process_.GetProcessID()) : 0;
+  return stopped && !core() ? static_cast<int>(process_.GetProcessID()) : 0;
 }
 
 std::vector<int> LldbDebugger::threads() {
   std::vector<int> ids;
   for (uint32_t i = 0; i < process_.GetNumThreads(); ++i) {
-    ids.push_back(static_cast<int>(process_.GetThreadAtIndex(i).GetThreadID()));
+    const lldb::tid_t id = process_.GetThreadAtIndex(i).GetThreadID();
+    if (id != kFiberThread) ids.push_back(static_cast<int>(id));
   }
   return ids;
 }
@@ -183,11 +193,44 @@ void LldbDebugger::set_registers(int thread, const Registers& registers) {
   }
 }
 
-std::string LldbDebugger::send_packet(const std::string& packet) {
+std::string LldbDebugger::run_command(const std::string& line) {
   lldb::SBCommandReturnObject result;
-  debugger_.GetCommandInterpreter().HandleCommand(
-      fmt::format("process plugin packet send '{}'", packet).c_str(), result);
-  const std::string_view output = result.GetOutput() != nullptr ? result.GetOutput() : "";
+  debugger_.GetCommandInterpreter().HandleCommand(line.c_str(), result);
+  return result.GetOutput() != nullptr ? result.GetOutput() : "";
+}
+
+std::optional<CoreFiles> LldbDebugger::core() {
+  if (!process_.IsValid() || process_.GetPluginName() != std::string_view("elf-core")) return {};
+  return CoreFiles{path_of(process_.GetCoreFile()), path_of(process_.GetTarget().GetExecutable())};
+}
+
+void LldbDebugger::show_stack(const std::string& registers, const std::string& name) {
+  const bool is_shown = process_.GetThreadByID(kFiberThread).IsValid();
+  if (registers == "{}" && !is_shown) return;
+  const std::string script = own_folder() + "biopsy_lldb_fiber.py";
+  const std::string setting = "settings set target.process.";
+  // The name is the program's text, so it reaches Python as digits.
+  std::string digits;
+  for (const char c : name) digits += fmt::format("{:02x}", static_cast<uint8_t>(c));
+  run_command(fmt::format("command script import \"{}\"", script));
+  run_command(
+      registers == "{}"
+          ? "script biopsy_lldb_fiber.selected = None"
+          : fmt::format(
+                "script biopsy_lldb_fiber.selected = ({}, bytes.fromhex('{}').decode(), {})",
+                process_.GetStopID(), digits, registers));
+  run_command(setting + "experimental.os-plugin-reports-all-threads false");
+  run_command(fmt::format("{}python-os-plugin-path \"{}\"", setting, script));
+  if (registers == "{}") {
+    process_.SetSelectedThread(process_.GetThreadAtIndex(0));
+  } else if (!process_.SetSelectedThreadByID(kFiberThread)) {
+    throw Error("LLDB did not take the fiber for a thread.", "This needs an LLDB with Python.");
+  }
+}
+
+std::string LldbDebugger::send_packet(const std::string& packet) {
+  const std::string said = run_command(fmt::format("process plugin packet send '{}'", packet));
+  const std::string_view output = said;
   const std::string_view reply = trim(output.substr(output.rfind(' ') + 1));
   if (reply != "OK" && !parse_unsigned(reply)) throw Error("LLDB's server refused " + packet + ".");
   return std::string(reply);

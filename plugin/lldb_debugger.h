@@ -20,6 +20,8 @@ class LldbDebugger : public Debugger {
   bool interrupted() override;
   int pid() override;
   std::vector<int> threads() override;
+  std::optional<CoreFiles> core() override;
+  void show_stack(const std::string& registers, const std::string& name) override;
   uint64_t stop_count() override;
   std::string read_register(int thread, const std::string& name) override;
   size_t read_memory(Address address, std::span<std::byte> into) override;
@@ -30,6 +32,7 @@ class LldbDebugger : public Debugger {
  private:
   Registers registers_of(int thread);
   void set_registers(int thread, const Registers& registers);
+  std::string run_command(const std::string& line);
   std::string send_packet(const std::string& packet);
   void continue_and_wait();
 

@@ -30,6 +30,9 @@ const char* complaint_about(Option::Kind kind, const std::string& value) {
 CLI::Option* declare(CLI::App& parser, const Option& option) {
   const std::string names =
       fmt::format("--{}{}{}", option.name, option.aliases.empty() ? "" : ",", option.aliases);
+  if (!option.implied_value.empty()) {
+    return parser.add_flag(fmt::format("--{}{{{}}}", option.name, option.implied_value));
+  }
   if (option.kind == Option::Kind::kFlag) return parser.add_flag(names)->disable_flag_override();
   return parser.add_option(names)->type_name(std::string(option.value_name))->take_all();
 }

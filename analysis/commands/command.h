@@ -22,6 +22,9 @@ struct Option {
 
   // Makes the option a spelling of --output that fixes the format, such as --dot FILE.
   std::optional<Format> writes;
+
+  // Lets the value be left out, as in --watch[=TIME].
+  std::string_view implied_value;
 };
 
 // One entry of the table that serves the shell, LLDB and gdb. Options that every command takes

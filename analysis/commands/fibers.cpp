@@ -1,32 +1,80 @@
-#include "commands/invocation.h"
-#include "commands/runtimes.h"
+#include "commands/fibers_watch.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
-#include "report/fibers_report.h"
 
 namespace biopsy {
 namespace {
 
+using Kind = Option::Kind;
+
+constexpr Option kDuration{"duration", Kind::kDuration, "TIME",
+                           "look several times, to find fibers that spin or hog", "-d"};
+constexpr Option kStuck{"stuck", Kind::kFlag, "", "only the fibers that are stuck"};
+constexpr Option kName{"name", Kind::kText, "PATTERN", "only names that contain or match this"};
+constexpr Option kDepth{"depth", Kind::kNumber, "N", "at most this many frames of each stack"};
+constexpr Option kSkip{"skip", Kind::kNumber, "N", "leave out this many innermost frames"};
+constexpr Option kNative{"native", Kind::kFlag, "", "for Ruby, the C frames too"};
+constexpr Option kSymbols{"symbols", Kind::kText, "FILE",
+                          "the unstripped build of a stripped Crystal program"};
+constexpr Option kNoCopy{"no-copy", Kind::kFlag, "",
+                         "only read: leave out the check for never-wakes"};
+constexpr Option kWatch{"watch", Kind::kDuration, "TIME", "redraw the counts until Ctrl-C (500ms)",
+                        "",      std::nullopt,    "500ms"};
+constexpr Option kFailOn{"fail-on", Kind::kText, "stuck", "exit with 3 if a listed fiber is stuck"};
+
+FibersReport::View view_of(const Arguments& arguments) {
+  if (arguments.text(kFailOn).value_or("stuck") != "stuck") {
+    throw UsageError("fibers: --fail-on takes only \"stuck\".");
+  }
+  FibersReport::View view{.selection = {.stuck_only = arguments.has(kStuck),
+                                        .name_pattern = arguments.text(kName),
+                                        .skipped_frames = arguments.number(kSkip).value_or(0),
+                                        .most_frames = arguments.number(kDepth)},
+                          .most_rows = arguments.number(options::kCount),
+                          .fails_on_stuck = arguments.has(kFailOn)};
+  if (!arguments.operands().empty()) view.selection.one = arguments.operands().front();
+  return view;
+}
+
 std::unique_ptr<Report> run(Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  const FibersReport::View view = view_of(arguments);
+  const std::optional<Duration> duration = arguments.duration(kDuration);
+  const std::optional<Duration> interval = arguments.duration(kWatch);
   const std::unique_ptr<Target> target = invocation.open_target();
-  const Runtime& runtime = detect_runtime(*target);
-  if (runtime.read_fibers == nullptr) throw unsupported(runtime, *target, "list its fibers");
-  return std::make_unique<FibersReport>(runtime.read_fibers(*target, {}, invocation.monitor()),
-                                        invocation.arguments().number(options::kCount));
+  if ((duration || interval) && !target->is_live()) {
+    throw UsageError("a core does not change, so -d and --watch have nothing to see.");
+  }
+  FiberLooks looks(*target,
+                   {.native_frames = arguments.has(kNative),
+                    .reachability = !arguments.has(kNoCopy),
+                    .symbols_file = arguments.text(kSymbols).value_or("")},
+                   invocation.monitor());
+  if (interval) return watch_fibers(invocation, looks, view, *interval, duration);
+
+  FiberSnapshot snapshot = duration ? looks.look_for(*duration) : looks.look_once();
+  if (arguments.has(kNoCopy)) snapshot.reachability_left_out = "--no-copy was given.";
+  if (view.selection.one) find_fiber(snapshot, *view.selection.one);
+  return std::make_unique<FibersReport>(std::move(snapshot), view);
 }
 
 }  // namespace
 
 Command fibers_command() {
   return {.name = "fibers",
-          .summary = "show what each fiber of a Crystal process is doing",
-          .details =
-              "Lists every fiber with its name, state, spawn site and stack. Fibers from one\n"
-              "spawn with the same stack are one row. The process is paused only while its\n"
-              "stacks are copied, and runs no code for biopsy.\n"
-              "\n"
-              "  biopsy fibers -p 4211",
-          .options = {options::kPid, options::kMaxPause, options::kCount},
+          .operands = "[ID]",
+          .most_operands = 1,
+          .summary = "show what each fiber and thread is doing, and which are stuck",
+          .details = R"(
+Says which fibers are in a deadlock or can never wake, and with -d which spin
+or hog a thread. Then lists them all, with what each waits on, its spawn site
+and its stack; those alike are one row. ID is a fiber's id or name, to see that
+one in full.
+
+  biopsy fibers -p 4211 -d 2s --stuck)",
+          .options = {options::kPid, options::kCore, options::kExecutable, kDuration, kStuck, kName,
+                      kDepth, kSkip, options::kCount, kNative, kSymbols, kWatch, kFailOn, kNoCopy,
+                      options::kMaxPause, options::kSkipCheck},
           .run = run};
 }
 

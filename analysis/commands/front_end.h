@@ -18,6 +18,11 @@ struct ProcessStop {
   bool operator==(const ProcessStop&) const = default;
 };
 
+struct CoreFiles {
+  std::string core;
+  std::string executable;  // empty for the one that the core names
+};
+
 // What the shell, LLDB or gdb supplies to a command. Called only on the thread that runs it.
 class FrontEnd {
  public:
@@ -39,6 +44,16 @@ class FrontEnd {
   virtual std::unique_ptr<Target> process_at_hand() = 0;
 
   virtual std::unique_ptr<Target> open_process(int pid) = 0;
+
+  virtual std::unique_ptr<Target> open_core(const CoreFiles& files, Monitor& monitor) = 0;
+
+  // The core that a debugger has loaded.
+  virtual std::optional<CoreFiles> core_at_hand() { return std::nullopt; }
+
+  // Makes a debugger show the stack that these registers lead to, until the program resumes.
+  // Without any, goes back to the real one. The program is not changed.
+  virtual void show_stack(const std::optional<Registers>& /*registers*/,
+                          const std::string& /*name*/) {}
 
   virtual std::vector<Finding> examine_host() const = 0;
 

@@ -32,6 +32,7 @@ std::string spellings(const Option& option) {
   for (const std::string_view alias : split(option.aliases, ',')) {
     names.emplace(alias.starts_with("--") ? names.end() : names.begin(), alias);
   }
+  if (!option.implied_value.empty()) return fmt::format("{}[={}]", names[0], option.value_name);
   return std::string(trim(fmt::format("{} {}", join(names, ", "), option.value_name)));
 }
 

@@ -29,6 +29,15 @@ std::unique_ptr<Target> Invocation::open_target() const {
   if (pid && (*pid == 0 || *pid > INT_MAX)) {
     throw UsageError(fmt::format("{} is not a process id.", *pid));
   }
+  if (const auto core = arguments_.text(options::kCore)) {
+    if (pid) throw UsageError("-p and --core each name something to read.", "Give one of them.");
+    return front_end_.open_core({*core, arguments_.text(options::kExecutable).value_or("")},
+                                console_);
+  }
+  if (arguments_.has(options::kExecutable)) throw UsageError("--exe goes with --core.");
+  if (const auto core = pid ? std::nullopt : front_end_.core_at_hand()) {
+    return front_end_.open_core(*core, console_);
+  }
   auto target =
       pid ? front_end_.open_process(static_cast<int>(*pid)) : front_end_.process_at_hand();
   if (!target) {

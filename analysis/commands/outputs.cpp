@@ -95,12 +95,6 @@ bool is_same_file(const std::string& a, const std::string& b) {
                     first.st_dev == second.st_dev && first.st_ino == second.st_ino);
 }
 
-Colour colour_for(const FrontEnd& front_end) {
-  const char* no_color = std::getenv("NO_COLOR");
-  const bool refused = no_color != nullptr && *no_color != '\0';
-  return front_end.is_terminal(Stream::kResult) && !refused ? Colour::kOn : Colour::kOff;
-}
-
 }  // namespace
 
 std::unique_ptr<OutputFile> create_output(const Invocation& invocation, const std::string& path) {
@@ -110,6 +104,12 @@ std::unique_ptr<OutputFile> create_output(const Invocation& invocation, const st
                      "Give the output another name.");
   }
   return invocation.create_file(path);
+}
+
+Colour colour_for(const FrontEnd& front_end) {
+  const char* no_color = std::getenv("NO_COLOR");
+  const bool refused = no_color != nullptr && *no_color != '\0';
+  return front_end.is_terminal(Stream::kResult) && !refused ? Colour::kOn : Colour::kOff;
 }
 
 std::string format_names(const Command& command) {

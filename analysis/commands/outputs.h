@@ -25,6 +25,9 @@ class Outputs {
   std::vector<File> files_;
 };
 
+// On a terminal, unless NO_COLOR is set.
+Colour colour_for(const FrontEnd& front_end);
+
 // "text, markdown, json, svg"
 std::string format_names(const Command& command);
 

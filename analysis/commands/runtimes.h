@@ -18,6 +18,7 @@ struct Runtime {
   RuntimeBuild (*identify)(const Target&);
   DumpResult (*dump_heap)(Target&, const DumpOptions&, Sink&, Monitor&);
   FiberSnapshot (*read_fibers)(Target&, const FiberOptions&, Monitor&);
+  Registers (*saved_registers)(const Target&, Address parked_fiber) = nullptr;
 };
 
 // Throws an Error for a process that is none of them.

@@ -7,6 +7,9 @@ namespace biopsy::options {
 // Taken by the commands that list them.
 inline constexpr Option kPid{"pid", Option::Kind::kNumber, "PID",
                              "the process to inspect; a debugger's own by default", "-p"};
+inline constexpr Option kCore{"core", Option::Kind::kText, "FILE", "read a core file instead"};
+inline constexpr Option kExecutable{"exe", Option::Kind::kText, "FILE",
+                                    "the core's executable, if it is not where it was"};
 inline constexpr Option kMaxPause{"max-pause", Option::Kind::kDuration, "TIME",
                                   "refuse if the process would pause for longer (100ms)"};
 inline constexpr Option kSkipCheck{"skip-check", Option::Kind::kText, "NAME",

@@ -17,6 +17,7 @@ const std::vector<Command>& command_table() {
 
       // fibers
       fibers_command(),
+      fibers_select_command(),
 
       doctor_command(),
   };

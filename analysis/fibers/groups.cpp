@@ -39,14 +39,17 @@ bool has_user_code(const FiberSnapshot& snapshot, const Fiber& fiber) {
 
 }  // namespace
 
-std::vector<FiberGroup> group_fibers(const FiberSnapshot& snapshot) {
+std::vector<FiberGroup> group_fibers(const FiberSnapshot& snapshot,
+                                     const FiberSelection& selection) {
   const std::vector<size_t> stacks = first_equals(snapshot.stacks);
   const std::vector<size_t> sites = first_equals(snapshot.spawn_sites);
-  std::map<std::pair<size_t, size_t>, size_t> group_of;
+  std::map<std::tuple<size_t, size_t, int, Fiber::Stuck>, size_t> group_of;
   std::vector<FiberGroup> groups;
   for (const Fiber& fiber : snapshot.fibers) {
-    const std::pair key(stacks[fiber.stack],
-                        fiber.spawn_site ? sites[*fiber.spawn_site] : sites.size());
+    if (!selection.includes(fiber)) continue;
+    const std::tuple key(stacks[fiber.stack],
+                         fiber.spawn_site ? sites[*fiber.spawn_site] : sites.size(),
+                         fiber.wait ? static_cast<int>(fiber.wait->kind) : -1, fiber.stuck);
     const size_t group = group_of.try_emplace(key, groups.size()).first->second;
     if (group == groups.size()) groups.emplace_back();
     groups[group].push_back(&fiber);
@@ -56,6 +59,10 @@ std::vector<FiberGroup> group_fibers(const FiberSnapshot& snapshot) {
     return std::tuple(!has_user_code(snapshot, *group[0]), group[0]->state);
   };
   std::stable_sort(groups.begin(), groups.end(), [&](const FiberGroup& a, const FiberGroup& b) {
+    const Fiber::Stuck first = a[0]->stuck;
+    const Fiber::Stuck second = b[0]->stuck;
+    if (first != second)
+      return second == Fiber::Stuck::kNo || (first != Fiber::Stuck::kNo && first < second);
     return a.size() != b.size() ? a.size() > b.size() : rank(a) < rank(b);
   });
   return groups;

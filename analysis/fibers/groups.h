@@ -2,14 +2,17 @@
 
 #include <vector>
 
-#include "fibers/snapshot.h"
+#include "fibers/selection.h"
 
 namespace biopsy {
 
-// Fibers that were spawned at one place and have the same stack, in the snapshot's order.
+// Fibers that were spawned at one place and have the same stack, kind of wait and verdict, in the
+// snapshot's order.
 using FiberGroup = std::vector<const Fiber*>;
 
-// Largest first. Among equals, busy fibers come first and those without user code last.
-std::vector<FiberGroup> group_fibers(const FiberSnapshot& snapshot);
+// The stuck first, then the largest. Among equals, busy fibers come first and those without user
+// code last.
+std::vector<FiberGroup> group_fibers(const FiberSnapshot& snapshot,
+                                     const FiberSelection& selection = {});
 
 }  // namespace biopsy

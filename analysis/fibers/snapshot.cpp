@@ -7,4 +7,15 @@ std::string_view name_of(Fiber::State state) {
   return kNames[static_cast<size_t>(state)];
 }
 
+std::string_view name_of(Wait::Kind kind) {
+  constexpr std::string_view kNames[] = {"sleep", "io",        "channel", "select", "mutex",
+                                         "queue", "condition", "join",    "resume", "other"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+std::string_view name_of(Fiber::Stuck reason) {
+  constexpr std::string_view kNames[] = {"", "deadlock", "never-wakes", "spinning", "hogging"};
+  return kNames[static_cast<size_t>(reason)];
+}
+
 }  // namespace biopsy

@@ -83,8 +83,10 @@ struct FiberOptions {
 // Every fiber of one process at one instant. Fibers share their stacks and spawn sites, so 30,000
 // of them in a few places take little room.
 struct FiberSnapshot {
-  std::string source;  // "process 4211"
-  Duration pause{};
+  std::string source;               // "process 4211"
+  Duration pause{};                 // over all looks
+  int looks = 1;                    // of which this is the last
+  std::string busy_check_left_out;  // why no fiber was checked for spinning, if none was
   std::vector<Fiber> fibers;
   std::vector<FiberThread> threads;
   std::vector<std::vector<Address>> deadlocks;  // each fiber waits for the next
@@ -102,5 +104,7 @@ struct FiberSnapshot {
 
 // "running", as in JSON.
 std::string_view name_of(Fiber::State state);
+std::string_view name_of(Wait::Kind kind);
+std::string_view name_of(Fiber::Stuck reason);  // empty for kNo
 
 }  // namespace biopsy

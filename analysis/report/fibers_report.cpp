@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <unordered_map>
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "fibers/verdicts.h"
+#include "report/fiber_text.h"
 
 namespace biopsy {
 namespace {
@@ -14,79 +16,36 @@ namespace {
 using Origin = Frame::Origin;
 using State = Fiber::State;
 
-constexpr size_t kMostNames = 10;
-constexpr size_t kLongestName = 60;
+constexpr size_t kMostListed = 10;  // of deadlocks, and of a run queue
 constexpr size_t kInnermostLines = 40;
 constexpr size_t kOutermostLines = 10;
-
-// "1 running, 9 waiting"
-std::string count_states(const FiberGroup& fibers) {
-  std::array<uint64_t, static_cast<size_t>(State::kUnknown) + 1> counts{};
-  for (const Fiber* fiber : fibers) ++counts[static_cast<size_t>(fiber->state)];
-  std::vector<std::string> parts;
-  for (size_t state = 0; state < counts.size(); ++state) {
-    if (counts[state] == 0) continue;
-    parts.push_back(
-        fmt::format("{} {}", format_count(counts[state]), name_of(static_cast<State>(state))));
-  }
-  return join(parts, ", ");
-}
 
 Cell describe_count(const FiberGroup& group) {
   std::string text = count_states(group);
   if (group.size() == 1 && group[0]->thread != 0) {
     text += fmt::format(" on thread {}", group[0]->thread);
   }
-  return {text, Style::kStrong};
+  Cell cell(text, Style::kStrong);
+  if (group[0]->stuck != Fiber::Stuck::kNo) {
+    cell.lines.emplace_back("stuck: " + std::string(name_of(group[0]->stuck)), Style::kAlarm);
+  }
+  if (group[0]->is_runtimes) cell.lines.emplace_back("the runtime's own", Style::kFaint);
+  return cell;
 }
 
-// "Worker 1, Worker 2, client (500), and 20 more"
-Cell describe_names(const FiberGroup& group) {
-  std::vector<std::pair<std::string, uint64_t>> counts;
-  uint64_t left_out = 0;
-  for (const Fiber* fiber : group) {
-    const std::string name =
-        fiber->name.value_or(group.size() > 3 ? "unnamed" : to_string(fiber->id));
-    const auto same = std::find_if(counts.begin(), counts.end(),
-                                   [&](const auto& each) { return each.first == name; });
-    if (same != counts.end()) {
-      ++same->second;
-    } else if (counts.size() < kMostNames) {
-      counts.emplace_back(name, 1);
-    } else {
-      ++left_out;
-    }
-  }
-  std::vector<std::string> parts;
-  for (const auto& [name, count] : counts) {
-    parts.push_back(shorten(name, kLongestName));
-    if (count > 1) parts.back() += " (" + format_count(count) + ")";
-  }
-  if (left_out > 0) parts.push_back("and " + format_count(left_out) + " more");
-  return join(parts, ", ");
-}
-
-// "/app/worker.cr:5:7", "fiber.cr:146:11" in the standard library, or "libc.so.6".
-std::string describe_place(const FiberSnapshot& snapshot, const Frame& frame) {
-  std::string_view file = frame.file;
-  if (frame.origin == Origin::kNative) file = base_name(file);
-  if (frame.origin == Origin::kStandardLibrary && file.starts_with(snapshot.standard_library)) {
-    file.remove_prefix(snapshot.standard_library.size());
-  }
-  if (frame.line == 0) return std::string(file);
-  if (frame.column == 0) return fmt::format("{}:{}", file, frame.line);
-  return fmt::format("{}:{}:{}", file, frame.line, frame.column);
+Line describe_waits(const FiberGroup& group) {
+  const std::string first = describe_wait(*group[0]->wait);
+  const auto others = std::count_if(group.begin(), group.end(), [&](const Fiber* fiber) {
+    return fiber->wait->address != group[0]->wait->address ||
+           fiber->wait->detail != group[0]->wait->detail;
+  });
+  return fmt::format("waits on {}{}", first,
+                     others == 0 ? "" : " (the first; " + format_count(others) + " on another)");
 }
 
 Style style_of(const Frame& frame) {
   if (frame.origin == Origin::kUser) return Style::kStrong;
   return frame.origin == Origin::kDependency ? Style::kPlain : Style::kFaint;
-}
-
-std::string describe_code(const FiberSnapshot& snapshot, const Frame& frame) {
-  std::string text = frame.function.empty() ? to_string(frame.address) : frame.function;
-  if (frame.file.empty()) return text;
-  return text + (frame.line != 0 ? " at " : " in ") + describe_place(snapshot, frame);
 }
 
 Cell describe_spawn_site(const FiberSnapshot& snapshot, const Fiber& fiber) {
@@ -96,7 +55,8 @@ Cell describe_spawn_site(const FiberSnapshot& snapshot, const Fiber& fiber) {
   return {describe_place(snapshot, *site), style_of(*site)};
 }
 
-Cell describe_stack(const FiberSnapshot& snapshot, const Stack& stack) {
+Cell describe_stack(const FiberSnapshot& snapshot, const FiberGroup& group, bool in_full) {
+  const Stack& stack = snapshot.stack_of(*group[0]);
   std::vector<Line> lines;
   for (auto frame = stack.frames.begin(); frame != stack.frames.end();) {
     const auto next =
@@ -107,35 +67,88 @@ Cell describe_stack(const FiberSnapshot& snapshot, const Stack& stack) {
     lines.emplace_back(std::move(text), style_of(*frame));
     frame = next;
   }
-  if (lines.size() > kInnermostLines + kOutermostLines + 1) {
+  if (!in_full && lines.size() > kInnermostLines + kOutermostLines + 1) {
     const size_t cut = lines.size() - kInnermostLines - kOutermostLines;
     lines.erase(lines.begin() + kInnermostLines + 1, lines.end() - kOutermostLines);
-    lines[kInnermostLines] = "  … " + format_count(cut, "more line") + "; --json has them all";
+    lines[kInnermostLines] = "  … " + format_count(cut, "more line") + "; `fibers ID` has them all";
   }
   if (!stack.error.empty()) lines.emplace_back("! " + stack.error, Style::kAlarm);
-  if (lines.empty()) lines.emplace_back("(not started)", Style::kFaint);
+  if (group[0]->state == State::kNew && lines.empty())
+    lines.emplace_back("(not started)", Style::kFaint);
+  if (group[0]->wait) lines.insert(lines.begin(), describe_waits(group));
   return lines;
 }
 
-Paragraph summarize(const FiberSnapshot& snapshot) {
-  FiberGroup all;
-  for (const Fiber& fiber : snapshot.fibers) all.push_back(&fiber);
-  Paragraph summary;
-  summary.lines.emplace_back(fmt::format("{} in {}: {}.", format_count(all.size(), "fiber"),
-                                         snapshot.source, count_states(all)),
-                             Style::kStrong);
-  summary.lines.emplace_back((snapshot.pause == Duration::zero()
-                                  ? "It was already stopped."
-                                  : "It was paused for " + format_duration(snapshot.pause) + ".") +
-                             " Your own code is marked ».");
-  for (const std::string& note : snapshot.notes) summary.lines.emplace_back(note, Style::kAlarm);
-  return summary;
+using FibersById = std::unordered_map<Address, const Fiber*>;
+
+std::string label_in(const FibersById& fibers, Address id) {
+  return fibers.contains(id) ? label_of(*fibers.at(id)) : to_string(id);
+}
+
+// "A → B → A", then where each of them waits.
+Paragraph describe_cycle(const FiberSnapshot& snapshot, const FibersById& fibers,
+                         const std::vector<Address>& cycle) {
+  std::string arrows = "Deadlock: ";
+  Paragraph text{{Line()}};
+  for (const Address id : cycle) {
+    const Fiber& fiber = *fibers.at(id);
+    const Frame* frame = innermost_user_frame(snapshot.stack_of(fiber));
+    arrows += label_of(fiber) + " → ";
+    text.lines.emplace_back(
+        fmt::format("  {}{} waits on {}", label_of(fiber),
+                    frame != nullptr ? " at " + describe_place(snapshot, *frame) : "",
+                    describe_wait(*fiber.wait)));
+  }
+  text.lines[0] = {arrows + label_in(fibers, cycle[0]), Style::kAlarm};
+  return text;
+}
+
+std::string describe_queue(const FibersById& fibers, const FiberThread& thread) {
+  if (!thread.run_queue) return "";
+  const std::vector<Address>& queue = *thread.run_queue;
+  std::vector<std::string> labels;
+  for (size_t i = 0; i < std::min(queue.size(), kMostListed); ++i) {
+    labels.push_back(label_in(fibers, queue[i]));
+  }
+  if (queue.size() > kMostListed)
+    labels.push_back("and " + format_count(queue.size() - kMostListed) + " more");
+  return queue.empty() ? "(empty)" : join(labels, ", ");
+}
+
+// Threads that have nothing to show beyond their own fiber's row are left out.
+Table describe_threads(const FiberSnapshot& snapshot, const FibersById& fibers) {
+  Table table{{{"Thread", Column::Align::kRight}, {"Scheduler"}, {"Running"}, {"Run queue"}}};
+  for (const FiberThread& thread : snapshot.threads) {
+    if (thread.scheduler.empty() && !thread.run_queue && !thread.holds_gvl) continue;
+    const std::string running = thread.running ? label_in(fibers, thread.running) : "(idle)";
+    table.rows.push_back({thread.id == 0 ? "" : std::to_string(thread.id),
+                          thread.scheduler.empty() ? thread.name : thread.scheduler,
+                          running + (thread.holds_gvl ? ", with the GVL" : ""),
+                          describe_queue(fibers, thread)});
+  }
+  return table;
+}
+
+void write_ids(JsonWriter& json, const std::vector<Address>& ids) {
+  json.array([&] {
+    for (const Address id : ids) json.value(id);
+  });
 }
 
 void write_fiber(JsonWriter& json, const FiberSnapshot& snapshot, const Fiber& fiber) {
   json.field("id", fiber.id).field("name", fiber.name).field_or_null("thread", fiber.thread);
   json.field_or_null("state", fiber.state == State::kUnknown ? "" : name_of(fiber.state));
-  json.key("waits_on").null().key("stuck").null().key("spawned_at");
+  json.key("waits_on");
+  if (const auto& wait = fiber.wait) {
+    json.object([&] {
+      json.field("kind", name_of(wait->kind)).field_or_null("address", wait->address);
+      json.field_or_null("detail", wait->detail).field_or_null("depends_on", wait->depends_on);
+    });
+  } else {
+    json.null();
+  }
+  json.field_or_null("stuck", name_of(fiber.stuck)).field("runtime", fiber.is_runtimes);
+  json.key("spawned_at");
   const Frame* site = snapshot.spawn_site_of(fiber);
   site != nullptr ? json.value(*site) : json.null();
   const Stack& stack = snapshot.stack_of(fiber);
@@ -147,10 +160,17 @@ void write_fiber(JsonWriter& json, const FiberSnapshot& snapshot, const Fiber& f
 
 }  // namespace
 
-FibersReport::FibersReport(FiberSnapshot snapshot, std::optional<uint64_t> most_rows)
-    : snapshot_(std::move(snapshot)),
-      groups_(group_fibers(snapshot_)),
-      most_rows_(most_rows.value_or(UINT64_MAX)) {}
+FibersReport::FibersReport(FiberSnapshot snapshot, const View& view)
+    : snapshot_(std::move(snapshot)), view_(view), most_rows_(view.most_rows.value_or(UINT64_MAX)) {
+  view.selection.trim_stacks(snapshot_);
+  groups_ = group_fibers(snapshot_, view.selection);
+}
+
+bool FibersReport::found_failure() const {
+  return view_.fails_on_stuck &&
+         std::any_of(groups_.begin(), groups_.end(),
+                     [](const FiberGroup& group) { return group[0]->stuck != Fiber::Stuck::kNo; });
+}
 
 Document FibersReport::document() const {
   Table table{
@@ -162,15 +182,28 @@ Document FibersReport::document() const {
       fibers_left_out += group.size();
       continue;
     }
-    table.rows.push_back({describe_count(group), describe_names(group),
+    table.rows.push_back({describe_count(group),
+                          view_.selection.one
+                              ? label_of(*group[0]) + ", id " + to_string(group[0]->id)
+                              : describe_names(group),
                           describe_spawn_site(snapshot_, *group[0]),
-                          describe_stack(snapshot_, snapshot_.stack_of(*group[0]))});
+                          describe_stack(snapshot_, group, view_.selection.one.has_value())});
   }
-  Document document{summarize(snapshot_), std::move(table)};
+  FibersById fibers;
+  for (const Fiber& fiber : snapshot_.fibers) fibers.emplace(fiber.id, &fiber);
+  Document document{summarize_fibers(snapshot_)};
+  for (size_t i = 0; i < std::min(snapshot_.deadlocks.size(), kMostListed); ++i) {
+    document.emplace_back(describe_cycle(snapshot_, fibers, snapshot_.deadlocks[i]));
+  }
+  if (!table.rows.empty()) document.emplace_back(std::move(table));
+  if (groups_.empty()) document.emplace_back(Paragraph{{"No fiber matches."}});
   if (fibers_left_out > 0) {
     document.emplace_back(
         Paragraph{{fmt::format("Not shown: {} in {}.", format_count(fibers_left_out, "fiber"),
                                format_count(groups_.size() - most_rows_, "row"))}});
+  }
+  if (Table threads = describe_threads(snapshot_, fibers); !threads.rows.empty()) {
+    document.emplace_back(std::move(threads));
   }
   return document;
 }
@@ -182,7 +215,19 @@ void FibersReport::write_json(JsonWriter& json) const {
 
   json.field("pause_ms", in_milliseconds(snapshot_.pause));
   json.objects("fibers", listed, [&](const Fiber* fiber) { write_fiber(json, snapshot_, *fiber); });
-  json.key("deadlocks").null();  // not looked for, which an empty list would deny
+  json.key("deadlocks").array([&] {
+    for (const std::vector<Address>& cycle : snapshot_.deadlocks) write_ids(json, cycle);
+  });
+  json.objects("threads", snapshot_.threads, [&](const FiberThread& thread) {
+    json.field_or_null("id", thread.id).field_or_null("name", thread.name);
+    json.field_or_null("scheduler", thread.scheduler).field_or_null("running", thread.running);
+    json.field("holds_gvl", thread.holds_gvl).key("run_queue");
+    thread.run_queue ? write_ids(json, *thread.run_queue) : void(json.null());
+  });
+  json.field("looks", snapshot_.looks).key("left_out").object([&] {
+    json.field_or_null("never_wakes", snapshot_.reachability_left_out);
+    json.field_or_null("spinning", snapshot_.busy_check_left_out);
+  });
   json.key("notes").array([&] {
     for (const std::string& note : snapshot_.notes) json.value(note);
   });

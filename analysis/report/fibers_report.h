@@ -9,15 +9,25 @@ namespace biopsy {
 
 class FibersReport : public Report {
  public:
-  // `most_rows` cuts the table's groups, and JSON's list of fibers.
-  FibersReport(FiberSnapshot snapshot, std::optional<uint64_t> most_rows);
+  struct View {
+    FiberSelection selection;
+    std::optional<uint64_t> most_rows;  // of the table's groups, and of JSON's list of fibers
+    bool fails_on_stuck = false;
+  };
+
+  FibersReport(FiberSnapshot snapshot, const View& view);
   FibersReport(const FibersReport&) = delete;
 
   Document document() const override;
   void write_json(JsonWriter& json) const override;
+  bool found_failure() const override;
+
+  const FiberSnapshot& snapshot() const { return snapshot_; }
+  const std::vector<FiberGroup>& groups() const { return groups_; }
 
  private:
   FiberSnapshot snapshot_;
+  View view_;
   std::vector<FiberGroup> groups_;
   uint64_t most_rows_;
 };

@@ -16,8 +16,13 @@ std::string_view take_field(std::string_view& line, char end) {
 
 }  // namespace
 
-std::vector<Mapping> parse_mappings(std::string_view maps) {
+void Mapping::set_path(std::string_view listed) {
   constexpr std::string_view kDeleted = " (deleted)";
+  deleted = listed.ends_with(kDeleted);
+  path = listed.substr(0, listed.size() - (deleted ? kDeleted.size() : 0));
+}
+
+std::vector<Mapping> parse_mappings(std::string_view maps) {
   std::vector<Mapping> mappings;
   for (std::string_view line : split(maps, '\n')) {
     const auto start = parse_address(take_field(line, '-'));
@@ -28,11 +33,9 @@ std::vector<Mapping> parse_mappings(std::string_view maps) {
     const auto inode = parse_unsigned(take_field(line, ' '));
     if (!start || !end || access.size() != 4 || !offset || !inode) continue;
 
-    std::string_view path = trim(line);
-    const bool deleted = path.ends_with(kDeleted);
-    if (deleted) path.remove_suffix(kDeleted.size());
     mappings.push_back({*start, *end, access[0] == 'r', access[1] == 'w', access[2] == 'x',
-                        access[3] == 's', *offset, *inode, std::string(path), deleted});
+                        access[3] == 's', *offset, *inode});
+    mappings.back().set_path(trim(line));
   }
   return mappings;
 }

@@ -21,6 +21,9 @@ struct Mapping {
   std::string path;      // as the target sees it; also "[heap]", "[vdso]", or empty
   bool deleted = false;  // the file was removed or replaced after it was mapped
 
+  // From the kernel's spelling, which may end in " (deleted)".
+  void set_path(std::string_view listed);
+
   uint64_t size() const { return end - start; }
   bool contains(Address address) const { return address >= start && address < end; }
 };

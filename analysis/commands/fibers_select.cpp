@@ -1,0 +1,65 @@
+#include "commands/fiber_looks.h"
+#include "commands/invocation.h"
+#include "commands/table.h"
+#include "fibers/selection.h"
+#include "report/fiber_text.h"
+
+namespace biopsy {
+namespace {
+
+class SelectionReport : public Report {
+ public:
+  SelectionReport(Address id, std::string label) : id_(id), label_(std::move(label)) {}
+
+  Document document() const override {
+    if (!id_) return {Paragraph{{"The debugger shows the program's own stacks again."}}};
+    return {Paragraph{{"The debugger shows fiber " + label_ + ", until the program resumes."}}};
+  }
+  void write_json(JsonWriter& json) const override { json.field_or_null("selected", id_); }
+
+ private:
+  Address id_;
+  std::string label_;
+};
+
+std::unique_ptr<Report> run(Invocation& invocation) {
+  FrontEnd& front_end = invocation.front_end();
+  if (!front_end.is_debugger()) {
+    throw UsageError("fibers select works only in gdb and LLDB.",
+                     "Here, use: biopsy fibers ID -p PID");
+  }
+  front_end.show_stack(std::nullopt, "");
+  if (invocation.arguments().operands().empty()) {
+    return std::make_unique<SelectionReport>(Address(), "");
+  }
+  const std::unique_ptr<Target> target = invocation.open_target();
+  FiberLooks looks(*target, {.reachability = false}, invocation.monitor());
+  const Runtime& runtime = looks.runtime();
+  if (runtime.saved_registers == nullptr) throw unsupported(runtime, *target, "select its fibers");
+  const FiberSnapshot snapshot = looks.look_once();
+  const Fiber& fiber = find_fiber(snapshot, invocation.arguments().operands().front());
+  if (fiber.thread != 0) {
+    throw Error("fiber " + label_of(fiber) + " is not parked: it is on thread " +
+                    std::to_string(fiber.thread) + ".",
+                "Select that thread with the debugger's own command.");
+  }
+  front_end.show_stack(runtime.saved_registers(*target, fiber.id), label_of(fiber));
+  return std::make_unique<SelectionReport>(fiber.id, label_of(fiber));
+}
+
+}  // namespace
+
+Command fibers_select_command() {
+  return {.name = "fibers select",
+          .operands = "[ID]",
+          .most_operands = 1,
+          .summary = "point the debugger's bt, up and print at a parked Crystal fiber",
+          .details = R"(
+ID is a fiber's id or name. Only the debugger's view changes, never the program,
+and it changes back when the program resumes or when no ID is given.
+
+  (gdb) fibers select "Worker 5")",
+          .run = run};
+}
+
+}  // namespace biopsy

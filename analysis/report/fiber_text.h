@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "fibers/groups.h"
+#include "report/document.h"
+
+// How fibers are put into words, for the listing and for the watch.
+namespace biopsy {
+
+// Its name, else its id.
+std::string label_of(const Fiber& fiber);
+
+// "1 running, 9 waiting"
+std::string count_states(const FiberGroup& fibers);
+
+// "Worker 1, Worker 2, client (500), and 20 more"
+std::string describe_names(const FiberGroup& group);
+
+// "/app/worker.cr:5:7", "fiber.cr:146:11" in the standard library, or "libc.so.6".
+std::string describe_place(const FiberSnapshot& snapshot, const Frame& frame);
+
+// "Worker#run at /app/worker.cr:5:7"
+std::string describe_code(const FiberSnapshot& snapshot, const Frame& frame);
+
+// "mutex 0x7f10: held by B"
+std::string describe_wait(const Wait& wait);
+
+// The verdict, the counts, and what was not checked.
+Paragraph summarize_fibers(const FiberSnapshot& snapshot);
+
+}  // namespace biopsy

@@ -1,0 +1,35 @@
+"""For `fibers select`: an operating-system plugin, LLDB's way to show a thread that the kernel does
+not know. The program's own registers are never changed."""
+
+import struct
+from typing import Any, Dict, List, Optional, Tuple
+
+THREAD_ID = 0x7FFFFFFF  # above any real one
+DWARF_NUMBERS = "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split()
+ROLES = {"rip": "pc", "rsp": "sp", "rbp": "fp"}
+
+# The process's stop id when the fiber was selected, its name, and its registers.
+selected: Optional[Tuple[int, str, Dict[str, int]]] = None
+
+
+class OperatingSystemPlugIn:
+    def __init__(self, process: Any) -> None:
+        self._process = process
+
+    def get_thread_info(self) -> List[Dict[str, Any]]:
+        if selected is None or selected[0] != self._process.GetStopID():
+            return []
+        return [{"tid": THREAD_ID, "name": selected[1], "state": "stopped", "stop_reason": "none"}]
+
+    def get_register_info(self) -> Dict[str, Any]:
+        registers = [
+            {"name": name, "bitsize": 64, "offset": 8 * number, "encoding": "uint", "format": "hex",
+             "set": 0, "ehframe": number, "dwarf": number,
+             **({"generic": ROLES[name]} if name in ROLES else {})}
+            for number, name in enumerate(DWARF_NUMBERS)
+        ]
+        return {"sets": ["General Purpose Registers"], "registers": registers}
+
+    def get_register_data(self, _thread: int) -> bytes:
+        values = selected[2] if selected is not None else {}
+        return b"".join(struct.pack("<Q", values.get(name, 0)) for name in DWARF_NUMBERS)
