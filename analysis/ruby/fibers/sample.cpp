@@ -191,7 +191,10 @@ SampledFiber sample_fiber(const Objects& objects, Address fiber) {
     sample.status = status_of_fiber(objects, fiber);
     if (sample.status != FiberStatus::kTerminated) sample_frames(objects, context, sample);
   } catch (const UnreadableMemory&) {
-    sample.error = "its stack cannot be read";
+    // The collector frees a dead fiber's variables and the fiber itself at different times.
+    sample.error = sample.status == FiberStatus::kSuspended && sample.proc
+                       ? "its stack cannot be read; it may be garbage that is partly freed"
+                       : "its stack cannot be read";
   } catch (const Error& error) {
     sample.error = error.what();
   }

@@ -29,7 +29,8 @@ std::vector<uint64_t> variables_of(const Memory& memory, const Module& library) 
   return words;
 }
 
-// Whether the VM, its main thread and that thread's fiber all point at each other.
+// Whether the VM, its list of threads, its main thread and that thread's fiber all point at each
+// other.
 bool is_vm(const Objects& objects, Address vm) try {
   const Layout& at = objects.layout();
   const auto main_thread = objects.memory().try_read<uint64_t>(vm + at.vm_main_thread);
@@ -40,7 +41,11 @@ bool is_vm(const Objects& objects, Address vm) try {
   const Address context = objects.pointer(thread, at.thread_context);
   const Address fiber = objects.pointer(context, at.context_fiber);
   const Address name = objects.pointer(thread, at.thread_name);
-  return objects.data(objects.pointer(thread, at.thread_self)) == thread &&
+  const Address ractor =
+      at.vm_ractors == kAbsent ? vm : objects.pointer(vm, at.vm_ractors) - at.ractor_node;
+  const Address listed = objects.pointer(ractor, at.ractor_threads) - at.thread_node;
+  return objects.pointer(listed, at.thread_vm) == vm &&
+         objects.data(objects.pointer(thread, at.thread_self)) == thread &&
          objects.pointer(context, at.context_thread) == thread &&
          fiber + at.fiber_context == context &&
          status_of_fiber(objects, fiber) != FiberStatus::kCreated &&
@@ -85,12 +90,15 @@ VmRoots find_vm_roots(const Target& target, const Interpreter& ruby, const Modul
     std::copy_if(variables.rbegin(), variables.rend(), std::back_inserter(candidates),
                  may_be_pointer);
   }
-  const CachedMemory memory(target);
   const auto probe = [&](const Layout& layout) -> std::optional<VmRoots> {
-    const Objects objects(memory, layout);
-    for (const uint64_t word : candidates) {
-      if (!is_vm(objects, Address(word))) continue;
-      return VmRoots{layout, Address(word), find_symbols(objects, variables), library};
+    // The target runs meanwhile, and its main thread may leave a fiber that is then freed.
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      const CachedMemory memory(target);
+      const Objects objects(memory, layout);
+      for (const uint64_t word : candidates) {
+        if (!is_vm(objects, Address(word))) continue;
+        return VmRoots{layout, Address(word), find_symbols(objects, variables), library};
+      }
     }
     return std::nullopt;
   };
