@@ -59,6 +59,9 @@ def start_waiters
   start("rescuer") { Bank::Teller.new.recover }
   start("long") { Bank::Teller.new.long(0) }
   start("joiner") { Thread.list.find { |thread| thread.name == "long" }.join }
+  # These join each other, but not for ever.
+  impatient = Thread.new { Thread.pass until $patient; $patient.join(1000) }
+  $patient = Thread.new { impatient.join }
   start("resumer") { ($inner = Fiber.new { sleep }).resume }
   20.times { |index| start("sleeper-#{index}") { Bank::Teller.rest(1000) } }
 end

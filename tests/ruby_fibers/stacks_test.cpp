@@ -62,6 +62,15 @@ TEST_CASE("parked fibers are all found when there are too many to read in the st
   }
 }
 
+TEST_CASE("native frames come before the Ruby frames") {
+  const Scene scene({"/usr/bin/ruby"});
+  const Words plain = functions_of(scene.fibers()["fibers"].where("name", "held"));
+  const Words native = functions_of(scene.fibers({"--native"})["fibers"].where("name", "held"));
+  REQUIRE(native.size() > plain.size());
+  CHECK(Words(native.end() - std::ssize(plain), native.end()) == plain);
+  CHECK(std::count(native.begin(), native.end(), "pthread_cond_wait") == 1);
+}
+
 // Ruby 3.2 installs its VM's types as one header, from which a library can be given DWARF.
 void add_debug_info(const Runtime& ruby, const std::string& library, const Scratch& scratch) {
   const std::string header =

@@ -48,8 +48,9 @@
 
 // From ruby-3.2.0-p0.
 {"3.2", { .vm_main_thread = 40, .vm_objspace = 1128, .vm_ractors = 8, .ractor_node = 568,
-  .ractor_threads = 304, .ractor_gvl_owner = 336, .thread_node = 0, .thread_self = 16,
-  .thread_vm = 32, .thread_context = 48, .thread_status = 112, .thread_blocking_region = 120,
+  .ractor_threads = 304, .ractor_gvl_owner = 336, .ractor_ready_queue = 384,
+  .thread_ready_node = 56, .thread_node = 0, .thread_self = 16, .thread_vm = 32,
+  .thread_context = 48, .thread_status = 112, .thread_blocking_region = 120,
   .thread_locking_mutex = 216, .thread_proc = 240, .thread_root_fiber = 280, .thread_name = 304,
   .thread_scheduler = 288, .thread_native = 40, .native_pthread = 8, .context_stack = 0,
   .context_stack_words = 8, .context_frame = 16, .context_interrupts = 32, .context_fiber = 40,
@@ -73,8 +74,9 @@
 
 // From ruby-3.3.5-p100.
 {"3.3", { .vm_main_thread = 40, .vm_objspace = 1304, .vm_ractors = 8, .ractor_node = 432,
-  .ractor_threads = 256, .ractor_gvl_owner = 328, .thread_node = 0, .thread_self = 16,
-  .thread_vm = 32, .thread_context = 48, .thread_status = 240, .thread_blocking_region = 248,
+  .ractor_threads = 256, .ractor_gvl_owner = 328, .ractor_ready_queue = 344,
+  .thread_ready_node = 72, .thread_node = 0, .thread_self = 16, .thread_vm = 32,
+  .thread_context = 48, .thread_status = 240, .thread_blocking_region = 248,
   .thread_locking_mutex = 344, .thread_proc = 368, .thread_root_fiber = 408, .thread_name = 432,
   .thread_scheduler = 416, .thread_native = 40, .native_pthread = 16, .thread_event_flags = 136,
   .thread_event_deadline = 144, .context_stack = 0, .context_stack_words = 8,
@@ -99,8 +101,9 @@
 
 // From ruby-3.4.0-p0.
 {"3.4", { .vm_main_thread = 40, .vm_objspace = 1296, .vm_ractors = 8, .ractor_node = 432,
-  .ractor_threads = 256, .ractor_gvl_owner = 328, .thread_node = 0, .thread_self = 16,
-  .thread_vm = 32, .thread_context = 48, .thread_status = 240, .thread_blocking_region = 248,
+  .ractor_threads = 256, .ractor_gvl_owner = 328, .ractor_ready_queue = 344,
+  .thread_ready_node = 72, .thread_node = 0, .thread_self = 16, .thread_vm = 32,
+  .thread_context = 48, .thread_status = 240, .thread_blocking_region = 248,
   .thread_locking_mutex = 344, .thread_proc = 384, .thread_root_fiber = 424, .thread_name = 448,
   .thread_scheduler = 432, .thread_native = 40, .native_pthread = 16, .thread_event_flags = 136,
   .thread_event_deadline = 144, .context_stack = 0, .context_stack_words = 8,
@@ -125,8 +128,9 @@
 
 // From ruby-4.0.6-p0.
 {"4.0", { .vm_main_thread = 40, .vm_objspace = 1256, .vm_ractors = 8, .ractor_node = 368,
-  .ractor_threads = 184, .ractor_gvl_owner = 256, .thread_node = 0, .thread_self = 16,
-  .thread_vm = 32, .thread_context = 48, .thread_status = 256, .thread_blocking_region = 264,
+  .ractor_threads = 184, .ractor_gvl_owner = 256, .ractor_ready_queue = 280,
+  .thread_ready_node = 72, .thread_node = 0, .thread_self = 16, .thread_vm = 32,
+  .thread_context = 48, .thread_status = 256, .thread_blocking_region = 264,
   .thread_locking_mutex = 360, .thread_proc = 400, .thread_root_fiber = 432, .thread_name = 456,
   .thread_scheduler = 440, .thread_native = 40, .native_pthread = 16, .thread_event_flags = 144,
   .thread_event_deadline = 152, .context_stack = 0, .context_stack_words = 8,
@@ -150,8 +154,9 @@
 
 // From ruby-4.0.0-p0.
 {"4.0", { .vm_main_thread = 40, .vm_objspace = 1248, .vm_ractors = 8, .ractor_node = 360,
-  .ractor_threads = 184, .ractor_gvl_owner = 256, .thread_node = 0, .thread_self = 16,
-  .thread_vm = 32, .thread_context = 48, .thread_status = 248, .thread_blocking_region = 256,
+  .ractor_threads = 184, .ractor_gvl_owner = 256, .ractor_ready_queue = 272,
+  .thread_ready_node = 72, .thread_node = 0, .thread_self = 16, .thread_vm = 32,
+  .thread_context = 48, .thread_status = 248, .thread_blocking_region = 256,
   .thread_locking_mutex = 352, .thread_proc = 392, .thread_root_fiber = 424, .thread_name = 448,
   .thread_scheduler = 432, .thread_native = 40, .native_pthread = 16, .thread_event_flags = 136,
   .thread_event_deadline = 144, .context_stack = 0, .context_stack_words = 8,

@@ -114,8 +114,7 @@ class SnapshotBuilder {
     if (fiber.state == State::kWaiting) fiber.wait = waits_.wait_of(sampled, *thread);
 
     Stack stack = backtraces_.stack_of(sampled);
-    fiber.is_yielding =
-        !fiber.wait && !stack.frames.empty() && stack.frames.front().function == "Thread.pass";
+    fiber.is_yielding = is_current && !fiber.wait && passes(sampled);
     if (is_current) {
       if (thread->native) fiber.thread = thread->native->id;
       add_native_frames(*thread, stack);
@@ -140,6 +139,14 @@ class SnapshotBuilder {
     const auto [entry, is_new] = known.try_emplace(std::move(value), all.size());
     if (is_new) all.push_back(entry->first);
     return entry->second;
+  }
+
+  // With no other thread to run, Thread.pass returns so soon that a loop is often just out of it.
+  bool passes(const SampledFiber& fiber) {
+    if (fiber.frames.empty()) return false;
+    const SampledFrame& innermost = fiber.frames.front();
+    const Address method = innermost.iseq ? fiber.last_callee : innermost.method;
+    return backtraces_.place_of({.method = method}).frame.function == "Thread.pass";
   }
 
   std::string name_of(const SampledThread& thread) const try {

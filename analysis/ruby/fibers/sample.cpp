@@ -44,6 +44,17 @@ Address method_of(const Objects& objects, Address environment) {
   return {};
 }
 
+// A frame that has returned stays in the stack until the next call.
+Address method_of_popped_frame(const Objects& objects, Address popped, Address stack) {
+  if (popped < stack) return {};
+  const Address environment = objects.pointer(popped, objects.layout().frame_environment);
+  if (environment < stack + 16 || environment > popped ||
+      (objects.number(environment, 0) & kFrameKindMask) != kCFunctionFrame) {
+    return {};
+  }
+  return objects.pointer(environment - 16, 0);
+}
+
 void sample_frames(const Objects& objects, Address context, SampledFiber& fiber) {
   const Layout& at = objects.layout();
   const Address stack = objects.pointer(context, at.context_stack);
@@ -54,6 +65,9 @@ void sample_frames(const Objects& objects, Address context, SampledFiber& fiber)
   if (frame < stack || frame > end + at.frame_bytes ||
       (end - frame + at.frame_bytes) % at.frame_bytes != 0) {
     throw Error("its frame pointer lies outside its stack");
+  }
+  if (fiber.status == FiberStatus::kResumed) {
+    fiber.last_callee = method_of_popped_frame(objects, frame - at.frame_bytes, stack);
   }
   for (size_t count = 0; frame < end; frame = frame + at.frame_bytes) {
     if (++count > kMostFrames) throw Error("it has too many frames");
@@ -100,7 +114,6 @@ SampledThread sample_thread(const Objects& objects, Address address) {
 // A pthread_t is the thread pointer of its kernel thread.
 void add_native(const Objects& objects, const std::unordered_map<Address, const Thread*>& natives,
                 SampledThread& thread) {
-  constexpr uint32_t kEventHasDeadline = 1;
   const Layout& at = objects.layout();
   const Address holder = at.thread_native == kAbsent
                              ? thread.address
@@ -110,10 +123,29 @@ void add_native(const Objects& objects, const std::unordered_map<Address, const 
     thread.native = *found->second;
     thread.call = system_call_of(thread.native->registers, objects.memory());
   }
-  if ((objects.number<uint32_t>(thread.address, at.thread_event_flags) & kEventHasDeadline) != 0) {
-    const uint64_t deadline = objects.number(thread.address, at.thread_event_deadline);
-    thread.call = {.deadline = Duration(deadline & INT64_MAX)};
+}
+
+// An M:N thread leaves its timers and descriptors to a timer thread, and then claims to be stopped
+// for ever.
+void add_event(const Objects& objects, SampledThread& thread) {
+  constexpr uint32_t kHasDeadline = 1;
+  const Layout& at = objects.layout();
+  const auto flags = objects.number<uint32_t>(thread.address, at.thread_event_flags);
+  thread.last_deadline =
+      Duration(objects.number(thread.address, at.thread_event_deadline) & INT64_MAX);
+  if ((flags & kHasDeadline) != 0) thread.call = {.deadline = thread.last_deadline};
+  if (flags != 0 && thread.status == ThreadStatus::kStoppedForever) {
+    thread.status = ThreadStatus::kStopped;
   }
+}
+
+// Those whose wait is over and who need only the GVL. Their status does not say so yet.
+std::unordered_set<Address> ready_threads(const Objects& objects, Address ractor) {
+  const Layout& at = objects.layout();
+  if (at.ractor_ready_queue == kAbsent) return {};
+  std::vector<Address> ready;
+  walk_list(objects.memory(), ractor + at.ractor_ready_queue, at.thread_ready_node, ready);
+  return {ready.begin(), ready.end()};
 }
 
 }  // namespace
@@ -151,6 +183,7 @@ ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<
                    threads)) {
       list.is_damaged = true;
     }
+    const std::unordered_set<Address> ready = ready_threads(objects, ractors[ractor]);
     for (const Address address : threads) try {
         if (!seen.insert(address).second) continue;
         if (objects.pointer(address, at.thread_vm) != vm) throw UnreadableMemory(address);
@@ -160,6 +193,8 @@ ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<
         thread.is_main = objects.pointer(vm, at.vm_main_thread) == address;
         thread.holds_gvl = objects.pointer(ractors[ractor], at.ractor_gvl_owner) == address;
         add_native(objects, natives, thread);
+        add_event(objects, thread);
+        if (ready.contains(address)) thread.status = ThreadStatus::kRunnable;
         list.threads.push_back(std::move(thread));
       } catch (const Error&) {
         list.is_damaged = true;

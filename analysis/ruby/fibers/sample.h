@@ -37,6 +37,7 @@ struct SampledFiber {
   FiberStatus status = FiberStatus::kSuspended;
   bool is_from_stop = true;  // and so of the same instant as the threads
   std::vector<SampledFrame> frames;
+  Address last_callee;  // the C method that the innermost frame called last, if it still shows
   std::string error;
 };
 
@@ -58,6 +59,7 @@ struct SampledThread {
   MutexOwner mutex_owner;
   std::optional<Thread> native;  // none for an M:N thread that is parked
   std::optional<SystemCall> call;
+  Duration last_deadline{};  // of an M:N thread; it stays after the wait has ended
   CopiedMemory machine_stack;
 };
 

@@ -141,8 +141,9 @@ Wait Waits::wait_in(const SampledFiber& fiber, size_t frame, const SystemCall& c
     if (objects_.data_name(mutex) != "mutex") return {.kind = Kind::kMutex, .address = self};
     return wait_for_mutex(self, mutex, owner_of_mutex(objects_, mutex));
   }
-  if (type == "queue" || type == "sized_queue") {
-    return wait_for_queue(self, type == "sized_queue", is_one_of(method, {"push", "<<", "enq"}));
+  const bool is_sized = is_one_of(type, {"sized_queue", "Thread::SizedQueue"});
+  if (is_sized || is_one_of(type, {"queue", "Thread::Queue"})) {
+    return wait_for_queue(self, is_sized, is_one_of(method, {"push", "<<", "enq"}));
   }
   if (type == "VM/thread" && is_one_of(method, {"join", "value"})) {
     return {.kind = Kind::kJoin,
@@ -183,6 +184,11 @@ Wait Waits::wait_of_current(const SampledFiber& fiber, const SampledThread& thre
     if (thread.status == ThreadStatus::kStoppedForever) call = {};
     wait = wait_in(fiber, 0, call);
     if (wait.kind == Kind::kMutex) return wait;  // its owner was read after the stop
+    // Its timer may have fired without having woken it yet.
+    if (thread.last_deadline != Duration::zero() &&
+        (!now_ || std::chrono::abs(*now_ - thread.last_deadline) < std::chrono::seconds(1))) {
+      return wait;
+    }
   }
   if (thread.status != ThreadStatus::kStoppedForever || thread.is_interrupted ||
       wait.objects.empty() || !fiber.error.empty()) {
