@@ -78,6 +78,14 @@ size_t LocalProcess::read_some(Address address, std::span<std::byte> into) const
   return count;
 }
 
+void LocalProcess::read_pieces(std::span<Piece> pieces) const {
+  while (!pieces.empty()) {
+    const size_t filled = proc::read_whole_pieces(pid_, pieces);
+    if (filled == 0) Target::read_pieces(pieces.first(1));
+    pieces = pieces.subspan(std::max<size_t>(filled, 1));
+  }
+}
+
 std::string LocalProcess::name() const {
   return fmt::format("process {}", pid_);
 }

@@ -17,6 +17,7 @@ class LocalProcess : public Target {
   int pid() const { return pid_; }
 
   size_t read_some(Address address, std::span<std::byte> into) const override;
+  void read_pieces(std::span<Piece> pieces) const override;
   std::string name() const override;
   std::string describe_descriptor(int number) const override {
     return descriptors_.describe(number);

@@ -72,6 +72,22 @@ bool shares_namespace(int pid, std::string_view kind) {
          theirs.st_ino == ours.st_ino;
 }
 
+size_t read_whole_pieces(int pid, std::span<const Memory::Piece> pieces) {
+  constexpr size_t kMostAtOnce = 256;
+  iovec local[kMostAtOnce]{};
+  iovec remote[kMostAtOnce]{};
+  const size_t count = std::min(pieces.size(), kMostAtOnce);
+  for (size_t index = 0; index < count; ++index) {
+    const Memory::Piece& piece = pieces[index];
+    local[index] = {piece.into.data(), piece.into.size()};
+    remote[index] = {reinterpret_cast<void*>(piece.address.value()), piece.into.size()};
+  }
+  size_t bytes = std::max<ssize_t>(process_vm_readv(pid, local, count, remote, count, 0), 0);
+  size_t filled = 0;
+  while (filled < count && bytes >= local[filled].iov_len) bytes -= local[filled++].iov_len;
+  return filled;
+}
+
 size_t read_memory(int pid, Address address, std::span<std::byte> into) {
   size_t done = 0;
   while (done < into.size()) {  // one call moves 2 GiB at most

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/address.h"
+#include "target/memory.h"
 
 // What /proc says about a process or a thread.
 namespace biopsy::proc {
@@ -57,5 +57,8 @@ bool shares_namespace(int pid, std::string_view kind);
 
 // Memory::read_some() for a process of this machine.
 size_t read_memory(int pid, Address address, std::span<std::byte> into);
+
+// Reads some of the first pieces in one call, and returns how many of them it filled.
+size_t read_whole_pieces(int pid, std::span<const Memory::Piece> pieces);
 
 }  // namespace biopsy::proc

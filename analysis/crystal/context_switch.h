@@ -27,4 +27,8 @@ ThreadTop running_top(const Memory& code, const Memory& stack, const Registers& 
 // Whether a fiber that is at `top` has yet to run its first instruction.
 bool is_unstarted(const StackTop& top, Address stack_bottom);
 
+enum class SystemCall : uint8_t { kNone, kWaitForEvents, kOther };
+
+SystemCall system_call_of(const Registers& registers);
+
 }  // namespace biopsy::crystal

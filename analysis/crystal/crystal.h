@@ -17,4 +17,8 @@ inline RuntimeBuild identify(const Target& target) {
 
 FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor);
 
+// Where a parked fiber of a stopped target carries on: the registers that a call preserves, the
+// stack pointer and the return address. All others are zero. Throws for any other fiber.
+Registers saved_registers(const Target& target, Address fiber_id);
+
 }  // namespace biopsy::crystal

@@ -49,6 +49,19 @@ std::string_view plain_type(std::string_view type) {
 
 }  // namespace
 
+bool is_cut(std::string_view symbol) {
+  if (!symbol.starts_with('*')) return false;
+  const std::string_view rest = without_file(symbol.substr(1));
+  return starts_type(rest) && type_length(rest) == rest.size();
+}
+
+std::string mend(std::string_view symbol, std::string_view method) {
+  std::string whole(symbol);
+  if (method.empty()) return whole;
+  const bool of_type = method == "new" || symbol.ends_with(".class") || symbol.ends_with(":Module");
+  return whole.append(of_type ? "::" : "#").append(method);
+}
+
 std::string demangle(std::string_view symbol) {
   if (symbol.starts_with("~proc")) return "->";
   if (!symbol.starts_with('*') || symbol.size() == 1) return std::string(symbol);

@@ -10,4 +10,10 @@ namespace biopsy::crystal {
 // Crystal's own backtraces. Other languages' symbols are left alone.
 std::string demangle(std::string_view symbol);
 
+// Some linkers cut the symbol of an inherited or generic method after its receiver.
+bool is_cut(std::string_view symbol);
+
+// Such a symbol with the name of its method put back, if that is known.
+std::string mend(std::string_view symbol, std::string_view method);
+
 }  // namespace biopsy::crystal

@@ -1,143 +1,206 @@
 #include "crystal/fiber_sample.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "crystal/context_switch.h"
-#include "crystal/strings.h"
+#include "crystal/fiber_list.h"
+#include "crystal/wait_search.h"
 
 namespace biopsy::crystal {
 namespace {
 
-constexpr size_t kMostFibers = 1 << 22;
-constexpr size_t kMostThreads = 1 << 16;
-constexpr size_t kLongestName = 1024;
+// Up to so many, every stack is read inside the stop.
+constexpr size_t kFewFibers = 500;
+
+// What the stop takes, for each fiber and for each stack that is read inside it.
+constexpr Duration kCostOfAFiber = std::chrono::nanoseconds(400);
+constexpr Duration kCostOfAStack = std::chrono::microseconds(8);
 
 // Deep stacks lose their outer frames, rather than keep the target waiting.
 constexpr uint64_t kMostBytesOfAStack = 1 << 20;
 constexpr uint64_t kBytesForDeepStacks = 64 << 20;
 constexpr uint64_t kBytesOfAShallowStack = 8 << 10;
 
-class ListWalk {
- public:
-  ListWalk(const Memory& heap, const FiberLayout& layout) : heap_(heap), layout_(layout) {}
+using Fibers = std::vector<SampledFiber*>;
 
-  // Appends the fibers from `first` along the link at offset `link`. True if it came to a null.
-  bool follow(Address first, uint32_t link, std::vector<SampledFiber>& fibers) {
-    for (Address at = first; at; at = heap_.read<Address>(at + link)) {
-      if (!is_fiber(at) || seen_.size() == kMostFibers || !seen_.insert(at).second) return false;
-      fibers.push_back(read_fiber(at));
-    }
-    return true;
-  }
-
-  // The runtime changes `next` first and the tail afterwards, so in the middle of a push or a
-  // delete the tail is one step from the last fiber.
-  bool is_near_tail(Address last, Address tail) const {
-    if (last == tail || previous(last) == tail) return true;
-    return is_fiber(tail) && (previous(tail) == last || (!previous(tail) && !seen_.contains(tail)));
-  }
-
- private:
-  bool is_fiber(Address address) const {
-    return heap_.try_read<uint32_t>(address) == layout_.type_id &&
-           heap_.try_read<Address>(address + layout_.proc).has_value();
-  }
-
-  Address previous(Address fiber) const { return heap_.read<Address>(fiber + layout_.previous); }
-
-  SampledFiber read_fiber(Address address) const {
-    const auto field = [&](uint32_t offset) { return heap_.read<Address>(address + offset); };
-    const Address name = field(layout_.name);
-    return {.address = address,
-            .name = name ? read_string(heap_, name, kLongestName) : std::nullopt,
-            .proc = field(layout_.proc),
-            .stack_limit = field(layout_.stack_limit),
-            .stack_top = field(layout_.stack_top),
-            .stack_bottom = field(layout_.stack_bottom),
-            .resumable = field(layout_.resumable).value() == 1};
-  }
-
-  const Memory& heap_;
-  const FiberLayout& layout_;
-  std::unordered_set<Address> seen_;
-};
-
-void walk_list(const Memory& heap, const Layout& layout, FiberSample& sample) {
-  const auto list = heap.read<LinkedList>(layout.fibers);
-  ListWalk walk(heap, layout.fiber);
-  const bool ended = walk.follow(list.head, layout.fiber.next, sample.fibers);
-  const Address last = sample.fibers.empty() ? layout.fibers : sample.fibers.back().address;
-  if (ended && !sample.fibers.empty() && walk.is_near_tail(last, list.tail)) return;
-
-  // What lies beyond the damage can still be reached from the other end.
-  sample.broken_link = last;
-  const auto reached = std::ssize(sample.fibers);
-  walk.follow(list.tail, layout.fiber.previous, sample.fibers);
-  std::reverse(sample.fibers.begin() + reached, sample.fibers.end());
-}
-
-bool read_queue(const Memory& heap, Address address, std::vector<Address>& queued) {
-  const auto queue = heap.try_read<Deque>(address);
-  if (!queue || !queue->is_plausible() || queued.size() + queue->size > kMostFibers) return false;
-  for (int64_t index = 0; index < queue->size; ++index) {
-    const uint64_t slot = (queue->start + index) % queue->capacity;
-    const auto fiber = heap.try_read<Address>(queue->buffer + slot * sizeof(Address));
-    if (!fiber) return false;
-    queued.push_back(*fiber);
-  }
-  return true;
-}
-
-std::optional<std::vector<Address>> read_run_queues(const Memory& heap,
-                                                    const SchedulerLayout& layout) {
-  const auto field = [&](Address object, uint32_t offset) {
-    return heap.try_read<Address>(object + offset).value_or(Address());
-  };
-  std::vector<Address> queued;
-  Address thread = heap.read<LinkedList>(layout.threads).head;
-  for (size_t count = 0; thread; ++count) {
-    if (count == kMostThreads) return std::nullopt;
-    const Address scheduler = field(thread, layout.scheduler);  // made on first use
-    if (scheduler && !read_queue(heap, field(scheduler, layout.run_queue), queued)) {
-      return std::nullopt;
-    }
-    thread = layout.next_thread != 0 ? field(thread, layout.next_thread) : Address();
-  }
-  return queued;
-}
-
-void copy_stacks(const Memory& memory, const std::vector<Thread>& threads, FiberSample& sample) {
+void copy_stacks(const Memory& memory, const Fibers& fibers) {
   uint64_t spare_bytes = kBytesForDeepStacks;
-  for (SampledFiber& fiber : sample.fibers) {
-    Address start = fiber.stack_top;
-    for (const Thread& thread : threads) {
-      const Address pointer = thread.registers.stack_pointer();
-      if (!fiber.stack_holds(pointer)) continue;
-      fiber.thread = &thread;
-      start = std::max(pointer - kRedZoneBytes, fiber.stack_limit);
-    }
-    if (!fiber.stack_holds(start)) continue;
-    const uint64_t length = std::min(
-        {fiber.stack_bottom - start, kMostBytesOfAStack, kBytesOfAShallowStack + spare_bytes});
+  std::vector<std::string> copies(fibers.size());
+  std::vector<Memory::Piece> pieces;
+  pieces.reserve(fibers.size());
+  for (const SampledFiber* fiber : fibers) {
+    const Address start = fiber->thread == nullptr
+                              ? fiber->stack_top
+                              : std::max(fiber->thread->registers.stack_pointer() - kRedZoneBytes,
+                                         fiber->stack_limit);
+    const uint64_t used = fiber->stack_holds(start) ? fiber->stack_bottom - start : 0;
+    const uint64_t length =
+        std::min({used, kMostBytesOfAStack, kBytesOfAShallowStack + spare_bytes});
     spare_bytes -= length - std::min(length, kBytesOfAShallowStack);
-    fiber.stack = CopiedMemory(memory, start, length);
+    std::string& copy = copies[pieces.size()];
+    copy.resize(length);
+    pieces.push_back({start, std::as_writable_bytes(std::span(copy))});
+  }
+  memory.read_pieces(pieces);
+  for (size_t index = 0; index < fibers.size(); ++index) {
+    SampledFiber& fiber = *fibers[index];
+    const size_t length = copies[index].size();
+    copies[index].resize(pieces[index].into.size());
+    fiber.stack = CopiedMemory(pieces[index].address, std::move(copies[index]));
     if (fiber.thread != nullptr && fiber.stack.bytes().empty()) {  // the red zone is not mapped yet
       fiber.stack = CopiedMemory(memory, fiber.thread->registers.stack_pointer(), length);
     }
   }
 }
 
+// Marks the fibers whose stacks differ from their copies, and returns how many do.
+size_t mark_moved(const Memory& memory, const Fibers& fibers) {
+  constexpr size_t kBatchBytes = kMostBytesOfAStack;
+  std::string now(kBatchBytes, '\0');
+  std::vector<Memory::Piece> pieces;
+  size_t moved = 0;
+  for (size_t first = 0; first < fibers.size(); first += pieces.size()) {
+    pieces.clear();
+    auto room = std::as_writable_bytes(std::span(now));
+    for (size_t index = first; index < fibers.size(); ++index) {
+      const CopiedMemory& stack = fibers[index]->stack;
+      if (stack.bytes().size() > room.size()) break;
+      pieces.push_back({stack.start(), room.first(stack.bytes().size())});
+      room = room.subspan(stack.bytes().size());
+    }
+    memory.read_pieces(pieces);
+    for (size_t index = 0; index < pieces.size(); ++index) {
+      SampledFiber& fiber = *fibers[first + index];
+      const std::span<std::byte> bytes = pieces[index].into;
+      fiber.has_moved = fiber.stack.bytes() !=
+                        std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+      if (fiber.has_moved) ++moved;
+    }
+  }
+  return moved;
+}
+
+class Sampler {
+ public:
+  Sampler(Target& target, const Layout& layout) : target_(target), layout_(layout), heap_(target) {}
+
+  // Reads the fibers of the running target, and their stacks too if there are many.
+  void read_ahead() {
+    walk_fiber_list(heap_, layout_, earlier_);
+    stacks_in_stop_ = earlier_.fibers.size();
+    if (earlier_.fibers.size() <= kFewFibers) return;
+    Fibers parked;
+    for (SampledFiber& fiber : earlier_.fibers) {
+      if (fiber.resumable) parked.push_back(&fiber);
+    }
+    copy_stacks(target_, parked);
+    stacks_in_stop_ -= parked.size();
+  }
+
+  // Takes a sample, with those of the earlier stacks that are still good. Returns how many of
+  // them then turned out to have changed.
+  size_t take_sample() {
+    const size_t count = earlier_.fibers.size();
+    target_.check_stop(count * kCostOfAFiber + stacks_in_stop_ * kCostOfAStack);
+    for (SampledFiber& fiber : earlier_.fibers) {
+      if (!fiber.stack.bytes().empty() && !fiber.has_moved) reusable_.push_back(&fiber);
+    }
+    // Touched now, so that no page of it is faulted in during the stop.
+    FiberSample sample;
+    sample.fibers.resize(count + count / 16);
+    sample.fibers.clear();
+
+    Fibers reused;
+    reused.reserve(count);
+    sample.pause = earlier_.pause + target_.while_stopped([&](const std::vector<Thread>& threads) {
+      sample.threads = threads;
+      read_stopped(sample, reused);
+    });
+    if (!reused.empty()) find_evidence(CachedMemory(target_), layout_, sample, reused);
+    stacks_in_stop_ = mark_moved(target_, reused);
+    reusable_.clear();
+    places_.clear();
+    next_reusable_ = 0;
+    earlier_ = std::move(sample);
+    return stacks_in_stop_;
+  }
+
+  FiberSample finish() { return std::move(earlier_); }
+
+ private:
+  void read_stopped(FiberSample& sample, Fibers& reused) {
+    sample.time = target_.monotonic_time();
+    heap_.refresh();
+    walk_fiber_list(heap_, layout_, sample);
+    sample.scheduling = sample_schedulers(heap_, layout_, sample.threads);
+
+    std::vector<std::pair<Address, const Thread*>> pointers;
+    for (const Thread& thread : sample.threads) {
+      pointers.emplace_back(thread.registers.stack_pointer(), &thread);
+    }
+    std::sort(pointers.begin(), pointers.end());
+    Fibers fresh;
+    for (SampledFiber& fiber : sample.fibers) {
+      const auto inside = std::partition_point(pointers.begin(), pointers.end(), [&](auto& each) {
+        return each.first < fiber.stack_limit;
+      });
+      if (inside != pointers.end() && fiber.stack_holds(inside->first))
+        fiber.thread = inside->second;
+      (reuse_stack(fiber) ? reused : fresh).push_back(&fiber);
+    }
+    copy_stacks(target_, fresh);
+    find_evidence(heap_, layout_, sample, fresh);
+  }
+
+  // Both lists are oldest first, so a fiber is found by passing over those that have ended.
+  bool reuse_stack(SampledFiber& fiber) {
+    constexpr size_t kMostEndedInARow = 64;
+    const auto begin = reusable_.begin() + static_cast<ptrdiff_t>(next_reusable_);
+    const auto end = begin + static_cast<ptrdiff_t>(
+                                 std::min(kMostEndedInARow, reusable_.size() - next_reusable_));
+    auto found = std::find_if(begin, end, [&](auto* old) { return old->address == fiber.address; });
+    if (found == end) {
+      if (end == reusable_.end()) return false;
+      if (places_.empty()) {
+        for (size_t at = 0; at < reusable_.size(); ++at) places_[reusable_[at]->address] = at;
+      }
+      const auto place = places_.find(fiber.address);
+      if (place == places_.end()) return false;
+      found = reusable_.begin() + static_cast<ptrdiff_t>(place->second);
+    }
+    next_reusable_ = found - reusable_.begin() + 1;
+    SampledFiber& old = **found;
+    if (fiber.thread != nullptr || !fiber.resumable || old.thread != nullptr ||
+        old.stack_top != fiber.stack_top || old.proc != fiber.proc) {
+      return false;
+    }
+    fiber.stack = std::move(old.stack);
+    return true;
+  }
+
+  Target& target_;
+  const Layout& layout_;
+  CachedMemory heap_;
+  FiberSample earlier_;
+  size_t stacks_in_stop_ = 0;  // as far as can be foreseen
+  Fibers reusable_;            // of the earlier fibers
+  size_t next_reusable_ = 0;
+  std::unordered_map<Address, size_t> places_;  // in reusable_; made only if it is needed
+};
+
 }  // namespace
 
-FiberSample sample_fibers(const Memory& memory, const Layout& layout,
-                          const std::vector<Thread>& threads) {
-  const CachedMemory heap(memory);
-  FiberSample sample;
-  walk_list(heap, layout, sample);
-  if (layout.scheduler) sample.queued = read_run_queues(heap, *layout.scheduler);
-  copy_stacks(memory, threads, sample);
-  return sample;
+FiberSample sample_fibers(Target& target, const Layout& layout, Monitor& monitor) {
+  Sampler sampler(target, layout);
+  if (target.is_live()) sampler.read_ahead();
+  monitor.check();
+  // A stack that changed may have been read half-way through, so those get a stop of their own.
+  if (sampler.take_sample() > 0) {
+    monitor.check();
+    sampler.take_sample();
+  }
+  return sampler.finish();
 }
 
 }  // namespace biopsy::crystal

@@ -4,7 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "base/monitor.h"
+#include "crystal/evidence.h"
 #include "crystal/layout.h"
+#include "crystal/schedulers.h"
 #include "target/sampled_memory.h"
 
 namespace biopsy::crystal {
@@ -20,20 +23,33 @@ struct SampledFiber {
   bool resumable = false;
   const Thread* thread = nullptr;  // the one whose stack pointer is in this stack
   CopiedMemory stack;
+  Evidence evidence;
+
+  // Its stack was read outside the stop and has changed since, so it is certainly not stuck, and
+  // both the stack and the evidence may be a few milliseconds off.
+  bool has_moved = false;
 
   bool stack_holds(Address pointer) const {
     return pointer >= stack_limit && pointer < stack_bottom;
   }
 };
 
+// May be moved but not copied, since its fibers point into its threads.
 struct FiberSample {
-  std::vector<SampledFiber> fibers;            // oldest first
-  std::optional<std::vector<Address>> queued;  // in the run queues, if those could be read
-  Address broken_link;                         // the fiber after which the list is damaged
+  FiberSample() = default;
+  FiberSample(FiberSample&&) = default;
+  FiberSample& operator=(FiberSample&&) = default;
+
+  std::vector<SampledFiber> fibers;  // oldest first
+  std::vector<Thread> threads;
+  SchedulerSample scheduling;
+  Address broken_link;  // the fiber after which the list is damaged
+  std::optional<Duration> time;
+  Duration pause{};
 };
 
-// Copies every fiber of a stopped target, and nothing more. The result points into `threads`.
-FiberSample sample_fibers(const Memory& memory, const Layout& layout,
-                          const std::vector<Thread>& threads);
+// Every fiber at one instant. Where there are many, the stacks of the parked ones are read before
+// the stop and compared after it.
+FiberSample sample_fibers(Target& target, const Layout& layout, Monitor& monitor);
 
 }  // namespace biopsy::crystal

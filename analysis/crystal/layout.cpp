@@ -1,46 +1,15 @@
 #include "crystal/layout.h"
 
-#include <algorithm>
-#include <array>
+#include <fmt/core.h>
 
+#include <algorithm>
+
+#include "crystal/containers.h"
 #include "crystal/strings.h"
 #include "target/sampled_memory.h"
 
 namespace biopsy::crystal {
 namespace {
-
-constexpr uint32_t kWord = 8;
-
-// The start of an object of unknown size, so later words may be a neighbour's. Every search
-// therefore takes its first match.
-class Object {
- public:
-  static constexpr uint32_t kBytes = 320;
-
-  Object(const Memory& memory, Address address) : address_(address) {
-    if (address && address.value() % kWord == 0) {
-      memory.read_some(address, std::as_writable_bytes(std::span(words_)));
-    }
-  }
-
-  Address address() const { return address_; }
-  uint32_t type_id() const { return static_cast<uint32_t>(words_[0].value()); }
-  Address operator[](uint32_t offset) const {
-    return offset < kBytes ? words_[offset / kWord] : Address();
-  }
-
- private:
-  Address address_;
-  std::array<Address, kBytes / kWord> words_{};
-};
-
-// The first offset after `after` that fits, or 0.
-uint32_t find_offset(uint32_t after, const auto& fits) {
-  for (uint32_t offset = after + kWord; offset < Object::kBytes; offset += kWord) {
-    if (fits(offset)) return offset;
-  }
-  return 0;
-}
 
 // Where the first node of a list keeps `next`, which `previous` follows.
 uint32_t find_next_offset(const Memory& memory, const Object& head) {
@@ -82,6 +51,9 @@ std::optional<FiberLayout> probe_fiber(const Memory& memory, const Module& execu
   };
   layout.stack_bottom = find_offset(layout.stack_limit, in_both(ends_stack));
   layout.proc = find_offset(layout.previous, in_both(is_code));
+  // Releases that keep the bounds of the stack side by side have their own event loop too.
+  layout.has_own_event_loop = layout.stack_bottom == layout.stack_limit + kWord;
+  layout.timeout_action = (layout.has_own_event_loop ? layout.name : layout.stack_bottom) - kWord;
   const bool fits = has_context(second, layout) && layout.stack_bottom != 0 &&
                     layout.stack_bottom < layout.name && layout.proc != 0 &&
                     in_both(is_name)(layout.name);
@@ -101,35 +73,55 @@ Object find_main_fiber(const Memory& memory, const Object& first, const FiberLay
   return main;
 }
 
-// In a scheduler, the run queue closely follows the thread's main fiber.
-uint32_t find_run_queue(const Memory& memory, const Object& scheduler, Address main_fiber) {
-  constexpr uint32_t kLatestMain = 8 * kWord;
+// In a scheduler, the run queue follows its thread, or in old releases the main and current fibers.
+uint32_t find_run_queue(const Memory& memory, const Object& scheduler, Address thread,
+                        Address main_fiber, bool knows_its_thread) {
+  constexpr uint32_t kLatest = 12 * kWord;
   const uint32_t main = find_offset(0, [&](uint32_t at) { return scheduler[at] == main_fiber; });
-  if (main == 0 || main > kLatestMain) return 0;
-  for (const uint32_t offset : {main + kWord, main + 2 * kWord}) {
-    const auto queue = memory.try_read<Deque>(scheduler[offset]);
-    const bool is_fiber = queue && queue->type_id == memory.try_read<int32_t>(main_fiber);
-    if (queue && !is_fiber && queue->is_plausible()) return offset;
-  }
-  return 0;
+  if (main == 0 || main > kLatest) return 0;
+  const auto fiber_type = memory.try_read<int32_t>(main_fiber);
+  const auto is_thread = [&](uint32_t at) { return scheduler[at] == thread; };
+  const uint32_t before = knows_its_thread ? find_offset(main, is_thread) : main + kWord;
+  if (before == 0 || before > kLatest) return 0;
+  const auto queue = memory.try_read<Deque>(scheduler[before + kWord]);
+  return queue && queue->type_id != fiber_type && queue->is_plausible() ? before + kWord : 0;
 }
 
-std::optional<SchedulerLayout> probe_scheduler(const Memory& memory, Address list,
-                                               const Layout& layout, Address main_fiber) {
+std::optional<ThreadLayout> probe_threads(const Memory& memory, Address list, const Layout& layout,
+                                          Address main_fiber) {
+  constexpr uint32_t kLatestMain = 8 * kWord;
   const Object thread(memory, memory.read<LinkedList>(list).head);
   const uint32_t main = find_offset(0, [&](uint32_t at) { return thread[at] == main_fiber; });
-  if (main == 0 || thread.type_id() == layout.fiber.type_id) return std::nullopt;
+  if (main == 0 || main > kLatestMain || thread.type_id() == layout.fiber.type_id) return {};
 
-  SchedulerLayout found{.threads = list, .next_thread = find_next_offset(memory, thread)};
+  ThreadLayout found{list, thread.type_id(), main, find_next_offset(memory, thread)};
+  // Threads got their names when they took the current fiber over from their schedulers.
+  if (Object(memory, thread[main + kWord]).type_id() == layout.fiber.type_id) {
+    found.next = main + 2 * kWord;
+    found.name = main + 4 * kWord;
+    if (layout.default_context) return found;
+  }
   found.scheduler = find_offset(0, [&](uint32_t offset) {
     const Object scheduler(memory, thread[offset]);
     if (scheduler.type_id() == layout.fiber.type_id || scheduler.type_id() == thread.type_id()) {
       return false;
     }
-    found.run_queue = find_run_queue(memory, scheduler, main_fiber);
+    found.run_queue =
+        find_run_queue(memory, scheduler, thread.address(), main_fiber, found.name != 0);
     return found.run_queue != 0;
   });
   return found.scheduler != 0 ? std::optional(found) : std::nullopt;
+}
+
+// A fiber's context is a union, whose tag is the type of the object after it.
+void probe_contexts(const Memory& memory, const Object& main_fiber, Layout& layout) {
+  const uint32_t offset = layout.fiber.previous + 2 * kWord;
+  const Object context(memory, main_fiber[offset]);
+  if (offset < layout.fiber.proc && context.has_type() &&
+      context.type_id() == main_fiber.number(offset - kWord)) {
+    layout.fiber.execution_context = offset;
+    layout.default_context = context.address();
+  }
 }
 
 // The objects that globals point at and that could be lists.
@@ -165,13 +157,28 @@ std::optional<Layout> probe_layout(const Memory& memory, const Module& executabl
     if (!fiber) continue;
     const Object main = find_main_fiber(memory, first, *fiber);
     Layout layout{list, *fiber, main[fiber->proc]};
+    layout.image_start = executable.segments().front().start;
+    layout.image_end = executable.segments().back().start + executable.segments().back().size;
+    probe_contexts(memory, main, layout);
     for (const Address other : lists) {
-      layout.scheduler = probe_scheduler(memory, other, layout, main.address());
-      if (layout.scheduler) break;
+      layout.threads = probe_threads(memory, other, layout, main.address());
+      if (layout.threads) break;
     }
     return layout;
   }
   return std::nullopt;
+}
+
+Layout require_layout(const Target& target, const Modules& modules) {
+  const Module* executable = modules.executable();
+  const auto layout =
+      executable != nullptr ? probe_layout(CachedMemory(target), *executable) : std::nullopt;
+  if (!layout) {
+    throw Error(fmt::format("no list of fibers was found in {}.", target.name()),
+                "If it has only just started, try again. Otherwise its memory is damaged, or this "
+                "release of Crystal is not supported.");
+  }
+  return *layout;
 }
 
 }  // namespace biopsy::crystal

@@ -25,27 +25,20 @@ struct FiberLayout {
   uint32_t next = 0;
   uint32_t previous = 0;
   uint32_t proc = 0;
+  uint32_t timeout_action = 0;      // set during a select with a timeout; its timers come before
+  uint32_t execution_context = 0;   // followed by its link in a queue; 0 in a build without them
+  bool has_own_event_loop = false;  // rather than libevent
 };
 
-// The way from the list of threads to each one's Deque of runnable fibers.
-struct SchedulerLayout {
-  Address threads;
-  uint32_t next_thread = 0;  // in a Thread; 0 if there is one thread only
-  uint32_t scheduler = 0;    // in a Thread
-  uint32_t run_queue = 0;    // in a Crystal::Scheduler
-};
-
-struct Deque {
-  int32_t type_id;
-  int32_t start;
-  int32_t size;
-  int32_t capacity;
-  Address buffer;
-
-  bool is_plausible() const {
-    return type_id > 0 && start >= 0 && size >= 0 && start <= capacity && size <= capacity &&
-           (capacity == 0 || buffer);
-  }
+// The list of threads, and the way from each to its Deque of runnable fibers.
+struct ThreadLayout {
+  Address list;
+  uint32_t type_id = 0;
+  uint32_t main_fiber = 0;
+  uint32_t next = 0;       // 0 if unknown, when there was one thread only
+  uint32_t name = 0;       // 0 before threads had names
+  uint32_t scheduler = 0;  // 0 with execution contexts
+  uint32_t run_queue = 0;  // in a Crystal::Scheduler
 };
 
 // Where one process keeps its fibers.
@@ -53,12 +46,18 @@ struct Layout {
   Address fibers;  // a LinkedList
   FiberLayout fiber;
   Address main_proc;  // what stands for a block in a thread's first fiber, which nobody spawned
-  std::optional<SchedulerLayout> scheduler;
+  std::optional<ThreadLayout> threads;
+  Address default_context;  // the first execution context, in a build that has them
+  Address image_start;      // of the executable, where no object that changes can be
+  Address image_end;
 };
 
 // Finds the layout from the shape of what the executable's globals point at, so it needs neither
 // symbols nor a version. It relies on the oldest fibers alone, and the target may run meanwhile.
 // Nothing if no global fits.
 std::optional<Layout> probe_layout(const Memory& memory, const Module& executable);
+
+// The same for the target's executable. Throws if there is none.
+Layout require_layout(const Target& target, const Modules& modules);
 
 }  // namespace biopsy::crystal

@@ -31,7 +31,7 @@ bool holds_mark(const Memory& memory, const Module::Segment& segment) {
 }  // namespace
 
 bool recognizes(const Target& target) {
-  const Modules modules(target);
+  const Modules modules(target, target.recent_mappings());
   const Module* executable = modules.executable();
   if (executable == nullptr) return false;
   // Backwards, since constants follow the code.

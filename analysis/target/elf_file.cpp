@@ -5,6 +5,20 @@
 #include <algorithm>
 
 namespace biopsy {
+namespace {
+
+Elf_Scn* find_section(Elf* elf, std::string_view wanted, GElf_Shdr& header) {
+  size_t names = 0;
+  elf_getshdrstrndx(elf, &names);
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    if (gelf_getshdr(section, &header) == nullptr) continue;
+    const char* name = elf_strptr(elf, names, header.sh_name);
+    if (name != nullptr && name == wanted) return section;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 ElfFile::ElfFile(Descriptor file, std::string image)
     : file_(std::move(file)), image_(std::move(image)) {
@@ -58,15 +72,17 @@ void ElfFile::read_symbols(uint32_t section_type) {
 }
 
 bool ElfFile::has_debug_info() const {
-  size_t names = 0;
-  elf_getshdrstrndx(elf_, &names);
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr) continue;
-    const char* name = elf_strptr(elf_, names, header.sh_name);
-    if (name != nullptr && name == std::string_view(".debug_info")) return true;
-  }
-  return false;
+  GElf_Shdr header;
+  return find_section(elf_, ".debug_info", header) != nullptr;
+}
+
+std::optional<ElfFile::Section> ElfFile::section_named(std::string_view name) const {
+  GElf_Shdr header;
+  Elf_Scn* section = find_section(elf_, name, header);
+  if (section == nullptr) return std::nullopt;
+  const Elf_Data* data = elf_rawdata(section, nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return Section{header.sh_addr};
+  return Section{header.sh_addr, {static_cast<const char*>(data->d_buf), data->d_size}};
 }
 
 const ElfFile::Symbol* ElfFile::function_at(uint64_t address) const {

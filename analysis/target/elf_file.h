@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,11 @@ class ElfFile {
     std::string_view name;
   };
 
+  struct Section {
+    uint64_t address = 0;
+    std::string_view bytes;
+  };
+
   // Null for anything but ELF.
   static std::unique_ptr<ElfFile> open(Descriptor file);
   static std::unique_ptr<ElfFile> from_image(std::string image);
@@ -38,6 +44,7 @@ class ElfFile {
   bool is_stripped() const { return stripped_; }
 
   bool has_debug_info() const;
+  std::optional<Section> section_named(std::string_view name) const;
 
   Elf* handle() const { return elf_; }
 

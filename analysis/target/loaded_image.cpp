@@ -21,8 +21,12 @@ bool may_start_an_image(const Mapping& mapping) {
 }  // namespace
 
 std::vector<LoadedImage> LoadedImage::all_in(const Target& target) {
+  return all_in(target, target.mappings());
+}
+
+std::vector<LoadedImage> LoadedImage::all_in(const Target& target,
+                                             const std::vector<Mapping>& mappings) {
   std::vector<LoadedImage> images;
-  const std::vector<Mapping> mappings = target.mappings();
   for (const Mapping& mapping : mappings) {
     if (!may_start_an_image(mapping)) continue;
     try {

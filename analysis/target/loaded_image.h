@@ -15,6 +15,8 @@ class LoadedImage {
  public:
   // In address order. They refer to `target`, and must not outlive it.
   static std::vector<LoadedImage> all_in(const Target& target);
+  static std::vector<LoadedImage> all_in(const Target& target,
+                                         const std::vector<Mapping>& mappings);
 
   const std::string& path() const { return path_; }
 

@@ -7,6 +7,10 @@ namespace biopsy {
 UnreadableMemory::UnreadableMemory(Address address)
     : Error("the memory at " + to_string(address) + " cannot be read.") {}
 
+void Memory::read_pieces(std::span<Piece> pieces) const {
+  for (Piece& piece : pieces) piece.into = piece.into.first(read_some(piece.address, piece.into));
+}
+
 void Memory::read_exactly(Address address, std::span<std::byte> into) const {
   const size_t count = read_some(address, into);
   if (count != into.size()) throw UnreadableMemory(address + count);

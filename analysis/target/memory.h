@@ -23,6 +23,14 @@ class Memory {
   // Fills `into` from its start and returns how many bytes were readable.
   virtual size_t read_some(Address address, std::span<std::byte> into) const = 0;
 
+  struct Piece {
+    Address address;
+    std::span<std::byte> into;  // is cut to what was readable
+  };
+
+  // read_some() of each, in as few system calls as may be.
+  virtual void read_pieces(std::span<Piece> pieces) const;
+
   // Throws UnreadableMemory unless all of it is readable.
   void read_exactly(Address address, std::span<std::byte> into) const;
 

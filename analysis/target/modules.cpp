@@ -1,6 +1,10 @@
 #include "target/modules.h"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cstring>
 
 #include "target/image_headers.h"
 #include "target/sampled_memory.h"
@@ -51,18 +55,66 @@ std::vector<Frame> Module::frames_at(Address instruction) const {
   return frames;
 }
 
+std::string Module::source_name_at(Address instruction) const {
+  if (file() == nullptr) return {};
+  if (!debug_info_) debug_info_ = std::make_unique<DebugInfo>(*file());
+  const std::vector<Frame> frames = debug_info_->frames_at(instruction.value() - bias_);
+  return frames.empty() ? "" : frames.back().function;
+}
+
+const FrameIndex& Module::frame_index() const {
+  if (!frame_index_) frame_index_ = file() != nullptr ? make_frame_index(*file()) : FrameIndex();
+  return *frame_index_;
+}
+
+bool Module::is_twin(const ElfFile& other) const {
+  for (const std::string_view name : {".note.gnu.build-id", ".text"}) {
+    const auto theirs = other.section_named(name);
+    if (!theirs || theirs->bytes.empty()) continue;
+    // The file is better than the memory, where a debugger may have put breakpoints.
+    if (const auto ours = file() != nullptr ? file()->section_named(name) : std::nullopt) {
+      return ours->address == theirs->address && ours->bytes == theirs->bytes;
+    }
+    const CopiedMemory loaded(target_, Address(bias_ + theirs->address), theirs->bytes.size());
+    if (loaded.bytes() == theirs->bytes) return true;
+  }
+  return false;
+}
+
+void Module::replace_file(std::unique_ptr<ElfFile> twin) {
+  if (!unwind_index_ && file() != nullptr) frame_index();  // a file of symbols alone has no frames
+  debug_info_.reset();
+  file_ = std::move(twin);
+}
+
+void Modules::use_symbols_file(const std::string& path) {
+  Descriptor opened(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!opened) throw Error(fmt::format("cannot open {}: {}.", path, std::strerror(errno)));
+  std::unique_ptr<ElfFile> twin = ElfFile::open(std::move(opened));
+  const std::string next_step = "Give --symbols the executable as it was before it was stripped.";
+  if (!twin) throw Error(path + " is not an executable.", next_step);
+  const Module* running = executable();
+  if (running == nullptr || !running->is_twin(*twin)) {
+    throw Error(fmt::format("{} is not the same build as {} runs.", path, target_.name()),
+                next_step);
+  }
+  if (twin->is_stripped()) throw Error(path + " is stripped too.", next_step);
+  const auto same = [&](const Module& module) { return &module == running; };
+  std::find_if(loaded_.begin(), loaded_.end(), same)->replace_file(std::move(twin));
+}
+
 const Module* Modules::at(Address address) const {
   for (const Module& module : loaded_) {
     if (module.segment_at(address) != nullptr) return &module;
   }
-  const Mapping* holder = find_mapping(mappings_, address);
+  const Mapping* holder = find_mapping(*mappings_, address);
   if (holder == nullptr || holder->path.empty()) return nullptr;
 
   // A file's first page may be mapped more than once: the right one explains the holder.
   constexpr ptrdiff_t kMostMappingsOfAModule = 32;
-  const ptrdiff_t last = holder - mappings_.data();
+  const ptrdiff_t last = holder - mappings_->data();
   for (ptrdiff_t index = last; index >= 0 && last - index < kMostMappingsOfAModule; --index) {
-    const Mapping& first = mappings_[index];
+    const Mapping& first = mappings()[index];
     if (first.file_offset != 0 || first.path != holder->path) continue;
     const Module::Segment* segment = loaded_.emplace_back(target_, first).segment_at(address);
     if (segment != nullptr && segment->executable == holder->executable &&

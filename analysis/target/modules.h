@@ -9,6 +9,7 @@
 #include "base/frame.h"
 #include "target/debug_info.h"
 #include "target/elf_file.h"
+#include "target/frame_index.h"
 #include "target/target.h"
 
 namespace biopsy {
@@ -35,6 +36,14 @@ class Module {
   // Its .eh_frame_hdr, or a null address.
   Address unwind_index() const { return unwind_index_; }
 
+  // Where a module has no such index: its .eh_frame, and a table made from that on first use.
+  Address unwind_frames() const { return Address(bias_ + frame_index().frames); }
+  const FrameIndex& frame_index() const;
+
+  // Whether `other` holds the same code, going by its build id, or else by the code itself.
+  bool is_twin(const ElfFile& other) const;
+  void replace_file(std::unique_ptr<ElfFile> twin);
+
   // Null where the file cannot be read.
   const ElfFile* file() const;
 
@@ -44,6 +53,9 @@ class Module {
   // itself, under its symbol as the linker spells it. Files are empty where DWARF has none.
   std::vector<Frame> frames_at(Address instruction) const;
 
+  // The name that DWARF gives the function around the instruction; empty if none.
+  std::string source_name_at(Address instruction) const;
+
  private:
   const Target& target_;
   Mapping first_;
@@ -52,22 +64,29 @@ class Module {
   Address unwind_index_;
   mutable std::optional<std::unique_ptr<ElfFile>> file_;
   mutable std::unique_ptr<DebugInfo> debug_info_;
+  mutable std::optional<FrameIndex> frame_index_;
 };
 
 // The modules that a target had loaded when this was made, each read on first use.
 class Modules {
  public:
-  explicit Modules(const Target& target) : target_(target), mappings_(target.mappings()) {}
+  explicit Modules(const Target& target)
+      : Modules(target, std::make_shared<const std::vector<Mapping>>(target.mappings())) {}
+  Modules(const Target& target, std::shared_ptr<const std::vector<Mapping>> mappings)
+      : target_(target), mappings_(std::move(mappings)) {}
+
+  // Takes the executable's names and lines from an unstripped twin. Throws unless it is one.
+  void use_symbols_file(const std::string& path);
 
   // Null for an address in no module.
   const Module* at(Address address) const;
 
   const Module* executable() const { return at(target_.entry_point()); }
-  const std::vector<Mapping>& mappings() const { return mappings_; }
+  const std::vector<Mapping>& mappings() const { return *mappings_; }
 
  private:
   const Target& target_;
-  std::vector<Mapping> mappings_;
+  std::shared_ptr<const std::vector<Mapping>> mappings_;
   mutable std::deque<Module> loaded_;
 };
 

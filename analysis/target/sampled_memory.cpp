@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 namespace biopsy {
 
@@ -18,18 +19,35 @@ size_t CopiedMemory::read_some(Address address, std::span<std::byte> into) const
   return count;
 }
 
+const CachedMemory::Page& CachedMemory::page_at(Address start) const {
+  if (last_ == nullptr || last_->first != start) {
+    const auto [entry, is_new] = pages_.try_emplace(start);
+    if (is_new) entry->second.size = source_.read_some(start, entry->second.bytes);
+    last_ = &*entry;
+  }
+  return last_->second;
+}
+
 size_t CachedMemory::read_some(Address address, std::span<std::byte> into) const {
-  constexpr uint64_t kPageBytes = 4096;
   size_t done = 0;
   while (done < into.size()) {
     const Address next = address + done;
-    const Address start = next - next.value() % kPageBytes;
-    const CopiedMemory& page = pages_.try_emplace(start, source_, start, kPageBytes).first->second;
-    const size_t count = page.read_some(next, into.subspan(done));
-    if (count == 0) break;
+    const uint64_t offset = next.value() % kPageBytes;
+    const Page& page = page_at(next - offset);
+    if (offset >= page.size) break;
+    const size_t count = std::min(into.size() - done, page.size - offset);
+    std::memcpy(into.data() + done, page.bytes.data() + offset, count);
     done += count;
   }
   return done;
+}
+
+void CachedMemory::refresh() {
+  std::vector<Piece> pieces;
+  pieces.reserve(pages_.size());
+  for (auto& [start, page] : pages_) pieces.push_back({start, page.bytes});
+  source_.read_pieces(pieces);
+  for (const Piece& piece : pieces) pages_.at(piece.address).size = piece.into.size();
 }
 
 }  // namespace biopsy

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <unordered_map>
 
@@ -14,6 +15,8 @@ class CopiedMemory : public Memory {
 
   // Copies up to the first unreadable byte.
   CopiedMemory(const Memory& source, Address start, size_t length);
+
+  CopiedMemory(Address start, std::string bytes) : start_(start), bytes_(std::move(bytes)) {}
 
   size_t read_some(Address address, std::span<std::byte> into) const override;
 
@@ -30,12 +33,26 @@ class CopiedMemory : public Memory {
 class CachedMemory : public Memory {
  public:
   explicit CachedMemory(const Memory& source) : source_(source) {}
+  CachedMemory(const CachedMemory&) = delete;
 
   size_t read_some(Address address, std::span<std::byte> into) const override;
 
+  // Reads every page so far again, all at once and into the memory that it already has.
+  void refresh();
+
  private:
+  static constexpr uint64_t kPageBytes = 4096;
+
+  struct Page {
+    size_t size = 0;
+    std::array<std::byte, kPageBytes> bytes;
+  };
+
+  const Page& page_at(Address start) const;
+
   const Memory& source_;
-  mutable std::unordered_map<Address, CopiedMemory> pages_;
+  mutable std::unordered_map<Address, Page> pages_;
+  mutable const std::pair<const Address, Page>* last_ = nullptr;
 };
 
 }  // namespace biopsy

@@ -43,6 +43,17 @@ class Target : public Memory {
   // In address order, read afresh on each call.
   virtual std::vector<Mapping> mappings() const = 0;
 
+  // mappings() as they were at most a moment ago. A process with many fibers has tens of thousands,
+  // which take longer to list than anything else takes to read.
+  std::shared_ptr<const std::vector<Mapping>> recent_mappings() const {
+    constexpr Duration kMoment = std::chrono::milliseconds(200);
+    if (!recent_mappings_ || Clock::now() - mappings_read_at_ > kMoment) {
+      recent_mappings_ = std::make_shared<const std::vector<Mapping>>(mappings());
+      mappings_read_at_ = Clock::now();
+    }
+    return recent_mappings_;
+  }
+
   // Where the executable starts to run, which tells it from its libraries.
   virtual Address entry_point() const = 0;
 
@@ -79,6 +90,8 @@ class Target : public Memory {
 
  private:
   Safeguards safeguards_;
+  mutable std::shared_ptr<const std::vector<Mapping>> recent_mappings_;
+  mutable Clock::time_point mappings_read_at_;
 };
 
 }  // namespace biopsy

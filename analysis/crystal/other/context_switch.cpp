@@ -21,4 +21,8 @@ bool is_unstarted(const StackTop&, Address) {
   refuse();
 }
 
+SystemCall system_call_of(const Registers&) {
+  refuse();
+}
+
 }  // namespace biopsy::crystal

@@ -63,4 +63,13 @@ bool is_unstarted(const StackTop& top, Address stack_bottom) {
   return top.after_call && stack_bottom - top.registers.stack_pointer() <= sizeof(uint64_t);
 }
 
+SystemCall system_call_of(const Registers& registers) {
+  constexpr int64_t kEpollWait = 232, kEpollPwait = 281, kEpollPwait2 = 441;
+  const auto number = static_cast<int64_t>(registers.orig_rax);
+  if (number == kEpollWait || number == kEpollPwait || number == kEpollPwait2) {
+    return SystemCall::kWaitForEvents;
+  }
+  return number < 0 ? SystemCall::kNone : SystemCall::kOther;
+}
+
 }  // namespace biopsy::crystal

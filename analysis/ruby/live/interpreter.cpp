@@ -8,7 +8,7 @@
 namespace biopsy::ruby {
 
 bool recognizes(const Target& target) {
-  const auto images = LoadedImage::all_in(target);
+  const auto images = LoadedImage::all_in(target, *target.recent_mappings());
   return find_export(images, "ruby_version") && find_export(images, "rb_cObject");
 }
 

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <libunwind.h>
 
+#include <cstring>
 #include <exception>
 
 // Exported for the authors of accessors, and declared in no header.
@@ -11,6 +12,9 @@ extern "C" int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, 
 
 namespace biopsy {
 namespace {
+
+// Where libunwind is shown a table that we made. No process has memory there.
+constexpr uint64_t kMadeTable = uint64_t{1} << 60;
 
 // What the accessors see during one step.
 struct Step {
@@ -55,17 +59,22 @@ std::optional<T> read_for(Step& step, Address address) noexcept {
 int find_procedure(unw_addr_space_t space, unw_word_t instruction, unw_proc_info_t* procedure,
                    int need_unwind_info, void* context) {
   Step& step = *static_cast<Step*>(context);
-  const Address start = step.module.unwind_index();
-  const auto index = read_for<UnwindIndex>(step, start);
-  if (!index || !index->is_searchable()) return -UNW_EINVAL;
-
   unw_dyn_info_t table{};
   table.start_ip = instruction;
   table.end_ip = instruction + 1;
   table.format = UNW_INFO_FORMAT_REMOTE_TABLE;
-  table.u.rti.segbase = start.value();
-  table.u.rti.table_data = start.value() + sizeof(UnwindIndex);
-  table.u.rti.table_len = index->count;  // in words, and an entry is one word
+  // The table's length is in words, and an entry is one word.
+  if (const Address start = step.module.unwind_index()) {
+    const auto index = read_for<UnwindIndex>(step, start);
+    if (!index || !index->is_searchable()) return -UNW_EINVAL;
+    table.u.rti.segbase = start.value();
+    table.u.rti.table_data = start.value() + sizeof(UnwindIndex);
+    table.u.rti.table_len = index->count;
+  } else {
+    table.u.rti.segbase = step.module.unwind_frames().value();
+    table.u.rti.table_data = kMadeTable;
+    table.u.rti.table_len = step.module.frame_index().entries.size();
+  }
   const int result = UNW_OBJ(dwarf_search_unwind_table)(space, instruction, &table, procedure,
                                                         need_unwind_info, context);
   return result < 0 ? -UNW_EINVAL : 0;
@@ -74,7 +83,15 @@ int find_procedure(unw_addr_space_t space, unw_word_t instruction, unw_proc_info
 int access_memory(unw_addr_space_t, unw_word_t address, unw_word_t* value, int write,
                   void* context) {
   if (write != 0) return -UNW_EINVAL;
-  const auto word = read_for<uint64_t>(*static_cast<Step*>(context), Address(address));
+  Step& step = *static_cast<Step*>(context);
+  if (!step.module.unwind_index()) {
+    const std::vector<FrameIndex::Entry>& entries = step.module.frame_index().entries;
+    if (const uint64_t index = (address - kMadeTable) / sizeof *value; index < entries.size()) {
+      std::memcpy(value, &entries[index], sizeof *value);
+      return 0;
+    }
+  }
+  const auto word = read_for<uint64_t>(step, Address(address));
   *value = word.value_or(0);
   return word ? 0 : -UNW_EINVAL;
 }
@@ -110,7 +127,8 @@ LibunwindStepper::~LibunwindStepper() {
 std::optional<DwarfRegisters> LibunwindStepper::step(const DwarfRegisters& callee,
                                                      const Memory& stack) const {
   const Module* module = modules_.at(Address(callee[kDwarfRip]));
-  if (module == nullptr || !module->unwind_index()) return std::nullopt;
+  if (module == nullptr) return std::nullopt;
+  if (!module->unwind_index() && module->frame_index().entries.empty()) return std::nullopt;
 
   Step step{callee, stack, code_, *module, nullptr};
   unw_cursor_t cursor;

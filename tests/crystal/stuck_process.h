@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "attach/ptrace_target.h"
+#include "crystal/crystal.h"
+#include "support/crystal_programs.h"
+#include "support/environment.h"
+
+namespace biopsy::test {
+
+// One build of stuck.cr that has said "ready".
+class StuckProcess : public Process {
+ public:
+  StuckProcess(const CrystalBuild& build, Words arguments)
+      : Process(with_program(build.program(), std::move(arguments))) {
+    for (std::string line = read_line(); line != "ready"; line = read_line()) {
+      said_[line.substr(0, line.find(' '))] = line.substr(line.find(' ') + 1);
+    }
+  }
+
+  const std::string& said(const std::string& key) const { return said_.at(key); }
+
+  FiberSnapshot look(const FiberOptions& options = {.reachability = false}) const {
+    PtraceTarget target(pid(), build_path("biopsy"));
+    Monitor silent;
+    return crystal::read_fibers(target, options, silent);
+  }
+
+ private:
+  static Words with_program(const std::string& program, Words arguments) {
+    arguments.insert(arguments.begin(), program);
+    return arguments;
+  }
+
+  std::map<std::string, std::string> said_;
+};
+
+inline const Fiber& fiber_named(const FiberSnapshot& snapshot, const std::string& name) {
+  const auto found = std::find_if(snapshot.fibers.begin(), snapshot.fibers.end(),
+                                  [&](const Fiber& fiber) { return fiber.name == name; });
+  if (found == snapshot.fibers.end()) throw std::runtime_error("no fiber is named " + name);
+  return *found;
+}
+
+}  // namespace biopsy::test
