@@ -32,6 +32,17 @@ Words with_library(const Runtime& ruby, const std::string& library) {
           ruby.executable, "--disable-gems"};
 }
 
+Words with_small_core(const Runtime& ruby) {
+  return {"env", "MALLOC_ARENA_MAX=1", "RUBY_THREAD_VM_STACK_SIZE=65536",
+          "RUBY_THREAD_MACHINE_STACK_SIZE=262144", ruby.executable};
+}
+
+std::string Scene::write_core(const Scratch& scratch) const {
+  std::string core = scratch.path("core");
+  run({"gdb", "-batch", "-nx", "-readnever", "-p", pid_text(), "-ex", "gcore " + core});
+  return core;
+}
+
 Scene::Scene(Words ruby, int parked_fibers)
     : Process(with_scene(std::move(ruby), parked_fibers)), own_(Json::parse(wait_for("ready "))) {}
 

@@ -20,6 +20,8 @@ std::string copy_library(const Runtime& ruby, const Scratch& scratch);
 // The words that run it on another copy of its library.
 Words with_library(const Runtime& ruby, const std::string& library);
 
+Words with_small_core(const Runtime& ruby);
+
 // stuck.rb, once it has settled.
 class Scene : public Process {
  public:
@@ -32,6 +34,9 @@ class Scene : public Process {
   }
 
   Json fibers(const Words& options = {}) const;
+
+  // Returns its path.
+  std::string write_core(const Scratch& scratch) const;
 
   // Checks that every stack is the VM's own backtrace.
   void check_stacks(const Json& listing) const;

@@ -74,11 +74,9 @@ TEST_CASE("each wait is named, and only the stuck have a verdict") {
 TEST_CASE("a core gives the same stacks, waits and deadlock as the process") {
   for (const Runtime& ruby : rubies()) {
     INFO(ruby.version);
-    // Each of the allocator's arenas would add 64 MiB to the core.
-    const Scene scene({"env", "MALLOC_ARENA_MAX=1", ruby.executable});
+    const Scene scene(with_small_core(ruby));
     const Scratch scratch;
-    const std::string core = scratch.path("core");
-    run({"gdb", "-batch", "-nx", "-readnever", "-p", scene.pid_text(), "-ex", "gcore " + core});
+    const std::string core = scene.write_core(scratch);
     const Json listing = biopsy_json({"fibers", "--core", core});
     scene.check_stacks(listing);
     check_waits(scene, listing["fibers"]);

@@ -155,6 +155,8 @@ Wait Waits::wait_in(const SampledFiber& fiber, size_t frame, const SystemCall& c
   if (is_one_of(place.frame.function, {"IO.select", "Kernel#select", "Kernel.select"})) {
     return {.kind = Kind::kSelect, .detail = selected_by(fiber, frame)};
   }
+  // The event loop of nio4r or io-event.
+  if (method == "select") return {.kind = Kind::kSelect, .detail = place.frame.function};
   if (const auto number = call.descriptor ? call.descriptor : objects_.descriptor(self)) {
     return {.kind = Kind::kIo, .detail = describe_descriptor(*number)};
   }
