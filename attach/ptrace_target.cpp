@@ -47,10 +47,22 @@ std::unique_ptr<Copy> PtraceTarget::make_copy(Monitor& monitor) {
   auto copy = std::make_unique<GuardedCopy>(
       executable_, std::move(turn), [this](Address at) { return read<char>(at); }, monitor);
   copy->begin(Message(Kind::kMakeCopy, subject_with_stub(), tracer_for_copy_of(pid())));
+  if (copy->pause() > safeguards().max_pause) {
+    monitor.warn(fmt::format(
+        "the pause took {}, more than was expected or allowed; a busy machine does that.",
+        format_duration(copy->pause())));
+  }
   return copy;
 }
 
+void PtraceTarget::require_not_suspended() const {
+  if (!proc::status(pid()).text("State").starts_with('T')) return;
+  throw Error(name() + " is suspended, so it cannot run code for us.",
+              "Leave out --in-place, or resume it with: kill -CONT " + std::to_string(pid()));
+}
+
 Clearance PtraceTarget::check_intrusion(Intrusion intrusion) {
+  if (intrusion == Intrusion::kInPlace) require_not_suspended();
   const Duration estimate =
       intrusion == Intrusion::kCopy ? check_cost_of_copy(safeguards()) : Duration();
   Monitor silent;
@@ -60,6 +72,7 @@ Clearance PtraceTarget::check_intrusion(Intrusion intrusion) {
 }
 
 std::unique_ptr<Injector> PtraceTarget::open_injector(Monitor& monitor) {
+  require_not_suspended();
   return std::make_unique<GuardedInjector>(executable_, wait_for_turn(monitor), subject_with_stub(),
                                            monitor);
 }

@@ -22,6 +22,8 @@ class PtraceTarget : public LocalProcess {
   std::unique_ptr<Injector> open_injector(Monitor& monitor) override;
 
  private:
+  void require_not_suspended() const;
+
   std::string executable_;
 };
 

@@ -92,6 +92,11 @@ class Zstd : public Compressor {
 std::unique_ptr<Compressor> compressor_for(std::string_view path, Sink& out) {
   if (path.ends_with(".gz")) return std::make_unique<Gzip>(out);
   if (path.ends_with(".zst")) return std::make_unique<Zstd>(out);
+  for (const std::string_view other : {".xz", ".bz2", ".zip", ".lz4", ".zstd"}) {
+    if (!path.ends_with(other)) continue;
+    throw UsageError("biopsy does not write " + std::string(other) + " files.",
+                     "End the name in .gz or .zst.");
+  }
   return std::make_unique<Plain>(out);
 }
 

@@ -11,7 +11,7 @@ inline constexpr Option kCore{"core", Option::Kind::kText, "FILE", "read a core 
 inline constexpr Option kExecutable{"exe", Option::Kind::kText, "FILE",
                                     "the core's executable, if it is not where it was"};
 inline constexpr Option kMaxPause{"max-pause", Option::Kind::kDuration, "TIME",
-                                  "refuse if the process would pause for longer (100ms)"};
+                                  "refuse if the expected pause is longer (100ms)"};
 inline constexpr Option kSkipCheck{"skip-check", Option::Kind::kText, "NAME",
                                    "at your own risk, do not check memory or seccomp"};
 inline constexpr Option kLast{"last", Option::Kind::kFlag, "",

@@ -15,6 +15,7 @@ TEST_CASE("a suspended process is dumped, and stays suspended") {
   const std::string threads = status_of(holder.pid(), "Threads");
 
   check_summary_of_holder(biopsy(summary_of(holder.pid())));
+  check_refused(biopsy(summary_of(holder.pid()) + Words{"--in-place"}), "is suspended");
   wait_until("it is back in its stop", is_suspended);
   CHECK(status_of(holder.pid(), "Threads") == threads);
   CHECK(children_of(holder.pid()).empty());

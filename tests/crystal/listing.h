@@ -10,8 +10,10 @@ namespace biopsy::test {
 // A program of tests/programs/ that has said "ready".
 class CrystalProcess : public Process {
  public:
-  explicit CrystalProcess(const std::string& name, const Words& arguments = {})
-      : Process(with_program(crystal_program(name), arguments)), source_(crystal_source(name)) {
+  explicit CrystalProcess(const std::string& name, const Words& arguments = {},
+                          const Words& flags = {})
+      : Process(with_program(crystal_program(name, flags), arguments)),
+        source_(crystal_source(name)) {
     for (std::string line = read_line(); line != "ready"; line = read_line()) said_.push_back(line);
   }
 
