@@ -228,10 +228,11 @@ class BiopsyHost:
                 gdb.execute("continue", to_string=True)
                 self._list_threads()
                 if not events or getattr(events[-1], "stop_signal", None) != "SIGCHLD":
-                    return 0
+                    break
                 if gdb.parse_and_eval("$_siginfo._sifields._kill.si_pid") == os.getpid():
                     gdb.execute("queue-signal 0")
                     return 1
+        return 0
 
 
 @contextlib.contextmanager
