@@ -67,10 +67,9 @@ class BiopsyFiberView(gdb.unwinder.Unwinder):
         if int(frame.read_register("rsp")) != self._stack_pointer:
             return None
         values = {name: gdb.Value(value).cast(frame.read_register(name).type)
-                  for name, value in self._registers.items()}
-        below_the_fiber = gdb.Value(self._registers["rsp"]).cast(values["rsp"].type)
-        caller = frame.create_unwind_info(
-            types.SimpleNamespace(sp=below_the_fiber, pc=frame.read_register("rip")))
+                  for name, value in self._registers.items() if name != "eflags"}
+        frame_id = types.SimpleNamespace(sp=values["rsp"], pc=frame.read_register("rip"))
+        caller = frame.create_unwind_info(frame_id)
         for name, value in values.items():
             caller.add_saved_register(name, value)
         return caller

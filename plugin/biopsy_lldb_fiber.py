@@ -2,14 +2,18 @@
 not know. The program's own registers are never changed."""
 
 import struct
+import sys
 from typing import Any, Dict, List, Optional, Tuple
 
 THREAD_ID = 0x7FFFFFFF  # above any real one
 DWARF_NUMBERS = "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split()
 ROLES = {"rip": "pc", "rsp": "sp", "rbp": "fp"}
 
-# The process's stop id when the fiber was selected, its name, and its registers.
-selected: Optional[Tuple[int, str, Dict[str, int]]] = None
+
+def selection() -> Optional[Tuple[int, str, Dict[str, int]]]:
+    """The process's stop id when the fiber was selected, its name, and its registers. It is kept on
+    the lldb module, since LLDB loads this one afresh each time."""
+    return getattr(sys.modules["lldb"], "biopsy_fiber", None)
 
 
 class OperatingSystemPlugIn:
@@ -17,6 +21,7 @@ class OperatingSystemPlugIn:
         self._process = process
 
     def get_thread_info(self) -> List[Dict[str, Any]]:
+        selected = selection()
         if selected is None or selected[0] != self._process.GetStopID():
             return []
         return [{"tid": THREAD_ID, "name": selected[1], "state": "stopped", "stop_reason": "none"}]
@@ -31,5 +36,6 @@ class OperatingSystemPlugIn:
         return {"sets": ["General Purpose Registers"], "registers": registers}
 
     def get_register_data(self, _thread: int) -> bytes:
+        selected = selection()
         values = selected[2] if selected is not None else {}
         return b"".join(struct.pack("<Q", values.get(name, 0)) for name in DWARF_NUMBERS)

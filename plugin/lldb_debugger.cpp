@@ -212,13 +212,10 @@ void LldbDebugger::show_stack(const std::string& registers, const std::string& n
   // The name is the program's text, so it reaches Python as digits.
   std::string digits;
   for (const char c : name) digits += fmt::format("{:02x}", static_cast<uint8_t>(c));
-  run_command(fmt::format("command script import \"{}\"", script));
-  run_command(
-      registers == "{}"
-          ? "script biopsy_lldb_fiber.selected = None"
-          : fmt::format(
-                "script biopsy_lldb_fiber.selected = ({}, bytes.fromhex('{}').decode(), {})",
-                process_.GetStopID(), digits, registers));
+  run_command(registers == "{}"
+                  ? "script lldb.biopsy_fiber = None"
+                  : fmt::format("script lldb.biopsy_fiber = ({}, bytes.fromhex('{}').decode(), {})",
+                                process_.GetStopID(), digits, registers));
   run_command(setting + "experimental.os-plugin-reports-all-threads false");
   run_command(fmt::format("{}python-os-plugin-path \"{}\"", setting, script));
   if (registers == "{}") {

@@ -29,7 +29,7 @@ std::string describe_symbols(const Target& target, Address in_runtime) {
   return fmt::format("{} {}", module->path(),
                      file == nullptr          ? "cannot be opened, so only its exports are known"
                      : file->is_stripped()    ? "is stripped"
-                     : file->has_debug_info() ? "has symbols and debug info"
+                     : file->has_debug_info() ? "has symbols, and some or all debug info"
                                               : "has symbols but no debug info");
 }
 

@@ -13,7 +13,8 @@ namespace {
 
 const Runtime kRuntimes[] = {
     {"Ruby", ruby::recognizes, ruby::identify, ruby::dump_heap, ruby::read_fibers},
-    {"Crystal", crystal::recognizes, crystal::identify, nullptr, crystal::read_fibers},
+    {"Crystal", crystal::recognizes, crystal::identify, nullptr, crystal::read_fibers,
+     crystal::saved_registers},
 };
 
 }  // namespace
