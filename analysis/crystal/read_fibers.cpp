@@ -2,6 +2,7 @@
 
 #include "crystal/crystal.h"
 #include "crystal/fiber_sample.h"
+#include "crystal/never_wakes.h"
 #include "crystal/snapshot_builder.h"
 
 namespace biopsy::crystal {
@@ -37,6 +38,7 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
   snapshot.source = target.name();
   snapshot.pause = sample.pause;
   add_notes(sample, *modules.executable(), snapshot);
+  if (options.reachability) mark_never_waking(target, layout, snapshot, monitor);
   return snapshot;
 }
 

@@ -10,6 +10,7 @@ class Kept
   class_getter weak = [] of WeakRef(Line)
   class_getter pointers = [] of Pointer(UInt8)
   class_getter mailbox = Line.new
+  class_property closer : Closer?
 end
 
 class Closer
@@ -45,7 +46,7 @@ def start_held
   receiver("held by a sleeper") { |line| spawn { sleep 1000.seconds; line.close } }
   receiver("held by a receiver") { |line| spawn { line.send(Kept.mailbox.receive) } }
   receiver("held weakly") { |line| Kept.weak << WeakRef.new(line) }
-  receiver("held by a finalizer") { |line| Closer.new(line) }
+  receiver("held by a finalizer") { |line| Kept.closer = Closer.new(line) }
   receiver("held by C") { |line| LibC.malloc(64).as(Line*)[4] = line }
   receiver("held from the far end of a large object") do |line|
     large = Pointer(Line).malloc(400_000)
@@ -72,10 +73,12 @@ def step(&block)
   3.times { sleep 5.milliseconds }
 end
 
-step { start_lost }
-GC.collect
-GC.disable
+# A new fiber may inherit the stack of one that ended, stale words and all, so the held come first.
 step { start_held }
+step { start_lost }
+step { GC.collect }
+GC.disable
+Kept.closer = nil
 step { make_objects }
 STDOUT << "ready\n"
 STDOUT.flush

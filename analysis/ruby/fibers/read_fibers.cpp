@@ -6,6 +6,7 @@
 
 #include "ruby/fibers/heap_fibers.h"
 #include "ruby/fibers/waits.h"
+#include "ruby/never_wakes.h"
 #include "target/unwinder.h"
 
 namespace biopsy::ruby {
@@ -221,6 +222,7 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
     snapshot.notes.emplace_back(
         "The symbol table was not found, so C methods have no names and waits are unknown.");
   }
+  if (options.reachability) mark_never_waking(target, snapshot, monitor);
   return snapshot;
 }
 

@@ -1,0 +1,178 @@
+#include "crystal/never_wakes.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "crystal/gc/walk.h"
+#include "crystal/snapshot_builder.h"
+#include "fibers/never_wakes.h"
+#include "heap/address_index.h"
+#include "target/frozen_target.h"
+
+namespace biopsy::crystal {
+namespace {
+
+// What an object is, as far as that decides which of its words count. These are the graph's types.
+enum class Role : uint8_t { kData, kFiber, kDeadFiber, kStack, kMalloc, kGlobals };
+
+Role role_of_type(const std::string& name) {
+  using Kind = gc::Area::Kind;
+  if (name == "Fiber") return Role::kFiber;
+  if (name == "dead Fiber") return Role::kDeadFiber;
+  if (name == name_of(Kind::kFiberStack) || name == name_of(Kind::kThreadStack))
+    return Role::kStack;
+  if (name == name_of(Kind::kMalloc)) return Role::kMalloc;
+  return name == name_of(Kind::kGlobals) ? Role::kGlobals : Role::kData;
+}
+
+// Off the list, and with a stack that was used: one that is being made is off the list too.
+bool is_dead_fiber(std::span<const Address> words, const FiberLayout& layout,
+                   uint64_t fiber_bytes) {
+  constexpr uint64_t kUnusedStackBytes = 80;
+  if (words.size_bytes() != fiber_bytes || layout.proc >= fiber_bytes ||
+      static_cast<uint32_t>(words[0].value()) != layout.type_id) {
+    return false;
+  }
+  const auto field = [&](uint32_t offset) { return words[offset / gc::kWordBytes]; };
+  return field(layout.stack_limit) && field(layout.stack_limit) < field(layout.stack_top) &&
+         field(layout.stack_top) + kUnusedStackBytes < field(layout.stack_bottom);
+}
+
+HeapGraph read_graph(const Memory& memory, const Modules& modules, const Layout& layout,
+                     const FiberSample& sample, Monitor& monitor) {
+  const gc::Blocks blocks(memory, modules, monitor);
+  std::unordered_set<Address> listed;
+  for (const SampledFiber& fiber : sample.fibers) {
+    if (blocks.object_at(fiber.address) != fiber.address) {
+      throw Error("the collector's tables lack fiber " + to_string(fiber.address) + ".");
+    }
+    listed.insert(fiber.address);
+  }
+  std::vector<gc::Area> areas = gc::find_roots(modules, blocks.tables(), sample.threads, sample);
+  for (gc::Area& arena : gc::find_malloc_arenas(memory, modules.mappings())) {
+    // A collector that was built to use sbrk shares "[heap]" with malloc.
+    if (!arena.extent.contains(blocks.tables().lowest_index)) areas.push_back(std::move(arena));
+  }
+
+  GraphBuilder builder({.labels = false});
+  const TypeId data = builder.add_type("data");
+  const TypeId fiber = builder.add_type("Fiber");
+  const TypeId dead_fiber = builder.add_type("dead Fiber");
+  const uint64_t fiber_bytes = blocks.bytes_of(sample.fibers.at(0).address);
+  const auto describe = [&](ObjectFacts& object, std::span<const Address> words) {
+    object.type = data;
+    if (object.bytes != fiber_bytes) return;
+    if (is_dead_fiber(words, layout.fiber, fiber_bytes)) object.type = dead_fiber;
+    if (listed.contains(object.address)) object.type = fiber;
+  };
+  gc::walk_heap(memory, blocks, areas, describe, builder, monitor);
+  return std::move(builder).finish(monitor);
+}
+
+// Tells the program's references from the runtime's bookkeeping and its leftovers.
+class Holders {
+ public:
+  Holders(const HeapGraph& graph, const AddressIndex& index, const Memory& memory,
+          const Layout& layout)
+      : graph_(graph) {
+    for (const std::string& name : graph.type_names()) roles_.push_back(role_of_type(name));
+    scheduling_.insert(index.find(layout.fibers));
+    for (const Address thread : thread_objects(memory, layout)) add_scheduling(index.find(thread));
+  }
+
+  // A fiber on a channel or a lock cannot be woken by resuming it, so little is lost by ignoring
+  // who only happens to have its address: each switch leaves that on a stack.
+  bool is_void(NodeId from, NodeId to) const {
+    if (role(from) == Role::kDeadFiber) return true;
+    if (role(to) != Role::kFiber) return false;
+    return (role(from) != Role::kData && role(from) != Role::kGlobals) ||
+           scheduling_.contains(from);
+  }
+
+ private:
+  Role role(NodeId node) const { return roles_[graph_.type(node)]; }
+
+  static std::vector<Address> thread_objects(const Memory& memory, const Layout& layout) {
+    constexpr size_t kMostThreads = 1 << 16;
+    std::vector<Address> threads;
+    if (!layout.threads) return threads;
+    Address thread = memory.read<LinkedList>(layout.threads->list).head;
+    while (thread && threads.size() < kMostThreads) {
+      threads.push_back(thread);
+      if (layout.threads->next == 0) break;
+      thread = memory.read<Address>(thread + layout.threads->next);
+    }
+    return threads;
+  }
+
+  // A thread, its scheduler, and that one's queues, whose slots are not cleared after use.
+  void add_scheduling(NodeId node, int depth = 2) {
+    if (node == kNoNode || role(node) != Role::kData) return;
+    scheduling_.insert(node);
+    if (depth == 0) return;
+    for (const NodeId part : graph_.references(node)) add_scheduling(part, depth - 1);
+  }
+
+  const HeapGraph& graph_;
+  std::vector<Role> roles_;  // by type
+  std::unordered_set<NodeId> scheduling_;
+};
+
+// One that waits to be resumed may be known only to the event loop, or be on its way through a
+// pipe to another thread.
+bool is_candidate(const Fiber& fiber) {
+  return may_never_wake(fiber) &&
+         std::count(fiber.wait->objects.begin(), fiber.wait->objects.end(), fiber.id) == 0;
+}
+
+void judge(Target& still, const Layout& layout, FiberSnapshot& snapshot, Monitor& monitor) {
+  const FiberSample sample = sample_fibers(still, layout, monitor);
+  if (sample.broken_link) throw Error("the list of fibers is damaged.");
+  const Modules modules(still);
+  const HeapGraph graph = read_graph(still, modules, layout, sample, monitor);
+  const AddressIndex index(graph.addresses());
+
+  std::vector<NodeId> live = graph.roots();
+  // A global is known to hold the list, so this proves that the program's globals were read.
+  const auto holds_list = [&](NodeId root) {
+    const std::span<const NodeId> held = graph.references(root);
+    return role_of_type(graph.type_name(root)) == Role::kGlobals &&
+           std::count(held.begin(), held.end(), index.find(layout.fibers)) > 0;
+  };
+  if (std::none_of(live.begin(), live.end(), holds_list)) {
+    throw Error("the program's globals were not found.");
+  }
+  std::vector<Fiber> suspects;
+  for (const Fiber& fiber : build_snapshot(still, modules, layout, sample, monitor).fibers) {
+    if (is_candidate(fiber)) {
+      suspects.push_back(fiber);
+    } else {
+      live.push_back(index.find(fiber.id));
+    }
+  }
+  const Holders holders(graph, index, still, layout);
+  const auto is_void = [&](NodeId from, NodeId to) { return holders.is_void(from, to); };
+  mark_suspects(graph, index, live, suspects, is_void, snapshot, monitor);
+}
+
+}  // namespace
+
+void mark_never_waking(Target& target, const Layout& layout, FiberSnapshot& snapshot,
+                       Monitor& monitor) {
+  if (std::none_of(snapshot.fibers.begin(), snapshot.fibers.end(), is_candidate)) return;
+  try {
+    if (snapshot.pause == Duration()) {  // a core, or held by a debugger
+      judge(target, layout, snapshot, monitor);
+      return;
+    }
+    const std::unique_ptr<Copy> copy = target.make_copy(monitor);
+    snapshot.pause += copy->pause();
+    FrozenTarget frozen(target, *copy);
+    judge(frozen, layout, snapshot, monitor);
+  } catch (const Error& error) {
+    monitor.check();  // --timeout ends the command, not just this check
+    leave_out_reachability(snapshot, error);
+  }
+}
+
+}  // namespace biopsy::crystal

@@ -1,0 +1,74 @@
+#include <doctest/doctest.h>
+
+#include <map>
+
+#include "support/crystal_programs.h"
+#include "support/environment.h"
+
+namespace biopsy::test {
+namespace {
+
+using Tally = std::map<std::string, int>;
+
+// How many fibers of each name can never wake.
+Tally never_waking(const Json& said) {
+  Tally tally;
+  for (const Json& fiber : said["fibers"].items()) {
+    if (fiber["stuck"].is_null() || fiber["stuck"].text() != "never-wakes") continue;
+    ++tally[fiber["name"].is_null() ? "unnamed" : fiber["name"].text()];
+  }
+  return tally;
+}
+
+std::string describe(const Tally& tally) {
+  std::string text;
+  for (const auto& [name, count] : tally) text += std::to_string(count) + " " + name + "; ";
+  return text;
+}
+
+Json look_at(const Process& program) {
+  return biopsy_json({"fibers", "-p", program.pid_text(), "--max-pause", "2s"});
+}
+
+TEST_CASE("a Ruby core says that the check was left out") {
+  const Scratch scratch;
+  Process program({"/usr/bin/ruby", source_path("tests/programs/orphans.rb")});
+  program.wait_for("ready");
+  const std::string core = scratch.path("core");
+  run({"gdb", "-nx", "-batch", "-p", program.pid_text(), "-ex", "gcore " + core});
+  const Json said = biopsy_json({"fibers", "--core", core});
+  CHECK(never_waking(said).empty());
+  CHECK_CONTAINS(said["left_out"]["never_wakes"].text(), "cannot be read from a core");
+}
+
+TEST_CASE("a Crystal fiber never wakes only if nothing live can reach what it waits on") {
+  Process program({crystal_program("orphans")});
+  program.wait_for("ready");
+  CHECK(describe(never_waking(look_at(program))) ==
+        "1 lost after its producer ended; 1 lost ping; 1 lost pong; 50 lost receiver; "
+        "1 lost select; 1 lost sender; ");
+}
+
+TEST_CASE("where a copy would pause for too long, the check is left out and the rest is told") {
+  const auto build = crystal_build("1.6-default");
+  if (!build) return;
+  Process program({build->program(), "scene", "10000"});
+  program.wait_for("ready");
+  const Json said = biopsy_json({"fibers", "-p", program.pid_text(), "--max-pause", "200ms"});
+  CHECK(said["fibers"].items().size() > 10000);
+  CHECK(never_waking(said).empty());
+  CHECK_CONTAINS(said["left_out"]["never_wakes"].text(), "--max-pause");
+}
+
+TEST_CASE("a Ruby thread never wakes only if nothing live can reach it or what it waits on") {
+  for (const Runtime& ruby : rubies()) {
+    CAPTURE(ruby.version);
+    Process program({ruby.executable, source_path("tests/programs/orphans.rb")});
+    program.wait_for("ready");
+    CHECK(describe(never_waking(look_at(program))) ==
+          "1 lost ping; 1 lost pong; 5 lost receiver; 1 lost sender; ");
+  }
+}
+
+}  // namespace
+}  // namespace biopsy::test
