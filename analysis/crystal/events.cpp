@@ -1,7 +1,5 @@
 #include "crystal/events.h"
 
-#include <algorithm>
-
 namespace biopsy::crystal {
 namespace {
 
@@ -10,14 +8,6 @@ using Kind = Event::Kind;
 std::optional<Duration> instant(uint64_t seconds, uint64_t nanoseconds) {
   if (seconds >= uint64_t{1} << 33 || nanoseconds >= 1'000'000'000) return std::nullopt;
   return std::chrono::seconds(seconds) + Duration(nanoseconds);
-}
-
-// Crystal's own loop goes by CLOCK_BOOTTIME, which also counts this.
-Duration time_suspended() {
-  timespec boot{};
-  clock_gettime(CLOCK_BOOTTIME, &boot);
-  const Duration since_boot = std::chrono::seconds(boot.tv_sec) + Duration(boot.tv_nsec);
-  return std::max(since_boot - Clock::now().time_since_epoch(), Duration());
 }
 
 }  // namespace
@@ -58,7 +48,6 @@ std::optional<Event> read_polling_event(const Memory& memory, Address address, A
   Event event;
   if (raw.number(kHasDeadline) != 0) {
     event.deadline = instant(raw[kSeconds].value(), raw.number(kNanoseconds));
-    if (event.deadline) *event.deadline -= time_suspended();
   }
   if (!is_io) {
     if (raw.number(kHasDeadline) == 0 || raw[kNext]) return std::nullopt;

@@ -13,7 +13,7 @@ struct Event {
 
   Kind kind = Kind::kTimer;
   int descriptor = -1;
-  std::optional<Duration> deadline;  // by CLOCK_MONOTONIC
+  std::optional<Duration> deadline;  // by the clock of its loop
   bool has_fired = false;            // and its fiber is about to be queued
 
   // Whether the loop is known to hold it. The only timer of Crystal's own loop has no links, and

@@ -24,34 +24,49 @@ constexpr uint64_t kBytesOfAShallowStack = 8 << 10;
 
 using Fibers = std::vector<SampledFiber*>;
 
-void copy_stacks(const Memory& memory, const Fibers& fibers) {
+// Crystal's own event loop goes by CLOCK_BOOTTIME, which also counts this.
+Duration time_suspended() {
+  timespec boot{};
+  clock_gettime(CLOCK_BOOTTIME, &boot);
+  const Duration since_boot = std::chrono::seconds(boot.tv_sec) + Duration(boot.tv_nsec);
+  return std::max(since_boot - Clock::now().time_since_epoch(), Duration());
+}
+
+Address start_of_copy(const SampledFiber& fiber) {
+  if (fiber.thread == nullptr) return fiber.stack_top;
+  return std::max(fiber.thread->registers.stack_pointer() - kRedZoneBytes, fiber.stack_limit);
+}
+
+// Returns the block that holds the copies.
+std::unique_ptr<std::byte[]> copy_stacks(const Memory& memory, const Fibers& fibers) {
   uint64_t spare_bytes = kBytesForDeepStacks;
-  std::vector<std::string> copies(fibers.size());
-  std::vector<Memory::Piece> pieces;
-  pieces.reserve(fibers.size());
+  std::vector<size_t> lengths;
+  size_t total = 0;
   for (const SampledFiber* fiber : fibers) {
-    const Address start = fiber->thread == nullptr
-                              ? fiber->stack_top
-                              : std::max(fiber->thread->registers.stack_pointer() - kRedZoneBytes,
-                                         fiber->stack_limit);
+    const Address start = start_of_copy(*fiber);
     const uint64_t used = fiber->stack_holds(start) ? fiber->stack_bottom - start : 0;
     const uint64_t length =
         std::min({used, kMostBytesOfAStack, kBytesOfAShallowStack + spare_bytes});
     spare_bytes -= length - std::min(length, kBytesOfAShallowStack);
-    std::string& copy = copies[pieces.size()];
-    copy.resize(length);
-    pieces.push_back({start, std::as_writable_bytes(std::span(copy))});
+    total += lengths.emplace_back(length);
+  }
+  std::unique_ptr<std::byte[]> block(new std::byte[total]);
+  prefault(block.get(), total);
+  std::vector<Memory::Piece> pieces(fibers.size());
+  for (size_t index = 0, at = 0; index < fibers.size(); at += lengths[index++]) {
+    pieces[index] = {start_of_copy(*fibers[index]), {block.get() + at, lengths[index]}};
   }
   memory.read_pieces(pieces);
   for (size_t index = 0; index < fibers.size(); ++index) {
     SampledFiber& fiber = *fibers[index];
-    const size_t length = copies[index].size();
-    copies[index].resize(pieces[index].into.size());
-    fiber.stack = CopiedMemory(pieces[index].address, std::move(copies[index]));
-    if (fiber.thread != nullptr && fiber.stack.bytes().empty()) {  // the red zone is not mapped yet
-      fiber.stack = CopiedMemory(memory, fiber.thread->registers.stack_pointer(), length);
+    Memory::Piece& piece = pieces[index];
+    if (fiber.thread != nullptr && piece.into.empty()) {  // the red zone is not mapped yet
+      piece = {fiber.thread->registers.stack_pointer(), {piece.into.data(), lengths[index]}};
+      memory.read_pieces({&piece, 1});
     }
+    fiber.stack = StackCopy(piece.address, piece.into);
   }
+  return block;
 }
 
 // Marks the fibers whose stacks differ from their copies, and returns how many do.
@@ -64,7 +79,7 @@ size_t mark_moved(const Memory& memory, const Fibers& fibers) {
     pieces.clear();
     auto room = std::as_writable_bytes(std::span(now));
     for (size_t index = first; index < fibers.size(); ++index) {
-      const CopiedMemory& stack = fibers[index]->stack;
+      const StackCopy& stack = fibers[index]->stack;
       if (stack.bytes().size() > room.size()) break;
       pieces.push_back({stack.start(), room.first(stack.bytes().size())});
       room = room.subspan(stack.bytes().size());
@@ -81,12 +96,18 @@ size_t mark_moved(const Memory& memory, const Fibers& fibers) {
   return moved;
 }
 
+void reserve(std::vector<SampledFiber>& fibers, size_t count) {
+  fibers.reserve(count);
+  prefault(fibers.data(), count * sizeof(SampledFiber));
+}
+
 class Sampler {
  public:
   Sampler(Target& target, const Layout& layout) : target_(target), layout_(layout), heap_(target) {}
 
   // Reads the fibers of the running target, and their stacks too if there are many.
-  void read_ahead() {
+  void read_ahead(size_t expected) {
+    reserve(earlier_.fibers, expected);
     walk_fiber_list(heap_, layout_, earlier_);
     stacks_in_stop_ = earlier_.fibers.size();
     if (earlier_.fibers.size() <= kFewFibers) return;
@@ -94,7 +115,7 @@ class Sampler {
     for (SampledFiber& fiber : earlier_.fibers) {
       if (fiber.resumable) parked.push_back(&fiber);
     }
-    copy_stacks(target_, parked);
+    earlier_.blocks.push_back(copy_stacks(target_, parked));
     stacks_in_stop_ -= parked.size();
   }
 
@@ -106,10 +127,9 @@ class Sampler {
     for (SampledFiber& fiber : earlier_.fibers) {
       if (!fiber.stack.bytes().empty() && !fiber.has_moved) reusable_.push_back(&fiber);
     }
-    // Touched now, so that no page of it is faulted in during the stop.
     FiberSample sample;
-    sample.fibers.resize(count + count / 16);
-    sample.fibers.clear();
+    sample.blocks = std::move(earlier_.blocks);
+    reserve(sample.fibers, count + count / 16);
 
     Fibers reused;
     reused.reserve(count);
@@ -131,6 +151,7 @@ class Sampler {
  private:
   void read_stopped(FiberSample& sample, Fibers& reused) {
     sample.time = target_.monotonic_time();
+    if (sample.time && layout_.fiber.has_own_event_loop) *sample.time += time_suspended();
     heap_.refresh();
     walk_fiber_list(heap_, layout_, sample);
     sample.scheduling = sample_schedulers(heap_, layout_, sample.threads);
@@ -149,7 +170,7 @@ class Sampler {
         fiber.thread = inside->second;
       (reuse_stack(fiber) ? reused : fresh).push_back(&fiber);
     }
-    copy_stacks(target_, fresh);
+    sample.blocks.push_back(copy_stacks(target_, fresh));
     find_evidence(heap_, layout_, sample, fresh);
   }
 
@@ -175,7 +196,7 @@ class Sampler {
         old.stack_top != fiber.stack_top || old.proc != fiber.proc) {
       return false;
     }
-    fiber.stack = std::move(old.stack);
+    fiber.stack = old.stack;
     return true;
   }
 
@@ -192,8 +213,10 @@ class Sampler {
 }  // namespace
 
 FiberSample sample_fibers(Target& target, const Layout& layout, Monitor& monitor) {
+  // A stack and its guard page are two mappings.
+  const size_t expected = target.recent_mappings()->size() / 2;
   Sampler sampler(target, layout);
-  if (target.is_live()) sampler.read_ahead();
+  if (target.is_live()) sampler.read_ahead(expected);
   monitor.check();
   // A stack that changed may have been read half-way through, so those get a stop of their own.
   if (sampler.take_sample() > 0) {

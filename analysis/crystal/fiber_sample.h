@@ -8,6 +8,7 @@
 #include "crystal/evidence.h"
 #include "crystal/layout.h"
 #include "crystal/schedulers.h"
+#include "crystal/stack_copy.h"
 #include "target/sampled_memory.h"
 
 namespace biopsy::crystal {
@@ -22,7 +23,7 @@ struct SampledFiber {
   Address stack_bottom;
   bool resumable = false;
   const Thread* thread = nullptr;  // the one whose stack pointer is in this stack
-  CopiedMemory stack;
+  StackCopy stack;
   Evidence evidence;
 
   // Its stack was read outside the stop and has changed since, so it is certainly not stuck, and
@@ -43,8 +44,9 @@ struct FiberSample {
   std::vector<SampledFiber> fibers;  // oldest first
   std::vector<Thread> threads;
   SchedulerSample scheduling;
-  Address broken_link;  // the fiber after which the list is damaged
-  std::optional<Duration> time;
+  Address broken_link;                               // the fiber after which the list is damaged
+  std::vector<std::unique_ptr<std::byte[]>> blocks;  // which hold the stacks
+  std::optional<Duration> time;                      // by the clock of the event loop
   Duration pause{};
 };
 

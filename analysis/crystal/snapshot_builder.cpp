@@ -25,6 +25,7 @@ class SnapshotBuilder {
         symbolizer_(modules, *modules.executable()) {
     snapshot_.standard_library = symbolizer_.standard_library();
     snapshot_.fibers.reserve(sample.fibers.size());
+    prefault(snapshot_.fibers.data(), sample.fibers.size() * sizeof(Fiber));
     for (const SampledScheduler& each : sample.scheduling.schedulers) {
       if (each.run_queue) queued_.insert(each.run_queue->begin(), each.run_queue->end());
       loop_fibers_.insert(each.loop_fiber);

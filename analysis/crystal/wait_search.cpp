@@ -25,7 +25,7 @@ class HeapAndStacks : public Memory {
                      [](const auto& a, const auto& b) { return a.first > b.first; });
   }
 
-  const CopiedMemory* stack_at(Address address) const {
+  const StackCopy* stack_at(Address address) const {
     if (last_ != nullptr && address >= last_->start() && address < last_->end()) return last_;
     const auto after = std::partition_point(stacks_.begin(), stacks_.end(),
                                             [&](const auto& s) { return s.first <= address; });
@@ -34,14 +34,14 @@ class HeapAndStacks : public Memory {
   }
 
   size_t read_some(Address address, std::span<std::byte> into) const override {
-    const CopiedMemory* stack = stack_at(address);
+    const StackCopy* stack = stack_at(address);
     return stack != nullptr ? stack->read_some(address, into) : heap_.read_some(address, into);
   }
 
  private:
   const Memory& heap_;
-  std::vector<std::pair<Address, const CopiedMemory*>> stacks_;
-  mutable const CopiedMemory* last_ = nullptr;
+  std::vector<std::pair<Address, const StackCopy*>> stacks_;
+  mutable const StackCopy* last_ = nullptr;
 };
 
 // A Crystal::SpinLock was once an object, and is now a number in builds for several threads and
@@ -80,19 +80,13 @@ class Search {
     Evidence& evidence = fiber.evidence = {};
     read_timers(fiber);
     if (evidence.event && !evidence.selects) return true;
-    read_own_nodes(fiber);
-    if (evidence.event && !evidence.selects && evidence.event->is_linked) return true;
-    // A ring's node is proof of what kind of wait this is.
-    if (evidence.channels.empty() && !evidence.on_condition) read_select(fiber);
+    const bool has_node = read_own_nodes(fiber);
+    if (evidence.event && evidence.event->is_linked && !evidence.selects && !has_node) return true;
+    examine_words(fiber, 0);
+    if (!is_in_plain_wait(fiber)) read_select(fiber);
     // Optimized code may keep no more than the address of a field.
-    for (const uint32_t into : {0, 8, 16, 24, 32, 40}) {
-      if (objects_.evidence_on(fiber.address) != nullptr) break;
-      each_word(fiber, [&](Address, Address word) {
-        if (may_be_object(fiber, word)) objects_.examine(word - into);
-        return objects_.evidence_on(fiber.address) != nullptr;
-      });
-      if (evidence.channels.empty() && !evidence.on_condition && into >= 16) break;
-    }
+    const uint32_t last_field = has_node ? 5 * kWord : 2 * kWord;
+    for (uint32_t field = kWord; field <= last_field; field += kWord) examine_words(fiber, field);
     return false;
   }
 
@@ -107,13 +101,14 @@ class Search {
                                        [&](const ChannelWait& w) { return w.node == wait.node; });
         if (same != evidence.channels.end()) {
           *same = wait;
-        } else if (!fiber.stack_holds(wait.node) && evidence.selects) {
+        } else if (fiber.stack_holds(wait.node) || evidence.selects) {
           evidence.channels.push_back(wait);
         }
       }
     }
     if (evidence.mutex) evidence.on_condition = false;
-    if (evidence.names_object() && evidence.event && !evidence.event->is_linked) {
+    // An earlier sleep or a closed descriptor may have left its event on the stack.
+    if (evidence.names_object() && evidence.event && !evidence.selects && !evidence.io) {
       evidence.event.reset();
     }
   }
@@ -122,6 +117,22 @@ class Search {
   bool may_be_object(const SampledFiber& fiber, Address word) const {
     return is_pointer(word) && !fiber.stack_holds(word) && word != fiber.address &&
            (word < layout_.image_start || word >= layout_.image_end);
+  }
+
+  void examine_words(const SampledFiber& fiber, uint32_t field) {
+    each_word(fiber, [&](Address, Address word) {
+      if (!may_be_object(fiber, word)) return false;
+      if (objects_.evidence_on(fiber.address) != nullptr) return true;
+      objects_.examine(word - field);
+      return false;
+    });
+  }
+
+  // Known to wait for one thing, and so not in a select, whose nodes are in the heap.
+  bool is_in_plain_wait(const SampledFiber& fiber) const {
+    const Evidence* listed = objects_.evidence_on(fiber.address);
+    return listed != nullptr &&
+           (listed->channels.empty() || fiber.stack_holds(listed->channels.front().node));
   }
 
   bool is_linked(Address node) const {
@@ -146,26 +157,31 @@ class Search {
     if (evidence.selects && !evidence.event) evidence.event = Event();
   }
 
-  // The structures on its own stack that name the fiber.
-  void read_own_nodes(SampledFiber& fiber) const {
+  // The structures on its own stack that name the fiber. True if one looks like a node of a ring,
+  // which proves nothing by itself: closing a channel leaves its nodes linked.
+  bool read_own_nodes(SampledFiber& fiber) const {
+    constexpr uint32_t kStillWaits = 28;  // in a Sync::Waiter
     Evidence& evidence = fiber.evidence;
+    bool has_node = false;
     each_word(fiber, [&](Address slot, Address word) {
       if (word != fiber.address) return false;
       if (layout_.fiber.has_own_event_loop && !evidence.selects) {
         const auto event = read_polling_event(memory_, slot - kWord, fiber.address);
-        if (event &&
-            (event->is_linked || !evidence.event || event->deadline > evidence.event->deadline)) {
+        const std::optional<Event>& known = evidence.event;
+        if (event && (!known || (!known->is_linked &&
+                                 (event->is_linked || event->deadline > known->deadline)))) {
           evidence.event = event;
-          if (event->is_linked) return true;
+          if (event->is_linked && event->kind == Event::Kind::kTimer) return true;
         }
       }
-      if (is_own_node(fiber, slot - kChannelNodeFiber)) {
-        evidence.channels.push_back({.node = slot - kChannelNodeFiber});
-        return true;
+      const Address waiter = slot - kWaiterFiber;
+      if (fiber.stack.try_read<uint8_t>(waiter + kStillWaits) == 1 && is_own_node(fiber, waiter)) {
+        evidence.on_condition = true;
       }
-      evidence.on_condition = is_own_node(fiber, slot - kWaiterFiber);
+      has_node = has_node || evidence.on_condition || is_own_node(fiber, slot - kChannelNodeFiber);
       return evidence.on_condition;
     });
+    return has_node;
   }
 
   bool is_own_node(const SampledFiber& fiber, Address node) const {
@@ -179,7 +195,7 @@ class Search {
 
   // A select keeps its actions, or a context for each, in a Tuple on the stack or in an Array.
   void read_select(SampledFiber& fiber) {
-    constexpr size_t kMostActions = 1 << 16;
+    constexpr size_t kMostActions = 1024;
     constexpr size_t kWordsOfAUnion = 2;
     bool decided = false;
     each_word(fiber, [&](Address, Address word) {
@@ -189,9 +205,10 @@ class Search {
                        [&](Address item) { return read_action(fiber, item, decided); })) {
         return false;
       }
-      for (const Address item : read_array(heap_, word, kWordsOfAUnion, kMostActions)) {
-        read_action(fiber, item, decided);
-      }
+      const std::vector<Address> items = read_array(heap_, word, kWordsOfAUnion, kMostActions);
+      for (const Address item : items) read_action(fiber, item, decided);
+      // The rest are unknown.
+      if (items.size() == kWordsOfAUnion * kMostActions) fiber.evidence.channels.emplace_back();
       return false;
     });
     // The fiber stays in the other rings until it runs again.

@@ -24,7 +24,9 @@ void Mapping::set_path(std::string_view listed) {
 
 std::vector<Mapping> parse_mappings(std::string_view maps) {
   std::vector<Mapping> mappings;
-  for (std::string_view line : split(maps, '\n')) {
+  const std::vector<std::string_view> lines = split(maps, '\n');
+  mappings.reserve(lines.size());
+  for (std::string_view line : lines) {
     const auto start = parse_address(take_field(line, '-'));
     const auto end = parse_address(take_field(line, ' '));
     const std::string_view access = take_field(line, ' ');

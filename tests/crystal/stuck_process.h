@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <stdexcept>
 
 #include "attach/ptrace_target.h"
@@ -10,6 +11,10 @@
 #include "support/environment.h"
 
 namespace biopsy::test {
+
+inline const std::set<std::string> kParkedForGood{
+    "left",   "right",  "orphan", "reader",   "acceptor", "select",  "timed select",
+    "sender", "holder", "locker", "receiver", "forever",  "sleeper", "second receiver"};
 
 // One build of stuck.cr that has said "ready".
 class StuckProcess : public Process {

@@ -10,10 +10,6 @@ namespace {
 using Kind = Wait::Kind;
 using State = Fiber::State;
 
-const std::set<std::string> kParkedForGood{
-    "left",   "right",  "orphan", "reader",   "acceptor", "select",  "timed select",
-    "sender", "holder", "locker", "receiver", "forever",  "sleeper", "second receiver"};
-
 // The look at which each fiber has come to its last wait.
 FiberSnapshot settled_look(const StuckProcess& program) {
   FiberSnapshot snapshot;

@@ -1,0 +1,68 @@
+#!/usr/bin/env python3
+"""Measures `fibers` on Crystal programs: against gdb's attach, and as the fibers multiply."""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from measure import BIOPSY, ROOT, Command, print_header, print_row
+
+RUNS = 7
+
+
+def longest_stall(target: "subprocess.Popen[str]") -> float:
+    """In milliseconds, since it was last asked."""
+    assert target.stdin and target.stdout
+    print(file=target.stdin, flush=True)
+    return float(target.stdout.readline())
+
+
+def time_and_stall(target: "subprocess.Popen[str]", command: Command) -> tuple[float, float]:
+    longest_stall(target)
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    milliseconds = (time.perf_counter() - start) * 1000
+    time.sleep(0.05)  # lets it record a stall that has just ended
+    return milliseconds, longest_stall(target)
+
+
+def measure(program: Path, count: int, gdb: str) -> None:
+    with subprocess.Popen([str(program), str(count)], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as target:
+        longest_stall(target)
+        pid = str(target.pid)
+        ours: Command = [BIOPSY, "fibers", "-p", pid]
+        peer = [gdb, "-nx", "-batch", "-iex", "set debuginfod enabled off", "-p", pid, "-ex", "bt"]
+        # In turns, so that whatever else the machine does falls on both.
+        runs = [(*time_and_stall(target, ours), *time_and_stall(target, peer)) for _ in range(RUNS)]
+        pauses = [json.loads(subprocess.check_output([*ours, "--json", "-c", "1"]))["pause_ms"]
+                  for _ in range(3)]
+    our_time, our_stall, gdb_time, gdb_stall = (median(column) for column in zip(*runs))
+    print_row(f"{count:,}", f"{our_time:.0f} ms", f"{our_time / gdb_time:.2f}",
+              f"{median(pauses):.1f} ms", f"{our_stall:.1f} ms", f"{our_stall / gdb_stall:.3f}",
+              f"{gdb_time:.0f} ms, {gdb_stall:.0f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--crystal", default="crystal", help="the compiler")
+    parser.add_argument("--gdb", default="gdb", help="gdb's executable")
+    parser.add_argument("--counts", type=int, nargs="*", default=[30, 300, 3000, 30000],
+                        help="the numbers of fibers")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "crowd")
+        subprocess.run([options.crystal, "build", ROOT / "bench/crowd.cr", "-o", program],
+                       check=True)
+        print_header("fibers", "time", "of gdb's", "pause reported", "longest stall", "of gdb's",
+                     "gdb's time and stall")
+        for count in options.counts:
+            measure(program, count, options.gdb)
+
+
+if __name__ == "__main__":
+    main()
