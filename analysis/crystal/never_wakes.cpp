@@ -77,7 +77,7 @@ class Holders {
       : graph_(graph) {
     for (const std::string& name : graph.type_names()) roles_.push_back(role_of_type(name));
     scheduling_.insert(index.find(layout.fibers));
-    for (const Address thread : thread_objects(memory, layout)) add_scheduling(index.find(thread));
+    for (const NodeId thread : thread_objects(index, memory, layout)) add_scheduling(thread);
   }
 
   // A fiber on a channel or a lock cannot be woken by resuming it, so little is lost by ignoring
@@ -92,14 +92,12 @@ class Holders {
  private:
   Role role(NodeId node) const { return roles_[graph_.type(node)]; }
 
-  static std::vector<Address> thread_objects(const Memory& memory, const Layout& layout) {
-    constexpr size_t kMostThreads = 1 << 16;
-    std::vector<Address> threads;
+  static std::unordered_set<NodeId> thread_objects(const AddressIndex& index, const Memory& memory,
+                                                   const Layout& layout) {
+    std::unordered_set<NodeId> threads;
     if (!layout.threads) return threads;
     Address thread = memory.read<LinkedList>(layout.threads->list).head;
-    while (thread && threads.size() < kMostThreads) {
-      threads.push_back(thread);
-      if (layout.threads->next == 0) break;
+    while (threads.insert(index.find(thread)).second && thread && layout.threads->next != 0) {
       thread = memory.read<Address>(thread + layout.threads->next);
     }
     return threads;

@@ -4,6 +4,7 @@
 
 #include "support/crystal_programs.h"
 #include "support/environment.h"
+#include "support/front_ends.h"
 
 namespace biopsy::test {
 namespace {
@@ -30,13 +31,38 @@ Json look_at(const Process& program) {
   return biopsy_json({"fibers", "-p", program.pid_text(), "--max-pause", "2s"});
 }
 
-TEST_CASE("a Ruby core says that the check was left out") {
+Json look_at_core(const Process& program) {
   const Scratch scratch;
-  Process program({"/usr/bin/ruby", source_path("tests/programs/orphans.rb")});
-  program.wait_for("ready");
   const std::string core = scratch.path("core");
   run({"gdb", "-nx", "-batch", "-p", program.pid_text(), "-ex", "gcore " + core});
-  const Json said = biopsy_json({"fibers", "--core", core});
+  return biopsy_json({"fibers", "--core", core});
+}
+
+TEST_CASE("the orphan is found in every Crystal build") {
+  for (const CrystalBuild& build : crystal_builds()) {
+    INFO(build.name());
+    Process program({build.program(), "scene", "1"});
+    program.wait_for("ready");
+    CHECK(describe(never_waking(look_at(program))) == "1 orphan; ");
+  }
+}
+
+TEST_CASE("the orphan is found with no copy, in a debugger and in a core") {
+  const auto build = crystal_build("1.6-default");
+  if (!build) return;
+  Process program({build->program(), "scene", "1"});
+  program.wait_for("ready");
+  for (const Front debugger : kDebuggers) {
+    const auto said = run_in_debugger(debugger, program.pid(), {"fibers --json"});
+    CHECK(describe(never_waking(Json::parse(said[0].out))) == "1 orphan; ");
+  }
+  CHECK(describe(never_waking(look_at_core(program))) == "1 orphan; ");
+}
+
+TEST_CASE("a Ruby core says that the check was left out") {
+  Process program({"/usr/bin/ruby", source_path("tests/programs/orphans.rb")});
+  program.wait_for("ready");
+  const Json said = look_at_core(program);
   CHECK(never_waking(said).empty());
   CHECK_CONTAINS(said["left_out"]["never_wakes"].text(), "cannot be read from a core");
 }
