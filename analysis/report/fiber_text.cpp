@@ -101,12 +101,6 @@ std::string describe_code(const FiberSnapshot& snapshot, const Frame& frame) {
   return text + (frame.line != 0 ? " at " : " in ") + describe_place(snapshot, frame);
 }
 
-std::string describe_wait(const Wait& wait) {
-  std::string text(name_of(wait.kind));
-  if (wait.address) text += " " + to_string(wait.address);
-  return wait.detail.empty() ? text : text + ": " + wait.detail;
-}
-
 Paragraph summarize_fibers(const FiberSnapshot& snapshot) {
   FiberGroup all;
   for (const Fiber& fiber : snapshot.fibers) all.push_back(&fiber);

@@ -23,9 +23,6 @@ std::string describe_place(const FiberSnapshot& snapshot, const Frame& frame);
 // "Worker#run at /app/worker.cr:5:7"
 std::string describe_code(const FiberSnapshot& snapshot, const Frame& frame);
 
-// "mutex 0x7f10: held by B"
-std::string describe_wait(const Wait& wait);
-
 // The verdict, the counts, and what was not checked.
 Paragraph summarize_fibers(const FiberSnapshot& snapshot);
 

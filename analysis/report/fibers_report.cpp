@@ -20,6 +20,22 @@ constexpr size_t kMostListed = 10;  // of deadlocks, and of a run queue
 constexpr size_t kInnermostLines = 40;
 constexpr size_t kOutermostLines = 10;
 
+using FibersById = std::unordered_map<Address, const Fiber*>;
+
+std::string label_in(const FibersById& fibers, Address id) {
+  return fibers.contains(id) ? label_of(*fibers.at(id)) : to_string(id);
+}
+
+// "mutex 0x7f10, held by B"
+std::string describe_wait(const FibersById& fibers, const Wait& wait) {
+  std::string text(name_of(wait.kind));
+  if (wait.address) text += " " + to_string(wait.address);
+  if (!wait.detail.empty()) text += ": " + wait.detail;
+  if (!wait.depends_on) return text;
+  return text + (wait.kind == Wait::Kind::kMutex ? ", held by " : ", for ") +
+         label_in(fibers, wait.depends_on);
+}
+
 Cell describe_count(const FiberGroup& group) {
   std::string text = count_states(group);
   if (group.size() == 1 && group[0]->thread != 0) {
@@ -33,8 +49,8 @@ Cell describe_count(const FiberGroup& group) {
   return cell;
 }
 
-Line describe_waits(const FiberGroup& group) {
-  const std::string first = describe_wait(*group[0]->wait);
+Line describe_waits(const FibersById& fibers, const FiberGroup& group) {
+  const std::string first = describe_wait(fibers, *group[0]->wait);
   const auto others = std::count_if(group.begin(), group.end(), [&](const Fiber* fiber) {
     return fiber->wait->address != group[0]->wait->address ||
            fiber->wait->detail != group[0]->wait->detail;
@@ -55,7 +71,8 @@ Cell describe_spawn_site(const FiberSnapshot& snapshot, const Fiber& fiber) {
   return {describe_place(snapshot, *site), style_of(*site)};
 }
 
-Cell describe_stack(const FiberSnapshot& snapshot, const FiberGroup& group, bool in_full) {
+Cell describe_stack(const FiberSnapshot& snapshot, const FibersById& fibers,
+                    const FiberGroup& group, bool in_full) {
   const Stack& stack = snapshot.stack_of(*group[0]);
   std::vector<Line> lines;
   for (auto frame = stack.frames.begin(); frame != stack.frames.end();) {
@@ -75,14 +92,8 @@ Cell describe_stack(const FiberSnapshot& snapshot, const FiberGroup& group, bool
   if (!stack.error.empty()) lines.emplace_back("! " + stack.error, Style::kAlarm);
   if (group[0]->state == State::kNew && lines.empty())
     lines.emplace_back("(not started)", Style::kFaint);
-  if (group[0]->wait) lines.insert(lines.begin(), describe_waits(group));
+  if (group[0]->wait) lines.insert(lines.begin(), describe_waits(fibers, group));
   return lines;
-}
-
-using FibersById = std::unordered_map<Address, const Fiber*>;
-
-std::string label_in(const FibersById& fibers, Address id) {
-  return fibers.contains(id) ? label_of(*fibers.at(id)) : to_string(id);
 }
 
 // "A → B → A", then where each of them waits.
@@ -97,7 +108,7 @@ Paragraph describe_cycle(const FiberSnapshot& snapshot, const FibersById& fibers
     text.lines.emplace_back(
         fmt::format("  {}{} waits on {}", label_of(fiber),
                     frame != nullptr ? " at " + describe_place(snapshot, *frame) : "",
-                    describe_wait(*fiber.wait)));
+                    describe_wait(fibers, *fiber.wait)));
   }
   text.lines[0] = {arrows + label_in(fibers, cycle[0]), Style::kAlarm};
   return text;
@@ -173,6 +184,8 @@ bool FibersReport::found_failure() const {
 }
 
 Document FibersReport::document() const {
+  FibersById fibers;
+  for (const Fiber& fiber : snapshot_.fibers) fibers.emplace(fiber.id, &fiber);
   Table table{
       .columns = {{"Count", Column::Align::kRight}, {"Fibers"}, {"Spawn site"}, {"Yield stack"}},
       .layout = Table::Layout::kRecords};
@@ -182,15 +195,13 @@ Document FibersReport::document() const {
       fibers_left_out += group.size();
       continue;
     }
-    table.rows.push_back({describe_count(group),
-                          view_.selection.one
-                              ? label_of(*group[0]) + ", id " + to_string(group[0]->id)
-                              : describe_names(group),
-                          describe_spawn_site(snapshot_, *group[0]),
-                          describe_stack(snapshot_, group, view_.selection.one.has_value())});
+    table.rows.push_back(
+        {describe_count(group),
+         view_.selection.one ? label_of(*group[0]) + ", id " + to_string(group[0]->id)
+                             : describe_names(group),
+         describe_spawn_site(snapshot_, *group[0]),
+         describe_stack(snapshot_, fibers, group, view_.selection.one.has_value())});
   }
-  FibersById fibers;
-  for (const Fiber& fiber : snapshot_.fibers) fibers.emplace(fiber.id, &fiber);
   Document document{summarize_fibers(snapshot_)};
   for (size_t i = 0; i < std::min(snapshot_.deadlocks.size(), kMostListed); ++i) {
     document.emplace_back(describe_cycle(snapshot_, fibers, snapshot_.deadlocks[i]));
