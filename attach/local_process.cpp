@@ -102,7 +102,9 @@ std::optional<Duration> LocalProcess::monotonic_time() const {
 std::vector<Mapping> LocalProcess::mappings() const {
   const std::string maps = read_whole_file(proc::path(pid_, "maps")).value_or("");
   if (maps.empty()) throw explain_refusal(pid_);
-  return parse_mappings(maps);
+  std::vector<Mapping> parsed = parse_mappings(maps);
+  mappings_last_seen_ = parsed.size();
+  return parsed;
 }
 
 Address LocalProcess::entry_point() const {
@@ -136,6 +138,11 @@ guardian::Subject LocalProcess::subject_with_stub() const {
 }
 
 Duration LocalProcess::check_cost_of_copy(const Safeguards& safeguards) const {
+  // Where there are so many that listing them is slow, the last count is enough to refuse.
+  constexpr size_t kSlowToList = 10'000;
+  if (mappings_last_seen_ > kSlowToList) {
+    check_copy_cost(pid_, estimate_copy(pid_, mappings_last_seen_), safeguards);
+  }
   const CopyCost cost = estimate_copy(pid_, mappings().size());
   check_copy_cost(pid_, cost, safeguards);
   return cost.pause;

@@ -40,6 +40,7 @@ class LocalProcess : public Target {
   Descriptor wait_for_turn(Monitor& monitor) const;
 
  private:
+  mutable size_t mappings_last_seen_ = 0;
   int pid_;
   mutable Descriptors descriptors_{pid_};
 };

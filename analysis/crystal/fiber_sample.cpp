@@ -11,11 +11,11 @@ namespace biopsy::crystal {
 namespace {
 
 // Up to so many, every stack is read inside the stop.
-constexpr size_t kFewFibers = 500;
+constexpr size_t kFewFibers = 250;
 
 // What the stop takes, for each fiber and for each stack that is read inside it.
 constexpr Duration kCostOfAFiber = std::chrono::nanoseconds(400);
-constexpr Duration kCostOfAStack = std::chrono::microseconds(8);
+constexpr Duration kCostOfAStack = std::chrono::microseconds(15);
 
 // Deep stacks lose their outer frames, rather than keep the target waiting.
 constexpr uint64_t kMostBytesOfAStack = 1 << 20;
