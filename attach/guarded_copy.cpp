@@ -35,7 +35,10 @@ Message GuardedCopy::ask(const Message& request) {
 }
 
 size_t GuardedCopy::read_some(Address address, std::span<std::byte> into) const {
-  return proc::read_memory(pid_, address, into);
+  const size_t count = proc::read_memory(pid_, address, into);
+  if (count < into.size() && errno == ESRCH)
+    guardian_.request(Message(Kind::kExplainDeath), monitor_);
+  return count;
 }
 
 Address GuardedCopy::map(uint64_t bytes, uint64_t protection) {

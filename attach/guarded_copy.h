@@ -37,7 +37,7 @@ class GuardedCopy : public Copy {
   Address map(uint64_t bytes, uint64_t protection);
 
   Descriptor turn_;  // released after the guardian has cleaned up
-  guardian::Client guardian_;
+  mutable guardian::Client guardian_;
   CodeReader read_code_;
   Monitor& monitor_;
   Sink* output_ = nullptr;

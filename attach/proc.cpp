@@ -90,6 +90,7 @@ size_t read_whole_pieces(int pid, std::span<const Memory::Piece> pieces) {
 
 size_t read_memory(int pid, Address address, std::span<std::byte> into) {
   size_t done = 0;
+  errno = 0;
   while (done < into.size()) {  // one call moves 2 GiB at most
     const iovec local{into.data() + done, into.size() - done};
     const iovec remote{reinterpret_cast<void*>(address.value() + done), local.iov_len};

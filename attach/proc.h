@@ -55,7 +55,7 @@ int innermost_id(int pid);
 
 bool shares_namespace(int pid, std::string_view kind);
 
-// Memory::read_some() for a process of this machine.
+// Memory::read_some() for a process of this machine. errno is ESRCH if that has ended.
 size_t read_memory(int pid, Address address, std::span<std::byte> into);
 
 // Reads some of the first pieces in one call, and returns how many of them it filled.

@@ -22,6 +22,12 @@ constexpr size_t kOutermostLines = 10;
 
 using FibersById = std::unordered_map<Address, const Fiber*>;
 
+FibersById by_id(const FiberSnapshot& snapshot) {
+  FibersById fibers;
+  for (const Fiber& fiber : snapshot.fibers) fibers.emplace(fiber.id, &fiber);
+  return fibers;
+}
+
 std::string label_in(const FibersById& fibers, Address id) {
   return fibers.contains(id) ? label_of(*fibers.at(id)) : to_string(id);
 }
@@ -104,10 +110,13 @@ Paragraph describe_cycle(const FiberSnapshot& snapshot, const FibersById& fibers
   for (const Address id : cycle) {
     const Fiber& fiber = *fibers.at(id);
     const Frame* frame = innermost_user_frame(snapshot.stack_of(fiber));
+    // Crystal charges an inlined block, as of Mutex#synchronize, to the library.
+    const char* relation = frame != nullptr ? " at " : ", spawned at ";
+    if (frame == nullptr) frame = snapshot.spawn_site_of(fiber);
     arrows += label_of(fiber) + " → ";
     text.lines.emplace_back(
         fmt::format("  {}{} waits on {}", label_of(fiber),
-                    frame != nullptr ? " at " + describe_place(snapshot, *frame) : "",
+                    frame != nullptr ? relation + describe_place(snapshot, *frame) : "",
                     describe_wait(fibers, *fiber.wait)));
   }
   text.lines[0] = {arrows + label_in(fibers, cycle[0]), Style::kAlarm};
@@ -173,6 +182,11 @@ void write_fiber(JsonWriter& json, const FiberSnapshot& snapshot, const Fiber& f
 
 FibersReport::FibersReport(FiberSnapshot snapshot, const View& view)
     : snapshot_(std::move(snapshot)), view_(view), most_rows_(view.most_rows.value_or(UINT64_MAX)) {
+  // Before the stacks are cut, which may take the user's frame.
+  const FibersById fibers = by_id(snapshot_);
+  for (size_t i = 0; i < std::min(snapshot_.deadlocks.size(), kMostListed); ++i) {
+    cycles_.push_back(describe_cycle(snapshot_, fibers, snapshot_.deadlocks[i]));
+  }
   view.selection.trim_stacks(snapshot_);
   groups_ = group_fibers(snapshot_, view.selection);
 }
@@ -184,8 +198,7 @@ bool FibersReport::found_failure() const {
 }
 
 Document FibersReport::document() const {
-  FibersById fibers;
-  for (const Fiber& fiber : snapshot_.fibers) fibers.emplace(fiber.id, &fiber);
+  const FibersById fibers = by_id(snapshot_);
   Table table{
       .columns = {{"Count", Column::Align::kRight}, {"Fibers"}, {"Spawn site"}, {"Yield stack"}},
       .layout = Table::Layout::kRecords};
@@ -203,9 +216,7 @@ Document FibersReport::document() const {
          describe_stack(snapshot_, fibers, group, view_.selection.one.has_value())});
   }
   Document document{summarize_fibers(snapshot_)};
-  for (size_t i = 0; i < std::min(snapshot_.deadlocks.size(), kMostListed); ++i) {
-    document.emplace_back(describe_cycle(snapshot_, fibers, snapshot_.deadlocks[i]));
-  }
+  document.insert(document.end(), cycles_.begin(), cycles_.end());
   if (!table.rows.empty()) document.emplace_back(std::move(table));
   if (groups_.empty()) document.emplace_back(Paragraph{{"No fiber matches."}});
   if (fibers_left_out > 0) {

@@ -28,6 +28,7 @@ class FibersReport : public Report {
  private:
   FiberSnapshot snapshot_;
   View view_;
+  std::vector<Paragraph> cycles_;
   std::vector<FiberGroup> groups_;
   uint64_t most_rows_;
 };

@@ -29,6 +29,7 @@ enum class Kind : uint8_t {
   kRun,           // → progress
   kInterrupt,     // thread
   kOpenOutput,    // → descriptor
+  kExplainDeath,  // of the copy; it always fails
   kCallInPlace,   // subject, function, arguments → pause, result
   kWriteInPlace,  // subject, address, bytes → pause
   kStartSpool,    // subject, two of its descriptors

@@ -114,6 +114,8 @@ class Server : public Scheduler::Host {
         return Message(Kind::kDone);
       case Kind::kOpenOutput:
         return Message(Kind::kDone, scheduler_->open_output());
+      case Kind::kExplainDeath:
+        throw TraceeGone();
       case Kind::kCallInPlace:
         return call_in_place(request);
       case Kind::kWriteInPlace: {

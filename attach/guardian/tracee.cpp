@@ -112,7 +112,9 @@ Address Tracee::fault_address() const {
 }
 
 size_t Tracee::read_some(Address address, std::span<std::byte> into) const {
-  return proc::read_memory(id_, address, into);
+  const size_t count = proc::read_memory(id_, address, into);
+  if (count < into.size() && errno == ESRCH) throw TraceeGone();
+  return count;
 }
 
 void Tracee::write(Address address, std::string_view bytes) const {
