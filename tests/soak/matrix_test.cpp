@@ -115,7 +115,8 @@ TEST_CASE("--gc drops the garbage of every Ruby, and runs no finalizer") {
     CHECK(trial.instances_dumped("Doomed") < 5);  // a stale word on a stack may keep one
     CHECK(trial.instances_dumped("MadeByFinalizer") == 0);
     trial.soak("busy", {"--gc"});
-    CHECK(trial.instances_dumped("Garbage") < 5);
+    CHECK(trial.instances_dumped("Garbage") <
+          50);  // of thousands; a busy stack has more stale words
   }
 }
 
