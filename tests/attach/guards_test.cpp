@@ -49,8 +49,9 @@ TEST_CASE("a seccomp filter that rules out the copy is named, and a container's 
 TEST_CASE("under the target's own filter, which it cannot read, biopsy tries the copy on itself") {
   for (const std::string policy : {"container", "kill"}) {
     RubyHolder holder("asleep", confined(policy) + Words{"/usr/bin/ruby"});
-    const Outcome outcome =
-        run(confined(policy) + Words{build_path("biopsy")} + summary_of(holder.pid()));
+    // LeakSanitizer makes such a clone too, on its way out.
+    const Outcome outcome = run(Words{"env", "ASAN_OPTIONS=detect_leaks=0"} + confined(policy) +
+                                Words{build_path("biopsy")} + summary_of(holder.pid()));
     if (policy == "kill") {
       check_refused(outcome, "would kill it for making a copy");
     } else {
