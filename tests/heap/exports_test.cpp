@@ -146,13 +146,18 @@ TEST_CASE("the flame graph zooms and searches in a browser") {
 
 TEST_CASE("the loader of Chrome's Memory panel reads a snapshot, and agrees on sizes") {
   Browser devtools("devtools://devtools/bundled/js_app.html");
-  devtools.evaluate(R"(async function load(text) {
+  // The protocol holds a promise only weakly, so it and the worker are kept from the collector.
+  devtools.evaluate(R"(var kept = [];
+  function keep(thing) { kept.push(thing); return thing; }
+  function load(text) { return keep(loadSnapshot(text)); }
+  async function loadSnapshot(text) {
     const HeapSnapshotProxy = (await import('./panels/profiler/profiler.js')).HeapSnapshotProxy ??
         (await import('./models/heap_snapshot/heap_snapshot.js')).HeapSnapshotProxy;
     const problems = [];
     const worker = new HeapSnapshotProxy.HeapSnapshotWorkerProxy((event, data) => {
       if (event === 'BrokenSnapshot') problems.push(data);
     }, console);
+    keep(worker);
     const snapshot = await new Promise(async (loaded) => {
       const loader = worker.createLoader(1, loaded);
       await loader.write(text);
