@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "target/modules.h"
+
+namespace biopsy::crystal {
+
+// What an executable tells of one of its classes. Empty strings and zeros mean "unknown".
+struct TypeFacts {
+  struct Field {
+    enum class Kind : uint8_t {
+      kReference,  // holds an object, or nil
+      kPointer,    // a Pointer(T), a Slice's or a closure's: what it leads to is a raw buffer
+      kMixed,      // a union or anything else that may or may not be an address
+      kValue,      // never an address
+    };
+
+    uint32_t offset = 0;
+    uint32_t bytes = 0;
+    Kind kind = Kind::kMixed;
+    std::string name;  // "@items", or "@point.@x" inside a struct
+  };
+
+  std::string name;  // "Hash(String, User)"
+  uint32_t instance_bytes = 0;
+  std::vector<Field> fields;  // by offset; only where there is debug info
+};
+
+// The classes and the globals of a Crystal executable.
+class Catalog {
+ public:
+  // `symbols_file`, unless empty, is the unstripped executable or another build of its source.
+  Catalog(const Memory& memory, const Modules& modules, const std::string& symbols_file,
+          Monitor& monitor);
+
+  // Of the id that starts each object. Null if nothing is known of it.
+  const TypeFacts* find(uint32_t type_id) const;
+
+  // Whether find() knows every class that can be on the heap, so that any other id is no object.
+  bool is_complete() const;
+
+  // The variable that covers an address among the globals: "Logger.@@values", "Config::ALL".
+  std::string global_at(Address address) const;
+
+ private:
+  std::unordered_map<uint32_t, TypeFacts> types_;
+};
+
+}  // namespace biopsy::crystal

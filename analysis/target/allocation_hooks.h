@@ -1,0 +1,58 @@
+#pragma once
+
+#include <vector>
+
+#include "target/unwinder.h"
+
+namespace biopsy {
+
+// Hooks on a target's allocator. They go inert by themselves unless drain() keeps being called, and
+// are taken out when this object goes or biopsy dies.
+class AllocationHooks {
+ public:
+  struct Allocator {
+    Address entry;              // of the function itself
+    Address import_slot;        // the executable's; null where the allocator is linked into it
+    uint8_t size_argument = 0;  // 1 for a function like realloc
+  };
+
+  struct Plan {
+    std::vector<Allocator> allocators;
+    bool every = false;  // or else a sample, at an interval that adapts to the allocation rate
+  };
+
+  struct Sample {
+    Address object;
+    uint64_t bytes = 0;  // as requested
+    double weight = 1;   // how many such allocations it stands for: 1 / its chance of being taken
+    const Backtrace* stack = nullptr;  // from the allocator's caller outwards
+  };
+
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void allocated(const Sample& sample) = 0;
+
+    // The address of an earlier sample was handed out again, so that object is dead.
+    virtual void reused(Address object) = 0;
+  };
+
+  virtual ~AllocationHooks() = default;
+
+  // Passes on what has happened since the last call, in order. Safe on a sampler's thread, and
+  // wanted about every millisecond.
+  virtual void drain(Listener& listener) = 0;
+
+  // Takes no more samples, but still reports reused addresses.
+  virtual void stop_sampling() = 0;
+
+  virtual void remove() = 0;
+
+  // Samples that found the buffer full.
+  virtual uint64_t lost() const = 0;
+
+  // How long the target has stood still for these hooks.
+  virtual Duration pause() const = 0;
+};
+
+}  // namespace biopsy
