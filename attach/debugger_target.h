@@ -12,6 +12,7 @@ class DebuggerTarget : public LocalProcess {
   // `executable` is the biopsy program, which drives the copy.
   DebuggerTarget(Debugger& debugger, std::string executable);
 
+  bool stands_still() const override { return true; }
   size_t read_some(Address address, std::span<std::byte> into) const override;
   Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) override;

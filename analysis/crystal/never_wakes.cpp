@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "crystal/gc/still_heap.h"
 #include "crystal/gc/walk.h"
 #include "crystal/snapshot_builder.h"
 #include "fibers/never_wakes.h"
 #include "heap/address_index.h"
-#include "target/frozen_target.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -38,18 +38,13 @@ bool is_dead_fiber(std::span<const Address> words, const FiberLayout& layout,
          field(layout.stack_top) + kUnusedStackBytes < field(layout.stack_bottom);
 }
 
-HeapGraph read_graph(const Memory& memory, const Modules& modules, const Layout& layout,
-                     const FiberSample& sample, Monitor& monitor) {
-  const gc::Blocks blocks(memory, modules, monitor);
+HeapGraph read_graph(const gc::StillHeap& heap, Monitor& monitor) {
+  const gc::Blocks& blocks = heap.blocks();
+  const FiberSample& sample = heap.sample();
   std::unordered_set<Address> listed;
-  for (const SampledFiber& fiber : sample.fibers) {
-    if (blocks.object_at(fiber.address) != fiber.address) {
-      throw Error("the collector's tables lack fiber " + to_string(fiber.address) + ".");
-    }
-    listed.insert(fiber.address);
-  }
-  std::vector<gc::Area> areas = gc::find_roots(modules, blocks.tables(), sample.threads, sample);
-  for (gc::Area& arena : gc::find_malloc_arenas(memory, modules.mappings())) {
+  for (const SampledFiber& fiber : sample.fibers) listed.insert(fiber.address);
+  std::vector<gc::Area> areas = heap.roots();
+  for (gc::Area& arena : gc::find_malloc_arenas(heap.memory(), heap.modules().mappings())) {
     // A collector that was built to use sbrk shares "[heap]" with malloc.
     if (!arena.extent.contains(blocks.tables().lowest_index)) areas.push_back(std::move(arena));
   }
@@ -62,10 +57,10 @@ HeapGraph read_graph(const Memory& memory, const Modules& modules, const Layout&
   const auto describe = [&](ObjectFacts& object, std::span<const Address> words) {
     object.type = data;
     if (object.bytes != fiber_bytes) return;
-    if (is_dead_fiber(words, layout.fiber, fiber_bytes)) object.type = dead_fiber;
+    if (is_dead_fiber(words, heap.layout().fiber, fiber_bytes)) object.type = dead_fiber;
     if (listed.contains(object.address)) object.type = fiber;
   };
-  gc::walk_heap(memory, blocks, areas, describe, builder, monitor);
+  gc::walk_heap(heap.memory(), blocks, areas, describe, builder, monitor);
   return std::move(builder).finish(monitor);
 }
 
@@ -123,11 +118,9 @@ bool is_candidate(const Fiber& fiber) {
          std::count(fiber.wait->objects.begin(), fiber.wait->objects.end(), fiber.id) == 0;
 }
 
-void judge(Target& still, const Layout& layout, FiberSnapshot& snapshot, Monitor& monitor) {
-  const FiberSample sample = sample_fibers(still, layout, monitor);
-  if (sample.broken_link) throw Error("the list of fibers is damaged.");
-  const Modules modules(still);
-  const HeapGraph graph = read_graph(still, modules, layout, sample, monitor);
+void judge(const gc::StillHeap& heap, FiberSnapshot& snapshot, Monitor& monitor) {
+  const Layout& layout = heap.layout();
+  const HeapGraph graph = read_graph(heap, monitor);
   const AddressIndex index(graph.addresses());
 
   std::vector<NodeId> live = graph.roots();
@@ -141,32 +134,28 @@ void judge(Target& still, const Layout& layout, FiberSnapshot& snapshot, Monitor
     throw Error("the program's globals were not found.");
   }
   std::vector<Fiber> suspects;
-  for (const Fiber& fiber : build_snapshot(still, modules, layout, sample, monitor).fibers) {
+  const FiberSnapshot then =
+      build_snapshot(heap.memory(), heap.modules(), layout, heap.sample(), monitor);
+  for (const Fiber& fiber : then.fibers) {
     if (is_candidate(fiber)) {
       suspects.push_back(fiber);
     } else {
       live.push_back(index.find(fiber.id));
     }
   }
-  const Holders holders(graph, index, still, layout);
+  const Holders holders(graph, index, heap.memory(), layout);
   const auto is_void = [&](NodeId from, NodeId to) { return holders.is_void(from, to); };
   mark_suspects(graph, index, live, suspects, is_void, snapshot, monitor);
 }
 
 }  // namespace
 
-void mark_never_waking(Target& target, const Layout& layout, FiberSnapshot& snapshot,
-                       Monitor& monitor) {
+void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor) {
   if (std::none_of(snapshot.fibers.begin(), snapshot.fibers.end(), is_candidate)) return;
   try {
-    if (snapshot.pause == Duration()) {  // a core, or held by a debugger
-      judge(target, layout, snapshot, monitor);
-      return;
-    }
-    const std::unique_ptr<Copy> copy = target.make_copy(monitor);
-    snapshot.pause += copy->pause();
-    FrozenTarget frozen(target, *copy);
-    judge(frozen, layout, snapshot, monitor);
+    const gc::StillHeap heap(target, {}, monitor);
+    snapshot.pause += heap.pause();
+    judge(heap, snapshot, monitor);
   } catch (const Error& error) {
     monitor.check();  // --timeout ends the command, not just this check
     leave_out_reachability(snapshot, error);

@@ -38,7 +38,7 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
   snapshot.source = target.name();
   snapshot.pause = sample.pause;
   add_notes(sample, *modules.executable(), snapshot);
-  if (options.reachability) mark_never_waking(target, layout, snapshot, monitor);
+  if (options.reachability) mark_never_waking(target, snapshot, monitor);
   return snapshot;
 }
 

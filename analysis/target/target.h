@@ -17,6 +17,7 @@ namespace biopsy {
 
 class Copy;
 class Injector;
+struct Omission;
 
 struct Thread {
   int id = 0;  // as the machine that runs biopsy numbers it
@@ -32,6 +33,9 @@ class Target : public Memory {
 
   // False for a core, whose memory never changes and which cannot be copied or let run.
   virtual bool is_live() const { return true; }
+
+  // Whether its memory is still even outside while_stopped(), as in a core or under a debugger.
+  virtual bool stands_still() const { return !is_live(); }
 
   // What an open descriptor leads to ("/var/log/app.log", "tcp 127.0.0.1:80 to 127.0.0.1:5432"), or
   // nothing if that is unknown.
@@ -79,6 +83,9 @@ class Target : public Memory {
   // A frozen duplicate of the target, in which code can be run without harm. Throws Unsafe if a
   // safeguard rules it out.
   virtual std::unique_ptr<Copy> make_copy(Monitor& monitor) = 0;
+
+  // The same, but without some mappings. Null if this kind of target cannot leave any out.
+  virtual std::unique_ptr<Copy> make_partial_copy(const Omission& omission, Monitor& monitor);
 
   // Throws what make_copy() or an injector would, without running anything in the target.
   virtual Clearance check_intrusion(Intrusion intrusion) = 0;

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "crystal/gc/blocks.h"
+#include "crystal/gc/roots.h"
+
+namespace biopsy::crystal::gc {
+
+// A Crystal program's heap, fibers and roots at one instant. A running process stands still only
+// while it is copied; a core, or a process that a debugger holds, is read where it is.
+class StillHeap {
+ public:
+  // `symbols_file` is for modules(), and may be empty. The target must outlive this.
+  StillHeap(Target& target, const std::string& symbols_file, Monitor& monitor);
+  ~StillHeap();
+
+  // The memory of that instant, with the target's files and mappings.
+  Target& memory() const { return *memory_; }
+
+  const Modules& modules() const { return *modules_; }
+  const Layout& layout() const { return layout_; }
+  const Blocks& blocks() const { return *blocks_; }
+  const FiberSample& sample() const { return sample_; }
+
+  // What find_roots() gives.
+  const std::vector<Area>& roots() const { return roots_; }
+
+  // How long the target stood still on our account.
+  Duration pause() const { return pause_; }
+
+ private:
+  std::unique_ptr<Copy> copy_;
+  std::unique_ptr<Target> frozen_;
+  Target* memory_;
+  std::optional<Modules> modules_;
+  Layout layout_;
+  FiberSample sample_;
+  std::optional<Blocks> blocks_;
+  std::vector<Area> roots_;
+  Duration pause_{};
+};
+
+}  // namespace biopsy::crystal::gc
