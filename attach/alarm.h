@@ -9,11 +9,11 @@
 
 namespace biopsy {
 
-// Calls `ring` on another thread once `delay` has passed, and again now and then, until it goes.
-// That is how a debugger's blocking "continue" is brought to an end.
+// Calls `ring` on another thread once `delay` has passed or `sooner` is set, and again now and
+// then, until it goes. That is how a debugger's blocking "continue" is brought to an end.
 class Alarm {
  public:
-  Alarm(Duration delay, std::function<void()> ring);
+  Alarm(Duration delay, const std::atomic<bool>& sooner, std::function<void()> ring);
   Alarm(const Alarm&) = delete;
   ~Alarm() { cancel_.set_value(); }
 

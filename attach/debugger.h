@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -41,9 +42,9 @@ class Debugger {
   // lost.
   virtual int64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) = 0;
 
-  // Continues the program, passing its signals through, and stops it again. False if something
-  // else stopped it first.
-  virtual bool run_for(Duration duration) = 0;
+  // Continues the program, passing its signals through, and stops it again after `duration`, or
+  // soon after `enough` is set. Gives kStopped or kInterrupted if something else stopped it first.
+  virtual SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough) = 0;
 };
 
 }  // namespace biopsy

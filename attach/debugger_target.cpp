@@ -6,8 +6,8 @@
 #include "attach/guarded_copy.h"
 #include "attach/guarded_injector.h"
 #include "attach/proc.h"
-#include "attach/refusal.h"
 #include "attach/stub.h"
+#include "attach/ticker.h"
 #include "base/numbers.h"
 
 namespace biopsy {
@@ -40,7 +40,10 @@ DebuggerTarget::DebuggerTarget(Debugger& debugger, std::string executable)
 // Directly, which is many times faster than through the debugger.
 size_t DebuggerTarget::read_some(Address address, std::span<std::byte> into) const {
   const size_t count = LocalProcess::read_some(address, into);
-  return count == 0 && errno == EPERM ? debugger_.read_memory(address, into) : count;
+  if (count != 0 || errno != EPERM) return count;
+  if (std::this_thread::get_id() == debugger_thread_) return debugger_.read_memory(address, into);
+  throw Error(name() + " can be read only through the debugger, and so not while it runs.",
+              "Start the debugger with sudo.");
 }
 
 machine::RegisterReader DebuggerTarget::register_reader(int thread) const {
@@ -64,16 +67,8 @@ Duration DebuggerTarget::while_stopped(
   return {};
 }
 
-bool DebuggerTarget::let_run(Duration duration, Monitor& monitor) {
-  constexpr Duration kCheckInterval = std::chrono::milliseconds(500);
-  const auto end = Clock::now() + duration;
-  do {
-    const bool ran_fully = debugger_.run_for(std::min(kCheckInterval, end - Clock::now()));
-    if (!proc::is_alive(pid())) throw process_exited(pid());
-    if (!ran_fully) return false;
-    monitor.check();
-  } while (Clock::now() < end);
-  return true;
+SampledRun::End DebuggerTarget::run_briefly(Duration at_most, const Ticker& ticker) {
+  return debugger_.run_for(at_most, ticker.is_done());
 }
 
 // The debugger holds the process anyway, so there is no pause to limit.

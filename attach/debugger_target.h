@@ -1,5 +1,7 @@
 #pragma once
 
+#include <thread>
+
 #include "attach/debugger.h"
 #include "attach/local_process.h"
 #include "attach/machine.h"
@@ -16,17 +18,18 @@ class DebuggerTarget : public LocalProcess {
   size_t read_some(Address address, std::span<std::byte> into) const override;
   Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) override;
-  bool let_run(Duration duration, Monitor& monitor) override;
   std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
   Clearance check_intrusion(Intrusion intrusion) override;
   std::unique_ptr<Injector> open_injector(Monitor& monitor) override;
 
  private:
+  SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) override;
   std::vector<Thread> threads() const;
   machine::RegisterReader register_reader(int thread) const;
 
   Debugger& debugger_;
   std::string executable_;
+  std::thread::id debugger_thread_ = std::this_thread::get_id();
 };
 
 }  // namespace biopsy

@@ -16,6 +16,7 @@
 #include "attach/proc.h"
 #include "attach/refusal.h"
 #include "attach/stub.h"
+#include "attach/ticker.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -131,6 +132,48 @@ Descriptor LocalProcess::open_mapped_file(const Mapping& mapping) const {
 
 Descriptor LocalProcess::open_path(const std::string& path) const {
   return open_if_regular(locate_in_root(pid_, path), 0);
+}
+
+// Its memory goes a moment before it is a zombie.
+bool LocalProcess::has_ended() const {
+  return proc::status(pid_).text("VmSize").empty();
+}
+
+bool LocalProcess::let_run(Duration duration, Monitor& monitor) {
+  const SampledRun::End end = run_with({}, duration, monitor).end;
+  if (end == SampledRun::End::kInterrupted) throw Cancelled();
+  if (end == SampledRun::End::kExited) throw process_exited(pid_);
+  return end == SampledRun::End::kElapsed;
+}
+
+SampledRun LocalProcess::run_with(const Sampler& sampler, std::optional<Duration> duration,
+                                  Monitor& monitor) {
+  using End = SampledRun::End;
+  constexpr Duration kStretch = std::chrono::milliseconds(300);
+  const auto start = Clock::now();
+  const auto left = [&] { return duration ? *duration - (Clock::now() - start) : kStretch; };
+  Ticker ticker(sampler);
+  End end = End::kElapsed;
+  try {
+    for (;;) {
+      end = run_briefly(std::min(kStretch, left()), ticker);
+      // In this order: a tick fails because of an exit, and an exit may be due to Ctrl-C.
+      if (end == End::kElapsed && ticker.is_done()) end = End::kDone;
+      if (has_ended()) end = End::kExited;
+      monitor.check();
+      if (end != End::kElapsed || left() <= Duration()) break;
+      if (sampler.meanwhile) sampler.meanwhile();
+    }
+  } catch (const Cancelled&) {
+    end = End::kInterrupted;
+  } catch (const Error&) {
+    if (!has_ended()) throw;
+    end = End::kExited;
+  }
+  const Duration elapsed = Clock::now() - start;
+  const std::exception_ptr failure = ticker.finish();
+  if (failure && !has_ended()) std::rethrow_exception(failure);
+  return {end, elapsed};
 }
 
 guardian::Subject LocalProcess::subject_with_stub() const {

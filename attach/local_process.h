@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 
 #include "attach/descriptors.h"
@@ -7,6 +8,8 @@
 #include "target/target.h"
 
 namespace biopsy {
+
+class Ticker;
 
 // What every live process of this machine has in common, whoever traces it: memory and files.
 class LocalProcess : public Target {
@@ -27,8 +30,17 @@ class LocalProcess : public Target {
   Address entry_point() const override;
   Descriptor open_mapped_file(const Mapping& mapping) const override;
   Descriptor open_path(const std::string& path) const override;
+  bool let_run(Duration duration, Monitor& monitor) override;
+  SampledRun run_with(const Sampler& sampler, std::optional<Duration> duration,
+                      Monitor& monitor) override;
 
  protected:
+  // One stretch of a run, which may end early, as when the ticker is done. Gives kElapsed unless
+  // the process stopped or was interrupted.
+  virtual SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) = 0;
+
+  virtual bool has_ended() const;
+
   // The process as a guardian is told of it, when the stub is to run there.
   guardian::Subject subject_with_stub() const;
 
@@ -40,7 +52,7 @@ class LocalProcess : public Target {
   Descriptor wait_for_turn(Monitor& monitor) const;
 
  private:
-  mutable size_t mappings_last_seen_ = 0;
+  mutable std::atomic<size_t> mappings_last_seen_ = 0;
   int pid_;
   mutable Descriptors descriptors_{pid_};
 };

@@ -1,12 +1,16 @@
 #include "attach/ptrace_target.h"
 
 #include <fmt/core.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "attach/guarded_copy.h"
 #include "attach/guarded_injector.h"
 #include "attach/proc.h"
 #include "attach/refusal.h"
 #include "attach/stub.h"
+#include "attach/ticker.h"
 
 namespace biopsy {
 
@@ -30,15 +34,15 @@ Duration PtraceTarget::while_stopped(
   return pause;
 }
 
-bool PtraceTarget::let_run(Duration duration, Monitor& monitor) {
-  constexpr Duration kCheckInterval = std::chrono::milliseconds(50);
-  for (const auto end = Clock::now() + duration; Clock::now() < end;) {
-    const timespec nap = as_timespec(std::min(kCheckInterval, end - Clock::now()));
-    nanosleep(&nap, nullptr);
-    monitor.check();
-    if (!proc::is_alive(pid())) throw process_exited(pid());
-  }
-  return true;
+// Ctrl-C ends the wait too. Before Linux 5.3 there is no pidfd, and an exit is seen a stretch
+// later.
+SampledRun::End PtraceTarget::run_briefly(Duration at_most, const Ticker& ticker) {
+  const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid(), 0)));
+  if (!process && errno == ESRCH) return SampledRun::End::kExited;
+  pollfd events[] = {{process.number(), POLLIN}, {ticker.done_event().number(), POLLIN}};
+  const timespec timeout = as_timespec(at_most);
+  ppoll(events, std::size(events), &timeout, nullptr);
+  return SampledRun::End::kElapsed;
 }
 
 std::unique_ptr<Copy> PtraceTarget::make_copy(Monitor& monitor) {

@@ -16,10 +16,12 @@ class PtraceTarget : public LocalProcess {
   void check_stop(Duration estimate) const override {
     safeguards().check_pause(estimate, "reading " + name());
   }
-  bool let_run(Duration duration, Monitor& monitor) override;
   std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
   Clearance check_intrusion(Intrusion intrusion) override;
   std::unique_ptr<Injector> open_injector(Monitor& monitor) override;
+
+ protected:
+  SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) override;
 
  private:
   void require_not_suspended() const;

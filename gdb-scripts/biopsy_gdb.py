@@ -9,6 +9,7 @@ import functools
 import json
 import os
 import re
+import signal
 import types
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
@@ -226,12 +227,12 @@ class BiopsyHost:
                 events.clear()
                 gdb.execute("continue", to_string=True)
                 self._list_threads()
-                if not events or getattr(events[-1], "stop_signal", None) != "SIGCHLD":
-                    break
+                stopped_by = getattr(events[-1], "stop_signal", None) if events else None
+                if stopped_by != "SIGCHLD":
+                    return signal.SIGINT if stopped_by == "SIGINT" else 0
                 if gdb.parse_and_eval("$_siginfo._sifields._kill.si_pid") == os.getpid():
                     gdb.execute("queue-signal 0")
-                    return 1
-        return 0
+                    return signal.SIGCHLD
 
 
 @contextlib.contextmanager

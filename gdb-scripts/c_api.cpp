@@ -26,7 +26,7 @@ struct biopsy_callbacks {
   int64_t (*read_memory)(uint64_t address, void* into, size_t size);
   int64_t (*write_memory)(uint64_t address, const char* bytes, size_t size);
   int64_t (*call)(int thread, const char* expression, int64_t* result);
-  int64_t (*resume)();  // 1 if a SIGCHLD from this process ended the run
+  int64_t (*resume)();  // SIGINT, or SIGCHLD from this process, if that ended the run
   int64_t (*core_path)(int of_executable, char* into, size_t size);
   int64_t (*show_stack)(const char* registers);
 };
@@ -100,9 +100,11 @@ class GdbDebugger : public Debugger {
 
   // Not gdb's own SIGINT: if a breakpoint came first, that would stay pending and kill the program
   // once detached. A stray SIGCHLD is harmless.
-  bool run_for(Duration duration) override {
-    const Alarm alarm(duration, [pid = pid()] { tgkill(pid, pid, SIGCHLD); });
-    return checked(gdb_.resume()) != 0;
+  SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough) override {
+    const Alarm alarm(duration, enough, [pid = pid()] { tgkill(pid, pid, SIGCHLD); });
+    const int64_t signal = checked(gdb_.resume());
+    if (signal == SIGINT) return SampledRun::End::kInterrupted;
+    return signal == SIGCHLD ? SampledRun::End::kElapsed : SampledRun::End::kStopped;
   }
 
  private:

@@ -274,14 +274,20 @@ int64_t LldbDebugger::call(int thread, Address function, const std::vector<uint6
   return static_cast<int64_t>(machine::return_value(now));
 }
 
-bool LldbDebugger::run_for(Duration duration) {
+SampledRun::End LldbDebugger::run_for(Duration duration, const std::atomic<bool>& enough) {
+  using End = SampledRun::End;
   const SignalsPassed passed(process_.GetUnixSignals());
-  const Alarm alarm(duration, [process = process_]() mutable { process.SendAsyncInterrupt(); });
+  const Alarm alarm(duration, enough,
+                    [process = process_]() mutable { process.SendAsyncInterrupt(); });
   continue_and_wait();
   for (uint32_t i = 0; i < process_.GetNumThreads(); ++i) {
-    if (stopped_for_the_user(process_.GetThreadAtIndex(i))) return false;
+    lldb::SBThread thread = process_.GetThreadAtIndex(i);
+    if (!stopped_for_the_user(thread)) continue;
+    const bool by_signal = thread.GetStopReason() == lldb::eStopReasonSignal;
+    return by_signal && thread.GetStopReasonDataAtIndex(0) == SIGINT ? End::kInterrupted
+                                                                     : End::kStopped;
   }
-  return alarm.has_rung();
+  return alarm.has_rung() ? End::kElapsed : End::kStopped;
 }
 
 }  // namespace biopsy

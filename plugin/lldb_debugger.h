@@ -27,7 +27,7 @@ class LldbDebugger : public Debugger {
   size_t read_memory(Address address, std::span<std::byte> into) override;
   void write_memory(Address address, std::string_view bytes) override;
   int64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) override;
-  bool run_for(Duration duration) override;
+  SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough) override;
 
  private:
   Registers registers_of(int thread);

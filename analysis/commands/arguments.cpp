@@ -46,6 +46,12 @@ std::vector<Option> options_of(const Command& command) {
 }
 
 Arguments::Arguments(const Command& command, std::vector<std::string> words) {
+  const auto dashes = std::find(words.begin(), words.end(), "--");
+  if (command.takes_program && dashes != words.end()) {
+    program_.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+    if (program_.empty()) reject(command, "it needs a program after --");
+  }
   CLI::App parser;
   parser.set_help_flag();
   std::vector<std::pair<Option, CLI::Option*>> declared;
@@ -76,8 +82,10 @@ Arguments::Arguments(const Command& command, std::vector<std::string> words) {
   }
   if (operands_.size() > command.most_operands) {
     const std::string& extra = operands_[command.most_operands];
-    reject(command, fmt::format("\"{}\" is one word too many{}", extra,
-                                parse_unsigned(extra) ? "; a process is named with -p" : ""));
+    const char* hint = parse_unsigned(extra)   ? "; a process is named with -p"
+                       : command.takes_program ? "; a program to start goes after --"
+                                               : "";
+    reject(command, fmt::format("\"{}\" is one word too many{}", extra, hint));
   }
 }
 

@@ -20,6 +20,9 @@ class Arguments {
 
   const std::vector<std::string>& operands() const { return operands_; }
 
+  // The words after "--", for a command that takes a program; empty if there is none.
+  const std::vector<std::string>& program() const { return program_; }
+
   bool has(const Option& option) const { return values_.contains(option.name); }
   std::vector<std::string> all(const Option& option) const;
   std::optional<std::string> text(const Option& option) const;
@@ -30,6 +33,7 @@ class Arguments {
 
  private:
   std::vector<std::string> operands_;
+  std::vector<std::string> program_;
   std::map<std::string_view, std::vector<std::string>> values_;
 };
 

@@ -39,6 +39,7 @@ struct Command {
   std::vector<Option> options;
   std::vector<Format> exports;
   Format default_format = Format::kText;  // printed where no format and no file is asked for
+  bool takes_program = false;             // "-- PROGRAM ARGS", which open_target() then starts
   std::unique_ptr<Report> (*run)(Invocation&) = nullptr;  // null if it did its own printing
 };
 

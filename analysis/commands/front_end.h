@@ -23,6 +23,11 @@ struct CoreFiles {
   std::string executable;  // empty for the one that the core names
 };
 
+struct Program {
+  std::vector<std::string> words;
+  bool prints_to_stderr = false;  // so that our own standard output can be parsed
+};
+
 // What the shell, LLDB or gdb supplies to a command. Called only on the thread that runs it.
 class FrontEnd {
  public:
@@ -44,6 +49,13 @@ class FrontEnd {
   virtual std::unique_ptr<Target> process_at_hand() = 0;
 
   virtual std::unique_ptr<Target> open_process(int pid) = 0;
+
+  // Starts a program and holds it, with its libraries loaded, until it is first let run. If it
+  // still runs when the target goes, it is ended, and `monitor` is told.
+  virtual std::unique_ptr<Target> start_program(const Program& /*program*/, Monitor& /*monitor*/) {
+    throw UsageError("a debugger starts programs itself, so leave out -- PROGRAM.",
+                     "Use `start` in gdb, or `b main` and `run` in LLDB; then give the command.");
+  }
 
   virtual std::unique_ptr<Target> open_core(const CoreFiles& files, Monitor& monitor) = 0;
 

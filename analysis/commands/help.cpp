@@ -58,8 +58,9 @@ std::string describe_command(const Command& command) {
     if (option.name == options::kFormat.name) help += " " + format_names(command);
     entries.emplace_back(spellings(option), help);
   }
-  return fmt::format("Usage: biopsy {} [OPTIONS]\n\n{}\n\nOptions:\n{}", synopsis(command),
-                     trim(command.details), two_columns(entries));
+  return fmt::format("Usage: biopsy {} [OPTIONS]{}\n\n{}\n\nOptions:\n{}", synopsis(command),
+                     command.takes_program ? " [-- PROGRAM [ARGS]]" : "", trim(command.details),
+                     two_columns(entries));
 }
 
 }  // namespace biopsy

@@ -29,6 +29,17 @@ std::unique_ptr<Target> Invocation::open_target() const {
   if (pid && (*pid == 0 || *pid > INT_MAX)) {
     throw UsageError(fmt::format("{} is not a process id.", *pid));
   }
+  if (!arguments_.program().empty()) {
+    if (pid || arguments_.has(options::kCore) || arguments_.has(options::kExecutable)) {
+      throw UsageError("-- PROGRAM starts a new process, so it cannot go with -p, --core or --exe.",
+                       "Give one of them.");
+    }
+    const bool is_parsed = arguments_.has(options::kJson) ||
+                           arguments_.text(options::kFormat).value_or("text") != "text";
+    auto target = front_end_.start_program({arguments_.program(), is_parsed}, console_);
+    target->set_safeguards(safeguards);
+    return target;
+  }
   if (const auto core = arguments_.text(options::kCore)) {
     if (pid) throw UsageError("-p and --core each name something to read.", "Give one of them.");
     return front_end_.open_core({*core, arguments_.text(options::kExecutable).value_or("")},

@@ -30,7 +30,7 @@ class Invocation {
   void add_pause(Duration pause) { pause_ = pause_.value_or(Duration()) + pause; }
   std::optional<Duration> pause() const { return pause_; }
 
-  // The process or core named by --pid or --core, or else the debugger's.
+  // The process or core named by --pid or --core, the program after "--", or else the debugger's.
   std::unique_ptr<Target> open_target() const;
 
   // Obeys --force.

@@ -14,6 +14,10 @@ struct Sampler {
   // Runs on a thread of its own, so it may read the target's memory but must not use a Monitor or
   // a debugger. False ends the run. What it throws is thrown again by the run.
   std::function<bool()> tick;
+
+  // Optional. Runs on the calling thread a few times a second, so it may use the Monitor, and in a
+  // debugger while_stopped(). Ticks go on meanwhile.
+  std::function<void()> meanwhile;
 };
 
 struct SampledRun {

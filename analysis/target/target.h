@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "target/memory.h"
 #include "target/registers.h"
 #include "target/safeguards.h"
+#include "target/sampler.h"
 
 namespace biopsy {
 
@@ -51,6 +53,7 @@ class Target : public Memory {
   // which take longer to list than anything else takes to read.
   std::shared_ptr<const std::vector<Mapping>> recent_mappings() const {
     constexpr Duration kMoment = std::chrono::milliseconds(200);
+    const std::lock_guard lock(mappings_mutex_);
     if (!recent_mappings_ || Clock::now() - mappings_read_at_ > kMoment) {
       recent_mappings_ = std::make_shared<const std::vector<Mapping>>(mappings());
       mappings_read_at_ = Clock::now();
@@ -80,6 +83,21 @@ class Target : public Memory {
   // early of its own accord, as at a breakpoint.
   virtual bool let_run(Duration duration, Monitor& monitor) = 0;
 
+  // Lets it run while `sampler` ticks; without a duration, until Ctrl-C or its exit. That Ctrl-C is
+  // used up, so the command carries on. A tick may read memory, mappings and files.
+  virtual SampledRun run_with(const Sampler& /*sampler*/, std::optional<Duration> /*duration*/,
+                              Monitor& /*monitor*/) {
+    throw Error(name() + " does not run, so it cannot be sampled.", "Name a process with -p PID.");
+  }
+
+  // Of a program that we started and that has ended: its code, or 128 + the signal that killed it.
+  // Such a target is no longer live, but can still be read, as it was at its exit.
+  virtual std::optional<int> exit_status() const { return std::nullopt; }
+
+  // Whether a program that we started has replaced itself with another, as a wrapper script does.
+  // That ends a run as an exit would, and what can be read is still the first program.
+  virtual bool has_execed() const { return false; }
+
   // A frozen duplicate of the target, in which code can be run without harm. Throws Unsafe if a
   // safeguard rules it out.
   virtual std::unique_ptr<Copy> make_copy(Monitor& monitor) = 0;
@@ -97,6 +115,7 @@ class Target : public Memory {
 
  private:
   Safeguards safeguards_;
+  mutable std::mutex mappings_mutex_;
   mutable std::shared_ptr<const std::vector<Mapping>> recent_mappings_;
   mutable Clock::time_point mappings_read_at_;
 };

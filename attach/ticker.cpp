@@ -1,0 +1,55 @@
+#include "attach/ticker.h"
+
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+
+#include <random>
+
+#include "base/error.h"
+#include "base/worker.h"
+
+namespace biopsy {
+
+Ticker::Ticker(const Sampler& sampler) : done_event_(eventfd(0, EFD_CLOEXEC)) {
+  if (!sampler.tick) return;
+  thread_ = start_worker([this, &sampler] {
+    try {
+      tick_until_done(sampler);
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+    is_done_ = true;
+    eventfd_write(done_event_.number(), 1);
+  });
+  if (!thread_.joinable()) {
+    throw Error("cannot start a thread to take samples.", "Raise the limit on tasks.");
+  }
+}
+
+void Ticker::tick_until_done(const Sampler& sampler) {
+  prctl(PR_SET_TIMERSLACK, 1);  // or else each wait may be 50 µs too long
+  std::minstd_rand random(Clock::now().time_since_epoch().count());
+  const int64_t spread = sampler.jittered ? sampler.interval.count() / 2 : 0;
+  std::uniform_int_distribution<int64_t> jitter(-spread, spread);
+  auto due = Clock::now();
+  do {
+    // Ticks that were missed are dropped: a burst would sample one moment many times.
+    const Duration gap = sampler.interval + Duration(jitter(random));
+    const auto now = Clock::now();
+    due = due + gap > now ? due + gap : now + gap;
+    std::unique_lock lock(mutex_);
+    if (wake_.wait_until(lock, due, [this] { return is_finishing_; })) return;
+  } while (sampler.tick());
+}
+
+std::exception_ptr Ticker::finish() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_finishing_ = true;
+  }
+  wake_.notify_one();
+  if (thread_.joinable()) thread_.join();
+  return failure_;
+}
+
+}  // namespace biopsy
