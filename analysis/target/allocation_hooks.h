@@ -2,9 +2,13 @@
 
 #include <vector>
 
-#include "target/unwinder.h"
+#include "base/address.h"
+#include "base/duration.h"
 
 namespace biopsy {
+
+struct Backtrace;
+class Unwinder;
 
 // Hooks on a target's allocator. They go inert by themselves unless drain() keeps being called, and
 // are taken out when this object goes or biopsy dies.
@@ -50,6 +54,10 @@ class AllocationHooks {
 
   // Samples that found the buffer full.
   virtual uint64_t lost() const = 0;
+
+  // How often the hooks went inert because drain() was not called, as when biopsy is suspended.
+  // Allocations and reused addresses of those times are unknown.
+  virtual uint64_t lapses() const = 0;
 
   // How long the target has stood still for these hooks.
   virtual Duration pause() const = 0;

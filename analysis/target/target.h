@@ -9,6 +9,8 @@
 #include "base/descriptor.h"
 #include "base/duration.h"
 #include "base/monitor.h"
+#include "base/error.h"
+#include "target/allocation_hooks.h"
 #include "target/mapping.h"
 #include "target/memory.h"
 #include "target/registers.h"
@@ -109,6 +111,13 @@ class Target : public Memory {
   virtual Clearance check_intrusion(Intrusion intrusion) = 0;
 
   virtual std::unique_ptr<Injector> open_injector(Monitor& monitor) = 0;
+
+  // Starts to record allocations. `unwinder` must outlive the hooks, whose drain() uses it.
+  virtual std::unique_ptr<AllocationHooks> hook_allocations(const AllocationHooks::Plan& /*plan*/,
+                                                            Unwinder& /*unwinder*/,
+                                                            Monitor& /*monitor*/) {
+    throw Error("allocations can be tracked only in a running process, and " + name() + " is not");
+  }
 
   const Safeguards& safeguards() const { return safeguards_; }
   void set_safeguards(const Safeguards& safeguards) { safeguards_ = safeguards; }
