@@ -33,13 +33,13 @@ std::string make_once(const std::string& path, const std::string& lock_path, con
 }
 
 // One for each content of the source.
-std::string shared_folder() {
+std::string shared_folder(const std::string& name) {
   const char* cache = std::getenv("XDG_CACHE_HOME");
   const char* home = std::getenv("HOME");
   std::string root = home != nullptr ? std::string(home) + "/.cache" : build_path("cache");
   if (cache != nullptr) root = cache;
-  const std::string sum = run({"cksum", crystal_source("stuck")}).out;
-  std::string folder = root + "/biopsy-tests/stuck-" + sum.substr(0, sum.find(' '));
+  const std::string sum = run({"cksum", crystal_source(name)}).out;
+  std::string folder = root + "/biopsy-tests/" + name + "-" + sum.substr(0, sum.find(' '));
   if (access(folder.c_str(), F_OK) != 0) run({"mkdir", "-p", folder});
   return folder;
 }
@@ -79,13 +79,13 @@ std::string crystal_program(const std::string& name, const Words& flags) {
 }
 
 std::string CrystalBuild::source() const {
-  const std::string copy = shared_folder() + "/stuck.cr";
-  return make_once(copy, copy + ".lock", {"cp", crystal_source("stuck"), copy + ".draft"});
+  const std::string copy = shared_folder(source_name) + "/" + source_name + ".cr";
+  return make_once(copy, copy + ".lock", {"cp", crystal_source(source_name), copy + ".draft"});
 }
 
 std::string CrystalBuild::unstripped() const {
   const std::string base = kind == "stripped" ? "default" : kind.substr(0, kind.find('-'));
-  const std::string folder = shared_folder();
+  const std::string folder = shared_folder(source_name);
   const std::string path = fmt::format("{}/{}-{}", folder, version, base);
   Words words{"env",          fmt::format("CRYSTAL_CACHE_DIR={}/cache-{}", folder, version),
               compiler,       "build",
@@ -97,7 +97,7 @@ std::string CrystalBuild::unstripped() const {
 
 std::string CrystalBuild::program() const {
   if (!is_stripped()) return unstripped();
-  const std::string path = shared_folder() + "/" + name();
+  const std::string path = shared_folder(source_name) + "/" + name();
   return make_once(path, path + ".lock", {"strip", "-o", path + ".draft", unstripped()});
 }
 

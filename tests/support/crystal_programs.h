@@ -15,11 +15,15 @@ std::string crystal_source(const std::string& name);
 // source and kept in the build folder; tests that run at the same time wait for one another.
 std::string crystal_program(const std::string& name, const Words& flags = {});
 
-// One way to build tests/programs/stuck.cr.
+// One way to build a program of tests/programs.
 struct CrystalBuild {
   std::string version;   // "1.21", whose builds have execution contexts, all but "mt"
   std::string kind;      // default, release, debug, static, mt, stripped or release-stripped
   std::string compiler;  // its path
+  std::string source_name = "stuck";
+
+  // The same way to build tests/programs/NAME.cr.
+  CrystalBuild of(const std::string& name) const { return {version, kind, compiler, name}; }
 
   std::string name() const { return version + "-" + kind; }
   bool is_stripped() const { return kind.ends_with("stripped"); }
@@ -30,7 +34,7 @@ struct CrystalBuild {
   // The same code with its symbols; program() itself unless that is stripped.
   std::string unstripped() const;
 
-  // The copy of stuck.cr that was compiled, and that frames name.
+  // The copy of the source that was compiled, and that frames name.
   std::string source() const;
 };
 
