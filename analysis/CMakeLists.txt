@@ -7,7 +7,7 @@ biopsy_layer(fibers USES heap)
 biopsy_layer(ruby USES target heap fibers LIBRARIES PkgConfig::elfutils)
 add_executable(ruby-layout EXCLUDE_FROM_ALL ruby/fibers/generator/main.cpp)
 target_link_libraries(ruby-layout PRIVATE biopsy_ruby)
-biopsy_layer(crystal USES target heap fibers)
+biopsy_layer(crystal USES target heap fibers LIBRARIES PkgConfig::elfutils ${DISASSEMBLER_LIBRARY})
 
 biopsy_layer(report USES heap fibers)
 biopsy_embed(biopsy_report report/flame_graph.js report/flame_graph.css)

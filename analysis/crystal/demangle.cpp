@@ -1,5 +1,7 @@
 #include "crystal/demangle.h"
 
+#include <algorithm>
+
 namespace biopsy::crystal {
 namespace {
 
@@ -47,7 +49,42 @@ std::string_view plain_type(std::string_view type) {
   return type;
 }
 
+// `text` is what follows the receiver and the owner.
+void read_method(std::string_view text, Signature& signature) {
+  signature.name = method_name(text);
+  text.remove_prefix(signature.name.size());
+  // Named arguments come first, as in "new:initial_capacity<Int32>".
+  while (text.size() > 1 && text[0] == ':' && (text[1] == '_' || text[1] >= 'a')) {
+    text.remove_prefix(std::min(text.find_first_of("<:", 1), text.size()));
+  }
+  const size_t end = text.rfind('>');
+  if (text.starts_with('<') && end != text.npos) {
+    signature.arguments = text.substr(1, end - 1);
+    text.remove_prefix(end + 1);
+  }
+  if (text.starts_with(':')) signature.result = text.substr(1);
+}
+
 }  // namespace
+
+Signature signature_of(std::string_view symbol) {
+  Signature signature;
+  if (!symbol.starts_with('*')) return signature;
+  std::string_view rest = without_file(symbol.substr(1));
+  if (starts_type(rest)) {
+    rest.remove_prefix(type_length(rest));
+    signature.receiver = symbol.substr(1, symbol.size() - 1 - rest.size());
+    if (rest.starts_with('@')) {
+      rest = without_file(rest.substr(1));
+      rest.remove_prefix(type_length(rest));
+    }
+    if (!rest.starts_with('#') && !rest.starts_with("::")) return signature;
+    signature.of_instance = rest.starts_with('#');
+    rest.remove_prefix(signature.of_instance ? 1 : 2);
+  }
+  read_method(rest, signature);
+  return signature;
+}
 
 bool is_cut(std::string_view symbol) {
   if (!symbol.starts_with('*')) return false;
@@ -65,22 +102,13 @@ std::string mend(std::string_view symbol, std::string_view method) {
 std::string demangle(std::string_view symbol) {
   if (symbol.starts_with("~proc")) return "->";
   if (!symbol.starts_with('*') || symbol.size() == 1) return std::string(symbol);
-  std::string_view rest = without_file(symbol.substr(1));
-  if (!starts_type(rest)) return std::string(method_name(rest));
-
-  const std::string_view receiver = rest.substr(0, type_length(rest));
-  rest.remove_prefix(receiver.size());
+  const Signature method = signature_of(symbol);
+  if (method.receiver.empty()) return std::string(method.name);
+  const std::string receiver(plain_type(without_file(method.receiver)));
   // All that a stripped program keeps of an inherited or generic method.
-  if (rest.empty()) return "a method of " + std::string(plain_type(receiver));
-  if (rest.starts_with('@')) {
-    rest = without_file(rest.substr(1));
-    rest.remove_prefix(type_length(rest));
-  }
-  if (!rest.starts_with('#') && !rest.starts_with("::")) return std::string(symbol);
-  const bool of_instance = rest.starts_with('#');
-  std::string name(plain_type(receiver));
-  name += of_instance ? '#' : '.';
-  return name += method_name(rest.substr(of_instance ? 1 : 2));
+  if (is_cut(symbol)) return "a method of " + receiver;
+  if (method.name.empty()) return std::string(symbol);
+  return receiver + (method.of_instance ? '#' : '.') + std::string(method.name);
 }
 
 }  // namespace biopsy::crystal

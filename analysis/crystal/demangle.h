@@ -10,6 +10,17 @@ namespace biopsy::crystal {
 // Crystal's own backtraces. Other languages' symbols are left alone.
 std::string demangle(std::string_view symbol);
 
+// The parts of a method's symbol, as it spells them. Those that it lacks are empty.
+struct Signature {
+  std::string_view receiver;
+  bool of_instance = false;
+  std::string_view name;
+  std::string_view arguments;  // "String, Int32"
+  std::string_view result;
+};
+
+Signature signature_of(std::string_view symbol);
+
 // Some linkers cut the symbol of an inherited or generic method after its receiver.
 bool is_cut(std::string_view symbol);
 

@@ -1,8 +1,13 @@
 #include "target/elf_file.h"
 
+#include <fcntl.h>
+#include <fmt/core.h>
 #include <gelf.h>
 
 #include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
 
 namespace biopsy {
 namespace {
@@ -46,6 +51,14 @@ std::unique_ptr<ElfFile> ElfFile::open(Descriptor file) {
 std::unique_ptr<ElfFile> ElfFile::from_image(std::string image) {
   std::unique_ptr<ElfFile> opened(new ElfFile({}, std::move(image)));
   return elf_kind(opened->elf_) == ELF_K_ELF ? std::move(opened) : nullptr;
+}
+
+std::unique_ptr<ElfFile> ElfFile::open_path(const std::string& path, const std::string& next_step) {
+  Descriptor opened(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!opened) throw Error(fmt::format("cannot open {}: {}.", path, std::strerror(errno)));
+  std::unique_ptr<ElfFile> file = open(std::move(opened));
+  if (!file) throw Error(path + " is not an executable.", next_step);
+  return file;
 }
 
 void ElfFile::read_symbols(uint32_t section_type) {

@@ -31,6 +31,9 @@ class ElfFile {
   static std::unique_ptr<ElfFile> open(Descriptor file);
   static std::unique_ptr<ElfFile> from_image(std::string image);
 
+  // A file that the user named. Throws, with `next_step`, unless it is ELF.
+  static std::unique_ptr<ElfFile> open_path(const std::string& path, const std::string& next_step);
+
   ElfFile(const ElfFile&) = delete;
   ~ElfFile();
 
@@ -39,6 +42,8 @@ class ElfFile {
 
   // A function or a variable that the file defines.
   const Symbol* symbol_named(std::string_view name) const;
+
+  const std::vector<Symbol>& variables() const { return variables_; }
 
   // Whether only the exported symbols are left.
   bool is_stripped() const { return stripped_; }

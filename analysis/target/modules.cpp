@@ -1,10 +1,8 @@
 #include "target/modules.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "target/image_headers.h"
 #include "target/sampled_memory.h"
@@ -88,11 +86,8 @@ void Module::replace_file(std::unique_ptr<ElfFile> twin) {
 }
 
 void Modules::use_symbols_file(const std::string& path) {
-  Descriptor opened(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!opened) throw Error(fmt::format("cannot open {}: {}.", path, std::strerror(errno)));
-  std::unique_ptr<ElfFile> twin = ElfFile::open(std::move(opened));
   const std::string next_step = "Give --symbols the executable as it was before it was stripped.";
-  if (!twin) throw Error(path + " is not an executable.", next_step);
+  std::unique_ptr<ElfFile> twin = ElfFile::open_path(path, next_step);
   const Module* running = executable();
   if (running == nullptr || !running->is_twin(*twin)) {
     throw Error(fmt::format("{} is not the same build as {} runs.", path, target_.name()),

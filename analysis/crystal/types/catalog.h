@@ -24,8 +24,11 @@ struct TypeFacts {
     std::string name;  // "@items", or "@point.@x" inside a struct
   };
 
-  std::string name;  // "Hash(String, User)"
-  uint32_t instance_bytes = 0;
+  std::string name;         // "Hash(String, User)"
+  std::string constructor;  // "user.cr:10", its `initialize`; all that inlining may leave of a name
+  uint32_t instance_bytes = 0;  // unknown for String, and for a class that is never allocated
+  bool pointer_free = false;    // allocated so; says nothing while the size is unknown
+  bool is_certain = false;    // else the code that was seen may only fill a buffer with this number
   std::vector<Field> fields;  // by offset; only where there is debug info
 };
 
@@ -40,13 +43,21 @@ class Catalog {
   const TypeFacts* find(uint32_t type_id) const;
 
   // Whether find() knows every class that can be on the heap, so that any other id is no object.
-  bool is_complete() const;
+  bool is_complete() const { return complete_; }
 
   // The variable that covers an address among the globals: "Logger.@@values", "Config::ALL".
   std::string global_at(Address address) const;
 
  private:
+  struct Global {
+    Address start;
+    uint64_t bytes = 0;
+    std::string name;
+  };
+
   std::unordered_map<uint32_t, TypeFacts> types_;
+  std::vector<Global> globals_;  // by address
+  bool complete_ = false;
 };
 
 }  // namespace biopsy::crystal

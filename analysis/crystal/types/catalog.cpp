@@ -1,0 +1,86 @@
+#include "crystal/types/catalog.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "crystal/types/dwarf.h"
+#include "crystal/types/same_source.h"
+#include "crystal/types/spelling.h"
+#include "crystal/types/survey.h"
+
+namespace biopsy::crystal {
+namespace {
+
+void adopt(Survey other, Survey& running) {
+  if (other.complete) {
+    std::erase_if(running.types,
+                  [&](const auto& entry) { return !other.types.contains(entry.first); });
+    running.complete = true;
+  }
+  for (auto& [id, theirs] : other.types) {
+    TypeFacts& ours = running.types[id];
+    if (!theirs.is_certain) continue;
+    if (theirs.name.empty()) theirs.name = ours.name;
+    if (theirs.instance_bytes == 0 && ours.is_certain) {
+      theirs.instance_bytes = ours.instance_bytes;
+      theirs.pointer_free = ours.pointer_free;
+    }
+    ours = std::move(theirs);
+  }
+}
+
+}  // namespace
+
+Catalog::Catalog(const Memory& memory, const Modules& modules, const std::string& symbols_file,
+                 Monitor& monitor) {
+  const Module* executable = modules.executable();
+  if (executable == nullptr) return;
+  const std::string next_step =
+      "Give --symbols the unstripped executable, or a build of the same source without --release, "
+      "made by the same compiler with the same -D flags.";
+  std::unique_ptr<ElfFile> given;
+  if (!symbols_file.empty()) given = ElfFile::open_path(symbols_file, next_step);
+  const bool is_twin = given && executable->is_twin(*given);
+  if (is_twin && given->is_stripped()) throw Error(symbols_file + " is stripped too.", next_step);
+
+  const Image image(memory, *executable, is_twin ? given.get() : executable->file());
+  Survey found = survey(image, monitor);
+  if (given && !is_twin) {
+    const Image other_image(*given);
+    Survey other = survey(other_image, monitor);
+    const std::string mismatch = find_mismatch({image, found}, {other_image, other});
+    if (!mismatch.empty()) {
+      throw Error(
+          fmt::format("{} is not a build of the program that runs: {}.", symbols_file, mismatch),
+          next_step);
+    }
+    adopt(std::move(other), found);
+    add_fields(*given, found.types);
+  }
+  types_ = std::move(found.types);
+  complete_ = found.complete;
+  if (image.file() == nullptr) return;
+
+  add_fields(*image.file(), types_);
+  for (const ElfFile::Symbol& variable : image.file()->variables()) {
+    const Address start(image.bias() + variable.address);
+    const Module::Segment* segment = executable->segment_at(start);
+    if (variable.size == 0 || segment == nullptr || !segment->writable) continue;
+    globals_.push_back({start, variable.size, spell_global(variable.name)});
+  }
+  std::ranges::sort(globals_, {}, &Global::start);
+}
+
+const TypeFacts* Catalog::find(uint32_t type_id) const {
+  const auto found = types_.find(type_id);
+  return found != types_.end() ? &found->second : nullptr;
+}
+
+std::string Catalog::global_at(Address address) const {
+  const auto after = std::ranges::upper_bound(globals_, address, {}, &Global::start);
+  if (after == globals_.begin() || address - after[-1].start >= after[-1].bytes) return {};
+  return after[-1].name;
+}
+
+}  // namespace biopsy::crystal

@@ -1,0 +1,9 @@
+#include "crystal/types/code.h"
+
+namespace biopsy::crystal {
+
+std::vector<Site> find_sites(const Image&) {
+  return {};
+}
+
+}  // namespace biopsy::crystal
