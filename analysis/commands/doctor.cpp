@@ -76,8 +76,10 @@ class Examination {
   }
 
   std::string try_heap(Intrusion intrusion) {
-    if (runtime_->dump_heap == nullptr) throw unsupported(*runtime_, *target_, "read its heap");
     if (build_.obstacle_to_dump) throw Error(*build_.obstacle_to_dump);
+    if (intrusion == Intrusion::kInPlace && runtime_->read_heap != nullptr) {
+      return "its threads would wait while the heap is read";
+    }
     const Clearance clearance = target_->check_intrusion(intrusion);
     invocation_.add_pause(clearance.pause);
     if (intrusion == Intrusion::kInPlace) return "its threads would wait for the whole dump";

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -61,7 +62,15 @@ std::unique_ptr<Report> run(Invocation& invocation) {
     graphs.push_back(&heaps.back()->graph());
     context.skipped_lines += heaps.back()->skipped_lines();
   }
-  HeapDiff diff = diff_heaps(graphs, invocation.monitor());
+  const HeapOrigin& origin = heaps[0]->origin();
+  for (size_t i = 1; i < heaps.size(); ++i) {
+    if (heaps[i]->origin().runtime == origin.runtime) continue;
+    throw Error(fmt::format("cannot compare {}, a {} heap, with {}, a {} heap.", dumps[0],
+                            origin.runtime, dumps[i], heaps[i]->origin().runtime),
+                "Name dumps of one process.");
+  }
+  HeapDiff diff = diff_heaps(graphs, invocation.monitor(),
+                             origin.is_conservative ? Movement::kNeverMoves : Movement::kMayMove);
   if (records) copy_records(dumps[1], *graphs[1], diff, *records, invocation.monitor());
   return std::make_unique<HeapDiffReport>(std::move(diff), std::move(context));
 }

@@ -119,6 +119,11 @@ std::unique_ptr<Report> load_for_debugger(Invocation& invocation,
   }
   LoadedHeap loaded = load_source(invocation, source, HeapColumns::all(), Strings::kPrefixes);
   std::string source_words = loaded.path.empty() ? "" : " --last";
+  for (const Option& option : {options::kCore, options::kExecutable}) {
+    if (const auto file = invocation.arguments().text(option)) {
+      source_words += fmt::format(" --{} {}", option.name, *file);
+    }
+  }
   return std::make_unique<KeptHeapReport>(std::move(loaded), std::move(source_words));
 }
 

@@ -62,6 +62,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   if (query.content) columns.text_bytes = HeapColumns::all().text_bytes;
   const LoadedHeap loaded = load_source(invocation, source_operand(invocation), columns,
                                         query.content ? Strings::kSearchable : Strings::kPrefixes);
+  if (query.asks_for_origin()) require_allocation_records(*loaded.heap);
   HeapObjects heap(loaded.heap, invocation.monitor());
   Matches matches = search(heap.graph(), heap.tree(), query, invocation.monitor());
   if (query.content) search_cut_strings(loaded, *query.content, matches, invocation.monitor());
@@ -79,7 +80,7 @@ Command heap_find_command() {
           .details = R"(
 Lists the objects that meet every condition, those that retain the most first.
 Give an address from it to `heap path`. Files, lines and generations are known
-only for what was allocated while tracing was on.
+only for what Ruby allocated while tracing was on.
 
   biopsy heap find heap.json --type Array --min-size 1M
   biopsy heap find heap.json --string session: --file app/cart.rb:12)",

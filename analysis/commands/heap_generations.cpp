@@ -46,6 +46,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   const std::shared_ptr<Heap> heap =
       load_heap(invocation, source_operand(invocation, choice ? 1 : 0),
                 choice ? kDetailColumns : kHistogramColumns);
+  require_allocation_records(*heap);
   std::vector<GenerationRow> generations = tally_generations(heap->graph());
   if (choice && choice->only) require_generation(generations, *choice->only);
   return std::make_unique<HeapGenerationsReport>(heap, std::move(generations), choice,
@@ -64,7 +65,8 @@ Command heap_generations_command() {
           "Counts objects by generation: the number of collections that had run when each\n"
           "was allocated. With N or all, lists the allocation sites, types and most\n"
           "repeated strings of that generation, or of the whole heap. Generations and\n"
-          "sites are known only for objects allocated while tracing was on.\n"
+          "sites are known only for objects allocated while tracing was on, in\n"
+          "Ruby. For Crystal, use `heap track`.\n"
           "\n"
           "  biopsy heap generations heap.json 17 --lines 20",
       .options = heap_source_options({kRows}),

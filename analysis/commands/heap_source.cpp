@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "commands/live_dump.h"
 #include "commands/shared_options.h"
+#include "heap/hash.h"
 #include "ruby/dump/dump_reader.h"
 
 namespace biopsy {
@@ -28,6 +29,12 @@ bool exists(const std::string& path) {
 
 bool has_whole_strings(const LoadedHeap& loaded) {
   return loaded.heap->graph().columns().text_bytes == kWholeStrings;
+}
+
+ProcessStop stop_of(const CoreFiles& files) {
+  const FileVersion version = FileVersion::of(files.core).value_or(FileVersion());
+  return {0, hash_bytes(fmt::format("{} {} {} {}", version.device, version.inode,
+                                    version.changed_ns, files.executable))};
 }
 
 class Loader {
@@ -71,28 +78,30 @@ class Loader {
     return now && now != last->version ? file(std::string(last->path)) : *last;
   }
 
-  LoadedHeap process() {
-    const std::optional<uint64_t> pid = invocation_.arguments().number(options::kPid);
-    const std::optional<ProcessStop> stop = invocation_.front_end().process_stop();
-    if (!pid && !stop) {
+  LoadedHeap process_or_core() {
+    const Arguments& arguments = invocation_.arguments();
+    const std::optional<ProcessStop> stop = stop_to_read();
+    if (!stop && !arguments.has(options::kPid) && !arguments.has(options::kCore)) {
       throw UsageError("there is no heap to read.",
                        workspace_.last_file() != nullptr
                            ? "Add --last for the dump that was read last, or name another."
                            : "Name a dump file, - for standard input, or a process with -p PID.");
     }
     if (strings_ == Strings::kSearchable) keep_whole_strings();
-    if (!stop || (pid && *pid != static_cast<uint64_t>(stop->pid))) return dump_process();
 
     // A collected heap is not the process's, and a dump in place lets the process run.
-    const DumpOptions asked = dump_options(invocation_.arguments());
-    if (asked.collect_first || asked.in_place) return dump_process();
+    DumpOptions asked = dump_options(arguments);
+    if (!stop || !keeps_ || asked.collect_first || asked.in_place) return take(asked);
 
-    const LoadedHeap* kept = workspace_.process(*stop);
-    if (kept != nullptr && (strings_ != Strings::kSearchable || has_whole_strings(*kept))) {
-      invocation_.add_pause({});
-      return *kept;
+    if (const LoadedHeap* kept = workspace_.process(*stop)) {
+      if (asked.symbols_file.empty()) asked.symbols_file = kept->symbols_file;
+      if (asked.symbols_file == kept->symbols_file &&
+          (strings_ != Strings::kSearchable || has_whole_strings(*kept))) {
+        invocation_.add_pause({});
+        return *kept;
+      }
     }
-    LoadedHeap loaded = dump_process();
+    LoadedHeap loaded = take(asked);
     workspace_.keep_process(*stop, loaded);
     return loaded;
   }
@@ -116,17 +125,27 @@ class Loader {
     return {.heap = read("-"), .name = "standard input"};
   }
 
-  LoadedHeap dump_process() {
+  // Nothing unless what is to be read stands still: the debugger's process, or a core.
+  std::optional<ProcessStop> stop_to_read() const {
+    const Arguments& arguments = invocation_.arguments();
+    FrontEnd& front_end = invocation_.front_end();
+    if (const auto core = arguments.text(options::kCore)) {
+      return stop_of({*core, arguments.text(options::kExecutable).value_or("")});
+    }
+    const std::optional<uint64_t> pid = arguments.number(options::kPid);
+    if (const auto core = pid ? std::nullopt : front_end.core_at_hand()) return stop_of(*core);
+    const std::optional<ProcessStop> stop = front_end.process_stop();
+    return stop && pid && *pid != static_cast<uint64_t>(stop->pid) ? std::nullopt : stop;
+  }
+
+  LoadedHeap take(const DumpOptions& options) {
     const auto target = invocation_.open_target();
-    ruby::DumpReader reader("the heap of " + target->name(), columns_, invocation_.monitor());
-    const Duration pause =
-        dump_target(*target, dump_options(invocation_.arguments()), reader, invocation_.monitor())
-            .pause;
+    const auto [heap, pause] = take_heap(*target, options, columns_, invocation_.monitor());
     invocation_.add_pause(pause);
     invocation_.tell(pause > Duration() ? fmt::format("Read the heap of {}, which paused for {}.",
                                                       target->name(), format_duration(pause))
                                         : fmt::format("Read the heap of {}.", target->name()));
-    return {.heap = std::make_shared<Heap>(reader.finish()), .name = target->name()};
+    return {.heap = heap, .name = target->name(), .symbols_file = options.symbols_file};
   }
 
   Invocation& invocation_;
@@ -145,11 +164,15 @@ std::vector<Option> heap_source_options(std::vector<Option> own) {
 
 LoadedHeap load_source(Invocation& invocation, const std::optional<std::string>& source,
                        const HeapColumns& columns, Strings strings) {
-  const bool wants_process = invocation.arguments().has(options::kPid);
+  const bool wants_core = invocation.arguments().has(options::kCore);
+  const bool wants_process = invocation.arguments().has(options::kPid) || wants_core;
   const bool wants_last = invocation.arguments().has(options::kLast);
+  if (invocation.arguments().has(options::kExecutable) && !wants_core) {
+    throw UsageError("--exe goes with --core.");
+  }
   if (source ? wants_process || wants_last : wants_process && wants_last) {
     throw UsageError("there is more than one heap to read.",
-                     "Give only one of a file, -p PID and --last.");
+                     "Give only one of a file, -p PID, --core and --last.");
   }
   Loader loader(invocation, columns, strings);
   const LoadedHeap* explored = invocation.workspace().explored();
@@ -158,12 +181,19 @@ LoadedHeap load_source(Invocation& invocation, const std::optional<std::string>&
   }
   if (source) return loader.file(*source);
   if (explored != nullptr && !wants_process && !wants_last) return *explored;
-  return wants_last ? loader.last_file() : loader.process();
+  return wants_last ? loader.last_file() : loader.process_or_core();
 }
 
 std::shared_ptr<Heap> load_heap(Invocation& invocation, const std::optional<std::string>& source,
                                 const HeapColumns& columns) {
   return load_source(invocation, source, columns, Strings::kPrefixes).heap;
+}
+
+void require_allocation_records(const Heap& heap) {
+  if (!heap.origin().is_conservative) return;
+  throw Error(fmt::format("{}'s collector does not record where or when it allocated an object.",
+                          heap.origin().runtime),
+              "`heap track -p PID -d 30s` records allocation stacks from now on.");
 }
 
 std::optional<std::string> source_operand(const Invocation& invocation, size_t later_operands) {

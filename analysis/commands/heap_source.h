@@ -10,16 +10,14 @@
 
 namespace biopsy {
 
-// A heap command's `own` options, then those that stand in for a SOURCE: -p and --last.
+// A heap command's `own` options, then those that stand in for a SOURCE: -p, --core, --last.
 std::vector<Option> heap_source_options(std::vector<Option> own = {});
 
 // The heap that a SOURCE operand names, with at least `columns`. Every heap command loads through
 // here. `source` is a path, "-" for standard input, or nothing where the operand was left out,
-// and then it is the heap of -p, of --last, of `heap explore`, or of the debugger's process.
+// and then it is the heap of -p, --core or --last, of `heap explore`, or of the debugger's target.
 std::shared_ptr<Heap> load_heap(Invocation& invocation, const std::optional<std::string>& source,
                                 const HeapColumns& columns);
-
-inline constexpr uint32_t kWholeStrings = UINT32_MAX;  // as HeapColumns::text_bytes
 
 // kSearchable keeps strings whole where the source cannot be read again for the rest of them.
 enum class Strings : bool { kPrefixes, kSearchable };
@@ -35,6 +33,9 @@ struct LoadedObject {
 
 // What the operands "[SOURCE] ADDRESS" name.
 LoadedObject load_object(Invocation& invocation, const HeapColumns& columns);
+
+// Throws for a heap whose runtime never records where and when it allocated.
+void require_allocation_records(const Heap& heap);
 
 // The SOURCE of a command whose operands are "[SOURCE]" and then `later_operands` others.
 std::optional<std::string> source_operand(const Invocation& invocation, size_t later_operands = 0);

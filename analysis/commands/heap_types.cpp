@@ -1,17 +1,26 @@
 #include "commands/heap_source.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
+#include "heap/type_reach.h"
 #include "report/heap_types_report.h"
 
 namespace biopsy {
 namespace {
 
+constexpr Option kReachable{"reachable", Option::Kind::kFlag, "",
+                            "add all that each type leads to, shared or not"};
+
 std::unique_ptr<Report> run(Invocation& invocation) {
   const std::shared_ptr<Heap> heap =
       load_heap(invocation, source_operand(invocation), {.labels = false});
-  return std::make_unique<HeapTypesReport>(
-      list_types(heap->graph(), heap->dominators(invocation.monitor())), heap->skipped_lines(),
-      invocation.arguments().number(options::kCount));
+  const DominatorTree& tree = heap->dominators(invocation.monitor());
+  std::vector<NamedTallies> types = list_types(heap->graph(), tree);
+  if (invocation.arguments().has(kReachable)) {
+    const std::vector<Tally> reach = reach_of_types(heap->graph(), tree, invocation.monitor());
+    for (NamedTallies& each : types) each.reaches = reach[each.id];
+  }
+  return std::make_unique<HeapTypesReport>(std::move(types), heap->skipped_lines(),
+                                           invocation.arguments().number(options::kCount));
 }
 
 }  // namespace
@@ -27,7 +36,7 @@ Command heap_types_command() {
           "that would be freed along with them. Unreachable objects are counted apart.\n"
           "\n"
           "  biopsy heap types heap.json -c 20",
-      .options = heap_source_options({options::kCount}),
+      .options = heap_source_options({options::kCount, kReachable}),
       .run = run,
   };
 }

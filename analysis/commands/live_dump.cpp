@@ -2,21 +2,26 @@
 
 #include <fmt/core.h>
 
-#include "commands/runtimes.h"
 #include "commands/shared_options.h"
+#include "report/heap_dump_writer.h"
+#include "ruby/dump/dump_reader.h"
+#include "ruby/live/object_counter.h"
 
 namespace biopsy {
 namespace {
 
-constexpr Option kCollect{"gc", Option::Kind::kFlag, "", "collect the garbage first, in the copy"};
+constexpr Option kCollect{"gc", Option::Kind::kFlag, "",
+                          "Ruby: collect the garbage first, in the copy"};
 constexpr Option kInPlace{"in-place", Option::Kind::kFlag, "",
-                          "make no copy: the process itself dumps, and waits meanwhile"};
+                          "make no copy: the process waits until its heap is taken"};
+constexpr Option kSymbols{"symbols", Option::Kind::kText, "FILE",
+                          "Crystal: take names from another build of the same source"};
 
 }  // namespace
 
 std::vector<Option> live_dump_options(std::vector<Option> own) {
-  own.insert(own.end(),
-             {options::kPid, kCollect, kInPlace, options::kMaxPause, options::kSkipCheck});
+  own.insert(own.end(), {options::kPid, options::kCore, options::kExecutable, kSymbols, kCollect,
+                         kInPlace, options::kMaxPause, options::kSkipCheck});
   return own;
 }
 
@@ -25,11 +30,13 @@ DumpOptions dump_options(const Arguments& arguments) {
     throw UsageError("--max-pause cannot limit --in-place, which lasts as long as the dump takes.",
                      "Leave out one of the two.");
   }
-  return {.collect_first = arguments.has(kCollect), .in_place = arguments.has(kInPlace)};
+  return {.collect_first = arguments.has(kCollect),
+          .in_place = arguments.has(kInPlace),
+          .symbols_file = arguments.text(kSymbols).value_or("")};
 }
 
 void forbid_live_dump_options(const Arguments& arguments) {
-  for (const Option& option : {kCollect, kInPlace}) {
+  for (const Option& option : {kCollect, kInPlace, kSymbols}) {
     if (!arguments.has(option)) continue;
     throw UsageError(
         fmt::format("--{} is for a process, not for a heap already taken.", option.name),
@@ -37,10 +44,45 @@ void forbid_live_dump_options(const Arguments& arguments) {
   }
 }
 
-DumpResult dump_target(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
+void check_heap_can_be_taken(const Runtime& runtime, const Target& target,
+                             const DumpOptions& options) {
+  if (runtime.read_heap == nullptr && !target.is_live()) {
+    throw Error(fmt::format("cannot read the heap of {}: only a running {} can list its objects.",
+                            target.name(), runtime.name),
+                "Use -p PID on a live process. `fibers` does work on this core.");
+  }
+  if (options.in_place && !target.is_live()) {
+    throw UsageError("--in-place is for a process: a core is read as it is.", "Leave it out.");
+  }
+  if (runtime.read_heap == nullptr && !options.symbols_file.empty()) {
+    throw UsageError(fmt::format("--symbols is for Crystal: {} names its own types.", runtime.name),
+                     "Leave it out.");
+  }
+}
+
+TakenHeap take_heap(Target& target, const DumpOptions& options, const HeapColumns& columns,
+                    Monitor& monitor) {
   const Runtime& runtime = detect_runtime(target);
-  if (runtime.dump_heap == nullptr) throw unsupported(runtime, target, "read its heap");
-  return runtime.dump_heap(target, options, out, monitor);
+  check_heap_can_be_taken(runtime, target, options);
+  if (runtime.read_heap != nullptr) return runtime.read_heap(target, options, columns, monitor);
+  ruby::DumpReader reader("the heap of " + target.name(), columns, monitor);
+  const Duration pause = runtime.dump_heap(target, options, reader, monitor).pause;
+  return {std::make_shared<Heap>(reader.finish()), pause};
+}
+
+SavedHeap save_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
+  const Runtime& runtime = detect_runtime(target);
+  check_heap_can_be_taken(runtime, target, options);
+  if (runtime.dump_heap != nullptr) {
+    ruby::ObjectCounter counter(out);
+    const Duration pause = runtime.dump_heap(target, options, counter, monitor).pause;
+    return {counter.objects(), pause};
+  }
+  // Through the graph, so that neither the copy nor the process waits for the disk.
+  constexpr HeapColumns kSaved{.edge_notes = true, .hashes = true, .text_bytes = kWholeStrings};
+  const TakenHeap taken = runtime.read_heap(target, options, kSaved, monitor);
+  write_heap_dump(*taken.heap, out, monitor);
+  return {taken.heap->graph().object_count(), taken.pause};
 }
 
 }  // namespace biopsy

@@ -3,19 +3,34 @@
 #include <vector>
 
 #include "commands/invocation.h"
+#include "commands/runtimes.h"
 #include "target/heap_dump.h"
 
 namespace biopsy {
 
-// `own`, then the options that choose a process and say how its heap is taken.
+inline constexpr uint32_t kWholeStrings = UINT32_MAX;  // as HeapColumns::text_bytes
+
+// `own`, then the options that choose a process or a core and say how its heap is taken.
 std::vector<Option> live_dump_options(std::vector<Option> own);
 
 // What those options ask for.
 DumpOptions dump_options(const Arguments& arguments);
 
-// Throws UsageError if any was given for a heap that is not taken from a process.
+// Throws UsageError if any was given for a heap that is not taken from a process or a core.
 void forbid_live_dump_options(const Arguments& arguments);
 
-DumpResult dump_target(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor);
+// Throws if the runtime cannot take the target's heap in that way.
+void check_heap_can_be_taken(const Runtime& runtime, const Target& target,
+                             const DumpOptions& options);
+
+TakenHeap take_heap(Target& target, const DumpOptions& options, const HeapColumns& columns,
+                    Monitor& monitor);
+
+struct SavedHeap {
+  uint64_t objects = 0;
+  Duration pause{};
+};
+
+SavedHeap save_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor);
 
 }  // namespace biopsy

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "commands/crystal_heap.h"
 #include "crystal/crystal.h"
 #include "ruby/fibers/read_fibers.h"
 #include "ruby/live/dump_heap.h"
@@ -12,9 +13,9 @@ namespace biopsy {
 namespace {
 
 const Runtime kRuntimes[] = {
-    {"Ruby", ruby::recognizes, ruby::identify, ruby::dump_heap, ruby::read_fibers},
-    {"Crystal", crystal::recognizes, crystal::identify, nullptr, crystal::read_fibers,
-     crystal::saved_registers},
+    {"Ruby", ruby::recognizes, ruby::identify, ruby::dump_heap, nullptr, ruby::read_fibers},
+    {"Crystal", crystal::recognizes, crystal::identify, nullptr, read_crystal_heap,
+     crystal::read_fibers, crystal::saved_registers},
 };
 
 }  // namespace

@@ -5,18 +5,27 @@
 
 namespace biopsy {
 
+class Heap;
+struct HeapColumns;
 struct FiberOptions;
 struct FiberSnapshot;
 struct DumpOptions;
 struct DumpResult;
 class Sink;
 
+struct TakenHeap {
+  std::shared_ptr<Heap> heap;
+  Duration pause{};
+};
+
 // What biopsy can do with one language's processes. A null job is one that it cannot do.
 struct Runtime {
   std::string_view name;
   bool (*recognizes)(const Target&);
   RuntimeBuild (*identify)(const Target&);
+  // It has one of these two: a live process writes the dump, or any target's memory is read.
   DumpResult (*dump_heap)(Target&, const DumpOptions&, Sink&, Monitor&);
+  TakenHeap (*read_heap)(Target&, const DumpOptions&, const HeapColumns&, Monitor&);
   FiberSnapshot (*read_fibers)(Target&, const FiberOptions&, Monitor&);
   Registers (*saved_registers)(const Target&, Address parked_fiber) = nullptr;
 };

@@ -30,6 +30,7 @@ struct LoadedHeap {
   std::string name;  // for messages
   std::string path;  // absolute; empty for a process and for standard input
   std::optional<FileVersion> version;
+  std::string symbols_file;  // that gave it its names
 
   bool can_be_read_again() const { return version && version == FileVersion::of(path); }
 };
@@ -43,7 +44,7 @@ class Workspace {
   void make_room_for(const std::string& path);
   void keep_file(LoadedHeap loaded);
 
-  // Frees the heap of any other stop.
+  // Frees the heap of any other stop. A core is a stop of process 0.
   const LoadedHeap* process(const ProcessStop& stop);
   void keep_process(const ProcessStop& stop, LoadedHeap loaded);
 

@@ -37,16 +37,46 @@ class Differ {
     prepare(sides_, monitor);
   }
 
-  HeapDiff run() && {
+  HeapDiff run(Movement movement) && {
+    movement_ = movement;
+    diff_.knows_garbage = !sides_.back().graph.roots_are_inferred();
+    diff_.counted.resize(sides_[1].graph.object_count());
     for (size_t i = 1; i < sides_.size(); ++i) judge_pair(sides_[i - 1], sides_[i]);
+    if (movement == Movement::kNeverMoves && !caveats_.contains(DiffCaveat::kDifferentProcesses)) {
+      count_by_slot();
+    } else {
+      count_by_birth();
+    }
+    conclude();
+    return std::move(diff_);
+  }
+
+ private:
+  // A like object in the same slot is taken for the same one. Garbage does not come back, so what
+  // is live where garbage was is new.
+  void count_by_slot() {
+    const DiffSide& middle = sides_[1];
+    verdicts_.grow_to(middle.graph.object_count());
+    for (NodeId node = 0; node < verdicts_.size(); ++node) {
+      if (node % (1 << 16) == 0) monitor_.check();
+      if (middle.graph.bytes(node) == 0) continue;  // a stack or the globals
+      const NodeId old = sides_[0].find_like(middle, node);
+      if (old != kNoNode && (sides_[0].is_reachable(old) || !middle.is_reachable(node))) continue;
+      const NodeId latest = sides_.back().find_like(middle, node);
+      if (sides_.size() == 2 || (latest != kNoNode && middle.is_reachable(node))) {
+        count(node, latest, false);
+      }
+    }
+    diff_.method = DiffMethod::kSlots;
+  }
+
+  void count_by_birth() {
     std::vector<NewObjects> found = find_all();
     if (caveats_.contains(DiffCaveat::kContradictoryTraces)) {
       use_generations_ = false;
       found = find_all();
     }
     verdicts_ = std::move(found[0].verdicts);
-    diff_.knows_garbage = !sides_.back().graph.roots_are_inferred();
-    diff_.counted.resize(verdicts_.size());
     if (sides_.size() > 2) {
       count_survivors(found[1].verdicts);
     } else {
@@ -54,14 +84,12 @@ class Differ {
         if (verdicts_[node] != Verdict::kOld) count(node, node, false);
       }
     }
-    conclude();
-    return std::move(diff_);
   }
 
- private:
   void judge_pair(const DiffSide& earlier, const DiffSide& later) {
     const bool both_traced = earlier.has_generations() && later.has_generations();
-    if (are_different_processes(earlier, later)) {
+    if (movement_ == Movement::kNeverMoves ? !share_an_object(earlier, later)
+                                           : are_different_processes(earlier, later)) {
       caveats_.insert(DiffCaveat::kDifferentProcesses);
       use_generations_ = false;
     } else if (both_traced && later.newest_generation() < earlier.newest_generation()) {
@@ -179,7 +207,11 @@ class Differ {
       diff_.unreachable += group.unreachable;
       if (group.is_net && (group.site.file.empty() || !is_mixed)) is_partly_traced = true;
     }
-    if (!sides_[1].has_generations() || !sides_.back().has_generations()) {
+    if (diff_.method == DiffMethod::kSlots) {
+      caveats_.insert(DiffCaveat::kReusedSlots);
+    } else if (movement_ == Movement::kNeverMoves) {
+      use_generations_ = false;
+    } else if (!sides_[1].has_generations() || !sides_.back().has_generations()) {
       caveats_.insert(DiffCaveat::kUntraced);
       use_generations_ = false;
     } else if (is_partly_traced && use_generations_) {
@@ -196,6 +228,7 @@ class Differ {
   SharedNames names_;
   std::vector<DiffSide> sides_;
   std::set<DiffCaveat> caveats_;
+  Movement movement_ = Movement::kMayMove;
   bool use_generations_ = true;
   bool with_type_ = true;
   FlatArray<Verdict> verdicts_;
@@ -207,8 +240,8 @@ class Differ {
 
 }  // namespace
 
-HeapDiff diff_heaps(std::span<const HeapGraph* const> graphs, Monitor& monitor) {
-  return Differ(graphs, monitor).run();
+HeapDiff diff_heaps(std::span<const HeapGraph* const> graphs, Monitor& monitor, Movement movement) {
+  return Differ(graphs, monitor).run(movement);
 }
 
 }  // namespace biopsy

@@ -18,7 +18,7 @@ struct DiffGroup {
   bool is_net = false;  // some of its objects only stand for net growth
 };
 
-enum class DiffMethod : uint8_t { kIdentity, kMixed, kNet };
+enum class DiffMethod : uint8_t { kIdentity, kMixed, kNet, kSlots };
 
 // Why an answer is less than exact.
 enum class DiffCaveat : uint8_t {
@@ -31,6 +31,7 @@ enum class DiffCaveat : uint8_t {
   kMovedOrReplaced,
   kPartialDump,
   kNoRoots,
+  kReusedSlots,
 };
 
 struct HeapDiff {
@@ -45,7 +46,10 @@ struct HeapDiff {
 
 inline constexpr HeapColumns kDiffColumns{.sites = true, .text_bytes = 0};
 
+enum class Movement : bool { kMayMove, kNeverMoves };
+
 // What the second of two or three dumps has that the first lacks, and that the third still has.
-HeapDiff diff_heaps(std::span<const HeapGraph* const> graphs, Monitor& monitor);
+HeapDiff diff_heaps(std::span<const HeapGraph* const> graphs, Monitor& monitor,
+                    Movement movement = Movement::kMayMove);
 
 }  // namespace biopsy

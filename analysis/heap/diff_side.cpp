@@ -31,6 +31,22 @@ void DiffSide::prepare(Monitor& monitor) {
   }
 }
 
+NodeId DiffSide::find_like(const DiffSide& other, NodeId node) const {
+  const NodeId twin = find(other.graph.address(node));
+  const bool is_like =
+      twin != kNoNode && type(twin) == other.type(node) &&
+      graph.bytes(twin) == other.graph.bytes(node) &&
+      (graph.kind(twin) != ObjectKind::kString || graph.length(twin) == other.graph.length(node));
+  return is_like ? twin : kNoNode;
+}
+
+bool share_an_object(const DiffSide& a, const DiffSide& b) {
+  for (NodeId node = 0; node < b.graph.object_count(); ++node) {
+    if (b.graph.bytes(node) > 0 && a.find_like(b, node) != kNoNode) return true;
+  }
+  return false;
+}
+
 bool are_different_processes(const DiffSide& a, const DiffSide& b) {
   if (a.is_partial() || b.is_partial()) return false;
   size_t classes = 0;

@@ -45,6 +45,10 @@ class DiffSide {
   std::string holder(NodeId node) const { return holders_->name(node); }
   NodeId find(Address address) const { return index_->find(address); }
 
+  // The object at the address of another dump's, if it has that one's type, size and, for a string,
+  // length. Else kNoNode.
+  NodeId find_like(const DiffSide& other, NodeId node) const;
+
   Birth birth(NodeId node, bool with_type) const {
     return {with_type ? type(node) : 0, line(node), graph.generation(node)};
   }
@@ -78,5 +82,8 @@ class DiffSide {
 
 // Whether no class is at one address in both. Built-in classes never move.
 bool are_different_processes(const DiffSide& a, const DiffSide& b);
+
+// Where objects never move, two dumps of one process do: its first objects last.
+bool share_an_object(const DiffSide& a, const DiffSide& b);
 
 }  // namespace biopsy

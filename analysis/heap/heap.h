@@ -5,6 +5,7 @@
 #include "heap/address_index.h"
 #include "heap/dominator_tree.h"
 #include "heap/graph.h"
+#include "heap/origin.h"
 #include "heap/referrers.h"
 
 namespace biopsy {
@@ -12,10 +13,11 @@ namespace biopsy {
 // A loaded heap. What is derived from its graph is worked out when first asked for, and then kept.
 class Heap {
  public:
-  explicit Heap(HeapGraph graph, uint64_t skipped_lines = 0)
-      : graph_(std::move(graph)), skipped_lines_(skipped_lines) {}
+  explicit Heap(HeapGraph graph, uint64_t skipped_lines = 0, HeapOrigin origin = {})
+      : graph_(std::move(graph)), skipped_lines_(skipped_lines), origin_(std::move(origin)) {}
 
   const HeapGraph& graph() const { return graph_; }
+  const HeapOrigin& origin() const { return origin_; }
 
   // Records of the input that were cut short or could not be read.
   uint64_t skipped_lines() const { return skipped_lines_; }
@@ -39,6 +41,7 @@ class Heap {
  private:
   HeapGraph graph_;
   uint64_t skipped_lines_;
+  HeapOrigin origin_;
   std::optional<AddressIndex> index_;
   std::optional<DominatorTree> dominators_;
   std::optional<Referrers> referrers_;

@@ -115,7 +115,7 @@ std::vector<NamedTallies> list_types(const HeapGraph& graph, const DominatorTree
   std::vector<NamedTallies> list;
   for (TypeId type = 0; type < types.size(); ++type) {
     if (types[type].live.objects + types[type].unreachable.objects == 0) continue;
-    list.push_back({graph.type_names()[type], types[type]});
+    list.push_back({graph.type_names()[type], types[type], type});
   }
   std::sort(list.begin(), list.end(), [](const NamedTallies& a, const NamedTallies& b) {
     return std::tie(b.tallies.live.bytes, b.tallies.live.objects, a.type) <

@@ -23,6 +23,8 @@ std::vector<TypeTallies> tally_types(const HeapGraph& graph, const DominatorTree
 struct NamedTallies {
   std::string type;
   TypeTallies tallies;
+  TypeId id = 0;
+  std::optional<Tally> reaches;  // from reach_of_types(), where that was asked for
 };
 
 // The types that have objects, by their live size, largest first.

@@ -45,6 +45,10 @@ Wording wording(DiffCaveat caveat) {
       return {"partial-dump",
               "A dump holds only recent generations: older objects are left out, and classes may "
               "lack their names."};
+    case DiffCaveat::kReusedSlots:
+      return {"reused-slots",
+              "An object that took the slot of its like counts as that one. For sites, use `heap "
+              "track`."};
     case DiffCaveat::kNoRoots:
       break;
   }
@@ -53,6 +57,7 @@ Wording wording(DiffCaveat caveat) {
 
 const char* name_of(DiffMethod method) {
   if (method == DiffMethod::kIdentity) return "identity";
+  if (method == DiffMethod::kSlots) return "slots";
   return method == DiffMethod::kMixed ? "mixed" : "net";
 }
 

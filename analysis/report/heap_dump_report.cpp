@@ -17,8 +17,7 @@ Document HeapDumpReport::document() const {
 
 void HeapDumpReport::write_json(JsonWriter& json) const {
   json.field("file", dump_.file).field("objects", dump_.objects);
-  json.field("pause_ms", in_milliseconds(dump_.pause))
-      .field("method", dump_.in_place ? "in-place" : "copy");
+  json.field("pause_ms", in_milliseconds(dump_.pause)).field("method", dump_.method);
 }
 
 }  // namespace biopsy

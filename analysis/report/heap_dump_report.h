@@ -12,7 +12,7 @@ struct WrittenDump {
   uint64_t objects = 0;
   uint64_t bytes = 0;
   Duration pause{};
-  bool in_place = false;
+  std::string method;  // "copy", "in-place" or "core"
 };
 
 class HeapDumpReport : public Report {

@@ -69,7 +69,10 @@ Document HeapGraphReport::document() const {
   const auto address = [&](NodeId node) { return to_string(heap_.graph().address(node)); };
   std::map<NodeId, std::vector<Line>> holders;
   for (const auto& root : around_.roots) holders[root.to].emplace_back("root " + root.set->name);
-  for (const auto& each : around_.references) holders[each.to].emplace_back(address(each.from));
+  for (const auto& each : around_.references) {
+    holders[each.to].emplace_back(
+        describe_reference(address(each.from), each.note.conservative != 0));
+  }
 
   Table table = heap_.table(objects);
   table.columns.insert(table.columns.begin() + 1, {"Held by"});

@@ -20,6 +20,11 @@ void drop_empty_columns(Table& table) {
 
 }  // namespace
 
+std::string describe_reference(std::string name, bool is_guess) {
+  if (is_guess) name += name.empty() ? "(guess)" : " (guess)";
+  return name;
+}
+
 std::string HeapObjects::site_of(NodeId node) const {
   const AllocationSite& site = graph().sites()[graph().site(node)];
   std::string text = site.line == 0 ? site.file : fmt::format("{}:{}", site.file, site.line);
@@ -41,8 +46,7 @@ Table HeapObjects::table(std::span<const NodeId> objects,
   for (size_t i = 0; i < objects.size(); ++i) {
     const NodeId node = objects[i];
     const EdgeNote note = i < references.size() ? references[i] : EdgeNote();
-    std::string via = graph().edge_name(note);
-    if (note.conservative != 0) via += via.empty() ? "(conservative)" : " (conservative)";
+    const std::string via = describe_reference(graph().edge_name(note), note.conservative != 0);
     const uint32_t generation = graph().generation(node);
     table.rows.push_back(
         {to_string(graph().address(node)), format_bytes(graph().bytes(node)),

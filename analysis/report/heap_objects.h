@@ -9,6 +9,9 @@
 
 namespace biopsy {
 
+// A reference's name, marked if it is conservative: "@items", "@data (guess)", "(guess)".
+std::string describe_reference(std::string name, bool is_guess);
+
 // Describes single objects of a heap, the same way in every report.
 class HeapObjects {
  public:
@@ -17,6 +20,7 @@ class HeapObjects {
 
   const HeapGraph& graph() const { return heap_->graph(); }
   const DominatorTree& tree() const { return *tree_; }
+  const HeapOrigin& origin() const { return heap_->origin(); }
   uint64_t skipped_lines() const { return heap_->skipped_lines(); }
 
   // "app/cart.rb:12 in add", or nothing.

@@ -71,7 +71,12 @@ Paragraph HeapPathReport::verdict() const {
               Style::kStrong}}};
   }
   Paragraph text{{{"Root: " + path_.root->name, Style::kStrong}}};
-  if (path_.conservative) {
+  if (path_.conservative && heap_.origin().is_conservative) {
+    text.lines.emplace_back(
+        "Every chain relies on a guess: a word, on a stack or in a field of unknown type, that");
+    text.lines.emplace_back(
+        "looks like a pointer. The collector keeps the object for it all the same.");
+  } else if (path_.conservative) {
     text.lines.emplace_back(
         "Every chain relies on a conservative reference, such as a word on a machine stack,");
     text.lines.emplace_back("which may only look like a pointer.");
@@ -104,7 +109,10 @@ Document HeapPathReport::document() const {
   document.emplace_back(Heading{format_count(referrers_.size() + roots.size(), "referrer")});
   if (!referrers_.empty()) document.emplace_back(referrer_table());
   Paragraph names;
-  for (const RootSet* root : roots) names.lines.emplace_back("  the root " + root->name);
+  for (const RootSet* root : roots) {
+    const bool is_guess = root->conservative && heap_.origin().is_conservative;
+    names.lines.emplace_back("  the root " + describe_reference(root->name, is_guess));
+  }
   if (!roots.empty()) document.emplace_back(std::move(names));
   return document;
 }

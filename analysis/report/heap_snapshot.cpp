@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "report/heap_exports.h"
+#include "report/heap_objects.h"
 #include "report/json_writer.h"
 
 namespace biopsy {
@@ -25,6 +26,11 @@ constexpr uint64_t kObjectNode = 3;
 constexpr uint64_t kSyntheticNode = 9;
 constexpr uint64_t kElementEdge = 1;
 constexpr uint64_t kPropertyEdge = 2;
+
+// 0 for a reference that has nothing to be called by.
+uint32_t key_of(EdgeNote note) {
+  return 2U * note.name + note.conservative;
+}
 
 // Nodes are the root, then one for each root set, then the objects. Strings are the names of
 // types, of root sets, of edges and of classes, then the content of each plain string.
@@ -71,8 +77,8 @@ class SnapshotWriter {
     }
     for (size_t i = 0; graph_.columns().edge_notes && i < graph_.references(node).size(); ++i) {
       const EdgeNote note = graph_.edge_note(node, i);
-      if (note.name != 0 && edge_names_.try_emplace(note.name, names_.size()).second) {
-        names_.push_back(graph_.edge_name(note));
+      if (key_of(note) != 0 && edge_names_.try_emplace(key_of(note), names_.size()).second) {
+        names_.push_back(describe_reference(graph_.edge_name(note), note.conservative != 0));
       }
     }
     // Chrome's summary loses objects if two rows have one name at different indexes.
@@ -152,7 +158,7 @@ class SnapshotWriter {
       for (size_t i = 0; i < targets.size(); ++i) {
         const uint64_t target = ordinals_[targets[i]] * kNodeFields;
         if (target == 0) continue;
-        const uint32_t name = graph_.edge_note(node, i).name;
+        const uint32_t name = key_of(graph_.edge_note(node, i));
         write_row({name == 0 ? kElementEdge : kPropertyEdge, name == 0 ? i : edge_names_.at(name),
                    target});
       }
@@ -173,7 +179,7 @@ class SnapshotWriter {
   std::vector<RootSet> sets_;
   FlatArray<uint32_t> ordinals_;  // by object; 0 for one that is left out
   std::vector<std::string> names_;
-  std::map<uint32_t, uint64_t> edge_names_;  // from the graph's number to an index into names_
+  std::map<uint32_t, uint64_t> edge_names_;  // from key_of() to an index into names_
   std::map<std::string, uint64_t> class_names_;
   Sink& out_;
   bool at_first_number_ = true;

@@ -62,7 +62,7 @@ Table retainer_table(const HeapSummary& summary) {
   return table;
 }
 
-Paragraph totals(const HeapSummary& summary, uint64_t skipped_lines) {
+Paragraph totals(const HeapSummary& summary, const Heap& heap) {
   Paragraph paragraph;
   if (const std::optional<SummaryRoot>& root = summary.root) {
     const Retainer& object = root->object;
@@ -81,7 +81,13 @@ Paragraph totals(const HeapSummary& summary, uint64_t skipped_lines) {
     paragraph.lines = {"Reachable:   " + describe(summary.reachable),
                        "Unreachable: " + describe(summary.unreachable)};
   }
-  if (skipped_lines > 0) {
+  const HeapOrigin& origin = heap.origin();
+  if (!summary.root && origin.slack_bytes && origin.heap_bytes) {
+    paragraph.lines.emplace_back(fmt::format("Slack:       {} between objects, in a heap of {}",
+                                             format_bytes(*origin.slack_bytes),
+                                             format_bytes(*origin.heap_bytes)));
+  }
+  if (const uint64_t skipped_lines = heap.skipped_lines()) {
     paragraph.lines.emplace_back("Skipped:     " + format_count(skipped_lines, "line"),
                                  Style::kAlarm);
   }
@@ -121,7 +127,7 @@ void HeapSummaryReport::write_export(Format format, Sink& out) const {
 Document HeapSummaryReport::document() const {
   const size_t rows = request_.rows.value_or(kDefaultRows);
   Document document{
-      totals(summary_, heap_->skipped_lines()),
+      totals(summary_, *heap_),
       Heading{"Types using the most live memory"},
       type_table(summary_.by_type, rows, summary_.reachable, Rest::kSummed),
       Heading{"Objects retaining the most memory"},
@@ -155,6 +161,9 @@ void HeapSummaryReport::write_json(JsonWriter& json) const {
   json.key("unreachable").object([&] { write_tally(summary_.unreachable); });
   json.field("roots_inferred", summary_.roots_are_inferred)
       .field("skipped_lines", heap_->skipped_lines());
+  const HeapOrigin& origin = heap_->origin();
+  json.field("runtime", origin.runtime);
+  json.field("slack_bytes", origin.slack_bytes).field("heap_bytes", origin.heap_bytes);
   write_types("by_type", summary_.by_type);
   write_types("retained_by_type", summary_.retained_by_type);
   write_types("unreachable_by_type", summary_.unreachable_by_type);

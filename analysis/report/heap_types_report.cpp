@@ -26,6 +26,16 @@ std::vector<Cell> sum_row(std::span<const NamedTallies> types, const std::string
           {name, style}};
 }
 
+void add_reach(Table& table, std::span<const NamedTallies> types) {
+  constexpr ptrdiff_t kAfterRetained = 3;
+  table.columns.insert(table.columns.begin() + kAfterRetained, {"Reaches", kRight});
+  for (size_t i = 0; i < table.rows.size(); ++i) {
+    const std::optional<Tally> reaches = i < types.size() ? types[i].reaches : std::nullopt;
+    table.rows[i].emplace(table.rows[i].begin() + kAfterRetained,
+                          reaches ? format_bytes(reaches->bytes) : "");
+  }
+}
+
 }  // namespace
 
 std::span<const NamedTallies> HeapTypesReport::shown(size_t usual_rows) const {
@@ -38,10 +48,11 @@ Document HeapTypesReport::document() const {
                           {"Retained", kRight},
                           {"Unreachable", kRight},
                           {"Type"}}};
-  for (const auto& [type, tallies] : shown(kDefaultRows)) {
+  for (const NamedTallies& each : shown(kDefaultRows)) {
+    const TypeTallies& tallies = each.tallies;
     table.rows.push_back({format_count(tallies.live.objects), format_bytes(tallies.live.bytes),
                           format_bytes(tallies.retained.bytes),
-                          format_count(tallies.unreachable.objects), type});
+                          format_count(tallies.unreachable.objects), each.type});
   }
   const auto rest = std::span(types_).subspan(table.rows.size());
   if (!rest.empty()) {
@@ -49,6 +60,7 @@ Document HeapTypesReport::document() const {
         sum_row(rest, "… " + format_count(rest.size(), "more type"), Style::kFaint));
   }
   table.rows.push_back(sum_row(types_, "in all", Style::kStrong));
+  if (!types_.empty() && types_[0].reaches) add_reach(table, shown(kDefaultRows));
   return {table};
 }
 
@@ -61,6 +73,9 @@ void HeapTypesReport::write_json(JsonWriter& json) const {
     json.field("retained_bytes", tallies.retained.bytes);
     json.field("unreachable_objects", tallies.unreachable.objects);
     json.field("unreachable_bytes", tallies.unreachable.bytes);
+    if (!each.reaches) return;
+    json.field("reachable_objects", each.reaches->objects);
+    json.field("reachable_bytes", each.reaches->bytes);
   });
   json.field("skipped_lines", skipped_lines_);
 }

@@ -9,10 +9,15 @@ namespace biopsy {
 // Files and mappings are the original's. Both must outlive this.
 class FrozenTarget : public Target {
  public:
-  FrozenTarget(const Target& original, const Copy& copy) : original_(original), copy_(copy) {}
+  FrozenTarget(const Target& original, const Copy& copy)
+      : original_(original), memory_(copy), threads_(copy.threads()) {}
+
+  // The target itself, inside its while_stopped().
+  FrozenTarget(const Target& stopped, const std::vector<Thread>& threads)
+      : original_(stopped), memory_(stopped), threads_(threads) {}
 
   size_t read_some(Address address, std::span<std::byte> into) const override {
-    return copy_.read_some(address, into);
+    return memory_.read_some(address, into);
   }
 
   std::string name() const override { return original_.name(); }
@@ -26,7 +31,7 @@ class FrozenTarget : public Target {
 
   Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) override {
-    take_sample(copy_.threads());
+    take_sample(threads_);
     return {};
   }
 
@@ -39,7 +44,8 @@ class FrozenTarget : public Target {
   [[noreturn]] static void refuse() { throw Error("a frozen copy can only be read."); }
 
   const Target& original_;
-  const Copy& copy_;
+  const Memory& memory_;
+  const std::vector<Thread>& threads_;
 };
 
 }  // namespace biopsy

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <string>
 
 #include "base/duration.h"
 
@@ -12,6 +12,7 @@ struct DumpOptions {
   bool collect_first = false;
   bool free_slots_too = false;
   bool in_place = false;
+  std::string symbols_file;
 };
 
 struct DumpResult {

@@ -102,7 +102,7 @@ TEST_CASE("what is not a dump is refused with its cause") {
   check_refusal(scratch.write("empty", ""), "it is empty");
   check_refusal(scratch.write("other", "{\"type\":\"user\", \"address\":\"Elm St\"}\n"), "no line");
   check_refusal(build_path("biopsy"), "a program or a core file");
-  check_refusal("/dev/zero", "not a Ruby heap dump");
+  check_refusal("/dev/zero", "not a heap dump");
   check_refusal(scratch.write("pretty", "{\n  \"address\": \"0x8\",\n  \"type\": \"HASH\"\n}\n"),
                 "jq -c");
 }

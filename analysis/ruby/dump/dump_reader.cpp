@@ -12,15 +12,6 @@ namespace {
 
 constexpr int kRecentBits = 12;
 
-ObjectKind kind_of(std::string_view tag) {
-  if (tag == "STRING" || tag == "SYMBOL") return ObjectKind::kString;
-  if (tag == "ARRAY") return ObjectKind::kArray;
-  if (tag == "HASH") return ObjectKind::kMap;
-  if (tag == "CLASS" || tag == "MODULE") return ObjectKind::kClass;
-  if (tag == "IMEMO" || tag == "ICLASS" || tag == "NODE") return ObjectKind::kInternal;
-  return ObjectKind::kPlain;
-}
-
 // Ruby 2.7 makes up "#<Class:0x…>" for a class without a name; later releases write none.
 bool is_real_name(std::string_view name) {
   return !name.empty() && !(name.starts_with("#<") && name.ends_with('>'));
@@ -80,10 +71,12 @@ Heap DumpReader::finish() {
                     "dumps in one?",
                     name_, format_count(graph.repeated_addresses(), "object")));
   }
-  return Heap(std::move(graph), skipped_lines);
+  return Heap(std::move(graph), skipped_lines, own_ ? own_->finish(monitor_) : HeapOrigin());
 }
 
 void DumpReader::add(const RecordBatch& batch) {
+  if (batch.version && !own_) own_.emplace(name_, *batch.version, builder_);
+  if (own_) return own_->add(batch);
   for (const Record& record : batch.records) {
     if (!record.is_root()) {
       add_object(record, batch.references_of(record));
@@ -162,9 +155,11 @@ void for_each_record(const std::string& path, Monitor& monitor,
   WithoutWarnings quiet(monitor);
   InputStream input(path, quiet);
   NodeId next = 0;
+  bool is_own = false;
   RecordStream stream(input.name(), {}, quiet, [&](const RecordBatch& batch) {
+    is_own = is_own || batch.version;
     for (const Record& record : batch.records) {
-      if (!record.is_root()) visit(next++, record);
+      if (!record.is_root() && !(is_own && OwnDump::names_a_type(record))) visit(next++, record);
     }
   });
   stream.read_all(input);

@@ -5,11 +5,13 @@
 
 #include "heap/graph_builder.h"
 #include "heap/heap.h"
+#include "ruby/dump/own_dump.h"
 #include "ruby/dump/record_stream.h"
 
 namespace biopsy::ruby {
 
-// Builds a Heap from the output of ObjectSpace.dump_all: write() its bytes, then finish().
+// Builds a Heap from the output of ObjectSpace.dump_all, or from a dump that biopsy wrote in that
+// format: write() its bytes, then finish().
 //
 // An object's reference to its class comes after its others, under the edge name "class".
 // What an IMEMO has under that key is an unnamed reference.
@@ -45,6 +47,7 @@ class DumpReader : public Sink {
   std::unordered_map<Address, std::string> class_names_;
   std::unordered_map<uint64_t, SiteId> sites_;
   std::vector<std::pair<uint64_t, SiteId>> recent_sites_;
+  std::optional<OwnDump> own_;
   RecordStream stream_;
 };
 

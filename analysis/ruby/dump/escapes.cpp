@@ -60,4 +60,14 @@ std::optional<std::string> decode_escapes(std::string_view escaped) {
   return text;
 }
 
+std::optional<std::string> decode_hex(std::string_view digits) {
+  std::string bytes;
+  for (; !digits.empty(); digits.remove_prefix(2)) {
+    const auto byte = digits.size() < 2 ? std::nullopt : parse_unsigned(digits.substr(0, 2), 16);
+    if (!byte) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  return bytes;
+}
+
 }  // namespace biopsy::ruby

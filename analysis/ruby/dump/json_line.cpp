@@ -9,8 +9,19 @@ constexpr int kDeepestNesting = 32;
 
 class JsonLineParser {
  public:
-  JsonLineParser(std::string_view line, Record& record, RecordBatch& batch)
-      : at_(line.data()), record_(record), batch_(batch) {}
+  JsonLineParser(const char* start, size_t first_reference, Record& record, RecordBatch& batch)
+      : at_(start), first_reference_(first_reference), record_(record), batch_(batch) {}
+
+  const char* parse_added() {
+    const auto item = [&] {
+      std::string_view key;
+      return string(key) && punctuation(':') && added_field(key).value_or(false);
+    };
+    while (punctuation(',')) {
+      if (!item()) return nullptr;
+    }
+    return take(at_, "}") && !is_unsound_ ? at_ : nullptr;
+  }
 
   JsonLine parse() {
     const bool well_formed = object([&](std::string_view key) { return field(key); });
@@ -40,9 +51,79 @@ class JsonLineParser {
     if (key == "real_class_name") record_.is_singleton = true;
     if (key == "value" || key == "name" || key == "real_class_name" || key == "struct" ||
         key == "imemo_type" || key == "root") {
-      return once(9) && text(record_.text);
+      std::string_view inexact;
+      return once(9) && text(has_exact_text_ ? inexact : record_.text);
     }
-    return skip_value(0);
+    if (key == "biopsy" && *at_ == '{' && !batch_.version) return version_record();
+    const std::optional<bool> taken = added_field(key);
+    return taken ? *taken : skip_value(0);
+  }
+
+  // Nothing for a key that biopsy does not add.
+  std::optional<bool> added_field(std::string_view key) {
+    if (key == "via") return notes([&](ReferenceNote& note) { return text(note.name); });
+    if (key == "guessed") {
+      return notes([&](ReferenceNote& note) {
+        return number(note.is_guess, [](uint64_t n) { return n != 0; });
+      });
+    }
+    if (key == "label") return has_exact_text_ ? skip_value(0) : text(record_.text);
+    if (key == "conservative") return flag(record_.is_conservative);
+    if (key == "kind") {
+      std::string_view tag;
+      const bool taken = text(tag);
+      record_.kind = kind_of(tag);
+      return taken;
+    }
+    if (key == "hex") return exact_text();
+    if (key != "value_hash") return std::nullopt;
+    Address hash;
+    const bool taken = address(hash, ignored_);
+    record_.value_hash = hash.value();
+    return taken;
+  }
+
+  bool notes(const auto& read_note) {
+    if (*at_ != '[') return skip_unsound();
+    size_t index = first_reference_;
+    return sequence('[', ']', [&] {
+      if (index >= batch_.notes.size()) batch_.notes.resize(index + 1);
+      return read_note(batch_.notes[index++]);
+    });
+  }
+
+  bool exact_text() {
+    std::string_view digits;
+    if (!text(digits)) return false;
+    std::optional<std::string> bytes = decode_hex(digits);
+    if (!bytes) return is_unsound_ = true;
+    record_.text = batch_.decoded.emplace_back(*std::move(bytes));
+    return has_exact_text_ = true;
+  }
+
+  // Kept even if the line is unsound, since a later version may spell everything else differently.
+  bool version_record() {
+    VersionRecord version;
+    const auto same = [](uint64_t n) { return n; };
+    std::string_view runtime;
+    const bool well_formed = object([&](std::string_view key) {
+      if (key == "version") return number(version.number, same);
+      if (key == "runtime") return text(runtime);
+      if (key == "conservative") return flag(version.origin.is_conservative);
+      if (key == "objects") return number(version.objects, same);
+      if (key == "heap_bytes") return number(version.origin.heap_bytes, same);
+      if (key == "slack_bytes") return number(version.origin.slack_bytes, same);
+      return skip_value(0);
+    });
+    version.origin.runtime = runtime;
+    version.is_whole = well_formed && !is_unsound_ && !runtime.empty();
+    if (version.number != 0 || record_.is_root()) batch_.version = std::move(version);
+    return well_formed;
+  }
+
+  bool flag(bool& out) {
+    out = take(at_, "true");
+    return out || take(at_, "false") || skip_unsound();
   }
 
   // A key that comes twice was spelled out by a raw name, and either could be the real one.
@@ -158,10 +239,12 @@ class JsonLineParser {
   }
 
   const char* at_;
+  size_t first_reference_;
   Record& record_;
   RecordBatch& batch_;
   uint32_t seen_ = 0;
   bool has_address_ = false;
+  bool has_exact_text_ = false;
   bool is_unsound_ = false;
   bool ignored_ = false;
 };
@@ -169,7 +252,12 @@ class JsonLineParser {
 }  // namespace
 
 JsonLine parse_json_line(std::string_view line, Record& record, RecordBatch& batch) {
-  return JsonLineParser(line, record, batch).parse();
+  return JsonLineParser(line.data(), batch.references.size(), record, batch).parse();
+}
+
+const char* parse_added_keys(const char* start, size_t first_reference, Record& record,
+                             RecordBatch& batch) {
+  return JsonLineParser(start, first_reference, record, batch).parse_added();
 }
 
 }  // namespace biopsy::ruby

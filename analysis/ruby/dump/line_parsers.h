@@ -19,6 +19,11 @@ enum class JsonLine { kRecord, kOtherJson, kMalformed };
 // One line of strict JSON, with any spacing and order of keys.
 JsonLine parse_json_line(std::string_view line, Record& record, RecordBatch& batch);
 
+// The keys that biopsy adds to a record, from the comma before the first. Returns the record's end,
+// or null at any other key. `first_reference` is where the record's are in the batch.
+const char* parse_added_keys(const char* start, size_t first_reference, Record& record,
+                             RecordBatch& batch);
+
 // For lengths and generations, whose largest value means "unknown".
 inline uint32_t saturate(uint64_t number) {
   return std::min<uint64_t>(number, UINT32_MAX - 1);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "heap/graph.h"
+#include "heap/origin.h"
 
 namespace biopsy::ruby {
 
@@ -23,7 +24,9 @@ struct Record {
   // null where the record has none.
   std::string_view text;
   uint32_t length = kNoLength;
-  bool is_singleton = false;  // a class whose `text` names its real class
+  bool is_singleton = false;       // a class whose `text` names its real class
+  std::optional<ObjectKind> kind;  // where biopsy gave one that the tag does not tell
+  bool is_conservative = false;    // a root that biopsy marked so
 
   uint32_t line = 0;
   uint32_t generation = kNoGeneration;
@@ -40,11 +43,37 @@ struct Record {
   bool is_filler() const { return tag == "NONE" || tag == "SHAPE" || tag == "MOVED"; }
 };
 
+inline ObjectKind kind_of(std::string_view tag) {
+  if (tag == "STRING" || tag == "SYMBOL") return ObjectKind::kString;
+  if (tag == "ARRAY") return ObjectKind::kArray;
+  if (tag == "HASH") return ObjectKind::kMap;
+  if (tag == "CLASS" || tag == "MODULE") return ObjectKind::kClass;
+  if (tag == "IMEMO" || tag == "ICLASS" || tag == "NODE") return ObjectKind::kInternal;
+  return ObjectKind::kPlain;
+}
+
+// What opens a dump that biopsy wrote itself.
+struct VersionRecord {
+  uint64_t number = 0;
+  bool is_whole = false;
+  uint64_t objects = 0;
+  HeapOrigin origin;
+};
+
+struct ReferenceNote {
+  std::string_view name;
+  bool is_guess = false;
+};
+
 // The objects and roots of a run of lines.
 struct RecordBatch {
   std::vector<Record> records;
   std::vector<Address> references;
   std::deque<std::string> decoded;  // backs the strings that had escapes
+
+  // Only in biopsy's own dumps. `notes` go with `references`, but may end before them.
+  std::optional<VersionRecord> version;
+  std::vector<ReferenceNote> notes;
 
   uint64_t lines = 0;
   uint64_t skipped_lines = 0;

@@ -19,7 +19,7 @@ struct OtherFormat {
 };
 
 constexpr OtherFormat kOtherFormats[] = {
-    {"\177ELF", "a program or a core file", kMakeOne},
+    {"\177ELF", "a program or a core file", "For a Crystal program's core, give --core FILE."},
     {"\3757zXZ", "compressed with xz", kUnpack},
     {"BZh91AY", "compressed with bzip2", kUnpack},
     {"PK\3\4", "a zip archive", kUnpack},
@@ -29,7 +29,7 @@ constexpr OtherFormat kOtherFormats[] = {
 };
 
 [[noreturn]] void refuse(const std::string& name, std::string_view why, const char* next_step) {
-  throw Error(fmt::format("{} is not a Ruby heap dump: {}.", name, why), next_step);
+  throw Error(fmt::format("{} is not a heap dump: {}.", name, why), next_step);
 }
 
 }  // namespace

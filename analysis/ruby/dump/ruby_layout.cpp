@@ -40,6 +40,7 @@ class LayoutParser {
       : at_(start), text_end_(text_end), record_(record), batch_(batch) {}
 
   [[gnu::flatten]] const char* parse() {
+    const size_t first_reference = batch_.references.size();
     if (!take(at_, "{\"address\":") || !address(record_.address)) return nullptr;
     if (!take(at_, ", \"type\":\"") || *at_ < 'A' || *at_ > 'Z' || !word(record_.tag))
       return nullptr;
@@ -55,7 +56,11 @@ class LayoutParser {
       at_ = find_in_line<'{', '}'>(at_);
       if (!take(at_, "}")) return nullptr;
     }
-    if (!take(at_, "}") || !is_line_end(at_)) return nullptr;
+    if (!take(at_, "}")) [[unlikely]] {
+      at_ = parse_added_keys(at_, first_reference, record_, batch_);
+      if (at_ == nullptr) return nullptr;
+    }
+    if (!is_line_end(at_)) return nullptr;
     batch_.lines += newlines_;
     return at_;
   }

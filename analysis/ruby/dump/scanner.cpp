@@ -31,13 +31,18 @@ std::string_view lasting_tag(std::string_view tag) {
 }
 
 void add_hashes(const HeapColumns& columns, Record& record) {
-  if (columns.hashes && record.text.data() != nullptr &&
+  if (columns.hashes && record.value_hash == 0 && record.text.data() != nullptr &&
       (record.tag == "STRING" || record.tag == "SYMBOL")) {
     record.value_hash = hash_bytes(record.text);
   }
   if (columns.sites && !(record.file.empty() && record.method.empty() && record.line == 0)) {
     record.site_hash = hash_bytes(record.method, hash_bytes(record.file) + record.line);
   }
+}
+
+// They would be taken for the next record's.
+void drop_spare_notes(RecordBatch& batch) {
+  if (batch.notes.size() > batch.references.size()) batch.notes.resize(batch.references.size());
 }
 
 // Reads the record at `at` into the batch's last Record, and moves `at` to the newline after it.
@@ -53,6 +58,7 @@ bool scan_record(const char*& at, const char* text_end, RecordBatch& batch) {
   }
   record = {};
   batch.references.resize(references_before);
+  drop_spare_notes(batch);
   at = find_in_line<>(start);
   const std::string_view line(start, at);
   const JsonLine outcome = parse_json_line(line, record, batch);
@@ -70,6 +76,8 @@ void scan_records(std::string_view text, const HeapColumns& columns, RecordBatch
   batch.records.clear();
   batch.references.clear();
   batch.decoded.clear();
+  batch.notes.clear();
+  batch.version.reset();
   batch.lines = batch.skipped_lines = 0;
 
   const char* text_end = text.data() + text.size();
@@ -85,6 +93,7 @@ void scan_records(std::string_view text, const HeapColumns& columns, RecordBatch
       batch.records.pop_back();
       batch.references.resize(references_before);
     }
+    drop_spare_notes(batch);
   }
 }
 
