@@ -5,8 +5,8 @@
 #include "attach/guardian/server.h"
 #include "attach/host_check.h"
 #include "attach/interrupts.h"
+#include "attach/launch/launched_target.h"
 #include "attach/line_reader.h"
-#include "attach/ptrace_target.h"
 #include "commands/session.h"
 
 namespace biopsy {
@@ -28,6 +28,10 @@ class Shell : public FrontEnd {
   std::unique_ptr<Target> process_at_hand() override { return nullptr; }
   std::unique_ptr<Target> open_process(int pid) override {
     return std::make_unique<PtraceTarget>(pid, "/proc/self/exe");
+  }
+  std::unique_ptr<Target> start_program(const Program& program, Monitor& monitor) override {
+    return std::make_unique<LaunchedTarget>(std::make_unique<Child>(program, monitor),
+                                            "/proc/self/exe");
   }
 
   std::optional<std::string> read_line(std::string_view prompt) override {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/descriptor.h"
+#include "commands/front_end.h"
+
+namespace biopsy {
+
+// Starts a child with these as the gate's descriptors, and gives its pid once it has stopped after
+// its exec, traced by us. Throws an Error if there is no such program, or it cannot be run.
+int spawn_traced(const Program& program, const Descriptor& gate, const Descriptor& lease);
+
+}  // namespace biopsy

@@ -1,0 +1,111 @@
+// The code that a program which we start runs in place of its entry point. It makes the keeper,
+// waits to be let go, and jumps to the real entry. Both wait for the end of a stream, so neither
+// stays waiting if biopsy dies.
+
+#define SYS_read 0
+#define SYS_close 3
+#define SYS_rt_sigprocmask 14
+#define SYS_sendto 44
+#define SYS_clone 56
+#define SYS_setsid 112
+#define SYS_prctl 157
+#define SYS_exit_group 231
+#define SYS_close_range 436
+
+#define SIG_SETMASK 2
+#define EINTR 4
+#define PR_SET_NAME 15
+#define MSG_NOSIGNAL 0x4000
+// CLONE_PARENT | VM: a sibling, which the program's own waits do not see.
+#define KEEPER_FLAGS 0x8100
+// As in gate.h.
+#define GATE 3
+#define LEASE 4
+
+  .section .rodata
+  .globl biopsy_gate_start, biopsy_gate_addresses
+  .hidden biopsy_gate_start, biopsy_gate_addresses
+
+biopsy_gate_start:
+#if defined(__x86_64__)
+  .intel_syntax noprefix
+
+.macro invoke number, first
+  mov edi, \first
+  mov eax, \number
+  syscall
+.endm
+
+.macro swap_signal_mask_with_stack
+  mov rsi, rsp
+  mov rdx, rsp
+  mov r10d, 8
+  invoke SYS_rt_sigprocmask, SIG_SETMASK
+.endm
+
+// Nothing is ever sent, so no buffer is needed.
+.macro wait_for_end_of descriptor
+1:
+  xor esi, esi
+  mov edx, 1
+  invoke SYS_read, \descriptor
+  cmp rax, -EINTR
+  je 1b
+.endm
+
+  endbr64
+  mov r15, rdx  // the loader's finalizer, which the entry point expects
+  mov rax, [rip + .Lentry_slot]
+  mov rcx, [rip + .Lentry]
+  mov [rax], rcx
+
+  push -1
+  swap_signal_mask_with_stack
+  xor esi, esi
+  invoke SYS_clone, KEEPER_FLAGS
+  test rax, rax
+  jz .Lkeeper
+  mov r8, rax
+  swap_signal_mask_with_stack
+  invoke SYS_close, LEASE
+
+  // Says that it has arrived, with the keeper's pid or a negative errno.
+  mov [rsp], r8
+  mov rsi, rsp
+  mov edx, 8
+  mov r10d, MSG_NOSIGNAL
+  xor r8d, r8d
+  xor r9d, r9d
+  invoke SYS_sendto, GATE
+  wait_for_end_of GATE
+  invoke SYS_close, GATE
+  pop rax
+  mov rdx, r15
+  jmp [rip + .Lentry]
+
+// Shares the program's memory, so that this outlives the program. It blocks every signal, and
+// writes nothing, not even to the stack.
+.Lkeeper:
+.irp descriptor, 0, 1, 2, GATE
+  invoke SYS_close, \descriptor
+.endr
+  or esi, -1
+  xor edx, edx
+  invoke SYS_close_range, LEASE+1
+  invoke SYS_setsid, 0
+  lea rsi, [rip + .Lname]
+  invoke SYS_prctl, PR_SET_NAME
+  wait_for_end_of LEASE
+  invoke SYS_exit_group, 0
+
+.Lname:
+  .asciz "biopsy-keeper"
+  .att_syntax
+#endif
+
+// Appended by gate_code().
+biopsy_gate_addresses:
+  .set .Lentry, .
+  .set .Lentry_slot, . + 8
+
+  .section .note.GNU-stack, "", %progbits
