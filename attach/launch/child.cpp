@@ -72,10 +72,10 @@ void Child::await_arrival(const std::string& name) {
     monitor_.check();
     await_exit(kTimeToShutDown);
     const auto status = exit_status();
-    throw Error(status ? fmt::format("{} exited with status {} while it was being loaded.", name,
-                                     *status)
-                       : name + " did not reach its entry point.",
-                "Check that it runs without biopsy.");
+    throw Error(
+        status ? fmt::format("{} exited with status {} while it was being loaded.", name, *status)
+               : name + " did not reach its entry point.",
+        "Check that it runs without biopsy.");
   }
   if (keeper < 0) {
     throw Error(fmt::format("cannot start a second process beside {}: {}.", name,

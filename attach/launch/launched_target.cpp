@@ -1,5 +1,7 @@
 #include "attach/launch/launched_target.h"
 
+#include "target/copy.h"
+#include "target/injector.h"
 
 namespace biopsy {
 
