@@ -3,13 +3,15 @@ biopsy_layer(target USES base LIBRARIES PkgConfig::elfutils ${UNWIND_LIBRARY})
 
 biopsy_layer(heap USES base LIBRARIES PkgConfig::xxhash)
 biopsy_layer(fibers USES heap)
+biopsy_layer(profile USES base)
 
 biopsy_layer(ruby USES target heap fibers LIBRARIES PkgConfig::elfutils)
 add_executable(ruby-layout EXCLUDE_FROM_ALL ruby/fibers/generator/main.cpp)
 target_link_libraries(ruby-layout PRIVATE biopsy_ruby)
-biopsy_layer(crystal USES target heap fibers LIBRARIES PkgConfig::elfutils ${DISASSEMBLER_LIBRARY})
+biopsy_layer(crystal USES target heap fibers profile
+             LIBRARIES PkgConfig::elfutils ${DISASSEMBLER_LIBRARY})
 
-biopsy_layer(report USES heap fibers)
+biopsy_layer(report USES heap fibers profile)
 biopsy_embed(biopsy_report report/flame_graph.js report/flame_graph.css)
 biopsy_layer(commands USES report ruby crystal LIBRARIES CLI11::CLI11)
 target_compile_definitions(biopsy_commands PRIVATE BIOPSY_VERSION="${PROJECT_VERSION}")

@@ -139,6 +139,13 @@ Outputs::Outputs(const Command& command, const Invocation& invocation) {
     }
   }
   if (!asked && files_.empty()) printed_ = command.default_format;
+
+  const FrontEnd& front_end = invocation.front_end();
+  if (printed_ && is_binary(*printed_) &&
+      (front_end.is_debugger() || front_end.is_terminal(Stream::kResult))) {
+    throw UsageError(fmt::format("{} is a binary format, and cannot be shown.", name_of(*printed_)),
+                     "Write it to a file with -o FILE.");
+  }
 }
 
 void Outputs::deliver(const Report& report, FrontEnd& front_end, Monitor& monitor) {

@@ -4,6 +4,7 @@
 
 #include "commands/crystal_heap.h"
 #include "crystal/crystal.h"
+#include "crystal/track/track.h"
 #include "ruby/fibers/read_fibers.h"
 #include "ruby/live/dump_heap.h"
 #include "ruby/live/interpreter.h"
@@ -15,7 +16,7 @@ namespace {
 const Runtime kRuntimes[] = {
     {"Ruby", ruby::recognizes, ruby::identify, ruby::dump_heap, nullptr, ruby::read_fibers},
     {"Crystal", crystal::recognizes, crystal::identify, nullptr, read_crystal_heap,
-     crystal::read_fibers, crystal::saved_registers},
+     crystal::read_fibers, crystal::saved_registers, crystal::track_allocations},
 };
 
 }  // namespace

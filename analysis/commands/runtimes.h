@@ -6,6 +6,8 @@
 namespace biopsy {
 
 class Heap;
+struct Allocations;
+struct TrackOptions;
 struct HeapColumns;
 struct FiberOptions;
 struct FiberSnapshot;
@@ -28,6 +30,8 @@ struct Runtime {
   TakenHeap (*read_heap)(Target&, const DumpOptions&, const HeapColumns&, Monitor&);
   FiberSnapshot (*read_fibers)(Target&, const FiberOptions&, Monitor&);
   Registers (*saved_registers)(const Target&, Address parked_fiber) = nullptr;
+  Allocations (*track_allocations)(Target&, const TrackOptions&,
+                                   const std::function<void()>& on_start, Monitor&) = nullptr;
 };
 
 // Throws an Error for a process that is none of them.

@@ -14,6 +14,7 @@ const std::vector<Command>& command_table() {
       heap_graph_command(),
       heap_generations_command(),
       heap_diff_command(),
+      heap_track_command(),
 
       // fibers
       fibers_command(),

@@ -14,6 +14,7 @@ Command heap_explore_command();
 Command heap_graph_command();
 Command heap_generations_command();
 Command heap_diff_command();
+Command heap_track_command();
 Command fibers_command();
 Command fibers_select_command();
 Command doctor_command();

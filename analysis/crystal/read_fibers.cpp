@@ -4,6 +4,7 @@
 #include "crystal/fiber_sample.h"
 #include "crystal/never_wakes.h"
 #include "crystal/snapshot_builder.h"
+#include "crystal/symbolizer.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -17,13 +18,8 @@ void add_notes(const FiberSample& sample, const Module& executable, FiberSnapsho
   if (!sample.scheduling.has_every_queue) {
     notes.emplace_back("Not every run queue could be read, so a waiting fiber may be runnable.");
   }
-  if (executable.file() == nullptr) {
-    notes.push_back(executable.path() + " cannot be read, so frames have no names or lines.");
-  } else if (executable.file()->is_stripped()) {
-    notes.push_back(executable.path() + " is stripped, so frames have no lines and some no name.");
-  } else if (snapshot.standard_library.empty()) {
-    notes.push_back(fmt::format("{} has no line numbers; build it without --no-debug to see them.",
-                                executable.path()));
+  if (auto note = note_on_names(executable, snapshot.standard_library)) {
+    notes.push_back(std::move(*note));
   }
 }
 

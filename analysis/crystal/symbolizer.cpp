@@ -82,4 +82,16 @@ Frame Symbolizer::site_of_block(Address proc) {
   return site;
 }
 
+std::optional<std::string> note_on_names(const Module& executable,
+                                         std::string_view standard_library) {
+  if (executable.file() == nullptr) {
+    return executable.path() + " cannot be read, so frames have no names or lines.";
+  }
+  if (executable.file()->is_stripped()) {
+    return executable.path() + " is stripped, so frames have no lines and some no name.";
+  }
+  if (!standard_library.empty()) return std::nullopt;
+  return executable.path() + " has no line numbers; build it without --no-debug to see them.";
+}
+
 }  // namespace biopsy::crystal

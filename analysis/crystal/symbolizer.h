@@ -31,4 +31,8 @@ class Symbolizer {
   std::unordered_map<Address, std::vector<Frame>> frames_;
 };
 
+// Why frames lack names or lines, if they do. `standard_library` is what a Symbolizer found.
+std::optional<std::string> note_on_names(const Module& executable,
+                                         std::string_view standard_library);
+
 }  // namespace biopsy::crystal

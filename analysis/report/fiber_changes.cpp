@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "fibers/verdicts.h"
 #include "report/fiber_text.h"
+#include "report/frame_text.h"
 
 namespace biopsy {
 namespace {
@@ -23,7 +24,8 @@ std::string place_of(const FiberSnapshot& snapshot, const Fiber& fiber) {
   const Frame* frame = innermost_user_frame(snapshot.stack_of(fiber));
   if (frame == nullptr) frame = snapshot.spawn_site_of(fiber);
   if (frame == nullptr) return "";
-  return frame->line != 0 ? describe_place(snapshot, *frame) : describe_code(snapshot, *frame);
+  return frame->line != 0 ? describe_place(snapshot.standard_library, *frame)
+                          : describe_code(snapshot.standard_library, *frame);
 }
 
 }  // namespace

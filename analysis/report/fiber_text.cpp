@@ -11,7 +11,6 @@
 namespace biopsy {
 namespace {
 
-using Origin = Frame::Origin;
 using State = Fiber::State;
 using Stuck = Fiber::Stuck;
 
@@ -82,23 +81,6 @@ std::string describe_names(const FiberGroup& group) {
   }
   if (left_out > 0) parts.push_back("and " + format_count(left_out) + " more");
   return join(parts, ", ");
-}
-
-std::string describe_place(const FiberSnapshot& snapshot, const Frame& frame) {
-  std::string_view file = frame.file;
-  if (frame.origin == Origin::kNative) file = base_name(file);
-  if (frame.origin == Origin::kStandardLibrary && file.starts_with(snapshot.standard_library)) {
-    file.remove_prefix(snapshot.standard_library.size());
-  }
-  if (frame.line == 0) return std::string(file);
-  if (frame.column == 0) return fmt::format("{}:{}", file, frame.line);
-  return fmt::format("{}:{}:{}", file, frame.line, frame.column);
-}
-
-std::string describe_code(const FiberSnapshot& snapshot, const Frame& frame) {
-  std::string text = frame.function.empty() ? to_string(frame.address) : frame.function;
-  if (frame.file.empty()) return text;
-  return text + (frame.line != 0 ? " at " : " in ") + describe_place(snapshot, frame);
 }
 
 Paragraph summarize_fibers(const FiberSnapshot& snapshot) {

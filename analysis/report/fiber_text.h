@@ -17,12 +17,6 @@ std::string count_states(const FiberGroup& fibers);
 // "Worker 1, Worker 2, client (500), and 20 more"
 std::string describe_names(const FiberGroup& group);
 
-// "/app/worker.cr:5:7", "fiber.cr:146:11" in the standard library, or "libc.so.6".
-std::string describe_place(const FiberSnapshot& snapshot, const Frame& frame);
-
-// "Worker#run at /app/worker.cr:5:7"
-std::string describe_code(const FiberSnapshot& snapshot, const Frame& frame);
-
 // The verdict, the counts, and what was not checked.
 Paragraph summarize_fibers(const FiberSnapshot& snapshot);
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "fibers/verdicts.h"
 #include "report/fiber_text.h"
+#include "report/frame_text.h"
 
 namespace biopsy {
 namespace {
@@ -65,31 +66,17 @@ Line describe_waits(const FibersById& fibers, const FiberGroup& group) {
                      others == 0 ? "" : " (the first; " + format_count(others) + " on another)");
 }
 
-Style style_of(const Frame& frame) {
-  if (frame.origin == Origin::kUser) return Style::kStrong;
-  return frame.origin == Origin::kDependency ? Style::kPlain : Style::kFaint;
-}
-
 Cell describe_spawn_site(const FiberSnapshot& snapshot, const Fiber& fiber) {
   const Frame* site = snapshot.spawn_site_of(fiber);
   if (site == nullptr) return {"(not spawned)", Style::kFaint};
-  if (site->line == 0) return describe_code(snapshot, *site);
-  return {describe_place(snapshot, *site), style_of(*site)};
+  if (site->line == 0) return describe_code(snapshot.standard_library, *site);
+  return {describe_place(snapshot.standard_library, *site), style_of(*site)};
 }
 
 Cell describe_stack(const FiberSnapshot& snapshot, const FibersById& fibers,
                     const FiberGroup& group, bool in_full) {
   const Stack& stack = snapshot.stack_of(*group[0]);
-  std::vector<Line> lines;
-  for (auto frame = stack.frames.begin(); frame != stack.frames.end();) {
-    const auto next =
-        std::find_if(frame, stack.frames.end(), [&](const Frame& each) { return each != *frame; });
-    std::string text =
-        (frame->origin == Origin::kUser ? "» " : "  ") + describe_code(snapshot, *frame);
-    if (next - frame > 1) text += " (" + format_count(next - frame, "time") + ")";
-    lines.emplace_back(std::move(text), style_of(*frame));
-    frame = next;
-  }
+  std::vector<Line> lines = describe_frames(snapshot.standard_library, stack.frames);
   if (!in_full && lines.size() > kInnermostLines + kOutermostLines + 1) {
     const size_t cut = lines.size() - kInnermostLines - kOutermostLines;
     lines.erase(lines.begin() + kInnermostLines + 1, lines.end() - kOutermostLines);
@@ -114,10 +101,10 @@ Paragraph describe_cycle(const FiberSnapshot& snapshot, const FibersById& fibers
     const char* relation = frame != nullptr ? " at " : ", spawned at ";
     if (frame == nullptr) frame = snapshot.spawn_site_of(fiber);
     arrows += label_of(fiber) + " → ";
-    text.lines.emplace_back(
-        fmt::format("  {}{} waits on {}", label_of(fiber),
-                    frame != nullptr ? relation + describe_place(snapshot, *frame) : "",
-                    describe_wait(fibers, *fiber.wait)));
+    text.lines.emplace_back(fmt::format(
+        "  {}{} waits on {}", label_of(fiber),
+        frame != nullptr ? relation + describe_place(snapshot.standard_library, *frame) : "",
+        describe_wait(fibers, *fiber.wait)));
   }
   text.lines[0] = {arrows + label_in(fibers, cycle[0]), Style::kAlarm};
   return text;

@@ -173,4 +173,10 @@ void write_folded(const FlameGraph& graph, Sink& out) {
   }
 }
 
+void write_flame(const FlameGraph& graph, Format format, Sink& out) {
+  if (format == Format::kSvg) return write_flame_svg(graph, out);
+  if (format == Format::kHtml) return write_flame_html(graph, out);
+  write_folded(graph, out);
+}
+
 }  // namespace biopsy

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/sink.h"
+#include "report/format.h"
 
 namespace biopsy {
 
@@ -34,5 +35,8 @@ void write_flame_html(const FlameGraph& graph, Sink& out);
 
 // "a;b;c 40" for each box that has a weight of its own.
 void write_folded(const FlameGraph& graph, Sink& out);
+
+// Whichever of those three `format` names.
+void write_flame(const FlameGraph& graph, Format format, Sink& out);
 
 }  // namespace biopsy

@@ -21,6 +21,7 @@ constexpr Spelling kSpellings[] = {
     {Format::kMermaid, "mermaid", ".mmd .mermaid"},
     {Format::kFolded, "folded", ".folded .collapsed"},
     {Format::kHeapSnapshot, "heapsnapshot", ".heapsnapshot"},
+    {Format::kPprof, "pprof", ".pprof .pb.gz .pb"},
 };
 
 }  // namespace
@@ -50,6 +51,10 @@ std::optional<Format> format_of_path(std::string_view path) {
 
 bool is_export(Format format) {
   return format > Format::kJson;
+}
+
+bool is_binary(Format format) {
+  return format == Format::kPprof;
 }
 
 }  // namespace biopsy

@@ -6,11 +6,23 @@
 namespace biopsy {
 
 // Every report has the first three. The others are exports, which a command offers by name.
-enum class Format { kText, kMarkdown, kJson, kSvg, kHtml, kDot, kMermaid, kFolded, kHeapSnapshot };
+enum class Format {
+  kText,
+  kMarkdown,
+  kJson,
+  kSvg,
+  kHtml,
+  kDot,
+  kMermaid,
+  kFolded,
+  kHeapSnapshot,
+  kPprof
+};
 
 std::string_view name_of(Format format);
 std::optional<Format> format_named(std::string_view name);
 std::optional<Format> format_of_path(std::string_view path);
 bool is_export(Format format);
+bool is_binary(Format format);
 
 }  // namespace biopsy

@@ -92,10 +92,7 @@ void write_retained_tree(const RetainedHeap& heap, const DrawingOptions& options
     write_dot(heap, outline, options.types_only, out);
     return;
   }
-  const auto write = format == Format::kSvg    ? write_flame_svg
-                     : format == Format::kHtml ? write_flame_html
-                                               : write_folded;
-  write(flames_of(heap, outline, options.types_only), out);
+  write_flame(flames_of(heap, outline, options.types_only), format, out);
 }
 
 }  // namespace biopsy

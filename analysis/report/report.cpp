@@ -9,7 +9,7 @@ void render(const Report& report, Format format, Colour colour, Sink& out) {
   if (format == Format::kText) {
     write_text(report.document(), colour, out);
   } else if (format == Format::kMarkdown) {
-    write_markdown(report.document(), out);
+    write_markdown(report.markdown_document(), out);
   } else if (format == Format::kJson) {
     JsonWriter json(out);
     json.object([&] {

@@ -15,6 +15,9 @@ class Report {
 
   virtual Document document() const = 0;
 
+  // For a report whose terminal layout would make a poor table.
+  virtual Document markdown_document() const { return document(); }
+
   // Writes the keys of the one top-level object.
   virtual void write_json(JsonWriter& json) const = 0;
 

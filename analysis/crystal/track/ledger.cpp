@@ -1,0 +1,65 @@
+#include "crystal/track/ledger.h"
+
+#include <algorithm>
+
+#include "crystal/track/allocators.h"
+#include "heap/hash.h"
+
+namespace biopsy::crystal {
+namespace {
+
+using enum Allocations::Amount;
+
+// Once inlined, "GC.malloc" is only "malloc", so its place tells.
+bool only_passes_on(const Frame& frame) {
+  return is_allocator_wrapper(frame.function) ||
+         (frame.origin == Frame::Origin::kStandardLibrary &&
+          (frame.file.ends_with("/gc/boehm.cr") || frame.file.ends_with("/gc.cr")));
+}
+
+}  // namespace
+
+size_t Ledger::HashOfStack::operator()(const Backtrace& stack) const {
+  const auto bytes = std::as_bytes(std::span(stack.instructions));
+  return hash_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+void Ledger::allocated(const AllocationHooks::Sample& sample) {
+  ++samples_;
+  Amounts& site = sites_[*sample.stack];
+  const Survivor survivor{&site, sample.weight, sample.weight * static_cast<double>(sample.bytes)};
+  site[kCount] += survivor.count;
+  site[kBytes] += survivor.bytes;
+  survivors_[sample.object] = survivor;
+}
+
+void Ledger::count_live(const std::function<bool(Address object)>& is_alive) {
+  for (const auto& [object, survivor] : survivors_) {
+    if (!is_alive(object)) continue;
+    (*survivor.site)[kLiveCount] += survivor.count;
+    (*survivor.site)[kLiveBytes] += survivor.bytes;
+  }
+}
+
+void Ledger::add_to(Profile& profile, Symbolizer& symbolizer) const {
+  std::unordered_map<Address, std::vector<FrameId>> interned;
+  for (const auto& [stack, amounts] : sites_) {
+    std::vector<FrameId> frames;
+    for (const Address instruction : stack.instructions) {
+      std::vector<FrameId>& here = interned[instruction];
+      if (here.empty()) {
+        for (const Frame& frame : symbolizer.frames_at(instruction)) {
+          here.push_back(profile.intern(frame));
+        }
+      }
+      frames.insert(frames.end(), here.begin(), here.end());
+    }
+    frames.erase(frames.begin(), std::find_if_not(frames.begin(), frames.end(), [&](FrameId id) {
+                   return only_passes_on(profile.frame(id));
+                 }));
+    if (!stack.error.empty()) frames.push_back(profile.intern({.function = "(callers unknown)"}));
+    profile.add(profile.stack_of(frames), amounts);
+  }
+}
+
+}  // namespace biopsy::crystal

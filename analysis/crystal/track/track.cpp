@@ -1,0 +1,118 @@
+#include "crystal/track/track.h"
+
+#include <fmt/core.h>
+
+#include "base/numbers.h"
+#include "base/worker.h"
+#include "crystal/gc/still_heap.h"
+#include "crystal/heap/read_heap.h"
+#include "crystal/track/allocators.h"
+#include "crystal/track/ledger.h"
+#include "heap/heap.h"
+#include "target/sampler.h"
+
+namespace biopsy::crystal {
+namespace {
+
+constexpr Duration kDrainInterval = std::chrono::milliseconds(1);
+
+// Keeps the hooks' lease while `work` has this thread.
+void drain_during(AllocationHooks& hooks, Ledger& ledger, const std::function<void()>& work) {
+  std::exception_ptr failure;
+  {
+    std::stop_source finished;
+    const std::jthread worker = start_worker([&] {
+      try {
+        for (; !finished.stop_requested(); std::this_thread::sleep_for(kDrainInterval)) {
+          hooks.drain(ledger);
+        }
+      } catch (...) {
+        failure = std::current_exception();
+      }
+    });
+    try {
+      work();
+    } catch (...) {
+      finished.request_stop();
+      throw;
+    }
+    finished.request_stop();
+  }
+  if (failure) std::rethrow_exception(failure);
+  hooks.drain(ledger);
+}
+
+// The hooks stay in until the heap's instant is fixed: an address that was handed out again before
+// then would pass for the sampled object.
+void find_survivors(Target& target, AllocationHooks& hooks, Ledger& ledger, Allocations& result,
+                    Monitor& monitor) {
+  std::optional<gc::StillHeap> still;
+  hooks.stop_sampling();
+  drain_during(hooks, ledger, [&] { still.emplace(target, std::string(), monitor); });
+  hooks.remove();
+  result.pause += still->pause();
+
+  GraphBuilder builder({.labels = false});
+  read_heap(still->memory(), {}, builder, monitor);
+  Heap heap(std::move(builder).finish(monitor));
+  const DominatorTree& tree = heap.dominators(monitor);
+  ledger.count_live([&](Address object) {
+    const NodeId node = heap.find(object);
+    return node != kNoNode && tree.is_reachable(node);
+  });
+}
+
+}  // namespace
+
+Allocations track_allocations(Target& target, const TrackOptions& options,
+                              const std::function<void()>& on_start, Monitor& monitor) {
+  Modules modules(target);
+  if (!options.symbols_file.empty()) modules.use_symbols_file(options.symbols_file);
+  // Opens the files now, in case the target is gone by the end.
+  Symbolizer symbolizer(modules, *modules.executable());
+  const std::unique_ptr<Unwinder> unwinder = make_unwinder(target, modules);
+  const std::unique_ptr<AllocationHooks> hooks = target.hook_allocations(
+      {find_allocators(target, modules), options.every}, *unwinder, monitor);
+  on_start();
+
+  Ledger ledger;
+  const auto drain = [&] {
+    hooks->drain(ledger);
+    return true;
+  };
+  const SampledRun run =
+      target.run_with({.interval = kDrainInterval, .tick = drain}, options.duration, monitor);
+
+  Allocations result{.source = target.name(),
+                     .is_sampled = !options.every,
+                     .exit_status = target.exit_status(),
+                     .standard_library = symbolizer.standard_library()};
+  try {
+    find_survivors(target, *hooks, ledger, result, monitor);
+  } catch (const Error& error) {
+    monitor.check();  // --timeout ends the command, not just this step
+    drain();
+    hooks->remove();
+    result.liveness_left_out = run.end == SampledRun::End::kExited && !target.exit_status()
+                                   ? "the process has exited."
+                                   : error.what();
+  }
+  ledger.add_to(result.profile, symbolizer);
+  result.profile.duration = run.elapsed;
+  result.samples = ledger.samples();
+  result.lost_samples = hooks->lost();
+  result.pause += hooks->pause();
+  if (result.lost_samples > 0) {
+    result.notes.push_back(fmt::format("{} could not be kept, so the figures are too low.",
+                                       format_count(result.lost_samples, "sample")));
+  }
+  if (target.has_execed()) {
+    result.notes.emplace_back("The program replaced itself with another, which was not recorded.");
+  }
+  if (auto note = note_on_names(*modules.executable(), symbolizer.standard_library())) {
+    result.notes.push_back(std::move(*note));
+  }
+  return result;
+}
+
+}  // namespace biopsy::crystal
