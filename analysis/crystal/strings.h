@@ -15,6 +15,8 @@ struct StringHeader {
   int32_t type_id;
   int32_t bytes;
   int32_t characters;  // 0 until someone has counted them
+
+  bool is_valid() const { return type_id == kTypeId && characters >= 0 && characters <= bytes; }
 };
 
 // The first `limit` bytes of a String; nothing for any other object.

@@ -47,9 +47,9 @@ class Blocks {
   // The size of an object that object_at() gave.
   uint64_t bytes_of(Address object) const { return blocks_.at(block_at(object)).object_bytes; }
 
- private:
   static constexpr uint32_t kNone = UINT32_MAX;
 
+  // The place in all() of the block whose pages hold `address`, or kNone.
   uint32_t block_at(Address address) const {
     if (!span_.contains(address)) return kNone;
     const uint64_t page = address.value() / kPageBytes;
@@ -57,6 +57,7 @@ class Blocks {
     return index == pages_.end() ? kNone : index->second[page % kPagesOfAnIndex];
   }
 
+ private:
   void read_headers(const Memory& memory, Monitor& monitor);
   void number_pages();
   void follow_free_list(const Memory& memory, Address first, uint8_t kind, uint64_t object_bytes);

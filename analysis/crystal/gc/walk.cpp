@@ -85,10 +85,8 @@ class Walk {
   }
 
   void scan(Extent extent) {
-    for (Address at = extent.start; at < extent.end; at = at + kBytesOfARead) {
-      monitor_.check();
-      scan(read_words(memory_, {at, at + std::min(kBytesOfARead, extent.end - at)}));
-    }
+    read_in_parts(memory_, extent, monitor_,
+                  [&](Address /*at*/, std::span<const Address> words) { scan(words); });
   }
 
   void scan(std::span<const Address> words) {
@@ -129,6 +127,14 @@ class Walk {
 };
 
 }  // namespace
+
+void read_in_parts(const Memory& memory, Extent extent, Monitor& monitor,
+                   const std::function<void(Address, std::span<const Address>)>& use) {
+  for (Address at = extent.start; at < extent.end; at = at + kBytesOfARead) {
+    monitor.check();
+    use(at, read_words(memory, {at, at + std::min(kBytesOfARead, extent.end - at)}));
+  }
+}
 
 void walk_heap(const Memory& memory, const Blocks& blocks, const std::vector<Area>& areas,
                const Describe& describe, GraphBuilder& builder, Monitor& monitor) {

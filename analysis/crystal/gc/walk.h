@@ -9,6 +9,10 @@
 
 namespace biopsy::crystal::gc {
 
+// Reads an extent of any size, and hands over each part with its address.
+void read_in_parts(const Memory& memory, Extent extent, Monitor& monitor,
+                   const std::function<void(Address, std::span<const Address>)>& use);
+
 // Fills in the type, and whatever else it knows, of an object whose address and size are set.
 // `words` are its content; a pointer-free object is not read, and has none.
 using Describe = std::function<void(ObjectFacts& object, std::span<const Address> words)>;

@@ -1,46 +1,35 @@
 #include "crystal/heap/read_heap.h"
 
-#include "crystal/gc/walk.h"
-#include "crystal/strings.h"
-#include "heap/hash.h"
-#include "target/frozen_target.h"
+#include <fmt/core.h>
+
+#include "base/numbers.h"
+#include "crystal/gc/still_heap.h"
+#include "crystal/heap/fill_graph.h"
+#include "crystal/heap/scan.h"
 
 namespace biopsy::crystal {
-namespace {
 
-void read_still(Target& still, GraphBuilder& builder, Monitor& monitor) {
-  const Modules modules(still);
-  const FiberSample sample = sample_fibers(still, require_layout(still, modules), monitor);
-  const gc::Blocks blocks(still, modules, monitor);
-  const TypeId string = builder.add_type("String");
-  const TypeId unknown = builder.add_type("unknown");
-  std::optional<std::string> text;
-  const auto describe = [&](ObjectFacts& object, std::span<const Address> words) {
-    object.type = unknown;
-    text = words.empty() ? read_string(still, object.address, object.bytes) : std::nullopt;
-    if (!text) return;
-    object.type = string;
-    object.kind = ObjectKind::kString;
-    object.length = text->size();
-    object.text = *text;
-    object.value_hash = hash_bytes(*text);
-  };
-  gc::walk_heap(still, blocks, gc::find_roots(modules, blocks.tables(), sample.threads, sample),
-                describe, builder, monitor);
-}
-
-}  // namespace
-
-HeapTotals read_heap(Target& target, const HeapOptions& /*options*/, GraphBuilder& builder,
+HeapTotals read_heap(Target& target, const HeapOptions& options, GraphBuilder& builder,
                      Monitor& monitor) {
-  if (!target.is_live()) {
-    read_still(target, builder, monitor);
-    return {};
+  // Before the copy is made, so that a wrong --symbols costs the target nothing.
+  const Modules modules(target, target.recent_mappings());
+  const Catalog catalog(target, modules, options.symbols_file, monitor);
+  const Classes classes(catalog);
+
+  const gc::StillHeap heap(target, {}, monitor);
+  const Cells cells = scan_heap(heap.memory(), heap.blocks(), *heap.modules().executable(), classes,
+                                builder.columns(), monitor);
+  const std::vector<Hold> holds = find_holds(heap, catalog, cells, monitor);
+  const Identities identities(cells, classes, holds, monitor);
+  const uint64_t unnamed = fill_graph(
+      heap.memory(), {cells, classes, identities, holds, heap.sample()}, builder, monitor);
+  if (unnamed > 0 && options.symbols_file.empty()) {
+    monitor.warn(fmt::format(
+        "this build does not name the types of {}, so they are shown by id. For names, pass "
+        "--symbols with a build of the same source and -D flags, made without --release.",
+        format_count(unnamed, "object")));
   }
-  const std::unique_ptr<Copy> copy = target.make_copy(monitor);
-  FrozenTarget frozen(target, *copy);
-  read_still(frozen, builder, monitor);
-  return {.pause = copy->pause()};
+  return {.pause = heap.pause()};
 }
 
 }  // namespace biopsy::crystal

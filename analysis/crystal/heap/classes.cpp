@@ -1,0 +1,98 @@
+#include "crystal/heap/classes.h"
+
+#include <algorithm>
+
+#include "crystal/strings.h"
+
+namespace biopsy::crystal {
+namespace {
+
+Shape shape_of(std::string_view name) {
+  if (name == "IO::Memory") return Shape::kMemoryIo;
+  if (name == "String::Builder") return Shape::kBuilder;
+
+  // What follows the first name's arguments makes another class of it: "Array(T)::Iterator".
+  int depth = 0;
+  for (size_t at = 0; at + 1 < name.size(); ++at) {
+    if (name[at] == '(') ++depth;
+    if (name[at] == ')' && --depth == 0) return Shape::kOther;
+  }
+  if (name.starts_with("Array(")) return Shape::kArray;
+  if (name.starts_with("Deque(")) return Shape::kDeque;
+  if (name.starts_with("Hash(")) return Shape::kHash;
+  return name.starts_with("Box(") ? Shape::kBox : Shape::kOther;
+}
+
+bool has_raw_items(std::string_view name) {
+  const std::string_view item = name.substr(name.find('(') + 1);
+  return (item.starts_with("Pointer(") || item.starts_with("Slice(")) &&
+         item.find('|') == std::string_view::npos;
+}
+
+}  // namespace
+
+bool Class::fits(const gc::Block& block) const {
+  if (instance_bytes == 0) return may_exist;
+  // The collector adds a byte and rounds up: to a granule, or past this size to what fills a page.
+  constexpr uint64_t kLargestTinyObject = 23 * gc::kGranuleBytes;
+  const uint64_t least = instance_bytes;
+  const uint64_t most = least < kLargestTinyObject ? least + gc::kGranuleBytes : 2 * least;
+  return block.object_bytes >= least && block.object_bytes <= most + kSlotSpread &&
+         block.holds_pointers != facts->pointer_free;
+}
+
+uint32_t Class::size_offset() const {
+  if (shape == Shape::kArray) return 4;
+  if (shape == Shape::kDeque) return 8;
+  return shape == Shape::kHash ? 24 : 0;
+}
+
+const char* Class::storage_at(uint64_t offset) const {
+  if (shape == Shape::kHash && offset == 8) return "@entries";
+  if (offset != 16 || size_offset() == 0) return nullptr;
+  return shape == Shape::kHash ? "@indices" : "@buffer";
+}
+
+const TypeFacts::Field* Class::field_at(uint64_t offset) const {
+  if (facts == nullptr || facts->fields.empty()) return nullptr;
+  const auto after =
+      std::upper_bound(facts->fields.begin(), facts->fields.end(), offset,
+                       [](uint64_t at, const TypeFacts::Field& field) { return at < field.offset; });
+  if (after == facts->fields.begin()) return nullptr;
+  const TypeFacts::Field& field = *std::prev(after);
+  return offset - field.offset < field.bytes ? &field : nullptr;
+}
+
+Classes::Classes(const Catalog& catalog) {
+  const bool is_complete = catalog.is_complete();
+  uint32_t count = 1 << 17;  // no program has so many types
+  while (is_complete && count > StringHeader::kTypeId + 1 && catalog.find(count - 1) == nullptr) {
+    --count;
+  }
+  classes_.resize(count);
+  for (uint32_t id = StringHeader::kTypeId + 1; id < count; ++id) {
+    Class& each = classes_[id];
+    each.facts = catalog.find(id);
+    each.may_exist = each.facts != nullptr || !is_complete;
+    if (each.facts == nullptr) continue;
+    if (each.facts->is_certain) each.instance_bytes = each.facts->instance_bytes;
+    each.shape = shape_of(each.facts->name);
+    each.has_raw_items = (each.shape == Shape::kArray || each.shape == Shape::kDeque) &&
+                         has_raw_items(each.facts->name);
+  }
+}
+
+bool Classes::has_name(uint32_t type_id) const {
+  const TypeFacts* facts = (*this)[type_id].facts;
+  return type_id == StringHeader::kTypeId || (facts != nullptr && !facts->name.empty());
+}
+
+std::string Classes::name(uint32_t type_id) const {
+  if (type_id == StringHeader::kTypeId) return "String";
+  const TypeFacts* facts = (*this)[type_id].facts;
+  if (has_name(type_id)) return facts->name;
+  const std::string id = "type " + std::to_string(type_id);
+  return facts == nullptr || facts->constructor.empty() ? id : id + " (" + facts->constructor + ")";
+}
+
+}  // namespace biopsy::crystal

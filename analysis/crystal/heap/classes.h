@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "crystal/gc/blocks.h"
+#include "crystal/types/catalog.h"
+
+namespace biopsy::crystal {
+
+// The classes of the standard library whose insides are known without debug info.
+enum class Shape : uint8_t { kOther, kArray, kDeque, kHash, kMemoryIo, kBuilder, kBox };
+
+// When a thread's free list is refilled by a collection, the collector adds its byte a second time,
+// so some instances of a class have a slot this much larger than the others'.
+inline constexpr uint64_t kSlotSpread = gc::kGranuleBytes;
+
+struct Class {
+  const TypeFacts* facts = nullptr;
+  uint32_t instance_bytes = 0;  // 0 if unknown
+  Shape shape = Shape::kOther;
+  bool may_exist = false;
+  bool has_raw_items = false;  // an Array or Deque of pointers or slices
+
+  // Whether the collector would put an instance in this block.
+  bool fits(const gc::Block& block) const;
+
+  // Where the Int32 is that counts its items; 0 if it is no container.
+  uint32_t size_offset() const;
+
+  // "@buffer" where a container keeps the memory that is its alone; else null.
+  const char* storage_at(uint64_t offset) const;
+
+  // Null without debug info.
+  const TypeFacts::Field* field_at(uint64_t offset) const;
+};
+
+// A catalog as a table, for a look-up per object. The catalog must outlive it.
+class Classes {
+ public:
+  explicit Classes(const Catalog& catalog);
+
+  // Every object's id is below this.
+  size_t count() const { return classes_.size(); }
+  const Class& operator[](uint32_t type_id) const { return classes_[type_id < count() ? type_id : 0]; }
+
+  bool has_name(uint32_t type_id) const;
+
+  // "type 173 (user.cr:10)" where the name is unknown.
+  std::string name(uint32_t type_id) const;
+
+ private:
+  std::vector<Class> classes_;
+};
+
+}  // namespace biopsy::crystal

@@ -1,0 +1,57 @@
+#!/usr/bin/env python3
+"""Measures `heap summary -p PID` on a Crystal program against one GC.collect of the same heap."""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from measure import BIOPSY, ROOT, Command, cost_of, print_header, print_row
+
+RUNS = 7
+
+
+def collect(target: "subprocess.Popen[str]") -> float:
+    """In milliseconds."""
+    assert target.stdin and target.stdout
+    print(file=target.stdin, flush=True)
+    return float(target.stdout.readline())
+
+
+def measure(program: Path, count: int) -> None:
+    with subprocess.Popen([str(program), str(count)], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as target:
+        collect(target)
+        command: Command = [BIOPSY, "heap", "summary", "-q", "-p", str(target.pid)]
+        # In turns, so that whatever else the machine does falls on both.
+        collections, costs = [], []
+        for _ in range(RUNS):
+            collect(target)  # the first after a copy also pays for page faults
+            collections.append(collect(target))
+            costs.append(cost_of(command))
+        heap = json.loads(subprocess.check_output([*command, "--json"]))["reachable"]
+    ours, theirs = median(cost.seconds for cost in costs) * 1000, median(collections)
+    print_row(f"{heap['objects']:,}", f"{heap['bytes'] / 2**20:.0f} MiB", f"{ours:.0f} ms",
+              f"{theirs:.0f} ms", f"{ours / theirs:.1f}",
+              f"{max(cost.peak_bytes for cost in costs) / 2**20:.0f} MiB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--crystal", default="crystal", help="the compiler")
+    parser.add_argument("--counts", type=int, nargs="*", default=[2_000_000, 10_000_000],
+                        help="the numbers of objects")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "hoard")
+        subprocess.run([options.crystal, "build", ROOT / "bench/hoard.cr", "-o", program],
+                       check=True)
+        print_header("objects", "their size", "PID to summary", "GC.collect", "ratio", "peak memory")
+        for count in options.counts:
+            measure(program, count)
+
+
+if __name__ == "__main__":
+    main()
