@@ -1,7 +1,6 @@
 #include "attach/core_file.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "attach/regular_file.h"
 #include "base/numbers.h"
 
 namespace biopsy {
@@ -166,14 +166,6 @@ size_t read_at(const Descriptor& file, uint64_t offset, std::span<std::byte> int
     if (count > 0) done += count;
   }
   return done;
-}
-
-Descriptor open_regular(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return {};
-  errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
-  return S_ISREG(status.st_mode) ? Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC))
-                                 : Descriptor();
 }
 
 }  // namespace biopsy

@@ -32,7 +32,4 @@ struct CoreFile {
 // Reads until `into` is full or the file ends.
 size_t read_at(const Descriptor& file, uint64_t offset, std::span<std::byte> into);
 
-// No descriptor, with errno set, for anything but a regular file.
-Descriptor open_regular(const std::string& path);
-
 }  // namespace biopsy

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "attach/core_file.h"
+#include "attach/regular_file.h"
 #include "commands/front_end.h"
 
 namespace biopsy {

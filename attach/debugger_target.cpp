@@ -72,19 +72,23 @@ SampledRun::End DebuggerTarget::run_briefly(Duration at_most, const Ticker& tick
 }
 
 // The debugger holds the process anyway, so there is no pause to limit.
-Clearance DebuggerTarget::check_intrusion(Intrusion intrusion) {
+void DebuggerTarget::check(Intrusion intrusion, int caller, Address stub) const {
   Safeguards any_pause = safeguards();
   any_pause.max_pause = Duration::max();
   if (intrusion == Intrusion::kCopy) check_cost_of_copy(any_pause);
-  check_confinement(pid(), choose_stub_caller(threads(), intrusion).id, find_room_for_stub(*this),
-                    intrusion, safeguards());
+  check_confinement(pid(), caller, stub, intrusion, safeguards());
+}
+
+Clearance DebuggerTarget::check_intrusion(Intrusion intrusion) {
+  check(intrusion, choose_stub_caller(threads(), intrusion).id, find_room_for_stub(*this));
   return {};
 }
 
 std::unique_ptr<Injector> DebuggerTarget::open_injector(Monitor& monitor) {
-  check_intrusion(Intrusion::kInPlace);
-  return std::make_unique<DebuggerInjector>(debugger_, executable_, wait_for_turn(monitor),
-                                            subject_with_stub(), monitor);
+  const guardian::Subject subject = subject_with_stub();
+  check(Intrusion::kInPlace, choose_stub_caller(threads(), Intrusion::kInPlace).id, subject.stub);
+  return std::make_unique<DebuggerInjector>(debugger_, executable_, wait_for_turn(monitor), subject,
+                                            monitor);
 }
 
 std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
@@ -96,17 +100,17 @@ std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
   auto copy =
       std::make_unique<GuardedCopy>(executable_, wait_for_turn(monitor), read_code, monitor);
 
-  check_intrusion(Intrusion::kCopy);
   const std::vector<Thread> stopped = threads();
+  const int caller = choose_stub_caller(stopped, Intrusion::kCopy).id;
+  const guardian::Subject subject = subject_with_stub();
+  check(Intrusion::kCopy, caller, subject.stub);
   std::vector<guardian::ThreadState> states;
   states.reserve(stopped.size());
   for (const Thread& thread : stopped) {
     states.push_back({thread, machine::vector_registers(register_reader(thread.id))});
   }
-  const guardian::Subject subject = subject_with_stub();
   debugger_.write_memory(subject.stub, machine::stub());
-  const int64_t result = debugger_.call(choose_stub_caller(stopped, Intrusion::kCopy).id,
-                                        subject.stub, {tracer_for_copy_of(pid())});
+  const int64_t result = debugger_.call(caller, subject.stub, {tracer_for_copy_of(pid())});
   copy->begin(guardian::Message(guardian::Kind::kAdoptCopy, subject, result, states));
   return copy;
 }

@@ -24,6 +24,7 @@ class DebuggerTarget : public LocalProcess {
 
  private:
   SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) override;
+  void check(Intrusion intrusion, int caller, Address stub) const;
   std::vector<Thread> threads() const;
   machine::RegisterReader register_reader(int thread) const;
 

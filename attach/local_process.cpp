@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 #include <linux/openat2.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,28 +14,13 @@
 #include "attach/machine.h"
 #include "attach/proc.h"
 #include "attach/refusal.h"
+#include "attach/regular_file.h"
 #include "attach/stub.h"
 #include "attach/ticker.h"
 #include "base/text.h"
 
 namespace biopsy {
 namespace {
-
-Descriptor locate(const std::string& path) {
-  return Descriptor(open(path.c_str(), O_PATH | O_CLOEXEC));
-}
-
-// Opening a device or a pipe can block or have effects, so a file is located first and opened only
-// once it is known to be regular. An `inode` of 0 stands for any.
-Descriptor open_if_regular(const Descriptor& location, uint64_t inode) {
-  struct stat status {};
-  if (fstat(location.number(), &status) != 0 || !S_ISREG(status.st_mode) ||
-      (inode != 0 && status.st_ino != inode)) {
-    return {};
-  }
-  const std::string self = fmt::format("/proc/self/fd/{}", location.number());
-  return Descriptor(open(self.c_str(), O_RDONLY | O_CLOEXEC));
-}
 
 // For kernels before 5.6, which cannot resolve links inside a root: follows none at all.
 Descriptor locate_without_links(Descriptor folder, const std::string& path) {
@@ -123,7 +107,7 @@ Descriptor LocalProcess::open_mapped_file(const Mapping& mapping) const {
   const std::string range =
       fmt::format("map_files/{:x}-{:x}", mapping.start.value(), mapping.end.value());
   // Only root may follow map_files. The others lead to a file that may not be the mapped one.
-  if (auto file = open_if_regular(locate(proc::path(pid_, range)), 0)) return file;
+  if (auto file = open_regular(proc::path(pid_, range))) return file;
   if (auto file = open_if_regular(locate(proc::path(pid_, "exe")), mapping.inode)) return file;
   // An overlay file system shows one inode in maps and another in stat.
   if (mapping.deleted) return {};
@@ -131,7 +115,7 @@ Descriptor LocalProcess::open_mapped_file(const Mapping& mapping) const {
 }
 
 Descriptor LocalProcess::open_path(const std::string& path) const {
-  return open_if_regular(locate_in_root(pid_, path), 0);
+  return open_if_regular(locate_in_root(pid_, path));
 }
 
 // Its memory goes a moment before it is a zombie.

@@ -1,289 +1,32 @@
 """biopsy's commands in gdb: `source biopsy-gdb.py`, then `biopsy help`.
 
-The commands are in libbiopsy-gdb.so, beside this file. This side only lends them the process.
+The commands are in libbiopsy-gdb.so, beside this file, which only registers them.
 """
 
 import contextlib
 import ctypes
 import functools
-import json
 import os
-import re
-import signal
-import types
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
-from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
+import sys
+from ctypes import CFUNCTYPE, c_char_p, c_void_p
+from typing import Callable, List, Tuple
 
 import gdb
-import gdb.unwinder
 
-
-class BiopsyStops:
-    """Counts the events after which what was read from the process may be out of date."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        for name in ("cont", "stop", "exited", "new_thread", "inferior_call", "memory_changed"):
-            getattr(gdb.events, name).connect(self._note)
-
-    def _note(self, _event: Any) -> None:
-        self.count += 1
-
-    @contextlib.contextmanager
-    def uncounted(self) -> Iterator[None]:
-        before = self.count
-        yield
-        self.count = before
-
-
-class BiopsyFiberView(gdb.unwinder.Unwinder):
-    """For `fibers select`: makes a parked fiber look like the caller of the selected thread's
-    innermost function. The program's own registers are never changed."""
-
-    def __init__(self) -> None:
-        super().__init__("biopsy")
-        self._registers: Dict[str, int] = {}
-        self._thread = None
-        self._stack_pointer = 0
-        gdb.unwinder.register_unwinder(None, self, replace=True)
-        for event in (gdb.events.cont, gdb.events.exited):
-            event.connect(lambda _event: self._registers.clear())
-
-    def show(self, registers: Dict[str, int]) -> Optional[int]:
-        """Gives the level of the frame to select, if anything changed."""
-        if not registers and not self._registers:
-            return None
-        self._thread = gdb.selected_thread()
-        self._stack_pointer = int(gdb.newest_frame().read_register("rsp"))
-        self._registers = registers
-        gdb.invalidate_cached_frames()
-        frame = gdb.newest_frame()
-        while registers and frame.type() == gdb.INLINE_FRAME:
-            frame = frame.older()
-        return int(frame.level()) + 1 if registers else 0
-
-    def __call__(self, frame: Any) -> Any:
-        if not self._registers or gdb.selected_thread() is not self._thread:
-            return None
-        if int(frame.read_register("rsp")) != self._stack_pointer:
-            return None
-        values = {name: gdb.Value(value).cast(frame.read_register(name).type)
-                  for name, value in self._registers.items() if name != "eflags"}
-        frame_id = types.SimpleNamespace(sp=values["rsp"], pc=frame.read_register("rip"))
-        caller = frame.create_unwind_info(frame_id)
-        for name, value in values.items():
-            caller.add_saved_register(name, value)
-        return caller
-
-
-class BiopsyHost:
-    """gdb, for the length of one command. The public methods are the library's callbacks."""
-
-    # In the order of biopsy_callbacks; each returns an int64_t.
-    SIGNATURES: Dict[str, Tuple[Any, ...]] = {
-        "last_error": (c_void_p, c_size_t),
-        "print": (c_int, c_void_p, c_size_t),
-        "is_terminal": (),
-        "pid": (),
-        "stop_count": (),
-        "thread_at": (c_size_t,),
-        "read_register": (c_int, c_char_p, c_void_p, c_size_t),
-        "read_memory": (c_uint64, c_void_p, c_size_t),
-        "write_memory": (c_uint64, c_void_p, c_size_t),
-        "call": (c_int, c_char_p, POINTER(c_int64)),
-        "resume": (),
-        "core_path": (c_int, c_void_p, c_size_t),
-        "show_stack": (c_char_p,),
-    }
-    # The collector's, and those that a service gets in the ordinary way.
-    PASSED_SIGNALS = "SIGPWR SIGXCPU SIG39 SIG40 SIG41 SIGPIPE SIGHUP SIGUSR1 SIGUSR2".split()
-    RESULT, MESSAGE, PROGRESS = range(3)
-
-    def __init__(self, stops: BiopsyStops, fiber: BiopsyFiberView) -> None:
-        self.selected_level: Optional[int] = None
-        self._fiber = fiber
-        self.failure = ""
-        self._stops = stops
-        self._error = ""
-        self._inferior = gdb.selected_inferior()
-        self._list_threads()
-        self._functions = [
-            CFUNCTYPE(c_int64, *arguments)(self._guarded(getattr(self, name)))
-            for name, arguments in self.SIGNATURES.items()
-        ]
-        pointers = [ctypes.cast(function, c_void_p) for function in self._functions]
-        self.callbacks = (c_void_p * len(pointers))(*pointers)
-
-    def _list_threads(self) -> None:
-        self._threads = {each.ptid[1]: each for each in reversed(self._inferior.threads())}
-
-    def _guarded(self, method: Callable[..., int]) -> Callable[..., int]:
-        def callback(*arguments: Any) -> int:
-            try:
-                return method(*arguments)
-            except BaseException as error:  # no exception may cross into the library
-                self._error = str(error) or "gdb was interrupted."
-                return -1
-
-        return callback
-
-    @staticmethod
-    def _give(data: bytes, into: int, size: int) -> int:
-        ctypes.memmove(into, data, min(len(data), size))
-        return min(len(data), size)
-
-    def last_error(self, into: int, size: int) -> int:
-        return self._give(self._error.encode(errors="replace"), into, size)
-
-    def print(self, stream: int, text: int, size: int) -> int:
-        decoded = ctypes.string_at(text, size).decode(errors="replace")
-        if stream == self.MESSAGE:
-            self.failure += decoded
-        elif stream == self.RESULT:
-            gdb.write(decoded)
-        else:
-            os.write(2, decoded.encode())  # gdb's own streams would page the progress bar
-        return 0
-
-    def is_terminal(self) -> int:
-        return int(os.isatty(1) and bool(gdb.parameter("style enabled")))
-
-    def pid(self) -> int:
-        if any(thread.is_running() for thread in self._threads.values()):
-            raise gdb.GdbError("the process is running; stop all of it first, with `interrupt -a`.")
-        return 0 if self._has_core() else int(self._inferior.pid)
-
-    def _has_core(self) -> bool:
-        return bool(self._inferior.connection and self._inferior.connection.type == "core")
-
-    def core_path(self, of_executable: int, into: int, size: int) -> int:
-        if not self._has_core():
-            return 0
-        found = re.search(r"core dump file:\s*`(.*)',", gdb.execute("info target", to_string=True))
-        path = gdb.current_progspace().filename if of_executable else found and found[1]
-        return self._give(os.fsencode(path or ""), into, size)
-
-    def show_stack(self, registers: bytes) -> int:
-        self.selected_level = self._fiber.show(json.loads(registers))
-        return 0
-
-    def stop_count(self) -> int:
-        return self._stops.count
-
-    def thread_at(self, index: int) -> int:
-        return int(list(self._threads)[index]) if index < len(self._threads) else 0
-
-    def _innermost_frame(self, thread: int) -> "gdb.Frame":
-        if gdb.selected_thread() is not self._threads[thread]:
-            self._threads[thread].switch()
-        return gdb.newest_frame()
-
-    def read_register(self, thread: int, name: bytes, into: int, size: int) -> int:
-        frame = self._innermost_frame(thread)
-        try:
-            value = frame.read_register(name.decode())
-        except ValueError:
-            return 0
-        if value.type.sizeof <= 8:
-            words = [value]
-        else:
-            count = value.type.sizeof // 8
-            words = [value[f"v{count}_int64"][index] for index in range(count)]
-        data = b"".join((int(word) % 2**64).to_bytes(8, "little") for word in words)
-        return self._give(data, into, size)
-
-    def read_memory(self, address: int, into: int, size: int) -> int:
-        return self._give(bytes(self._inferior.read_memory(address, size)), into, size)
-
-    def write_memory(self, address: int, data: int, size: int) -> int:
-        with self._stops.uncounted():
-            self._inferior.write_memory(address, ctypes.string_at(data, size))
-        return 0
-
-    def call(self, thread: int, expression: bytes, result: Any) -> int:
-        self._innermost_frame(thread).select()
-        with self._stops.uncounted(), contextlib.ExitStack() as undo:
-            undo.enter_context(biopsy_setting("language", "c"))
-            undo.enter_context(biopsy_setting("scheduler-locking", "on"))
-            for point in gdb.breakpoints():
-                if point.enabled:
-                    point.enabled = False
-                    undo.callback(setattr, point, "enabled", True)
-            result[0] = int(gdb.parse_and_eval(expression.decode()))
-        return 0
-
-    def resume(self) -> int:
-        events: List[Any] = []
-        with contextlib.ExitStack() as undo:
-            note = events.append
-            gdb.events.stop.connect(note)
-            undo.callback(gdb.events.stop.disconnect, note)
-            undo.enter_context(biopsy_setting("scheduler-locking", "off"))
-            undo.enter_context(biopsy_setting("print thread-events", "off"))
-            undo.enter_context(biopsy_setting("suppress-cli-notifications", "on"))
-            undo.enter_context(biopsy_signals(["SIGCHLD"], "stop print pass"))
-            undo.enter_context(biopsy_signals(self.PASSED_SIGNALS, "nostop noprint pass"))
-            while True:
-                events.clear()
-                gdb.execute("continue", to_string=True)
-                self._list_threads()
-                stopped_by = getattr(events[-1], "stop_signal", None) if events else None
-                if stopped_by != "SIGCHLD":
-                    return signal.SIGINT if stopped_by == "SIGINT" else 0
-                if gdb.parse_and_eval("$_siginfo._sifields._kill.si_pid") == os.getpid():
-                    gdb.execute("queue-signal 0")
-                    return signal.SIGCHLD
-
-
-@contextlib.contextmanager
-def biopsy_signals(names: List[str], handling: str) -> Iterator[None]:
-    rows = [line.split() for line in gdb.execute("info signals", to_string=True).splitlines()]
-    gdb.execute(f"handle {' '.join(names)} {handling}", to_string=True)
-    try:
-        yield
-    finally:
-        for name, *answers in (row for row in rows if row and row[0] in names):
-            words = [word if answer == "Yes" else "no" + word
-                     for word, answer in zip(("stop", "print", "pass"), answers)]
-            gdb.execute(f"handle {name} {' '.join(words)}", to_string=True)
-
-
-@contextlib.contextmanager
-def biopsy_setting(name: str, value: str) -> Iterator[None]:
-    earlier = gdb.parameter(name)
-    if isinstance(earlier, bool):
-        earlier = "on" if earlier else "off"
-    gdb.execute(f"set {name} {value}", to_string=True)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(gdb.error):  # some cannot be set once the process has exited
-            gdb.execute(f"set {name} {earlier}", to_string=True)
-
-
-@contextlib.contextmanager
-def biopsy_selection_kept(host: BiopsyHost) -> Iterator[None]:
-    """Puts back the thread and frame that the user had selected, unless a fiber now is."""
-    thread = gdb.selected_thread()
-    level = gdb.selected_frame().level() if thread is not None and thread.is_stopped() else None
-    try:
-        yield
-    finally:
-        if host.selected_level is not None:
-            thread, level = gdb.selected_thread(), host.selected_level
-        if level is not None and thread.is_valid():
-            thread.switch()
-            frame: Optional[gdb.Frame] = gdb.newest_frame()
-            while frame is not None and frame.level() < level:
-                frame = frame.older()
-            if frame is not None:
-                frame.select()
+# A sourced script is no module, so gdb does not look beside it for others.
+BIOPSY_FOLDER = os.path.dirname(os.path.realpath(__file__))
+sys.path.append(BIOPSY_FOLDER)
+try:
+    import biopsy_gdb_fiber
+    import biopsy_gdb_host
+finally:
+    sys.path.pop()
 
 
 class BiopsyCommand(gdb.Command):
     def __init__(
-        self, name: str, help_text: str, run: Callable[[BiopsyHost, str], int],
-        make_host: Callable[[], BiopsyHost],
+        self, name: str, help_text: str, run: Callable[[biopsy_gdb_host.Host, str], int],
+        make_host: Callable[[], biopsy_gdb_host.Host],
     ) -> None:
         self.__doc__ = help_text
         self._first_word = "" if name == "biopsy" else name
@@ -294,7 +37,7 @@ class BiopsyCommand(gdb.Command):
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
         host = self._make_host()
-        with biopsy_selection_kept(host):
+        with biopsy_gdb_host.selection_kept(host):
             exit_code = self._run(host, f"{self._first_word} {argument}")
         gdb.set_convenience_variable("biopsy_exit_code", exit_code)
         if exit_code != 0:
@@ -305,9 +48,10 @@ def biopsy_add_commands(folder: str) -> None:
     library = ctypes.CDLL(os.path.join(folder, "libbiopsy-gdb.so"))
     library.biopsy_new_session.restype = c_void_p
     session = c_void_p(library.biopsy_new_session())
-    make_host = functools.partial(BiopsyHost, BiopsyStops(), BiopsyFiberView())
+    make_host = functools.partial(biopsy_gdb_host.Host,
+                                  biopsy_gdb_host.Stops(), biopsy_gdb_fiber.FiberView())
 
-    def run(host: BiopsyHost, line: str) -> int:
+    def run(host: biopsy_gdb_host.Host, line: str) -> int:
         return int(library.biopsy_run(session, host.callbacks, os.fsencode(line)))
 
     groups: List[Tuple[bytes, ...]] = []
@@ -321,4 +65,4 @@ def biopsy_add_commands(folder: str) -> None:
             BiopsyCommand(word.decode(), help_text.decode(), run, make_host)
 
 
-biopsy_add_commands(os.path.dirname(os.path.realpath(__file__)))
+biopsy_add_commands(BIOPSY_FOLDER)

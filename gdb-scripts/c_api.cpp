@@ -1,4 +1,4 @@
-// The library as biopsy_gdb.py calls it. This interface is private: the two ship together.
+// The library as the gdb scripts call it. This interface is private: the two ship together.
 
 #include <fmt/core.h>
 
@@ -13,8 +13,8 @@
 
 #define BIOPSY_EXPORT extern "C" __attribute__((visibility("default")))
 
-// A negative result is a failure, whose text last_error gives. The order is that of `Callbacks`
-// in the script.
+// A negative result is a failure, whose text last_error gives. The order is that of SIGNATURES
+// in biopsy_gdb_host.py.
 struct biopsy_callbacks {
   int64_t (*last_error)(char* into, size_t size);
   int64_t (*print)(int stream, const char* text, size_t size);

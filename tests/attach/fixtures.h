@@ -6,16 +6,12 @@
 
 #include <csignal>
 
+#include "support/command_lines.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
 #include "support/ruby_holder.h"
 
 namespace biopsy::test {
-
-inline Words operator+(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 inline Words ruby_program(const std::string& name) {
   return {"/usr/bin/ruby", source_path("tests/programs/" + name + ".rb")};
@@ -30,11 +26,6 @@ struct PublicScratch : Scratch {
     run({"cp", build_path("biopsy"), source_path("tests/programs/holder.rb"), path()});
   }
 };
-
-inline void check_refused(const Outcome& outcome, const std::string& cause) {
-  CHECK(outcome.exit_code == 1);
-  CHECK_CONTAINS(outcome.out + outcome.err, cause);
-}
 
 inline void check_summary_of_holder(const Outcome& outcome) {
   REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.out, outcome.err);

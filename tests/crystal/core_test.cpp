@@ -37,11 +37,6 @@ struct WorkersCore {
   }
 };
 
-void check_refused(const Outcome& outcome, const std::string& cause) {
-  CHECK(outcome.exit_code == 1);
-  CHECK_CONTAINS(outcome.err, cause);
-}
-
 TEST_CASE("a core gives the live stacks in every front end, and its faults are named") {
   const WorkersCore core;
   const std::string program = crystal_program("workers");

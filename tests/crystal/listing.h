@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "support/command_lines.h"
 #include "support/crystal_programs.h"
 #include "support/environment.h"
 
@@ -12,8 +13,7 @@ class CrystalProcess : public Process {
  public:
   explicit CrystalProcess(const std::string& name, const Words& arguments = {},
                           const Words& flags = {})
-      : Process(with_program(crystal_program(name, flags), arguments)),
-        source_(crystal_source(name)) {
+      : Process(Words{crystal_program(name, flags)} + arguments), source_(crystal_source(name)) {
     for (std::string line = read_line(); line != "ready"; line = read_line()) said_.push_back(line);
   }
 
@@ -31,11 +31,6 @@ class CrystalProcess : public Process {
   }
 
  private:
-  static Words with_program(const std::string& program, Words arguments) {
-    arguments.insert(arguments.begin(), program);
-    return arguments;
-  }
-
   std::string source_;
   Words said_;
 };

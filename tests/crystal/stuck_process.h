@@ -7,6 +7,7 @@
 
 #include "attach/ptrace_target.h"
 #include "crystal/crystal.h"
+#include "support/command_lines.h"
 #include "support/crystal_programs.h"
 #include "support/environment.h"
 
@@ -19,8 +20,8 @@ inline const std::set<std::string> kParkedForGood{
 // One build of stuck.cr that has said "ready".
 class StuckProcess : public Process {
  public:
-  StuckProcess(const CrystalBuild& build, Words arguments)
-      : Process(with_program(build.program(), std::move(arguments))) {
+  StuckProcess(const CrystalBuild& build, const Words& arguments)
+      : Process(Words{build.program()} + arguments) {
     for (std::string line = read_line(); line != "ready"; line = read_line()) {
       said_[line.substr(0, line.find(' '))] = line.substr(line.find(' ') + 1);
     }
@@ -35,11 +36,6 @@ class StuckProcess : public Process {
   }
 
  private:
-  static Words with_program(const std::string& program, Words arguments) {
-    arguments.insert(arguments.begin(), program);
-    return arguments;
-  }
-
   std::map<std::string, std::string> said_;
 };
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/descriptor.h"
+
+// Opening a device or a pipe can block or have effects, so a file is located first and opened only
+// once it is known to be regular. For anything else these give no descriptor, with errno set.
+namespace biopsy {
+
+Descriptor locate(const std::string& path);
+
+// An `inode` of 0 stands for any.
+Descriptor open_if_regular(const Descriptor& location, uint64_t inode = 0);
+
+inline Descriptor open_regular(const std::string& path) {
+  return open_if_regular(locate(path));
+}
+
+}  // namespace biopsy
