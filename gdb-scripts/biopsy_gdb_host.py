@@ -177,6 +177,8 @@ class Host:
             undo.enter_context(_setting("scheduler-locking", "off"))
             undo.enter_context(_setting("print thread-events", "off"))
             undo.enter_context(_setting("suppress-cli-notifications", "on"))
+            undo.enter_context(_setting("pagination", "off"))
+            undo.enter_context(_sigchld_unannounced())
             undo.enter_context(_signals(["SIGCHLD"], "stop print pass"))
             undo.enter_context(_signals(self.PASSED_SIGNALS, "nostop noprint pass"))
             while True:
@@ -189,6 +191,24 @@ class Host:
                 if gdb.parse_and_eval("$_siginfo._sifields._kill.si_pid") == os.getpid():
                     gdb.execute("queue-signal 0")
                     return signal.SIGCHLD
+        return 0
+
+
+@contextlib.contextmanager
+def _sigchld_unannounced() -> Iterator[None]:
+    """No setting keeps gdb from announcing the signal that we stop the program with, several times
+    a second. So its output is held back, and passed on without that line."""
+    with open(os.memfd_create("output"), "w+b") as held, open(os.dup(1), "wb") as real:
+        gdb.flush()
+        os.dup2(held.fileno(), 1)
+        try:
+            yield
+        finally:
+            gdb.flush()
+            os.dup2(real.fileno(), 1)
+            held.seek(0)
+            real.write(re.sub(rb"\n(Program|Thread .*) received signal SIGCHLD.*\n", b"",
+                              held.read()))
 
 
 @contextlib.contextmanager
