@@ -1,6 +1,5 @@
 # Holds objects of many kinds of class, and prints what the compiler knows of each:
-#   class ID SIZE NAME, for every class that it can name
-#   held ID, for those that it holds
+#   class ID SIZE NAME
 #   global ADDRESS NAME
 require "json"
 
@@ -92,7 +91,6 @@ HELD = [] of Void*
 
 def hold(object)
   HELD << object.as(Void*)
-  puts "held #{object.crystal_type_id}"
 end
 
 # A class's name is spelled by a macro, and backwards, so that the executable gives none away.

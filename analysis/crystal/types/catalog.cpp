@@ -77,6 +77,15 @@ const TypeFacts* Catalog::find(uint32_t type_id) const {
   return found != types_.end() ? &found->second : nullptr;
 }
 
+std::string Catalog::label(uint32_t type_id) const {
+  const TypeFacts* type = find(type_id);
+  if (type != nullptr && !type->name.empty()) return type->name;
+  std::string number = fmt::format("type {}", type_id);
+  if (type == nullptr || type->constructor.empty()) return number;
+  if (!type->generic.empty()) return fmt::format("{}(?) {}", type->generic, number);
+  return fmt::format("{} ({})", number, type->constructor);
+}
+
 std::string Catalog::global_at(Address address) const {
   const auto after = std::ranges::upper_bound(globals_, address, {}, &Global::start);
   if (after == globals_.begin() || address - after[-1].start >= after[-1].bytes) return {};

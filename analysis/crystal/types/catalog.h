@@ -26,6 +26,7 @@ struct TypeFacts {
 
   std::string name;         // "Hash(String, User)"
   std::string constructor;  // "user.cr:10", its `initialize`; all that inlining may leave of a name
+  std::string generic;      // "Array", "Hash" or "Deque", where the rest of the name may be unknown
   uint32_t instance_bytes = 0;  // unknown for String, and for a class that is never allocated
   bool pointer_free = false;    // allocated so; says nothing while the size is unknown
   bool is_certain = false;    // else the code that was seen may only fill a buffer with this number
@@ -41,6 +42,9 @@ class Catalog {
 
   // Of the id that starts each object. Null if nothing is known of it.
   const TypeFacts* find(uint32_t type_id) const;
+
+  // Its name, or else what is known: "Array(?) type 32", "type 202 (user.cr:10)" or "type 7".
+  std::string label(uint32_t type_id) const;
 
   // Whether find() knows every class that can be on the heap, so that any other id is no object.
   bool is_complete() const { return complete_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "crystal/types/image.h"
@@ -18,9 +19,14 @@ struct Site {
 
   // What becomes of the block. Only a few sites of each id are followed so far.
   bool returned = false;
-  std::vector<uint64_t> given_to;  // functions that take it as their first argument
+  std::vector<uint64_t> given_to;  // functions that take it first, even by way of a global
 };
 
 std::vector<Site> find_sites(const Image& image);
+
+// One test of an object's id: the function that the object is first given to, for each id.
+using Dispatch = std::map<uint32_t, uint64_t>;
+
+std::vector<Dispatch> find_dispatches(const Image& image);
 
 }  // namespace biopsy::crystal

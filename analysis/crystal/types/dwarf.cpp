@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/text.h"
+
 namespace biopsy::crystal {
 namespace {
 
@@ -41,6 +43,10 @@ uint32_t number(Dwarf_Die& die, unsigned name) {
 std::string_view name_of(Dwarf_Die& die) {
   const char* name = dwarf_diename(&die);
   return name != nullptr ? name : "";
+}
+
+std::string_view folder_of(std::string_view path) {
+  return path.substr(0, path.size() - base_name(path).size());
 }
 
 class CallerSearch {
@@ -87,10 +93,12 @@ class CallerSearch {
     Dwarf_Files* files = nullptr;
     if (line == 0 || dwarf_getsrcfiles(&unit_, &files, nullptr) != 0) return;
     const char* file = dwarf_filesrc(files, number(allocator, DW_AT_call_file), nullptr, nullptr);
-    if (file == nullptr) return;
+    const char* core_file = dwarf_decl_file(&allocator);
+    if (file == nullptr || core_file == nullptr) return;
     for (const uint64_t call : calls) {
       found_[call] = {std::string(name_of(function)), file, line,
-                      dwarf_tag(&function) == DW_TAG_inlined_subroutine};
+                      dwarf_tag(&function) == DW_TAG_inlined_subroutine,
+                      folder_of(file) == folder_of(core_file)};
     }
   }
 
@@ -108,7 +116,11 @@ Field::Kind kind_of(Dwarf_Die& type, uint32_t bytes) {
   if (tag == DW_TAG_pointer_type) {
     const std::string_view name = name_of(type);
     if (name.empty()) return Field::Kind::kMixed;
-    return name.starts_with("Pointer(") ? Field::Kind::kPointer : Field::Kind::kReference;
+    Dwarf_Die target;
+    const bool is_object =
+        !name.starts_with("Pointer(") && type_of(type, target) &&
+        (dwarf_tag(&target) == DW_TAG_structure_type || dwarf_tag(&target) == DW_TAG_union_type);
+    return is_object ? Field::Kind::kReference : Field::Kind::kPointer;
   }
   if (tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type) return Field::Kind::kMixed;
   // Pointer#address and #object_id are kept in those.

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <map>
+
 #include <set>
+#include <utility>
 
 #include "base/text.h"
-#include "crystal/strings.h"
+#include "crystal/demangle.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -58,15 +60,55 @@ std::set<std::string_view> literals_of(const Image& image) {
   return literals;
 }
 
-// The optimizer drops literals, but makes up none.
-std::string compare_literals(const Image& running, const Image& other) {
+// The types that have methods, but for private ones, which are named after their folder.
+std::set<std::string_view> receivers_of(const Image& image) {
+  constexpr uint64_t kAlignment = 16;
+  std::set<std::string_view> receivers;
+  for (const Image::Segment& segment : image.segments()) {
+    std::string_view last;
+    for (uint64_t at = 0; segment.executable && at < segment.bytes.size(); at += kAlignment) {
+      const std::string_view symbol = image.function_at(segment.address + at);
+      if (std::exchange(last, symbol).data() == symbol.data()) continue;
+      const std::string_view receiver = signature_of(symbol).receiver;
+      if (!receiver.empty() && receiver.find('/') == receiver.npos) receivers.insert(receiver);
+    }
+  }
+  return receivers;
+}
+
+// Classes of one size could have traded ids, but not the lines of their constructors too.
+std::string compare_constructors(const Build& running, const Build& other) {
+  if (other.image.file() == nullptr) return {};
+  const DebugInfo lines(*other.image.file());
+  for (const auto& [id, ours] : running.survey.types) {
+    const auto theirs = other.survey.types.find(id);
+    // Optimized code need not show all of a class's constructors.
+    if (ours.constructor.empty() || theirs == other.survey.types.end() ||
+        !theirs->second.constructor.empty())
+      continue;
+    std::set<std::string> places;
+    const auto [first, last] = other.survey.allocations.equal_range(id);
+    for (auto call = first; call != last; ++call) {
+      const std::vector<Frame> frames = lines.frames_at(call->second);
+      if (frames.size() != 1 || !frames[0].function.starts_with("new")) continue;
+      places.insert(fmt::format("{}:{}", base_name(frames[0].file), frames[0].line));
+    }
+    if (places.empty() || places.contains(ours.constructor)) continue;
+    return fmt::format("type {} is constructed at {} in the process but at {} in the file", id,
+                       ours.constructor, *places.begin());
+  }
+  return {};
+}
+
+// The optimizer drops literals and methods, but makes up none.
+std::string compare(std::string_view what, const std::set<std::string_view>& ours,
+                    const std::set<std::string_view>& theirs) {
   constexpr size_t kShown = 40;
-  const std::set<std::string_view> ours = literals_of(running);
-  const std::set<std::string_view> theirs = literals_of(other);
+
   const bool has_fewer = ours.size() <= theirs.size();
   for (const std::string_view text : has_fewer ? ours : theirs) {
     if ((has_fewer ? theirs : ours).contains(text)) continue;
-    return fmt::format("only the {} has the string \"{}\"", has_fewer ? "process" : "file",
+    return fmt::format("only the {} has the {} \"{}\"", has_fewer ? "process" : "file", what,
                        shorten(text, kShown));
   }
   return {};
@@ -75,8 +117,10 @@ std::string compare_literals(const Image& running, const Image& other) {
 }  // namespace
 
 std::string find_mismatch(const Build& running, const Build& other) {
-  const std::string mismatch = compare_types(running.survey, other.survey);
-  return mismatch.empty() ? compare_literals(running.image, other.image) : mismatch;
+  std::string why = compare_types(running.survey, other.survey);
+  if (why.empty()) why = compare("string", literals_of(running.image), literals_of(other.image));
+  if (why.empty()) why = compare("type", receivers_of(running.image), receivers_of(other.image));
+  return why.empty() ? compare_constructors(running, other) : why;
 }
 
 }  // namespace biopsy::crystal

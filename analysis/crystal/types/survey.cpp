@@ -25,6 +25,7 @@ struct Evidence {
   std::set<Shape> sure_shapes;
   std::set<Shape> possible_shapes;
   const Caller* constructor = nullptr;
+  std::string_view container;
 };
 
 // Not a union, a class with subclasses, or a class object.
@@ -46,12 +47,21 @@ bool is_constructor(const Caller& caller) {
 
 // "Array(" for what array.cr constructs. These are known to be classes, whereas any other type in
 // a symbol may be a struct that is passed as the object in it.
-std::string_view container_made_by(const Caller& constructor) {
-  const std::string_view file = base_name(constructor.file);
-  if (file == "array.cr") return "Array(";
-  if (file == "hash.cr") return "Hash(";
-  if (file == "deque.cr") return "Deque(";
-  return file == "channel.cr" ? "Channel(" : "";
+std::string_view container_made_by(const Caller& constructor, const Site& site) {
+  struct Container {
+    std::string_view file;
+    uint32_t bytes;  // which sets it apart from its iterators
+    std::string_view opening;
+  };
+  for (const Container& container : {Container{"array.cr", 24, "Array("},
+                                     {"hash.cr", 56, "Hash("},
+                                     {"deque.cr", 24, "Deque("}}) {
+    if (constructor.is_core && base_name(constructor.file) == container.file &&
+        site.bytes == container.bytes) {
+      return container.opening;
+    }
+  }
+  return {};
 }
 
 // Nothing is inlined in such code, so a method that returns what it allocates is of that class.
@@ -67,7 +77,8 @@ void add_names_in_optimized_code(const Image& image, const Site& site, const Cal
   if (constructor != nullptr && !constructor->is_inlined && method.result == method.receiver) {
     names.insert(method.result);
   }
-  const std::string_view container = constructor != nullptr ? container_made_by(*constructor) : "";
+  const std::string_view container =
+      constructor != nullptr ? container_made_by(*constructor, site) : "";
   const auto is_container = [&](std::string_view type) {
     return !container.empty() && type.starts_with(container);
   };
@@ -104,7 +115,31 @@ void weigh(const Image& image, const Site& site, const Caller* caller, Evidence&
   (is_sure ? evidence.sure_shapes : evidence.possible_shapes)
       .emplace(site.bytes, site.pointer_free);
   evidence.names.merge(names);
-  if (evidence.constructor == nullptr) evidence.constructor = constructor;
+  // A class without `initialize` gets one that says nothing of it.
+  if (constructor == nullptr || evidence.constructor != nullptr ||
+      base_name(constructor->file) == "primitives.cr")
+    return;
+  evidence.constructor = constructor;
+  evidence.container = container_made_by(*constructor, site);
+}
+
+// Any method may be given an object, but where its id chooses between namesakes it is their `self`.
+void add_names_by_dispatch(const Image& image, std::map<uint32_t, Evidence>& evidence) {
+  for (const Dispatch& dispatch : find_dispatches(image)) {
+    for (const auto& [id, function] : dispatch) {
+      const Signature method = signature_of(image.function_at(function));
+      const auto is_namesake = [&](const auto& branch) {
+        const Signature other = signature_of(image.function_at(branch.second));
+        return other.of_instance && other.receiver != method.receiver &&
+               other.name == method.name && other.arguments == method.arguments;
+      };
+      const auto known = evidence.find(id);
+      if (known != evidence.end() && method.of_instance && is_one_class(method.receiver) &&
+          std::ranges::any_of(dispatch, is_namesake)) {
+        known->second.names.insert(method.receiver);
+      }
+    }
+  }
 }
 
 TypeFacts conclude(const Evidence& evidence) {
@@ -115,6 +150,7 @@ TypeFacts conclude(const Evidence& evidence) {
   type.is_certain = !evidence.sure_shapes.empty();
   if (const Caller* made = evidence.constructor) {
     type.constructor = fmt::format("{}:{}", base_name(made->file), made->line);
+    type.generic = evidence.container.substr(0, evidence.container.find('('));
   }
   return type;
 }
@@ -139,13 +175,15 @@ Survey survey(const Image& image, Monitor& monitor) {
     weigh(image, site, caller != callers.end() ? &caller->second : nullptr, evidence[site.type_id]);
   }
 
+  if (!inlined_calls.empty()) add_names_by_dispatch(image, evidence);
+
   // A name counts only if it and its id have no other partner.
   std::map<std::string_view, int> claims;
   for (const auto& [_, of_id] : evidence) {
     for (const std::string_view name : of_id.names) ++claims[name];
   }
   Survey result;
-  bool is_all_named = inlined_calls.empty() && !sites.empty();
+  for (const Site& site : sites) result.allocations.emplace(site.type_id, site.call);
   for (const auto& [id, of_id] : evidence) {
     if (of_id.names.empty() && of_id.sure_shapes.empty() && of_id.possible_shapes.empty()) continue;
     TypeFacts& type = result.types[id] = conclude(of_id);
@@ -153,7 +191,8 @@ Survey survey(const Image& image, Monitor& monitor) {
       type.name = spell_type(*of_id.names.begin());
     }
   }
-  result.complete = is_all_named;
+  // Only unoptimized code is sure to show every allocation.
+  result.complete = inlined_calls.empty() && !sites.empty();
 
   const NameTable table = find_name_table(image);
   if (table.classes != 0) {

@@ -10,6 +10,7 @@ namespace biopsy::crystal {
 // All that one executable tells of its classes, apart from their fields.
 struct Survey {
   std::unordered_map<uint32_t, TypeFacts> types;
+  std::unordered_multimap<uint32_t, uint64_t> allocations;  // the calls of the allocator, by id
   bool complete = false;
 };
 

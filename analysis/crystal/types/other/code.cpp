@@ -6,4 +6,8 @@ std::vector<Site> find_sites(const Image&) {
   return {};
 }
 
+std::vector<Dispatch> find_dispatches(const Image&) {
+  return {};
+}
+
 }  // namespace biopsy::crystal

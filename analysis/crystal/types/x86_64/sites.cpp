@@ -23,15 +23,15 @@ struct Allocator {
 };
 using Allocators = std::map<uint64_t, Allocator>;
 
-// Calls `visit(address, target)` wherever `opcode` precedes a relative address. Some of those bytes
-// are parts of other instructions.
+// Calls `visit(address, target)` wherever `opcode` precedes a relative address by `gap` bytes. Some
+// of those bytes are parts of other instructions.
 template <typename Visit>
-void for_each_relative(const Image& image, std::string_view opcode, Visit visit) {
+void for_each_relative(const Image& image, std::string_view opcode, size_t gap, Visit visit) {
   for (const Image::Segment& segment : image.segments()) {
     if (!segment.executable) continue;
     const std::string_view code = segment.bytes;
     for (size_t at = code.find(opcode); at != code.npos; at = code.find(opcode, at + 1)) {
-      const uint64_t operand = segment.address + at + opcode.size();
+      const uint64_t operand = segment.address + at + opcode.size() + gap;
       if (const auto distance = image.read<int32_t>(operand)) {
         visit(segment.address + at, operand + sizeof(int32_t) + *distance);
       }
@@ -54,7 +54,7 @@ Allocators named_allocators(const Image& image) {
     add("GC_" + name, true);
     const std::optional<uint64_t> slot = image.import_slot("GC_" + name);
     if (!slot) continue;
-    for_each_relative(image, "\xff\x25", [&](uint64_t jump, uint64_t target) {
+    for_each_relative(image, "\xff\x25", 0, [&](uint64_t jump, uint64_t target) {
       if (target != *slot) return;
       // The stub may open with endbr64, and its jump may have a prefix.
       for (const uint64_t before : {0, 4, 5}) found[jump - before] = {pointer_free, true};
@@ -115,10 +115,12 @@ bool may_join_union(const Instruction& step, const Machine& machine, uint32_t ty
 }
 
 // Notes what is done with the object on any path through the rest of its function.
-void follow(const Image& image, Path first, Site& site) {
+// Returns the globals that it is stored in.
+std::vector<uint64_t> follow(const Image& image, Path first, Site& site) {
   constexpr size_t kMostSteps = 1000;
-  const ElfFile::Symbol* function = image.file()->function_at(site.call);
-  if (function == nullptr) return;
+  const ElfFile::Symbol* function = image.file()->function_at(first.at);
+  std::vector<uint64_t> globals;
+  if (function == nullptr) return globals;
   const auto is_inside = [&](uint64_t at) { return at - function->address < function->size; };
   std::unordered_set<uint64_t> seen;
   std::vector<Path> paths{std::move(first)};
@@ -143,6 +145,11 @@ void follow(const Image& image, Path first, Site& site) {
         site.given_to.push_back(target);
       if (calls && x86_64::never_returns(image, target)) break;
       if (step->kind == Kind::kBranch) paths.push_back({target, machine});
+      if (step->kind == Kind::kMove && step->to.is_plain_memory() &&
+          step->to.base == x86_64::kNoRegister && step->from.is_register() &&
+          machine.has_object_in(step->from.base)) {
+        globals.push_back(step->to.value);
+      }
 
       machine.run(*step);
       if (step->to.base == x86_64::kRax || step->from.base == x86_64::kRax || calls ||
@@ -152,6 +159,27 @@ void follow(const Image& image, Path first, Site& site) {
       path.at = step->kind == Kind::kJump ? target : step->next;
     }
   }
+  return globals;
+}
+
+// Goes on from where the globals that sites fill are loaded: `@@values << text`.
+void follow_globals(const Image& image, const std::map<uint64_t, size_t>& site_of_global,
+                    std::vector<Site>& sites) {
+  constexpr size_t kEnough = 16;
+  for_each_relative(image, "\x8b", 1, [&](uint64_t opcode, uint64_t global) {
+    const auto filler = site_of_global.find(global);
+    if (filler == site_of_global.end() || sites[filler->second].given_to.size() > kEnough) return;
+    const auto load = decode(image, opcode - 1);
+    if (!load || load->kind != Kind::kMove || load->from.value != global ||
+        !load->to.is_register() || load->to.bytes != sizeof(uint64_t))
+      return;
+    Site& site = sites[filler->second];
+    Path path{load->next, Machine(image)};
+    path.machine.put_object_in(load->to.base);
+    Site uses{.type_id = site.type_id};
+    follow(image, std::move(path), uses);
+    site.given_to.insert(site.given_to.end(), uses.given_to.begin(), uses.given_to.end());
+  });
 }
 
 std::optional<Site> site_at(const Image& image, uint64_t call, Path& path, int steps) {
@@ -172,7 +200,7 @@ Allocators allocators_by_use(const Image& image) {
   constexpr int kSteps = 24;
   constexpr uint64_t kNear = 32;
   std::map<uint64_t, std::set<uint32_t>> ids;
-  for_each_relative(image, "\xe8", [&](uint64_t call, uint64_t target) {
+  for_each_relative(image, "\xe8", 0, [&](uint64_t call, uint64_t target) {
     if (image.segment_at(target) == nullptr) return;
     Path path{call + kCallBytes, Machine(image)};
     if (const auto site = site_at(image, call, path, kSteps)) ids[target].insert(site->type_id);
@@ -197,7 +225,8 @@ std::vector<Site> find_sites(const Image& image) {
 
   std::vector<Site> sites;
   std::unordered_map<uint32_t, int> followed;
-  for_each_relative(image, "\xe8", [&](uint64_t call, uint64_t target) {
+  std::map<uint64_t, size_t> site_of_global;
+  for_each_relative(image, "\xe8", 0, [&](uint64_t call, uint64_t target) {
     const auto allocator = allocators.find(target);
     if (allocator == allocators.end()) return;
     Path path{call + kCallBytes, Machine(image)};
@@ -206,10 +235,12 @@ std::vector<Site> find_sites(const Image& image) {
     site->pointer_free = allocator->second.pointer_free;
     site->optimized = allocator->second.optimized;
     if (image.file() != nullptr && followed[site->type_id]++ < kMostFollowed) {
-      follow(image, std::move(path), *site);
+      for (const uint64_t global : follow(image, std::move(path), *site))
+        site_of_global[global] = sites.size();
     }
     sites.push_back(std::move(*site));
   });
+  if (!site_of_global.empty()) follow_globals(image, site_of_global, sites);
   return sites;
 }
 
