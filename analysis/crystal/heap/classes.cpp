@@ -63,7 +63,7 @@ const TypeFacts::Field* Class::field_at(uint64_t offset) const {
   return offset - field.offset < field.bytes ? &field : nullptr;
 }
 
-Classes::Classes(const Catalog& catalog) {
+Classes::Classes(const Catalog& catalog) : catalog_(catalog) {
   const bool is_complete = catalog.is_complete();
   uint32_t count = 1 << 17;  // no program has so many types
   while (is_complete && count > StringHeader::kTypeId + 1 && catalog.find(count - 1) == nullptr) {
@@ -88,11 +88,7 @@ bool Classes::has_name(uint32_t type_id) const {
 }
 
 std::string Classes::name(uint32_t type_id) const {
-  if (type_id == StringHeader::kTypeId) return "String";
-  const TypeFacts* facts = (*this)[type_id].facts;
-  if (has_name(type_id)) return facts->name;
-  const std::string id = "type " + std::to_string(type_id);
-  return facts == nullptr || facts->constructor.empty() ? id : id + " (" + facts->constructor + ")";
+  return catalog_.label(type_id);
 }
 
 }  // namespace biopsy::crystal

@@ -50,6 +50,7 @@ class Classes {
   std::string name(uint32_t type_id) const;
 
  private:
+  const Catalog& catalog_;
   std::vector<Class> classes_;
 };
 
