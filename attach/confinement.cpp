@@ -20,11 +20,15 @@ namespace {
                std::move(next_step));
 }
 
+std::vector<machine::NeededCall> calls_needed_for(Intrusion intrusion) {
+  if (intrusion == Intrusion::kHooks) return machine::system_calls_of_hooks();
+  return intrusion == Intrusion::kCopy ? machine::system_calls_of_copy()
+                                       : machine::system_calls_in_place();
+}
+
 void check_filters(int pid, std::span<const SeccompFilter> filters, Address stub,
                    Intrusion intrusion) {
-  for (const machine::NeededCall& needed : intrusion == Intrusion::kCopy
-                                               ? machine::system_calls_of_copy()
-                                               : machine::system_calls_in_place()) {
+  for (const machine::NeededCall& needed : calls_needed_for(intrusion)) {
     const uint32_t action = seccomp_action(filters, needed.call, stub);
     if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG) continue;
     const bool merely_fails = action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE ||
@@ -44,17 +48,28 @@ bool seems_to_share_our_filters(int pid, const proc::Fields& theirs) {
          ours.number("Seccomp_filters") == theirs.number("Seccomp_filters");
 }
 
-// A child of ours, which has our filters, runs the very stub first.
-bool stub_survives_our_filters() {
+void try_making_a_copy() {
+  const int64_t result = machine::run_stub_here();
+  if (result <= 0) return;
+  const auto copy = static_cast<pid_t>(result);
+  kill(copy, SIGKILL);
+  waitpid(copy, nullptr, __WALL);
+}
+
+void try_calls(const std::vector<machine::NeededCall>& calls) {
+  for (const machine::NeededCall& needed : calls) {
+    const auto& [a, b, c, d, e, f] = needed.call.arguments;
+    syscall(needed.call.number, a, b, c, d, e, f);
+  }
+}
+
+// A child of ours, which has our filters, tries it first.
+bool survives_our_filters(Intrusion intrusion) {
+  const std::vector<machine::NeededCall> calls = calls_needed_for(intrusion);
   const auto child = static_cast<pid_t>(syscall(SYS_clone, 0, 0, 0, 0, 0));
   if (child == 0) {
     prctl(PR_SET_DUMPABLE, 0);
-    const int64_t result = machine::run_stub_here();
-    if (result > 0) {
-      const auto copy = static_cast<pid_t>(result);
-      kill(copy, SIGKILL);
-      waitpid(copy, nullptr, __WALL);
-    }
+    intrusion == Intrusion::kCopy ? try_making_a_copy() : try_calls(calls);
     _exit(0);
   }
   int status = -1;
@@ -79,14 +94,18 @@ void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
   }
   // In place, the target makes only the calls that starting any thread or extension does.
   if (intrusion == Intrusion::kInPlace) return;
+  const bool copying = intrusion == Intrusion::kCopy;
+  const std::string job = copying ? "making a copy" : "hooking its allocator";
+  const std::string calls = copying ? "clone and wait4" : "memfd_create and process_vm_readv";
   if (!seems_to_share_our_filters(pid, status)) {
-    refuse(pid, "that we cannot read, and it might kill the process for making a copy",
+    refuse(pid, "that we cannot read, and it might kill the process for " + job,
            "Run biopsy as root on the host (in the shell or gdb), or inside the process's own "
-           "container. If the filter allows fork, add --skip-check seccomp.");
+           "container. If the filter allows " +
+               (copying ? "fork" : calls) + ", add --skip-check seccomp.");
   }
-  if (!stub_survives_our_filters()) {
-    refuse(pid, "that would kill it for making a copy",
-           "Allow clone and wait4 in the service's seccomp profile.");
+  if (!survives_our_filters(intrusion)) {
+    refuse(pid, "that would kill it for " + job,
+           "Allow " + calls + " in the service's seccomp profile.");
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "attach/agent/hooks.h"
 #include "attach/confinement.h"
 #include "attach/guarded_copy.h"
 #include "attach/guarded_injector.h"
@@ -82,6 +83,14 @@ void DebuggerTarget::check(Intrusion intrusion, int caller, Address stub) const 
 Clearance DebuggerTarget::check_intrusion(Intrusion intrusion) {
   check(intrusion, choose_stub_caller(threads(), intrusion).id, find_room_for_stub(*this));
   return {};
+}
+
+std::unique_ptr<AllocationHooks> DebuggerTarget::hook_allocations(const AllocationHooks::Plan& plan,
+                                                                  Unwinder& unwinder,
+                                                                  Monitor& monitor) {
+  check_intrusion(Intrusion::kHooks);
+  return agent::hook_allocations({*this, subject_with_stub(), executable_, &debugger_}, plan,
+                                 unwinder, monitor);
 }
 
 std::unique_ptr<Injector> DebuggerTarget::open_injector(Monitor& monitor) {

@@ -21,6 +21,8 @@ class DebuggerTarget : public LocalProcess {
   std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
   Clearance check_intrusion(Intrusion intrusion) override;
   std::unique_ptr<Injector> open_injector(Monitor& monitor) override;
+  std::unique_ptr<AllocationHooks> hook_allocations(const AllocationHooks::Plan& plan,
+                                                    Unwinder& unwinder, Monitor& monitor) override;
 
  private:
   SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) override;

@@ -93,12 +93,7 @@ std::vector<Mapping> LocalProcess::mappings() const {
 }
 
 Address LocalProcess::entry_point() const {
-  const std::string entries = read_whole_file(proc::path(pid_, "auxv")).value_or("");
-  Elf64_auxv_t entry;
-  for (size_t at = 0; at + sizeof entry <= entries.size(); at += sizeof entry) {
-    std::memcpy(&entry, entries.data() + at, sizeof entry);
-    if (entry.a_type == AT_ENTRY) return Address(entry.a_un.a_val);
-  }
+  if (const auto entry = proc::auxiliary_value(pid_, AT_ENTRY)) return Address(*entry);
   throw process_exited(pid_);
 }
 

@@ -54,6 +54,9 @@ std::string_view stub();
 
 int64_t run_stub_here();
 
+// A function in the stub: `long (long number, ...)`, with five arguments at most.
+Address system_call_in_stub(Address stub);
+
 // A call from which the thread finds its own way back: of `function`, through the stub, which saves
 // every register; or, without one, of the stub itself.
 PreparedCall prepare_stub_call(const Registers& interrupted, uint64_t signal_mask, Address stub,
@@ -70,6 +73,7 @@ struct NeededCall {
 };
 std::vector<NeededCall> system_calls_of_copy();
 std::vector<NeededCall> system_calls_in_place();
+std::vector<NeededCall> system_calls_of_hooks();
 uint32_t audit_architecture();
 
 std::string code_of(const Injector::Routine& routine);

@@ -1,10 +1,12 @@
 #include "attach/proc.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include <cstring>
 #include <memory>
 
 #include "base/descriptor.h"
@@ -56,6 +58,16 @@ std::vector<int> numbered_entries(const std::string& folder) {
     }
   }
   return numbers;
+}
+
+std::optional<uint64_t> auxiliary_value(int pid, uint64_t type) {
+  const std::string entries = read_whole_file(path(pid, "auxv")).value_or("");
+  Elf64_auxv_t entry;
+  for (size_t at = 0; at + sizeof entry <= entries.size(); at += sizeof entry) {
+    std::memcpy(&entry, entries.data() + at, sizeof entry);
+    if (entry.a_type == type) return entry.a_un.a_val;
+  }
+  return std::nullopt;
 }
 
 int innermost_id(int pid) {

@@ -50,6 +50,9 @@ inline std::vector<int> threads(int pid) {
   return numbered_entries(path(pid, "task"));
 }
 
+// An AT_ value that the kernel gave the program when it started.
+std::optional<uint64_t> auxiliary_value(int pid, uint64_t type);
+
 // The id that a process or thread has in its own PID namespace.
 int innermost_id(int pid);
 

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "attach/agent/hooks.h"
 #include "attach/guarded_copy.h"
 #include "attach/guarded_injector.h"
 #include "attach/proc.h"
@@ -73,6 +74,12 @@ Clearance PtraceTarget::check_intrusion(Intrusion intrusion) {
   guardian::Client guardian(executable_);
   Message answer = guardian.request(Message(Kind::kCheck, subject_with_stub(), intrusion), silent);
   return {answer.take<Duration>(), estimate};
+}
+
+std::unique_ptr<AllocationHooks> PtraceTarget::hook_allocations(const AllocationHooks::Plan& plan,
+                                                                Unwinder& unwinder,
+                                                                Monitor& monitor) {
+  return agent::hook_allocations({*this, subject_with_stub(), executable_}, plan, unwinder, monitor);
 }
 
 std::unique_ptr<Injector> PtraceTarget::open_injector(Monitor& monitor) {

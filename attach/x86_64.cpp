@@ -20,7 +20,7 @@
 #endif
 
 extern "C" const char biopsy_stub_start[], biopsy_stub_call[], biopsy_stub_resume[],
-    biopsy_stub_resumed[], biopsy_stub_end[];
+    biopsy_stub_resumed[], biopsy_stub_system_call[], biopsy_stub_end[];
 
 namespace biopsy::machine {
 namespace {
@@ -179,6 +179,10 @@ int64_t run_stub_here() {
   return reinterpret_cast<int64_t (*)(int)>(reinterpret_cast<uintptr_t>(biopsy_stub_start))(0);
 }
 
+Address system_call_in_stub(Address stub) {
+  return stub + (biopsy_stub_system_call - biopsy_stub_start);
+}
+
 PreparedCall prepare_stub_call(const Registers& interrupted, uint64_t signal_mask, Address stub,
                                Address function, const std::vector<uint64_t>& arguments) {
   struct ResumeFrame {
@@ -228,6 +232,22 @@ std::vector<NeededCall> system_calls_in_place() {
           {"openat", {257, {static_cast<uint32_t>(AT_FDCWD), 1, O_CLOEXEC}}},
           {"clone", {56, {kThreadFlags, 1}}, true},
           {"clone3", {435, {1, 88}}, true}};
+}
+
+// Those of agent/plant.cpp, then those of the agent. As they stand, none has any effect.
+std::vector<NeededCall> system_calls_of_hooks() {
+  constexpr uint64_t kPrivate = MAP_PRIVATE | MAP_ANONYMOUS;
+  return {{"rt_sigprocmask", {14, {SIG_SETMASK, 1, 0, 8}}},
+          {"mmap", {9, {0, 0, PROT_READ | PROT_EXEC, kPrivate, ~0U}}},
+          {"mmap", {9, {1, 0, PROT_READ | PROT_WRITE, kPrivate | MAP_FIXED, ~0U}}},
+          {"mmap", {9, {0, 0, PROT_READ | PROT_WRITE, MAP_SHARED}}},
+          {"mmap", {9, {1, 0, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED}}},
+          {"madvise", {28, {1, 0, MADV_WIPEONFORK}}},
+          {"memfd_create", {319, {1, MFD_CLOEXEC | MFD_ALLOW_SEALING}}},
+          {"close", {3, {INT32_MAX}}},
+          {"clock_gettime", {228, {CLOCK_MONOTONIC, 1}}, true},
+          {"nanosleep", {35, {1}}, true},
+          {"process_vm_readv", {310, {1, 1, 1, 1, 1}}, true}};
 }
 
 uint32_t audit_architecture() {

@@ -33,6 +33,8 @@
   .text
   .globl biopsy_stub_start, biopsy_stub_call, biopsy_stub_resume, biopsy_stub_resumed, biopsy_stub_end
   .hidden biopsy_stub_start, biopsy_stub_call, biopsy_stub_resume, biopsy_stub_resumed, biopsy_stub_end
+  .globl biopsy_stub_system_call
+  .hidden biopsy_stub_system_call
 
 #if defined(__x86_64__)
   .intel_syntax noprefix
@@ -151,6 +153,18 @@ biopsy_stub_call:
   leave
   ret
 
+// long system_call(long number, ...), with five arguments at most.
+biopsy_stub_system_call:
+  mov eax, edi
+  mov rdi, rsi
+  mov rsi, rdx
+  mov rdx, rcx
+  mov r10, r8
+  mov r8, r9
+  xor r9d, r9d
+  syscall
+  ret
+
 // Where both return to when a tracer, not a debugger, called them. The stack holds a
 // ResumeFrame. A living tracer takes the result from r8 at biopsy_stub_resumed.
 biopsy_stub_resume:
@@ -175,6 +189,7 @@ biopsy_stub_resumed:
 #else
 biopsy_stub_start:
 biopsy_stub_call:
+biopsy_stub_system_call:
 biopsy_stub_resume:
 biopsy_stub_resumed:
 #endif

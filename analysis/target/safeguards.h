@@ -17,7 +17,7 @@ struct Safeguards {
   void check_pause(Duration estimate, const std::string& job) const;
 };
 
-enum class Intrusion : uint8_t { kCopy, kInPlace };
+enum class Intrusion : uint8_t { kCopy, kInPlace, kHooks };
 
 // The outcome of checks that passed.
 struct Clearance {

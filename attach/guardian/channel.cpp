@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -11,6 +12,30 @@ namespace {
 struct Header {
   uint64_t kind;
   uint64_t bytes;
+  uint64_t descriptors;
+};
+
+// One byte, and a descriptor that travels with it.
+struct Envelope {
+  Envelope() {
+    *CMSG_FIRSTHDR(&message) = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    put(-1);
+  }
+
+  void put(int number) { std::memcpy(control + CMSG_LEN(0), &number, sizeof number); }
+  Descriptor take() const {
+    int number = -1;
+    std::memcpy(&number, control + CMSG_LEN(0), sizeof number);
+    return Descriptor(number);
+  }
+
+  char byte = 0;
+  iovec content{&byte, 1};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};
+  msghdr message{.msg_iov = &content,
+                 .msg_iovlen = 1,
+                 .msg_control = control,
+                 .msg_controllen = sizeof control};
 };
 
 }  // namespace
@@ -22,9 +47,14 @@ std::string_view Message::take_bytes(size_t count) {
 }
 
 void Channel::send(const Message& message) {
-  const Header header{static_cast<uint64_t>(message.kind_), message.body_.size()};
+  const Header header{static_cast<uint64_t>(message.kind_), message.body_.size(),
+                      message.descriptor_ ? 1U : 0U};
   send_bytes(&header, sizeof header);
   send_bytes(message.body_.data(), message.body_.size());
+  if (header.descriptors == 0) return;
+  Envelope envelope;
+  envelope.put(message.descriptor_.number());
+  if (TEMP_FAILURE_RETRY(sendmsg(descriptor(), &envelope.message, MSG_NOSIGNAL)) != 1) throw HungUp();
 }
 
 Message Channel::receive() {
@@ -33,6 +63,10 @@ Message Channel::receive() {
   Message message(static_cast<Kind>(header.kind));
   message.body_.resize(header.bytes);
   receive_bytes(message.body_.data(), header.bytes);
+  if (header.descriptors == 0) return message;
+  Envelope envelope;
+  if (TEMP_FAILURE_RETRY(recvmsg(descriptor(), &envelope.message, MSG_CMSG_CLOEXEC)) != 1) throw HungUp();
+  message.descriptor_ = envelope.take();
   return message;
 }
 

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "attach/change.h"
 #include "base/descriptor.h"
 #include "target/target.h"
 
@@ -34,6 +35,13 @@ enum class Kind : uint8_t {
   kWriteInPlace,  // subject, address, bytes → pause
   kStartSpool,    // subject, two of its descriptors
   kReplaySpool,
+  kOpenJournal,  // subject, kind of change
+  kApply,        // changes → outcome
+  kUndo,         // → pause
+  kRecord,       // changes
+  kListChanges,  // → changes
+  kForget,
+  kPlantAgent,  // subject, code, site → pause, site, and a descriptor
 
   // Answers. The last two come while a request is under way.
   kDone,
@@ -79,6 +87,10 @@ class Message {
   // The bytes of the next field, a string, without copying them.
   std::string_view take_view() { return take_bytes(take<size_t>()); }
 
+  // The other end gets a descriptor of its own.
+  void enclose(Descriptor descriptor) { descriptor_ = std::move(descriptor); }
+  Descriptor take_descriptor() { return std::move(descriptor_); }
+
  private:
   friend class Channel;
 
@@ -96,6 +108,11 @@ class Message {
     put(state.thread);
     put(state.vector_registers);
   }
+  void put(const Change& change) {
+    put(change.address);
+    for (const auto* bytes : {&change.found, &change.wanted, &change.original}) put(*bytes);
+    put(change.replaces_instructions);
+  }
   template <typename T>
   void put(const std::vector<T>& items) {
     put(items.size());
@@ -111,6 +128,11 @@ class Message {
     take_into(state.thread);
     take_into(state.vector_registers);
   }
+  void take_into(Change& change) {
+    take_into(change.address);
+    for (auto* bytes : {&change.found, &change.wanted, &change.original}) take_into(*bytes);
+    take_into(change.replaces_instructions);
+  }
   template <typename T>
   void take_into(std::vector<T>& items) {
     for (auto count = take<size_t>(); count > 0; --count) items.push_back(take<T>());
@@ -121,6 +143,7 @@ class Message {
   Kind kind_;
   std::string body_;
   size_t taken_ = 0;
+  Descriptor descriptor_;
 };
 
 // The other end has gone.

@@ -6,8 +6,11 @@
 
 #include <csignal>
 
+#include "attach/agent/plant.h"
+#include "attach/agent/shared_file.h"
 #include "attach/confinement.h"
 #include "attach/copy_cost.h"
+#include "attach/guardian/journal.h"
 #include "attach/guardian/scheduler.h"
 #include "attach/guardian/spool.h"
 #include "attach/guardian/stopped_process.h"
@@ -133,9 +136,51 @@ class Server : public Scheduler::Host {
       case Kind::kReplaySpool:
         spool_->replay([&](std::string_view bytes) { output(bytes); });
         return Message(Kind::kDone);
+      case Kind::kPlantAgent:
+        return plant_agent(request);
+      default:
+        return keep_journal(request);
+    }
+  }
+
+  Message keep_journal(Message& request) {
+    switch (request.kind()) {
+      case Kind::kOpenJournal:
+        take_subject(request);
+        journal_.emplace(subject_.pid, request.take<ChangeKind>());
+        return Message(Kind::kDone);
+      case Kind::kApply:
+        return Message(Kind::kDone, journal_->apply(request.take<std::vector<Change>>(),
+                                                    subject_.longest_stop()));
+      case Kind::kUndo:
+        return Message(Kind::kDone, journal_->undo(subject_.longest_stop()));
+      case Kind::kRecord:
+        journal_->record(request.take<std::vector<Change>>());
+        return Message(Kind::kDone);
+      case Kind::kListChanges:
+        return Message(Kind::kDone, journal_->changes());
+      case Kind::kForget:
+        journal_->forget();
+        return Message(Kind::kDone);
       default:
         throw HungUp();
     }
+  }
+
+  Message plant_agent(Message& request) {
+    stop(request);
+    const Thread caller = checked_caller(stopped_->threads(), Intrusion::kHooks);
+    const Tracee tracee(caller.id);
+    const std::string_view code = request.take_view();
+    auto site = request.take<agent::Site>();
+    Descriptor file = agent::plant(
+        {subject_.pid, subject_.stub, tracee, std::bind_front(&Tracee::write, tracee),
+         std::bind_front(call_stub, caller, subject_.stub)},
+        code, site);
+    Message answer(Kind::kDone, resume().take<Duration>(), site);
+    if (file) agent_file_.emplace(Descriptor(dup(file.number())));
+    answer.enclose(std::move(file));
+    return answer;
   }
 
   void take_subject(Message& request) { subject_ = request.take<Subject>(); }
@@ -206,6 +251,8 @@ class Server : public Scheduler::Host {
   Subject subject_;
   std::optional<Headroom> headroom_;
   Clock::time_point next_health_check_;
+  std::optional<Journal> journal_;
+  std::optional<agent::SharedFile> agent_file_;
   std::optional<Spool> spool_;
   std::optional<CopyProcess> copy_;
   std::optional<Scheduler> scheduler_;

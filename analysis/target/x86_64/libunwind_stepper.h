@@ -12,6 +12,7 @@ namespace biopsy {
 
 // The general registers in DWARF's order, then the program counter.
 using DwarfRegisters = std::array<uint64_t, 17>;
+inline constexpr size_t kDwarfRbp = 6;
 inline constexpr size_t kDwarfRsp = 7;
 inline constexpr size_t kDwarfR11 = 11;
 inline constexpr size_t kDwarfRip = 16;

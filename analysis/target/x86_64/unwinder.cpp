@@ -100,6 +100,31 @@ std::optional<DwarfRegisters> apply(const Rule& rule, const DwarfRegisters& call
   return caller;
 }
 
+FrameShape shape_of(const Rule& rule) {
+  using Kind = FrameShape::Kind;
+  if (rule.kind == Rule::Kind::kOutermost) return {Kind::kOutermost};
+  if (rule.kind != Rule::Kind::kSimple || rule.is_signal_frame()) return {};
+  const Recovery& stack = *rule.registers[kDwarfRsp];
+  if (stack.loaded || stack.offset > INT32_MAX) return {};
+  if (stack.base != kDwarfRsp && stack.base != kDwarfRbp) return {};
+  FrameShape shape{stack.base == kDwarfRsp ? Kind::kFromStackPointer : Kind::kFromFramePointer,
+                   static_cast<uint32_t>(stack.offset)};
+  for (size_t number = 0; number <= kDwarfRip; ++number) {
+    const std::optional<Recovery>& recovery = rule.registers[number];
+    if (number == kDwarfRsp || (!recovery && number != kDwarfRbp)) continue;
+    if (!recovery) return {};
+    if (!recovery->loaded && recovery->base == number && recovery->offset == 0) continue;
+    const uint64_t depth = stack.offset - recovery->offset;
+    if (!recovery->loaded || recovery->base != stack.base || depth > INT32_MAX) return {};
+    if (number != kDwarfRip) {
+      shape.saved[number] = static_cast<uint32_t>(depth);
+    } else if (depth != sizeof(uint64_t)) {
+      return {};
+    }
+  }
+  return shape;
+}
+
 DwarfRegisters in_dwarf_order(const Registers& r) {
   return {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
           r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
@@ -115,6 +140,8 @@ class CachingUnwinder : public Unwinder {
     trace.error = walk(top, stack, stack_end, trace.instructions);
     return trace;
   }
+
+  FrameShape shape_at(Address instruction) override { return shape_of(rule_at(instruction)); }
 
  private:
   // Returns why it stopped early, if it did.

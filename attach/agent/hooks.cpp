@@ -1,0 +1,120 @@
+#include "attach/agent/hooks.h"
+
+#include <algorithm>
+
+#include "attach/agent/image.h"
+#include "attach/agent/plant.h"
+#include "attach/agent/ring_reader.h"
+#include "attach/agent/shared_file.h"
+#include "attach/debugger_memory.h"
+#include "attach/journaled_changes.h"
+#include "attach/proc.h"
+#include "attach/stub.h"
+#include "target/injected_pages.h"
+
+namespace biopsy::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kMostTries = 20;
+
+class Hooks : public AllocationHooks {
+ public:
+  Hooks(const Access& access, const Plan& plan, Unwinder& unwinder, Monitor& monitor)
+      : changes_(access.executable, access.subject, ChangeKind::kAllocationHooks, access.debugger,
+                 monitor) {
+    for (int tries = 1; !try_to_install(access, plan, unwinder, monitor); ++tries) {
+      if (tries == kMostTries) {
+        throw Unsafe(access.target.name() + " always had a thread where the hooks have to go.",
+                     "Try again. If it is suspended, resume it first.");
+      }
+      access.target.let_run(tries * 1ms, monitor);
+    }
+    if (!image_.bridge) {
+      monitor.warn("with this build of the collector, an exception that escapes from a finalizer "
+                   "would end the process while it is being tracked.");
+    }
+    file_->allocate();
+    file_->shared().pid = proc::innermost_id(access.subject.pid);
+    std::ranges::sort(image_.inner_calls);
+    reader_.emplace(file_->shared(), plan.every, unwinder, [this](Address instruction) {
+      return instruction - site_.code < kCodeBytes ||
+             std::ranges::binary_search(image_.inner_calls, instruction + 1);
+    });
+  }
+
+  void drain(Listener& listener) override { reader_->drain(listener); }
+  void stop_sampling() override { reader_->stop_sampling(); }
+
+  void remove() override {
+    reader_->stop();
+    changes_.undo();
+  }
+
+  uint64_t lost() const override { return load(file_->shared().lost); }
+  uint64_t lapses() const override { return load(file_->shared().lapses); }
+  Duration pause() const override { return planting_pause_ + changes_.pause(); }
+
+ private:
+  // The hooks go in inert.
+  bool try_to_install(const Access& access, const Plan& plan, Unwinder& unwinder,
+                      Monitor& monitor) {
+    std::optional<DebuggerMemory> shown;
+    if (access.debugger != nullptr) shown.emplace(*access.debugger, access.subject.pid);
+    const Memory& memory = shown ? static_cast<const Memory&>(*shown) : access.target;
+    const std::vector<Mapping> mappings = access.target.mappings();
+    image_ = build_image(plan, memory, mappings, unwinder);
+    site_ = find_site(access.target, mappings, image_.code, image_.near);
+    Descriptor file = access.debugger != nullptr ? plant_by_debugger(access)
+                                                 : plant_by_guardian(access, monitor);
+    if (!file) return false;
+    file_.emplace(std::move(file));
+
+    std::vector<Change> changes = image_.changes_for(site_.code);
+    const Address gate = site_.code + kCodeBytes + offsetof(Gate, shared);
+    changes.push_back({gate, access.target.read_bytes(gate, sizeof(Address)),
+                       InjectedPages::bytes_of(site_.shared), InjectedPages::bytes_of({})});
+    return changes_.apply(changes, access.target, monitor);
+  }
+
+  Descriptor plant_by_guardian(const Access& access, Monitor& monitor) {
+    guardian::Message answer = changes_.guardian().request(
+        guardian::Message(guardian::Kind::kPlantAgent, access.subject, image_.code, site_), monitor);
+    planting_pause_ += answer.take<Duration>();
+    site_ = answer.take<Site>();
+    return answer.take_descriptor();
+  }
+
+  Descriptor plant_by_debugger(const Access& access) {
+    Debugger& debugger = *access.debugger;
+    int caller = 0;
+    access.target.while_stopped([&](const std::vector<Thread>& threads) {
+      caller = choose_stub_caller(threads, Intrusion::kHooks).id;
+    });
+    debugger.write_memory(access.subject.stub, machine::stub());
+    return plant({access.subject.pid, access.subject.stub, access.target,
+                  std::bind_front(&Debugger::write_memory, &debugger),
+                  std::bind_front(&Debugger::call, &debugger, caller)},
+                 image_.code, site_);
+  }
+
+  JournaledChanges changes_;
+  Image image_;
+  Site site_;
+  Duration planting_pause_{};
+  std::optional<SharedFile> file_;
+  std::optional<RingReader> reader_;
+};
+
+}  // namespace
+
+std::unique_ptr<AllocationHooks> hook_allocations(const Access& access,
+                                                  const AllocationHooks::Plan& plan,
+                                                  Unwinder& unwinder, Monitor& monitor) {
+  const uint64_t threads = proc::status(access.subject.pid).number("Threads").value_or(1);
+  access.target.check_stop(1ms + threads * 60us);
+  return std::make_unique<Hooks>(access, plan, unwinder, monitor);
+}
+
+}  // namespace biopsy::agent

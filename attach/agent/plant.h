@@ -1,0 +1,33 @@
+#pragma once
+
+#include "attach/change.h"
+#include "attach/machine.h"
+
+// Giving the agent its memory in a target, for a guardian and a debugger alike.
+namespace biopsy::agent {
+
+// Null where there is none yet.
+struct Site {
+  Address code;    // with the Gate after it
+  Address shared;
+  Address wanted;  // where new code should go, if that matters
+};
+
+// What earlier runs left that can serve `code`, or else a place for it close to `near`.
+Site find_site(const Memory& memory, const std::vector<Mapping>& mappings, std::string_view code,
+               Address near);
+
+// A process with every thread stopped.
+struct HeldProcess {
+  int pid;
+  Address stub;
+  const Memory& memory;
+  WriteMemory write;
+  std::function<int64_t(Address function, const std::vector<uint64_t>& arguments)> call;
+};
+
+// Fills in `site`, and returns a new, zeroed file that the process has mapped at `site.shared`. No
+// descriptor if a thread is still writing to the last run's.
+Descriptor plant(const HeldProcess& process, std::string_view code, Site& site);
+
+}  // namespace biopsy::agent

@@ -1,0 +1,205 @@
+#include "attach/guardian/journal.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "attach/guardian/stopped_process.h"
+#include "attach/proc.h"
+#include "attach/refusal.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+namespace biopsy::guardian {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view kFormat = "biopsy-journal 1";
+
+// The guardian of a run that was just killed, or its debugger, may need a moment to let go.
+constexpr Duration kPatience = 2s;
+
+// The fields are counted from the end of the name, which may hold anything.
+std::string start_time(int pid) {
+  constexpr size_t kField = 19;
+  const std::string line = read_whole_file(proc::path(pid, "stat")).value_or("");
+  const auto fields = split(trim(std::string_view(line).substr(line.rfind(')') + 1)), ' ');
+  return fields.size() > kField ? std::string(fields[kField]) : "";
+}
+
+// An exec keeps the pid and the start time, but gets new random bytes from the kernel. Those seed
+// its stack protector, so only a digest is kept.
+std::string identify_program(int pid) {
+  std::string random(16, '\0');
+  const Address address(proc::auxiliary_value(pid, AT_RANDOM).value_or(0));
+  if (proc::read_memory(pid, address, std::as_writable_bytes(std::span(random))) == 0) return {};
+  return fmt::format("{}-{:08x}", start_time(pid), std::hash<std::string>()(random) >> 32);
+}
+
+// What a journal says gets written into a process, so no one else may have a hand in it.
+Descriptor open_private_folder() {
+  const std::string shared = fmt::format("/tmp/biopsy-{}", geteuid());
+  for (const std::string& path : {std::string(geteuid() == 0 ? "/run/biopsy" : ""), shared,
+                                  fmt::format("/dev/shm/biopsy-{}", geteuid())}) {
+    mkdir(path.c_str(), 0700);
+    Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    struct stat status {};
+    if (folder && fstat(folder.number(), &status) == 0 && status.st_uid == geteuid() &&
+        (status.st_mode & 0777) == 0700) {
+      return folder;
+    }
+  }
+  throw Error("there is no private folder in which to note what has to be undone.",
+              "Make " + shared + " a folder of your own, with mode 700.");
+}
+
+std::string path_of(const Descriptor& folder) {
+  return fmt::format("/proc/self/fd/{}/", folder.number());
+}
+
+// A name starts "PID-START-".
+void remove_journals_of_the_dead(const Descriptor& folder) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(path_of(folder), ignored)) {
+    const std::string name = entry.path().filename();
+    const auto parts = split(name, '-');
+    const auto pid = parts.size() == 3 ? parse_unsigned(parts[0]) : std::nullopt;
+    if (pid && start_time(static_cast<int>(*pid)) != parts[1]) unlink(entry.path().c_str());
+  }
+}
+
+std::string to_hex(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
+  return text;
+}
+
+std::optional<std::string> from_hex(std::string_view text) {
+  std::string bytes;
+  for (; text.size() >= 2; text.remove_prefix(2)) {
+    const auto byte = parse_unsigned(text.substr(0, 2), 16);
+    if (!byte) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  return text.empty() ? std::optional(bytes) : std::nullopt;
+}
+
+std::optional<Change> parse_change(std::string_view line) {
+  const auto words = split(line, ' ');
+  if (words.size() != 3) return std::nullopt;
+  const auto address = parse_address(words[0]);
+  const auto wanted = from_hex(words[1]);
+  const auto original = from_hex(words[2]);
+  if (!address || !wanted || !original || wanted->size() != original->size()) return std::nullopt;
+  return Change{.address = *address, .wanted = *wanted, .original = *original};
+}
+
+}  // namespace
+
+Journal::Journal(int pid, ChangeKind kind)
+    : pid_(pid),
+      memory_(open(proc::path(pid, "mem").c_str(), O_RDWR | O_CLOEXEC)),
+      identity_(identify_program(pid)),
+      folder_(open_private_folder()),
+      name_(fmt::format("{}-{}-{}", pid, start_time(pid), static_cast<int>(kind))) {
+  if (!memory_ || identity_.empty()) throw explain_refusal(pid);
+  take_lock(kind);
+  remove_journals_of_the_dead(folder_);
+  load();
+}
+
+Journal::~Journal() {
+  for (const auto end = Clock::now() + kPatience; !changes_.empty() && Clock::now() < end;) {
+    try {
+      undo(kPatience);
+    } catch (const std::exception&) {
+      usleep(20'000);
+    }
+  }
+}
+
+// On a byte of the process's own file, so that it holds between users too.
+void Journal::take_lock(ChangeKind kind) const {
+  struct flock byte {
+    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(kind), .l_len = 1
+  };
+  for (const auto end = Clock::now() + kPatience; fcntl(memory_.number(), F_OFD_SETLK, &byte) != 0;
+       usleep(5'000)) {
+    if (Clock::now() < end) continue;
+    throw Error(fmt::format("another biopsy is already doing this to process {}.", pid_),
+                "Wait until it has finished, or end it.");
+  }
+}
+
+void Journal::load() {
+  const std::string text = read_whole_file(path_of(folder_) + name_).value_or("");
+  const auto lines = split(text, '\n');
+  if (lines.empty() || lines.front() != fmt::format("{} {}", kFormat, identity_)) return;
+  for (const std::string_view line : lines) {
+    if (const auto change = parse_change(line)) changes_.push_back(*change);
+  }
+}
+
+std::vector<Change> Journal::changes() const {
+  return identify_program(pid_) == identity_ ? changes_ : std::vector<Change>();
+}
+
+void Journal::record(const std::vector<Change>& changes) {
+  changes_.insert(changes_.end(), changes.begin(), changes.end());
+  std::string text = fmt::format("{} {}\n", kFormat, identity_);
+  for (const Change& change : changes_) {
+    text += fmt::format("{} {} {}\n", to_string(change.address), to_hex(change.wanted),
+                        to_hex(change.original));
+  }
+  const std::string path = path_of(folder_) + name_;
+  const std::string draft = path + ".new";
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (!file || !write_all(file.number(), text) || rename(draft.c_str(), path.c_str()) != 0) {
+    throw Error("cannot note what has to be undone: " + describe_errno(errno) + ".",
+                "Make room in /run or /tmp.");
+  }
+}
+
+void Journal::forget() {
+  changes_.clear();
+  unlinkat(folder_.number(), name_.c_str(), 0);
+}
+
+// In one system call, so that our death cannot leave half an instruction.
+void Journal::write(Address address, std::string_view bytes) const {
+  if (pwrite(memory_.number(), bytes.data(), bytes.size(), static_cast<off_t>(address.value())) !=
+      std::ssize(bytes)) {
+    throw Error(
+        fmt::format("the memory of process {} at {} cannot be written.", pid_, to_string(address)));
+  }
+}
+
+Journal::Outcome Journal::apply(const std::vector<Change>& changes, Duration limit) {
+  record(changes);
+  StoppedProcess stopped(pid_, limit);
+  const bool applied = apply_changes(changes, stopped.threads(), stopped.tracees().front(),
+                                     std::bind_front(&Journal::write, this));
+  return {applied, stopped.release()};
+}
+
+Duration Journal::undo(Duration limit) {
+  Duration pause{};
+  try {
+    if (!changes().empty()) {
+      StoppedProcess stopped(pid_, limit);
+      undo_changes(changes_, stopped.tracees().front(), std::bind_front(&Journal::write, this));
+      pause = stopped.release();
+    }
+  } catch (const std::exception&) {
+    if (!changes().empty()) throw;
+  }
+  forget();
+  return pause;
+}
+
+}  // namespace biopsy::guardian
