@@ -59,7 +59,7 @@ NodeId GraphBuilder::add_object(const ObjectFacts& object) {
   if (object.bytes >= HeapGraph::kHugeSize) graph_.huge_sizes_[node] = object.bytes;
   graph_.kinds_.push_back(object.kind);
   graph_.types_.push_back(object.type);
-  if (columns().edges) graph_.edge_starts_.push_back(as_id(targets_.size(), "references"));
+  if (columns().edges) graph_.edge_starts_.push_back(reference_count());
   if (columns().labels) add_text(object);
   if (columns().hashes) graph_.hashes_.push_back(object.value_hash);
   if (columns().sites) {
@@ -77,21 +77,34 @@ void GraphBuilder::add_text(const ObjectFacts& object) {
   graph_.text_starts_.push_back(as_id(graph_.texts_.size(), "bytes of labels"));
 }
 
-void GraphBuilder::add_root(std::string_view set_name, Address target, bool conservative) {
-  if (!columns().edges) return;
-  auto entry = root_set_ids_.find(set_name);
+uint32_t GraphBuilder::reference_count() const {
+  return as_id(is_numbered_ ? graph_.targets_.size() : targets_.size(), "references");
+}
+
+uint32_t GraphBuilder::root_set(std::string_view name, bool conservative) {
+  auto entry = root_set_ids_.find(name);
   if (entry == root_set_ids_.end()) {
-    entry = root_set_ids_.emplace(set_name, root_targets_.size()).first;
-    graph_.root_sets_.push_back({std::string(set_name), conservative});
+    entry = root_set_ids_.emplace(name, root_targets_.size()).first;
+    graph_.root_sets_.push_back({std::string(name), conservative});
     root_targets_.emplace_back();
   }
-  root_targets_[entry->second].push_back(target);
+  return entry->second;
+}
+
+void GraphBuilder::add_root(std::string_view set_name, Address target, bool conservative) {
+  if (columns().edges) root_targets_[root_set(set_name, conservative)].push_back(target);
+}
+
+void GraphBuilder::add_root(std::string_view set_name, NodeId target, bool conservative) {
+  if (!columns().edges) return;
+  is_numbered_ = true;
+  graph_.root_sets_[root_set(set_name, conservative)].objects.push_back(target);
 }
 
 HeapGraph GraphBuilder::finish(Monitor& monitor) && {
   merge_types();
-  if (columns().edges) {
-    graph_.edge_starts_.push_back(as_id(targets_.size(), "references"));
+  if (columns().edges) graph_.edge_starts_.push_back(reference_count());
+  if (columns().edges && !is_numbered_) {
     const AddressIndex index(graph_.addresses());
     graph_.repeated_addresses_ = graph_.object_count() - index.distinct_addresses();
     resolve_references(index, monitor);

@@ -59,9 +59,21 @@ class GraphBuilder {
 
   void add_root(std::string_view set_name, Address target, bool conservative = false);
 
+  // For a reader that knows the numbers that its objects will get, which spares finish() a search
+  // for each reference. Every number must be added, and no target may be given by address.
+  void add_reference(NodeId target, EdgeNote note) {
+    if (!columns().edges) return;
+    is_numbered_ = true;
+    graph_.targets_.push_back(target);
+    if (columns().edge_notes) graph_.notes_.push_back(note);
+  }
+  void add_root(std::string_view set_name, NodeId target, bool conservative);
+
   HeapGraph finish(Monitor& monitor) &&;
 
  private:
+  uint32_t root_set(std::string_view name, bool conservative);
+  uint32_t reference_count() const;
   void add_text(const ObjectFacts& object);
   void merge_types();
   void resolve_references(const AddressIndex& index, Monitor& monitor);
@@ -69,6 +81,7 @@ class GraphBuilder {
   void resolve_roots(const AddressIndex& index);
 
   HeapGraph graph_;
+  bool is_numbered_ = false;
   uint64_t total_bytes_ = 0;
   FlatArray<Address> targets_;
   std::vector<std::vector<Address>> root_targets_;

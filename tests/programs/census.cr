@@ -32,11 +32,11 @@ class Order
 end
 
 class Wide
-  @numbers = StaticArray(Int64, 100).new(7)
+  @numbers = uninitialized Int64[100]
 end
 
 class Huge
-  @users = StaticArray(User?, 1000).new(nil)
+  @users = uninitialized User?[1000]
 end
 
 class Pair(T)

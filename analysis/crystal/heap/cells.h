@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "crystal/gc/blocks.h"
@@ -7,8 +8,8 @@
 
 namespace biopsy::crystal {
 
-// Every slot of every block has a number, in address order.
-using CellId = uint32_t;
+// Every slot in use has a number, in address order, which is also its number in the graph.
+using CellId = NodeId;
 inline constexpr CellId kNoCell = UINT32_MAX;
 
 // A word that points into a cell.
@@ -29,7 +30,6 @@ struct Cell {
   uint32_t type_id;  // of the class that it could be an instance of, or 0
   uint32_t length;   // if so, a String's bytes or a container's items
   uint32_t first_link;
-  uint32_t block;
 };
 
 // The heap without its content: a few bytes for each slot and each pointer, so that a large heap is
@@ -39,14 +39,14 @@ class Cells {
   // `blocks` must outlive this.
   explicit Cells(const gc::Blocks& blocks);
 
-  CellId count() const { return first_cells_.back(); }
+  CellId count() const { return places_.back().first; }
   const Cell& operator[](CellId cell) const { return cells_[cell]; }
-  CellId first_of(size_t block) const { return first_cells_[block]; }
+  CellId first_of(size_t block) const { return places_[block].first; }
   const gc::Blocks& blocks() const { return blocks_; }
-  const gc::Block& block(CellId cell) const { return blocks_.all()[cells_[cell].block]; }
-  Address address(CellId cell) const {
-    return block(cell).slot(cell - first_cells_[cells_[cell].block]);
-  }
+
+  // This one is a search.
+  const gc::Block& block(CellId cell) const;
+
   std::span<const Link> links(CellId cell) const {
     return links_.slice(cells_[cell].first_link, cells_[cell + 1].first_link);
   }
@@ -55,21 +55,24 @@ class Cells {
   Link link_to(Address word, Address previous = {}) const {
     const uint32_t number = blocks_.block_at(word);
     if (number == gc::Blocks::kNone) return {};
-    const gc::Block& block = blocks_.all()[number];
-    uint64_t inside = word - block.start;
-    uint32_t slot = 0;
-    if (block.object_bytes <= gc::kLargestSmallObject) {
-      slot = static_cast<uint32_t>(inside) / static_cast<uint32_t>(block.object_bytes);
-      inside -= slot * block.object_bytes;
+    const Place& place = places_[number];
+    CellId cell = place.first;
+    uint64_t bytes = place.small_bytes;
+    uint64_t inside = word.value() % gc::kPageBytes;
+    if (bytes == 0) {
+      bytes = blocks_.all()[number].object_bytes;
+      inside = word - blocks_.all()[number].start;
+      if (inside >= bytes) return {};
+    } else {
+      const uint32_t slot = inside * place.reciprocal >> 32;
+      inside -= slot * bytes;
+      cell += place.ranks == kFull ? slot : ranks_[place.ranks + slot];
     }
-    const CellId cell = first_cells_[number] + slot;
-    if (inside >= block.object_bytes || cell >= first_cells_[number + 1] || block.is_free[slot]) {
-      return {};
-    }
+    if (cell >= places_[number + 1].first) return {};
     const auto size = static_cast<uint32_t>(previous.value());
     return {.target = cell,
             .is_interior = inside != 0,
-            .follows_size = size > 0 && size <= block.object_bytes - inside};
+            .follows_size = size > 0 && size <= bytes - inside};
   }
 
   // The starts and the hashes of the cells that could be small Strings, one after another.
@@ -79,9 +82,20 @@ class Cells {
  private:
   friend class Scanner;
 
+  static constexpr uint32_t kFull = UINT32_MAX;
+
+  // As much of a block as a pointer into it needs, since those come in no order.
+  struct Place {
+    CellId first = 0;
+    uint32_t small_bytes = 0;  // 0 for a large object
+    uint32_t reciprocal = 0;   // 2^32 / small_bytes, rounded up
+    uint32_t ranks = kFull;    // where its slots start in ranks_, if some are free
+  };
+
   const gc::Blocks& blocks_;
-  std::vector<CellId> first_cells_;  // of each block, and then their count
-  FlatArray<Cell> cells_;            // and one more, which ends the last one's links
+  std::vector<Place> places_;    // by block, and one more
+  std::vector<uint16_t> ranks_;  // a slot's place among its block's cells; past them if it is free
+  FlatArray<Cell> cells_;        // and one more, which ends the last one's links
   FlatArray<Link> links_;
 };
 

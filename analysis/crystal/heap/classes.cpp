@@ -55,9 +55,9 @@ const char* Class::storage_at(uint64_t offset) const {
 
 const TypeFacts::Field* Class::field_at(uint64_t offset) const {
   if (facts == nullptr || facts->fields.empty()) return nullptr;
-  const auto after =
-      std::upper_bound(facts->fields.begin(), facts->fields.end(), offset,
-                       [](uint64_t at, const TypeFacts::Field& field) { return at < field.offset; });
+  const auto after = std::upper_bound(
+      facts->fields.begin(), facts->fields.end(), offset,
+      [](uint64_t at, const TypeFacts::Field& field) { return at < field.offset; });
   if (after == facts->fields.begin()) return nullptr;
   const TypeFacts::Field& field = *std::prev(after);
   return offset - field.offset < field.bytes ? &field : nullptr;

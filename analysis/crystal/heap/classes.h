@@ -42,7 +42,9 @@ class Classes {
 
   // Every object's id is below this.
   size_t count() const { return classes_.size(); }
-  const Class& operator[](uint32_t type_id) const { return classes_[type_id < count() ? type_id : 0]; }
+  const Class& operator[](uint32_t type_id) const {
+    return classes_[type_id < count() ? type_id : 0];
+  }
 
   bool has_name(uint32_t type_id) const;
 

@@ -36,10 +36,11 @@ class Filler {
 
   void add_block(size_t number) {
     const gc::Block& block = cells_.blocks().all()[number];
-    const CellId first = cells_.first_of(number);
-    for (CellId cell = first; cell < cells_.first_of(number + 1); ++cell) {
-      if (block.is_free[cell - first]) continue;
-      ObjectFacts object{.address = block.slot(cell - first), .bytes = block.object_bytes};
+    CellId next = cells_.first_of(number);
+    for (uint64_t slot = 0, slots = block.slots(); slot < slots; ++slot) {
+      if (block.is_free[slot]) continue;
+      const CellId cell = next++;
+      ObjectFacts object{.address = block.slot(slot), .bytes = block.object_bytes};
       if (cells_[cell].type_id == StringHeader::kTypeId) take_text(cell, object);
       if (identities_.is_object(cell)) {
         describe_object(cell, object);
@@ -55,19 +56,20 @@ class Filler {
     if (!hold.stack) {
       for (const Link link : hold.links) {
         const CellId held = hold.is_conservative() ? whole_of(link.target) : link.target;
-        builder_.add_root(hold.name, cells_.address(held), hold.is_conservative());
+        builder_.add_root(hold.name, held, hold.is_conservative());
       }
       return;
     }
     const bool is_fiber = hold.kind == Hold::Kind::kFiberStack;
-    builder_.add_object({.address = hold.stack,
-                         .type = type_named(is_fiber ? "fiber stack" : "thread stack"),
-                         .kind = ObjectKind::kInternal,
-                         .text = is_fiber ? hold.name : std::string_view()});
+    const NodeId stack =
+        builder_.add_object({.address = hold.stack,
+                             .type = type_named(is_fiber ? "fiber stack" : "thread stack"),
+                             .kind = ObjectKind::kInternal,
+                             .text = is_fiber ? hold.name : std::string_view()});
     for (const Link link : hold.links) {
-      builder_.add_reference(cells_.address(whole_of(link.target)), {.conservative = 1});
+      builder_.add_reference(whole_of(link.target), {.conservative = 1});
     }
-    builder_.add_root(hold.name, hold.stack, true);
+    builder_.add_root(hold.name, stack, true);
   }
 
  private:
@@ -90,7 +92,8 @@ class Filler {
       return;
     }
     const bool is_hashed = columns_.hashes && length <= kLongestHashed;
-    large_text_ = memory_.read_bytes(object.address + sizeof(StringHeader), is_hashed ? length : kept);
+    large_text_ =
+        memory_.read_bytes(object.address + sizeof(StringHeader), is_hashed ? length : kept);
     object.text = large_text_;
     if (is_hashed) object.value_hash = hash_bytes(large_text_);
   }
@@ -161,9 +164,10 @@ class Filler {
     for (const Link link : cells_.links(holder)) {
       EdgeNote note;
       if (columns_.edge_notes) {
-        note = {.name = field_name(holder, link), .conservative = identities_.is_guess(holder, link)};
+        note = {.name = field_name(holder, link),
+                .conservative = identities_.is_guess(holder, link)};
       }
-      builder_.add_reference(cells_.address(link.target), note);
+      builder_.add_reference(link.target, note);
     }
   }
 

@@ -72,7 +72,8 @@ class Finder {
 
 }  // namespace
 
-std::vector<Hold> find_holds(const gc::StillHeap& heap, const Catalog& catalog, const Cells& cells, Monitor& monitor) {
+std::vector<Hold> find_holds(const gc::StillHeap& heap, const Catalog& catalog, const Cells& cells,
+                             Monitor& monitor) {
   std::unordered_map<Address, std::string> names;
   for (const SampledFiber& fiber : heap.sample().fibers) {
     names[fiber.address] = fiber.name ? '"' + *fiber.name + '"' : to_string(fiber.address);

@@ -28,6 +28,7 @@ struct Hold {
 };
 
 // The roots, by name.
-std::vector<Hold> find_holds(const gc::StillHeap& heap, const Catalog& catalog, const Cells& cells, Monitor& monitor);
+std::vector<Hold> find_holds(const gc::StillHeap& heap, const Catalog& catalog, const Cells& cells,
+                             Monitor& monitor);
 
 }  // namespace biopsy::crystal

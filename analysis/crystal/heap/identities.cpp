@@ -101,7 +101,8 @@ bool Identities::is_raw_pointer(CellId holder, Link link) const {
   const Class& type = class_of(holder);
   if (type.shape == Shape::kBuilder) return false;  // its buffer becomes the String
   const TypeFacts::Field* field = type.field_at(link.offset());
-  if (field != nullptr && field->kind != FieldKind::kMixed) return field->kind == FieldKind::kPointer;
+  if (field != nullptr && field->kind != FieldKind::kMixed)
+    return field->kind == FieldKind::kPointer;
   // A union keeps stale words, so one instance that leads to raw memory proves nothing.
   const Leanings& leanings = leanings_[cells_[holder].type_id];
   return link.word < leanings.size() && leanings[link.word] > 0;

@@ -18,8 +18,8 @@ struct HeapTotals {
   uint64_t slack_bytes = 0;  // free slots and the unusable ends of the blocks in use
 };
 
-// Adds every object of a process or a core to `builder`, with its type, label and references, and
-// the named roots. A live process stands still only while it is copied.
+// Adds every object of a process or a core to an empty `builder`, with its type, label and
+// references, and the named roots. A live process stands still only while it is copied.
 HeapTotals read_heap(Target& target, const HeapOptions& options, GraphBuilder& builder,
                      Monitor& monitor);
 

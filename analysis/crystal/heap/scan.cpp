@@ -98,16 +98,16 @@ class Scanner {
       const gc::Block& block = cells_.blocks_.all()[part.block];
       const uint64_t words = block.object_bytes / kWordBytes;
       if (part.offset > 0) {
+        if (block.is_free[0]) continue;
         const uint64_t first = part.offset / kWordBytes;
         add_links(part.words.first(std::min(part.words.size(), words - first)), first);
         continue;
       }
-      const CellId first = cells_.first_of(part.block);
-      const uint32_t slots = cells_.first_of(part.block + 1) - first;
-      for (uint32_t slot = 0; slot < slots; ++slot) {
-        cells_.cells_[first + slot] = {.first_link = link_count(), .block = part.block};
+      CellId cell = cells_.first_of(part.block);
+      for (uint64_t slot = 0, slots = block.slots(); slot < slots; ++slot) {
         if (block.is_free[slot]) continue;
-        add(first + slot, block, part.words.subspan(slot * words, std::min(words, part.words.size())));
+        cells_.cells_[cell].first_link = link_count();
+        add(cell++, block, part.words.subspan(slot * words, std::min(words, part.words.size())));
       }
     }
   }
@@ -116,7 +116,7 @@ class Scanner {
     cells_.cells_[cells_.count()].first_link = link_count();
     for (const CellId cell : large_strings_) {
       monitor.check();
-      const Address end = cells_.address(cell) + sizeof(StringHeader) + cells_[cell].length;
+      const Address end = cells_.block(cell).start + sizeof(StringHeader) + cells_[cell].length;
       if (memory.read<char>(end) != 0) cells_.cells_[cell].type_id = 0;
     }
     // Some linkers put literals among the code; a Slice of one points past its header.

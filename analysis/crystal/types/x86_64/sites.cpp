@@ -188,6 +188,8 @@ std::optional<Site> site_at(const Image& image, uint64_t call, Path& path, int s
   const uint64_t bytes = size_argument(image, call).value_or(0);
   if (bytes < sizeof(uint32_t) || bytes > kLargestInstance) return std::nullopt;
   path.machine.put_object_in(x86_64::kRax);
+  // A StaticArray's initial value is copied in item by item.
+  steps *= 1 + static_cast<int>(std::min<uint64_t>(bytes, 1 << 16) / 256);
   const std::optional<uint32_t> id = run_to_type_id(image, path, steps);
   if (!id || *id > kLargestId) return std::nullopt;
   return Site{.call = call, .type_id = *id, .bytes = static_cast<uint32_t>(bytes)};
