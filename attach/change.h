@@ -11,7 +11,7 @@ namespace biopsy {
 // A write to a target that has to be taken back.
 struct Change {
   Address address;
-  std::string found;     // what must be there now
+  std::string found;  // what must be there now
   std::string wanted;
   std::string original;  // what undoing it writes
   bool replaces_instructions = false;

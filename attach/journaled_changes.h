@@ -9,7 +9,8 @@ namespace biopsy {
 // A command's changes of one kind to a process. Its guardian undoes them if the command does not.
 class JournaledChanges {
  public:
-  // Starts by undoing what an earlier run left. `debugger` is the one that holds the process, if any.
+  // Starts by undoing what an earlier run left. `debugger` is the one that holds the process, if
+  // any.
   JournaledChanges(std::string executable, const guardian::Subject& subject, ChangeKind kind,
                    Debugger* debugger, Monitor& monitor);
   JournaledChanges(const JournaledChanges&) = delete;

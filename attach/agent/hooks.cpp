@@ -32,8 +32,9 @@ class Hooks : public AllocationHooks {
       access.target.let_run(tries * 1ms, monitor);
     }
     if (!image_.bridge) {
-      monitor.warn("with this build of the collector, an exception that escapes from a finalizer "
-                   "would end the process while it is being tracked.");
+      monitor.warn(
+          "with this build of the collector, an exception that escapes from a finalizer "
+          "would end the process while it is being tracked.");
     }
     file_->allocate();
     file_->shared().pid = proc::innermost_id(access.subject.pid);
@@ -66,8 +67,8 @@ class Hooks : public AllocationHooks {
     const std::vector<Mapping> mappings = access.target.mappings();
     image_ = build_image(plan, memory, mappings, unwinder);
     site_ = find_site(access.target, mappings, image_.code, image_.near);
-    Descriptor file = access.debugger != nullptr ? plant_by_debugger(access)
-                                                 : plant_by_guardian(access, monitor);
+    Descriptor file =
+        access.debugger != nullptr ? plant_by_debugger(access) : plant_by_guardian(access, monitor);
     if (!file) return false;
     file_.emplace(std::move(file));
 
@@ -80,7 +81,8 @@ class Hooks : public AllocationHooks {
 
   Descriptor plant_by_guardian(const Access& access, Monitor& monitor) {
     guardian::Message answer = changes_.guardian().request(
-        guardian::Message(guardian::Kind::kPlantAgent, access.subject, image_.code, site_), monitor);
+        guardian::Message(guardian::Kind::kPlantAgent, access.subject, image_.code, site_),
+        monitor);
     planting_pause_ += answer.take<Duration>();
     site_ = answer.take<Site>();
     return answer.take_descriptor();

@@ -11,7 +11,7 @@ namespace biopsy::agent {
 // The agent, with a hook for each allocator of one process. It runs at any address.
 struct Image {
   struct Hook {
-    Change change;       // all but `wanted`, which depends on where the code goes
+    Change change;      // all but `wanted`, which depends on where the code goes
     size_t offset = 0;  // in the code
   };
 

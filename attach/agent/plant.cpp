@@ -39,9 +39,9 @@ uint64_t checked(const HeldProcess& process, int64_t result, std::string_view jo
 
 Address map(const HeldProcess& process, Address at, uint64_t bytes, uint64_t protection,
             uint64_t flags, uint64_t file = kNoFile) {
-  return Address(checked(
-      process, try_call(process, {SYS_mmap, at.value(), bytes, protection, flags, file}),
-      "map memory"));
+  return Address(checked(process,
+                         try_call(process, {SYS_mmap, at.value(), bytes, protection, flags, file}),
+                         "map memory"));
 }
 
 Address map_code(const HeldProcess& process, std::string_view code, Address wanted) {

@@ -48,7 +48,11 @@ const Backtrace& Stacks::read(const SampleRecord& record, std::span<const uint64
     return trace_;
   }
   const auto stack = std::as_bytes(body.subspan(frames));
-  finish(record.rest, stack.first(std::min<size_t>(record.stack_bytes, stack.size())));
+  try {
+    finish(record.rest, stack.first(std::min<size_t>(record.stack_bytes, stack.size())));
+  } catch (const Error&) {
+    trace_.error = "the process ended before its unwind tables were read";
+  }
   return trace_;
 }
 

@@ -17,7 +17,7 @@
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
   // "container" is what runtimes do by default. The others also rule on a clone that is no thread
-  // and has no exit signal, as ours.
+  // and has no exit signal, as ours, and on the file that the hooks share.
   const unsigned on_copy = strcmp(argv[1], "kill") == 0     ? SECCOMP_RET_KILL_PROCESS
                            : strcmp(argv[1], "forbid") == 0 ? SECCOMP_RET_ERRNO | EPERM
                                                             : SECCOMP_RET_ALLOW;
@@ -26,6 +26,7 @@ int main(int argc, char** argv) {
       ON(SYS_clone3, SECCOMP_RET_ERRNO | ENOSYS),
       ON(SYS_close_range, SECCOMP_RET_ERRNO | EPERM),
       ON(SYS_openat2, SECCOMP_RET_ERRNO | EPERM),
+      ON(SYS_memfd_create, on_copy),
       ON(SYS_mount, SECCOMP_RET_KILL_PROCESS),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 1, 0),
       RETURN(SECCOMP_RET_ALLOW),

@@ -1,7 +1,7 @@
 // A hook has to call the allocator and see its result, so it has a frame; and the allocator may run
 // a finalizer that raises. The target's unwinder knows nothing of our pages and would end the
-// process there. So the call is made from *the bridge*: four bytes of dead padding inside one of the
-// allocators, with the hook's frame laid out just as the unwind table describes that place.
+// process there. So the call is made from *the bridge*: four bytes of dead padding inside one of
+// the allocators, with the hook's frame laid out just as the unwind table describes that place.
 
 #include "attach/agent/image.h"
 
@@ -124,7 +124,8 @@ std::optional<std::string> replaced_by_hook_at(const Memory& memory, Address add
 Change change_of_entry(const Memory& memory, Address entry) {
   const std::string found = memory.read_bytes(entry, kJumpBytes);
   const Address destination = entry + kJumpBytes + int64_t{memory.read<int32_t>(entry + 1)};
-  const auto replaced = found[0] == '\xe9' ? replaced_by_hook_at(memory, destination) : std::nullopt;
+  const auto replaced =
+      found[0] == '\xe9' ? replaced_by_hook_at(memory, destination) : std::nullopt;
   return {entry, found, {}, replaced.value_or(found).substr(0, kJumpBytes), true};
 }
 
@@ -142,7 +143,10 @@ Address destination_of(const AllocationHooks::Allocator& allocator, const Memory
 
 Change change_of_slot(const Memory& memory, Address slot, Address destination) {
   const auto found = memory.read<Address>(slot);
-  return {slot, bytes_of(found), {}, bytes_of(replaced_by_hook_at(memory, found) ? destination : found)};
+  return {slot,
+          bytes_of(found),
+          {},
+          bytes_of(replaced_by_hook_at(memory, found) ? destination : found)};
 }
 
 HookFrame choose_frame(const std::vector<FunctionCode>& functions, Unwinder& unwinder) {

@@ -1,0 +1,39 @@
+#include "support/allocating.h"
+
+#include <cstdlib>
+
+namespace biopsy::test {
+namespace {
+
+Words with_program(Words words, const CrystalBuild& build) {
+  words.push_back(build.of("allocating").program());
+  return words;
+}
+
+}  // namespace
+
+Allocating::Allocating(const CrystalBuild& build, Words wrapper)
+    : Process(with_program(std::move(wrapper), build)) {
+  wait_for("ready");
+}
+
+std::string Allocating::obey(const std::string& command) {
+  send(command + "\n");
+  return wait_for("done ");
+}
+
+void Allocating::wait_for_progress() {
+  const std::string before = obey("rounds");
+  wait_until("the threads get further", [&] { return obey("rounds") != before; });
+}
+
+std::vector<CrystalBuild> allocating_builds() {
+  std::vector<CrystalBuild> builds = crystal_builds();
+  std::erase_if(builds, [](const CrystalBuild& build) {
+    if (std::getenv("BIOPSY_ALL_BUILDS") != nullptr) return build.is_stripped();
+    return build.name() != "1.6-default" && build.name() != "1.6-static";
+  });
+  return builds;
+}
+
+}  // namespace biopsy::test
