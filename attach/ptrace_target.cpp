@@ -79,7 +79,8 @@ Clearance PtraceTarget::check_intrusion(Intrusion intrusion) {
 std::unique_ptr<AllocationHooks> PtraceTarget::hook_allocations(const AllocationHooks::Plan& plan,
                                                                 Unwinder& unwinder,
                                                                 Monitor& monitor) {
-  return agent::hook_allocations({*this, subject_with_stub(), executable_}, plan, unwinder, monitor);
+  return agent::hook_allocations({*this, subject_with_stub(), executable_}, plan, unwinder,
+                                 monitor);
 }
 
 std::unique_ptr<Injector> PtraceTarget::open_injector(Monitor& monitor) {

@@ -54,7 +54,8 @@ void Channel::send(const Message& message) {
   if (header.descriptors == 0) return;
   Envelope envelope;
   envelope.put(message.descriptor_.number());
-  if (TEMP_FAILURE_RETRY(sendmsg(descriptor(), &envelope.message, MSG_NOSIGNAL)) != 1) throw HungUp();
+  if (TEMP_FAILURE_RETRY(sendmsg(descriptor(), &envelope.message, MSG_NOSIGNAL)) != 1)
+    throw HungUp();
 }
 
 Message Channel::receive() {
@@ -65,7 +66,8 @@ Message Channel::receive() {
   receive_bytes(message.body_.data(), header.bytes);
   if (header.descriptors == 0) return message;
   Envelope envelope;
-  if (TEMP_FAILURE_RETRY(recvmsg(descriptor(), &envelope.message, MSG_CMSG_CLOEXEC)) != 1) throw HungUp();
+  if (TEMP_FAILURE_RETRY(recvmsg(descriptor(), &envelope.message, MSG_CMSG_CLOEXEC)) != 1)
+    throw HungUp();
   message.descriptor_ = envelope.take();
   return message;
 }

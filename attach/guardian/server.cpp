@@ -173,10 +173,10 @@ class Server : public Scheduler::Host {
     const Tracee tracee(caller.id);
     const std::string_view code = request.take_view();
     auto site = request.take<agent::Site>();
-    Descriptor file = agent::plant(
-        {subject_.pid, subject_.stub, tracee, std::bind_front(&Tracee::write, tracee),
-         std::bind_front(call_stub, caller, subject_.stub)},
-        code, site);
+    Descriptor file =
+        agent::plant({subject_.pid, subject_.stub, tracee, std::bind_front(&Tracee::write, tracee),
+                      std::bind_front(call_stub, caller, subject_.stub)},
+                     code, site);
     Message answer(Kind::kDone, resume().take<Duration>(), site);
     if (file) agent_file_.emplace(Descriptor(dup(file.number())));
     answer.enclose(std::move(file));
