@@ -23,11 +23,16 @@ CopyCost estimate_copy(int pid, size_t mappings) {
 
 void check_copy_cost(int pid, const CopyCost& cost, const Safeguards& safeguards) {
   safeguards.check_pause(cost.pause, fmt::format("copying process {}", pid));
+  check_free_memory(pid, cost.bytes, fmt::format("a copy of process {}", pid), safeguards);
+}
+
+void check_free_memory(int pid, uint64_t bytes, const std::string& what,
+                       const Safeguards& safeguards) {
   if (!safeguards.check_memory) return;
   const Headroom::Reading free = Headroom(pid).read();
-  if (free.bytes >= cost.bytes) return;
-  throw Unsafe(fmt::format("a copy of process {} may need {}, and only {} is free {}.", pid,
-                           format_bytes(cost.bytes), format_bytes(free.bytes), free.where),
+  if (free.bytes >= bytes) return;
+  throw Unsafe(fmt::format("{} may need {}, and only {} is free {}.", what, format_bytes(bytes),
+                           format_bytes(free.bytes), free.where),
                "Free some memory or raise the limit, or take the risk with --skip-check memory.");
 }
 

@@ -155,6 +155,10 @@ SampledRun LocalProcess::run_with(const Sampler& sampler, std::optional<Duration
   return {end, elapsed};
 }
 
+void LocalProcess::check_room(uint64_t bytes) const {
+  check_free_memory(getpid(), bytes + kLeastFreeBytes, "reading " + name(), safeguards());
+}
+
 guardian::Subject LocalProcess::subject_with_stub() const {
   return {pid_, safeguards(), find_room_for_stub(*this)};
 }

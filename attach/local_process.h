@@ -30,6 +30,7 @@ class LocalProcess : public Target {
   Address entry_point() const override;
   Descriptor open_mapped_file(const Mapping& mapping) const override;
   Descriptor open_path(const std::string& path) const override;
+  void check_room(uint64_t bytes) const override;
   bool let_run(Duration duration, Monitor& monitor) override;
   SampledRun run_with(const Sampler& sampler, std::optional<Duration> duration,
                       Monitor& monitor) override;

@@ -52,11 +52,7 @@ std::unique_ptr<Copy> PtraceTarget::make_copy(Monitor& monitor) {
   auto copy = std::make_unique<GuardedCopy>(
       executable_, std::move(turn), [this](Address at) { return read<char>(at); }, monitor);
   copy->begin(Message(Kind::kMakeCopy, subject_with_stub(), tracer_for_copy_of(pid())));
-  if (copy->pause() > safeguards().max_pause) {
-    monitor.warn(fmt::format(
-        "the pause took {}, more than was expected or allowed; a busy machine does that.",
-        format_duration(copy->pause())));
-  }
+  safeguards().warn_if_over(copy->pause(), monitor);
   return copy;
 }
 

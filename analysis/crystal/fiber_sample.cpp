@@ -156,18 +156,9 @@ class Sampler {
     walk_fiber_list(heap_, layout_, sample);
     sample.scheduling = sample_schedulers(heap_, layout_, sample.threads);
 
-    std::vector<std::pair<Address, const Thread*>> pointers;
-    for (const Thread& thread : sample.threads) {
-      pointers.emplace_back(thread.registers.stack_pointer(), &thread);
-    }
-    std::sort(pointers.begin(), pointers.end());
+    find_running_fibers(sample);
     Fibers fresh;
     for (SampledFiber& fiber : sample.fibers) {
-      const auto inside = std::partition_point(pointers.begin(), pointers.end(), [&](auto& each) {
-        return each.first < fiber.stack_limit;
-      });
-      if (inside != pointers.end() && fiber.stack_holds(inside->first))
-        fiber.thread = inside->second;
       (reuse_stack(fiber) ? reused : fresh).push_back(&fiber);
     }
     sample.blocks.push_back(copy_stacks(target_, fresh));
@@ -212,11 +203,25 @@ class Sampler {
 
 }  // namespace
 
+void find_running_fibers(FiberSample& sample) {
+  std::vector<std::pair<Address, const Thread*>> pointers;
+  pointers.reserve(sample.threads.size());
+  for (const Thread& thread : sample.threads) {
+    pointers.emplace_back(thread.registers.stack_pointer(), &thread);
+  }
+  std::sort(pointers.begin(), pointers.end());
+  for (SampledFiber& fiber : sample.fibers) {
+    const auto inside = std::partition_point(pointers.begin(), pointers.end(), [&](auto& each) {
+      return each.first < fiber.stack_limit;
+    });
+    if (inside != pointers.end() && fiber.stack_holds(inside->first)) fiber.thread = inside->second;
+  }
+}
+
 FiberSample sample_fibers(Target& target, const Layout& layout, Monitor& monitor) {
-  // A stack and its guard page are two mappings.
-  const size_t expected = target.recent_mappings()->size() / 2;
   Sampler sampler(target, layout);
-  if (target.is_live()) sampler.read_ahead(expected);
+  // A stack and its guard page are two mappings.
+  if (target.is_live()) sampler.read_ahead(target.recent_mappings()->size() / 2);
   monitor.check();
   // A stack that changed may have been read half-way through, so those get a stop of their own.
   if (sampler.take_sample() > 0) {

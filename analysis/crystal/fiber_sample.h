@@ -50,6 +50,9 @@ struct FiberSample {
   Duration pause{};
 };
 
+// Sets the `thread` of each fiber that one is running on.
+void find_running_fibers(FiberSample& sample);
+
 // Every fiber at one instant. Where there are many, the stacks of the parked ones are read before
 // the stop and compared after it.
 FiberSample sample_fibers(Target& target, const Layout& layout, Monitor& monitor);

@@ -5,16 +5,18 @@
 
 namespace biopsy {
 
-// A copy, seen as a target that stands still, so that whatever reads a target can read it too.
-// Files and mappings are the original's. Both must outlive this.
+// A copy or a capture, seen as a target that stands still, so that whatever reads a target can read
+// it too. Files and mappings are the original's. All must outlive this.
 class FrozenTarget : public Target {
  public:
+  FrozenTarget(const Target& original, const Memory& memory, const std::vector<Thread>& threads)
+      : original_(original), memory_(memory), threads_(threads) {}
   FrozenTarget(const Target& original, const Copy& copy)
-      : original_(original), memory_(copy), threads_(copy.threads()) {}
+      : FrozenTarget(original, copy, copy.threads()) {}
 
   // The target itself, inside its while_stopped().
   FrozenTarget(const Target& stopped, const std::vector<Thread>& threads)
-      : original_(stopped), memory_(stopped), threads_(threads) {}
+      : FrozenTarget(stopped, stopped, threads) {}
 
   size_t read_some(Address address, std::span<std::byte> into) const override {
     return memory_.read_some(address, into);

@@ -14,4 +14,11 @@ void Safeguards::check_pause(Duration estimate, const std::string& job) const {
                            std::ceil(in_milliseconds(estimate) * 1.25)));
 }
 
+void Safeguards::warn_if_over(Duration pause, Monitor& monitor) const {
+  if (pause <= max_pause) return;
+  monitor.warn(
+      fmt::format("the pause took {}, more than was expected or allowed; a busy machine does that.",
+                  format_duration(pause)));
+}
+
 }  // namespace biopsy

@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "base/error.h"
+#include "base/monitor.h"
 
 namespace biopsy {
 
@@ -15,6 +16,8 @@ struct Safeguards {
 
   // Throws Unsafe if `estimate` is over the limit. `job` is like "copying process 4211".
   void check_pause(Duration estimate, const std::string& job) const;
+
+  void warn_if_over(Duration pause, Monitor& monitor) const;
 };
 
 enum class Intrusion : uint8_t { kCopy, kInPlace, kHooks };

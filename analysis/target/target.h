@@ -8,8 +8,8 @@
 
 #include "base/descriptor.h"
 #include "base/duration.h"
-#include "base/monitor.h"
 #include "base/error.h"
+#include "base/monitor.h"
 #include "target/allocation_hooks.h"
 #include "target/mapping.h"
 #include "target/memory.h"
@@ -21,7 +21,6 @@ namespace biopsy {
 
 class Copy;
 class Injector;
-struct Omission;
 
 struct Thread {
   int id = 0;  // as the machine that runs biopsy numbers it
@@ -81,6 +80,9 @@ class Target : public Memory {
   // Throws Unsafe if a stop of this length, on our account, would be over the limit.
   virtual void check_stop(Duration /*estimate*/) const {}
 
+  // Throws Unsafe if taking so much memory for ourselves could leave the target short of it.
+  virtual void check_room(uint64_t /*bytes*/) const {}
+
   // Lets time pass for the target, which in a debugger means continuing it. False if it stopped
   // early of its own accord, as at a breakpoint.
   virtual bool let_run(Duration duration, Monitor& monitor) = 0;
@@ -103,9 +105,6 @@ class Target : public Memory {
   // A frozen duplicate of the target, in which code can be run without harm. Throws Unsafe if a
   // safeguard rules it out.
   virtual std::unique_ptr<Copy> make_copy(Monitor& monitor) = 0;
-
-  // The same, but without some mappings. Null if this kind of target cannot leave any out.
-  virtual std::unique_ptr<Copy> make_partial_copy(const Omission& omission, Monitor& monitor);
 
   // Throws what make_copy() or an injector would, without running anything in the target.
   virtual Clearance check_intrusion(Intrusion intrusion) = 0;

@@ -3,7 +3,7 @@
 #include <bitset>
 #include <unordered_map>
 
-#include "crystal/gc/tables.h"
+#include "crystal/gc/counters.h"
 
 namespace biopsy::crystal::gc {
 
@@ -22,18 +22,41 @@ struct Block {
   Address end() const { return slot(slots()); }
 };
 
-// The blocks in use of a heap that stands still. Slots on the collector's shared free lists are
-// no objects. Those that a thread has taken for its own lists, which are empty, and garbage that
-// has yet to be swept still count as objects.
+struct Totals {
+  uint64_t heap_bytes = 0;      // GC.stats.heap_size: the blocks that are mapped
+  uint64_t free_bytes = 0;      // GC.stats.free_bytes: of those, the wholly free
+  uint64_t unmapped_bytes = 0;  // GC.stats.unmapped_bytes: given back to the system
+  uint64_t object_bytes = 0;
+
+  // What the last collection found dead could not be told from objects: one is under way, or the
+  // collector is stripped or older than 8.2.
+  bool counts_old_garbage = false;
+
+  // Free slots, and the unusable ends of the blocks in use.
+  uint64_t slack_bytes() const { return heap_bytes - free_bytes - object_bytes; }
+};
+
+// The blocks in use of a heap that stands still. A slot is no object if it is on a free list, or if
+// the last collection found it dead. What has died since then still is one.
 class Blocks {
  public:
   // Throws an Error if there is no collector of a known layout, or if its tables are damaged.
-  Blocks(const Memory& memory, const Modules& modules, Monitor& monitor);
+  // Each of `threads` may have free lists of its own.
+  Blocks(const Memory& memory, const Modules& modules, Monitor& monitor,
+         const std::vector<Thread>& threads = {});
 
   const Tables& tables() const { return tables_; }
+  const Counters& counters() const { return counters_; }
+  const Totals& totals() const { return totals_; }
 
   // In address order.
   const std::vector<Block>& all() const { return blocks_; }
+
+  // Null outside the blocks in use.
+  const Block* block_of(Address address) const {
+    const uint32_t number = block_at(address);
+    return number == kNone ? nullptr : &blocks_[number];
+  }
 
   // The start of the object that holds `address`, or null.
   Address object_at(Address address) const {
@@ -58,11 +81,17 @@ class Blocks {
   }
 
  private:
-  void read_headers(const Memory& memory, Monitor& monitor);
+  struct Unmarked;
+  std::vector<Unmarked> read_headers(const Memory& memory, Monitor& monitor);
   void number_pages();
-  void follow_free_list(const Memory& memory, Address first, uint8_t kind, uint64_t object_bytes);
+
+  // Gives the first slot that does not belong on the list, or null.
+  Address follow_free_list(const Memory& memory, Address first, uint8_t kind,
+                           uint64_t object_bytes);
 
   Tables tables_;
+  Counters counters_;
+  Totals totals_;
   std::vector<Block> blocks_;
   Extent span_;
   std::unordered_map<uint64_t, std::vector<uint32_t>> pages_;  // each page's block, by index key

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "crystal/context_switch.h"
+#include "crystal/gc/headers.h"
 
 namespace biopsy::crystal::gc {
 namespace {
@@ -40,7 +41,7 @@ Area stack_of(const SampledFiber& fiber, const std::vector<Mapping>& mappings) {
   // It is in mid-switch, or its thread is on a signal stack, so any part may be in use.
   const Mapping* mapping = find_mapping(mappings, fiber.stack_bottom - 1);
   if (mapping == nullptr || fiber.stack_limit >= fiber.stack_bottom) {
-    throw Error(fmt::format("the stack of fiber {} cannot be found.", to_string(fiber.address)));
+    throw Inconsistent("the stack of fiber " + to_string(fiber.address) + " cannot be found.");
   }
   area.extent.start = word_at(std::max(mapping->start, fiber.stack_limit));
   return area;
@@ -64,6 +65,7 @@ std::string name_of(Area::Kind kind) {
 std::vector<Area> find_roots(const Modules& modules, const Tables& tables,
                              const std::vector<Thread>& threads, const FiberSample& sample) {
   std::vector<Area> areas;
+  areas.reserve(sample.fibers.size() + sample.fibers.size() / 16);
   for (const Module* module : all_modules(modules)) {
     for (const Extent globals : globals_of(*module)) areas.push_back({.extent = globals});
   }
@@ -76,7 +78,7 @@ std::vector<Area> find_roots(const Modules& modules, const Tables& tables,
     if (std::count(on_fibers.begin(), on_fibers.end(), &thread) > 0) continue;
     const Mapping* mapping = find_mapping(modules.mappings(), thread.registers.stack_pointer());
     if (mapping == nullptr) {
-      throw Error(fmt::format("the stack of thread {} cannot be found.", thread.id), "Try again.");
+      throw Inconsistent(fmt::format("the stack of thread {} cannot be found.", thread.id));
     }
     Area area{.kind = Area::Kind::kThreadStack, .extent = {{}, mapping->end}};
     add_thread(thread.registers, modules.mappings(), area);

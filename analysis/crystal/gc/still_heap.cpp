@@ -1,31 +1,94 @@
 #include "crystal/gc/still_heap.h"
 
+#include "crystal/gc/headers.h"
+#include "crystal/gc/heap_capture.h"
 #include "target/frozen_target.h"
 
 namespace biopsy::crystal::gc {
+namespace {
+
+// What each fiber's stack adds to the pause of a copy, and how many are too few to matter.
+constexpr Duration kCostOfAStackInACopy = std::chrono::microseconds(20);
+constexpr size_t kFewStacks = 250;
+
+constexpr int kTries = 3;
+
+std::shared_ptr<const std::vector<Mapping>> list_mappings(const Target& target) {
+  return std::make_shared<const std::vector<Mapping>>(target.mappings());
+}
+
+}  // namespace
 
 StillHeap::StillHeap(Target& target, const std::string& symbols_file, Monitor& monitor)
     : memory_(&target) {
-  if (!target.stands_still()) {
-    copy_ = target.make_copy(monitor);
-    pause_ = copy_->pause();
-    frozen_ = std::make_unique<FrozenTarget>(target, *copy_);
-    memory_ = frozen_.get();
+  for (int tries = 1;; ++tries) {
+    try {
+      const auto mappings =
+          tries == 1 && !target.stands_still() ? target.recent_mappings() : list_mappings(target);
+      running_modules_.emplace(target, mappings);
+      // So that a wrong file, or a program that cannot be read, costs the target no pause.
+      if (!symbols_file.empty()) running_modules_->use_symbols_file(symbols_file);
+      layout_ = require_layout(target, *running_modules_);
+      if (!target.stands_still()) freeze(target, monitor);
+      // A copy has whatever was mapped since that list was made.
+      modules_.emplace(*memory_, copy_ ? list_mappings(target) : mappings);
+      if (!symbols_file.empty()) modules_->use_symbols_file(symbols_file);
+      read(monitor);
+      return;
+    } catch (const Inconsistent&) {
+      if (target.stands_still() || tries == kTries) throw;
+    }
+    monitor.check();
+    copy_.reset();
+    capture_.reset();
   }
-  modules_.emplace(*memory_);
-  if (!symbols_file.empty()) modules_->use_symbols_file(symbols_file);
+}
+
+StillHeap::~StillHeap() = default;
+
+// In the way that pauses it less, or else in the one that is allowed.
+void StillHeap::freeze(Target& target, Monitor& monitor) {
+  const auto copy = [&] {
+    copy_ = target.make_copy(monitor);
+    pause_ += copy_->pause();
+    frozen_ = std::make_unique<FrozenTarget>(target, *copy_);
+  };
+  const auto plan = [&] {
+    if (!capture_) capture_ = std::make_unique<HeapCapture>(target, *running_modules_, layout_);
+    return capture_->expected_pause();
+  };
+  const auto capture = [&] {
+    plan();
+    capture_->take(pause_, monitor);
+    frozen_ = std::make_unique<FrozenTarget>(target, *capture_, capture_->threads());
+  };
+
+  std::array<std::function<void()>, 2> ways{copy, capture};
+  const size_t stacks = running_modules_->mappings().size() / 2;
+  if (stacks > kFewStacks && plan() < stacks * kCostOfAStackInACopy) std::swap(ways[0], ways[1]);
+  try {
+    ways[0]();
+  } catch (const Unsafe& refusal) {
+    try {
+      ways[1]();
+    } catch (const Unsafe&) {
+      throw refusal;
+    }
+  }
+  memory_ = frozen_.get();
+}
+
+void StillHeap::read(Monitor& monitor) {
   layout_ = require_layout(*memory_, *modules_);
   sample_ = sample_fibers(*memory_, layout_, monitor);
-  if (sample_.broken_link) throw Error("the list of fibers is damaged.");
-  blocks_.emplace(*memory_, *modules_, monitor);
+  if (sample_.broken_link) throw Inconsistent("the list of fibers is damaged.");
+  blocks_.emplace(*memory_, *modules_, monitor, sample_.threads);
   for (const SampledFiber& fiber : sample_.fibers) {
     if (blocks_->object_at(fiber.address) != fiber.address) {
-      throw Error("the collector's tables lack fiber " + to_string(fiber.address) + ".");
+      throw Inconsistent("the collector's tables lack fiber " + to_string(fiber.address) + ".");
     }
   }
   roots_ = find_roots(*modules_, blocks_->tables(), sample_.threads, sample_);
 }
-
-StillHeap::~StillHeap() = default;
 
 }  // namespace biopsy::crystal::gc

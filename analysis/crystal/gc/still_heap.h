@@ -7,8 +7,11 @@
 
 namespace biopsy::crystal::gc {
 
+class HeapCapture;
+
 // A Crystal program's heap, fibers and roots at one instant. A running process stands still only
-// while it is copied; a core, or a process that a debugger holds, is read where it is.
+// while it is copied or captured, and again if that caught the runtime in mid-change. A core, or a
+// process that a debugger holds, is read where it is.
 class StillHeap {
  public:
   // `symbols_file` is for modules(), and may be empty. The target must outlive this.
@@ -29,8 +32,16 @@ class StillHeap {
   // How long the target stood still on our account.
   Duration pause() const { return pause_; }
 
+  // Whether the process made a copy of itself, rather than only being read.
+  bool is_copy() const { return copy_ != nullptr; }
+
  private:
+  void freeze(Target& target, Monitor& monitor);
+  void read(Monitor& monitor);
+
+  std::optional<Modules> running_modules_;
   std::unique_ptr<Copy> copy_;
+  std::unique_ptr<HeapCapture> capture_;
   std::unique_ptr<Target> frozen_;
   Target* memory_;
   std::optional<Modules> modules_;

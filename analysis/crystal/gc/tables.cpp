@@ -92,4 +92,10 @@ std::optional<Tables> find_tables(const Memory& memory, const Modules& modules) 
   return std::nullopt;
 }
 
+Tables require_tables(const Memory& memory, const Modules& modules) {
+  if (const auto tables = find_tables(memory, modules)) return *tables;
+  throw Error("no Boehm collector of a known layout was found.",
+              "Build the program with libgc 8.0 or 8.2, and without -Dgc_none.");
+}
+
 }  // namespace biopsy::crystal::gc
