@@ -29,7 +29,8 @@ HeapTotals read_heap(Target& target, const HeapOptions& options, GraphBuilder& b
         "--symbols with a build of the same source and -D flags, made without --release.",
         format_count(unnamed, "object")));
   }
-  return {.pause = heap.pause()};
+  const gc::Totals& totals = heap.blocks().totals();
+  return {heap.pause(), totals.heap_bytes, totals.slack_bytes()};
 }
 
 }  // namespace biopsy::crystal
