@@ -97,11 +97,9 @@ TEST_CASE("references are named by field, and are no guesses, where there is deb
   census.check_counts(census.ask("summary"));
   for (const auto& [text, expected] :
        {std::pair{"name 1200",
-                  "String User @name Hash(String, User) buffer Hash(String, User) "
-                  "@entries ROOT"},
+                  "String @name User Hash(String, User) buffer @entries Hash(String, User) ROOT"},
         std::pair{"only a slice",
-                  "String Array(Slice(UInt8)) buffer Array(Slice(UInt8)) @buffer "
-                  "ROOT"}}) {
+                  "String Array(Slice(UInt8)) buffer @buffer Array(Slice(UInt8)) ROOT"}}) {
     const Json path = census.path_to_first({"--string", text});
     Words steps;
     for (const Json& step : path.items()) {

@@ -76,19 +76,16 @@ Classes::Classes(const Catalog& catalog) : catalog_(catalog) {
     each.may_exist = each.facts != nullptr || !is_complete;
     if (each.facts == nullptr) continue;
     if (each.facts->is_certain) each.instance_bytes = each.facts->instance_bytes;
-    each.shape = shape_of(each.facts->name);
-    each.has_raw_items = (each.shape == Shape::kArray || each.shape == Shape::kDeque) &&
-                         has_raw_items(each.facts->name);
+    const std::string& name = each.facts->name;
+    each.shape = shape_of(name.empty() ? each.facts->generic + "()" : name);
+    each.has_raw_items =
+        (each.shape == Shape::kArray || each.shape == Shape::kDeque) && has_raw_items(name);
   }
 }
 
 bool Classes::has_name(uint32_t type_id) const {
   const TypeFacts* facts = (*this)[type_id].facts;
   return type_id == StringHeader::kTypeId || (facts != nullptr && !facts->name.empty());
-}
-
-std::string Classes::name(uint32_t type_id) const {
-  return catalog_.label(type_id);
 }
 
 }  // namespace biopsy::crystal

@@ -48,8 +48,7 @@ class Classes {
 
   bool has_name(uint32_t type_id) const;
 
-  // "type 173 (user.cr:10)" where the name is unknown.
-  std::string name(uint32_t type_id) const;
+  std::string name(uint32_t type_id) const { return catalog_.label(type_id); }
 
  private:
   const Catalog& catalog_;
