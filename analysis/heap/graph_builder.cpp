@@ -24,6 +24,15 @@ uint32_t as_id(size_t count, const char* things) {
   return static_cast<uint32_t>(count);
 }
 
+template <typename T>
+void touch_room(FlatArray<T>& column, size_t more) {
+  constexpr size_t kPageBytes = 4096;
+  const size_t size = column.size();
+  column.grow_to(size + more);
+  for (size_t at = size; at < column.size(); at += kPageBytes / sizeof(T)) column[at] = T();
+  column.truncate(size);  // it may grow again, since all that is cut off is still zero
+}
+
 }  // namespace
 
 GraphBuilder::GraphBuilder(const HeapColumns& columns) {
@@ -49,6 +58,26 @@ uint32_t GraphBuilder::edge_name(std::string_view name) {
   const auto [entry, is_new] = edge_name_ids_.try_emplace(std::string(name), edge_name_ids_.size());
   if (is_new) graph_.edge_names_.emplace_back(name);
   return entry->second;
+}
+
+void GraphBuilder::prepare(size_t objects, size_t references, size_t text_bytes) noexcept {
+  try {
+    touch_room(graph_.addresses_, objects);
+    touch_room(graph_.sizes_, objects);
+    touch_room(graph_.kinds_, objects);
+    touch_room(graph_.types_, objects);
+    if (columns().edges) {
+      touch_room(graph_.edge_starts_, objects);
+      touch_room(graph_.targets_, references);
+    }
+    if (columns().labels) {
+      touch_room(graph_.lengths_, objects);
+      touch_room(graph_.text_starts_, objects);
+      touch_room(graph_.texts_, text_bytes);
+    }
+  } catch (const std::bad_alloc&) {
+    return;  // adding the objects will fail too, where it can be reported
+  }
 }
 
 NodeId GraphBuilder::add_object(const ObjectFacts& object) {

@@ -46,6 +46,10 @@ class GraphBuilder {
   SiteId site(std::string_view file, uint32_t line, std::string_view method);
   uint32_t edge_name(std::string_view name);
 
+  // Maps the memory of the main columns of an empty builder with numbered references. That is slow
+  // enough to be worth another thread, so it never throws.
+  void prepare(size_t objects, size_t references, size_t text_bytes) noexcept;
+
   NodeId add_object(const ObjectFacts& object);
 
   // From the object that was added last.

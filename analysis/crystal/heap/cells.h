@@ -40,6 +40,7 @@ class Cells {
   explicit Cells(const gc::Blocks& blocks);
 
   CellId count() const { return places_.back().first; }
+  size_t link_count() const { return links_.size(); }
   const Cell& operator[](CellId cell) const { return cells_[cell]; }
   CellId first_of(size_t block) const { return places_[block].first; }
   const gc::Blocks& blocks() const { return blocks_; }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/numbers.h"
+#include "base/worker.h"
 #include "crystal/gc/still_heap.h"
 #include "crystal/heap/fill_graph.h"
 #include "crystal/heap/scan.h"
@@ -20,9 +21,11 @@ HeapTotals read_heap(Target& target, const HeapOptions& options, GraphBuilder& b
   const Cells cells = scan_heap(heap.memory(), heap.blocks(), *heap.modules().executable(), classes,
                                 builder.columns(), monitor);
   const std::vector<Hold> holds = find_holds(heap, catalog, cells, monitor);
-  const Identities identities(cells, classes, holds, monitor);
+  std::optional<Identities> identities;
+  run_together([&] { identities.emplace(cells, classes, holds, monitor); },
+               [&] { builder.prepare(cells.count(), cells.link_count(), cells.texts.size()); });
   const uint64_t unnamed = fill_graph(
-      heap.memory(), {cells, classes, identities, holds, heap.sample()}, builder, monitor);
+      heap.memory(), {cells, classes, *identities, holds, heap.sample()}, builder, monitor);
   if (unnamed > 0 && options.symbols_file.empty()) {
     monitor.warn(fmt::format(
         "this build does not name the types of {}, so they are shown by id. For names, pass "
