@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "../soak/rounds.h"
 #include "base/text.h"
-#include "soak/rounds.h"
 #include "support/crystal_programs.h"
 #include "support/environment.h"
 
