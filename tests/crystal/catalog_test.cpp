@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <chrono>
 #include <sstream>
 
 #include "../soak/rounds.h"
@@ -17,6 +18,8 @@ namespace {
 
 using crystal::Catalog;
 using crystal::TypeFacts;
+
+constexpr uint32_t kMostIds = 5000;
 
 // classes.cr at work, and what it says of itself.
 struct Described {
@@ -76,6 +79,22 @@ struct Described {
   std::vector<std::pair<uint64_t, std::string>> globals;
 };
 
+void print_share(const CrystalBuild& build, const Catalog& catalog,
+                 std::chrono::duration<double, std::milli> time) {
+  int allocated = 0;
+  int named = 0;
+  int placed = 0;
+  for (uint32_t id = 0; id < kMostIds; ++id) {
+    const TypeFacts* facts = catalog.find(id);
+    if (facts == nullptr || facts->instance_bytes == 0) continue;
+    ++allocated;
+    if (!facts->name.empty()) ++named;
+    if (facts->name.empty() && !facts->constructor.empty()) ++placed;
+  }
+  MESSAGE(build.name(), ": ", allocated, " allocated, ", named, " named, ", placed, " by line, ",
+          time.count(), " ms");
+}
+
 TEST_CASE("the catalog has the ids, sizes and names that the compiler gave") {
   const bool is_soak = rounds("BIOPSY_SOAK_CATALOGS", 0) != 0;
   const Words usual{"1.6-default", "1.6-stripped", "1.14-default", "1.21-debug"};
@@ -83,7 +102,9 @@ TEST_CASE("the catalog has the ids, sizes and names that the compiler gave") {
     if (!is_soak && std::ranges::count(usual, build.name()) == 0) continue;
     CAPTURE(build.name());
     const Described described(build);
+    const auto start = std::chrono::steady_clock::now();
     const Catalog catalog = described.catalog();
+    if (is_soak) print_share(build, catalog, std::chrono::steady_clock::now() - start);
     described.check(catalog, build.version == "1.21" || !build.kind.starts_with("release"));
     if (build.kind != "release-stripped") described.check_globals(catalog);
   }
@@ -107,7 +128,7 @@ TEST_CASE("the catalog of a release build tells what it can, and --symbols the r
   // Every name, those of the standard library too, against the build that has them all.
   const Catalog whole = Described(*crystal_build("1.14-default")).catalog();
   size_t named = 0;
-  for (uint32_t id = 0; id < 1000; ++id) {
+  for (uint32_t id = 0; id < kMostIds; ++id) {
     const TypeFacts* facts = catalog.find(id);
     if (facts == nullptr || facts->name.empty()) continue;
     CHECK(facts->name == whole.label(id));

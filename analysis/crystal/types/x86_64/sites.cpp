@@ -223,7 +223,10 @@ std::vector<Site> find_sites(const Image& image) {
   constexpr int kStepsToId = 2000;
   constexpr int kMostFollowed = 8;
   Allocators allocators = named_allocators(image);
-  if (allocators.empty()) allocators = allocators_by_use(image);
+  // A file of symbols alone names Crystal's wrappers, but not the imports behind them.
+  if (std::ranges::none_of(allocators, [](const auto& each) { return each.second.optimized; })) {
+    allocators.merge(allocators_by_use(image));
+  }
 
   std::vector<Site> sites;
   std::unordered_map<uint32_t, int> followed;
