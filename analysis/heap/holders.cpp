@@ -15,7 +15,10 @@ bool is_collection(ObjectKind kind) {
 
 Holders::Holders(const HeapGraph& graph, Monitor& monitor)
     : graph_(graph), reached_(graph.object_count() / 64 + 1), parents_(graph.object_count()) {
-  for (const std::string& name : graph.type_names()) type_hashes_.push_back(hash_bytes(name));
+  for (const std::string& name : graph.type_names()) {
+    type_hashes_.push_back(hash_bytes(name));
+    is_buffer_.push_back(name.ends_with(" buffer"));
+  }
   reach_from_roots(false, monitor);
   reach_from_roots(true, monitor);
 }
@@ -50,8 +53,11 @@ Holders::Holder Holders::holder_of(NodeId node) const {
   if (!is_reachable(node)) return holder;
   holder.owner = parents_[node];
   for (int depth = 0; depth < kMostNestedCollections; ++depth) {
-    if (!is_object(holder.owner) || !is_collection(graph_.kind(holder.owner))) break;
-    if (depth == 0) holder.container = holder.owner;
+    if (!is_object(holder.owner)) break;
+    if (!is_buffer_[graph_.type(holder.owner)]) {
+      if (!is_collection(graph_.kind(holder.owner))) break;
+      if (holder.container == kNoNode) holder.container = holder.owner;
+    }
     holder.owner = parents_[holder.owner];
   }
   if (!is_object(holder.owner) && graph_.roots_are_inferred()) holder.owner = kNoNode;

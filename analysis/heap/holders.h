@@ -41,6 +41,7 @@ class Holders {
   size_t reachable_count_ = 0;
   FlatArray<NodeId> parents_;
   std::vector<uint64_t> type_hashes_;
+  std::vector<bool> is_buffer_;  // by type: raw memory, which is part of what holds it
 };
 
 }  // namespace biopsy

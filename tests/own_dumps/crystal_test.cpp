@@ -117,6 +117,8 @@ TEST_CASE("a diff finds what stays among slots that are used again and again") {
       biopsy_json({"heap", "diff", first, second, ledger.dump("c.json"), "--output-diff", records});
   // A stale word on a stack may keep a passing entry or two.
   const int64_t entries = diff["groups"].where("type", "Entry")["objects"].integer();
+  CHECK_CONTAINS(diff["groups"].where("type", "Entry")["holder"].text(), "Array(Entry)");
+  CHECK(!contains(diff["groups"].where("type", "Entry")["holder"].text(), "buffer"));
   CHECK(entries >= 495);
   CHECK(entries <= 505);
   CHECK_CONTAINS(read_file(records), "\"entry 750\"");
