@@ -17,7 +17,9 @@ struct Census {
   std::map<std::string, int64_t> counts;  // by type
   int64_t bytes_in_use = 0;               // by GC.stats
 
-  explicit Census(const CrystalBuild& build) : program({build.of("census").program()}) {
+  explicit Census(const CrystalBuild& build) : Census(build.of("census").program()) {}
+
+  explicit Census(const std::string& executable) : program({executable}) {
     while (counts.size() < 10) {
       const std::string line = program.wait_for("count ");
       counts[line.substr(line.find(' ') + 1)] = std::stoll(line);
@@ -120,8 +122,11 @@ TEST_CASE("a core gives the counts of the live heap") {
 }
 
 TEST_CASE("types without names are shown by id, until --symbols names them") {
-  const CrystalBuild build = crystal_build("1.6-stripped").value();
-  const Census census(build);
+  // A dynamic executable keeps its names through strip.
+  const std::string unstripped = crystal_build("1.6-static").value().of("census").program();
+  const Scratch scratch;
+  REQUIRE(run({"strip", "-o", scratch.path("census"), unstripped}).exit_code == 0);
+  const Census census(scratch.path("census"));
   const Outcome bare = biopsy({"heap", "types", "--json", "-p", census.program.pid_text()});
   CHECK_CONTAINS(bare.err, "--symbols");
   const Json types = Json::parse(bare.out)["types"];
@@ -129,7 +134,7 @@ TEST_CASE("types without names are shown by id, until --symbols names them") {
     return row["type"].text().starts_with("type ") &&
            row["objects"].integer() == census.counts.at("Order::Line");
   }));
-  census.check_counts(census.ask("summary", {"--symbols", build.of("census").unstripped()}));
+  census.check_counts(census.ask("summary", {"--symbols", unstripped}));
 }
 
 }  // namespace
