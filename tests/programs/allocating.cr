@@ -6,7 +6,11 @@ def descend(depth : Int32, count : Int32) : Nil
 end
 
 class Bomb
+  @@armed = true
+
   def finalize
+    return unless @@armed
+    @@armed = false
     raise "from a finalizer"
   end
 end
