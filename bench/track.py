@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--crystal", default="crystal", help="the compiler")
     parser.add_argument("--runs", type=int, default=7)
     options = parser.parse_args()
-    print_header("collector", "time while sampled", "samples a second", "with --every", "afterwards")
+    print_header("collector", "while sampled", "samples a second", "with --every", "afterwards")
     with tempfile.TemporaryDirectory() as folder:
         for name, flags in (("shared", []), ("static", ["--static"])):
             program = Path(folder) / name

@@ -76,8 +76,10 @@ void refer(std::string& code, std::string_view opcode, size_t offset) {
   code += bytes_of(static_cast<int32_t>(offset - (code.size() + sizeof(int32_t))));
 }
 
-// `allocator` is the offset of code that does the real work.
-void append_hook(std::string& code, const HookFrame& frame, size_t allocator, uint8_t size) {
+// `allocator` is the offset of code that does the real work. If all it does is jump to `shortcut`,
+// that is called instead.
+void append_hook(std::string& code, const HookFrame& frame, size_t allocator, Address shortcut,
+                 uint8_t size) {
   constexpr uint8_t kStore = 0x89;
   constexpr uint8_t kLoad = 0x8b;
   constexpr uint8_t kLoadAddress = 0x8d;
@@ -96,7 +98,11 @@ void append_hook(std::string& code, const HookFrame& frame, size_t allocator, ui
   }
   if (frame.frame_pointer) code += on_stack(kLoadAddress, kRbp, frame.bytes - *frame.frame_pointer);
   code += move(frame.keeps_size, size);
-  refer(code, "\x48\x8d\x05", allocator);  // lea rax
+  if (shortcut) {
+    code += "\x48\xb8" + bytes_of(shortcut);  // mov rax
+  } else {
+    refer(code, "\x48\x8d\x05", allocator);  // lea rax
+  }
   if (frame.bridge) {
     const std::string jump = far_jump(frame.bridge);
     code += "\x48\x8d\x1d" + bytes_of(static_cast<int32_t>(jump.size())) + jump;  // lea rbx
@@ -187,8 +193,9 @@ Image build_image(const AllocationHooks::Plan& plan, const Memory& memory,
     const size_t real_work = image.code.size();
     Change change;
     std::string replaced;
+    Address destination;
     if (allocator.import_slot) {
-      const Address destination = destination_of(allocator, memory, mappings);
+      destination = destination_of(allocator, memory, mappings);
       change = change_of_slot(memory, allocator.import_slot, destination);
       image.code += far_jump(destination);
     } else {
@@ -201,7 +208,8 @@ Image build_image(const AllocationHooks::Plan& plan, const Memory& memory,
     image.code.resize((image.code.size() + 15) / 16 * 16, '\xcc');
     image.code += std::string(kMark) + replaced;
     image.hooks.push_back({change, image.code.size()});
-    append_hook(image.code, frame, real_work, allocator.size_argument == 0 ? kRdi : kRsi);
+    append_hook(image.code, frame, real_work, destination,
+                allocator.size_argument == 0 ? kRdi : kRsi);
   }
   if (image.code.size() > kCodeBytes) throw std::logic_error("the agent outgrew its pages");
   return image;
