@@ -34,7 +34,8 @@ struct FrameShape {
   Kind kind = Kind::kOther;
   uint32_t to_caller = 0;  // from that register to the caller's stack pointer
 
-  // How far below the caller's stack pointer each register is saved, by DWARF number; 0 if it is not.
+  // How far below the caller's stack pointer each register is saved, by DWARF number; 0 if it is
+  // not.
   std::array<uint32_t, 16> saved{};
 
   uint32_t saved_frame_pointer() const { return saved[6]; }

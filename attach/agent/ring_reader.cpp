@@ -56,7 +56,7 @@ void RingReader::pass_on(std::span<const uint64_t> words, AllocationHooks::Liste
       std::span(stack.instructions).first(std::min<size_t>(2, stack.instructions.size()));
   if (std::ranges::any_of(innermost, is_inner_call_)) return unwatch(object);
 
-  const auto bytes = static_cast<double>(std::max<uint64_t>(record.bytes, 1));
+  const auto bytes = static_cast<double>(record.bytes) + 1;
   const double weight = std::max(1.0, static_cast<double>(record.interval) / bytes);
   // One huge object is one sample, and no reason to take fewer.
   pacer_.count(std::min(weight * bytes, 2 * static_cast<double>(record.interval) + 256));

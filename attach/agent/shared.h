@@ -85,7 +85,7 @@ struct Shared {
   // Read at every allocation.
   Mode mode;
   int32_t pid;        // as the target knows it
-  uint64_t interval;  // an allocation is sampled with the chance bytes / interval
+  uint64_t interval;  // an allocation is sampled with the chance (bytes + 1) / interval
   uint64_t salt;
 
   // The lease: records since biopsy last came, and when the agent first found that to be many.

@@ -112,7 +112,9 @@ void append_hook(std::string& code, const HookFrame& frame, size_t allocator, Ad
 
   code += "\x48\x89\xc7" + move(kRsi, frame.keeps_size);  // mov rdi, rax
   for (const auto& [number, depth] : frame.saved) {
-    code += on_stack(kLoad, number, frame.bytes - depth);
+    const bool is_used =
+        number == kRbx || number == frame.keeps_size || (number == kRbp && frame.frame_pointer);
+    if (is_used) code += on_stack(kLoad, number, frame.bytes - depth);
   }
   code += "\x48\x81\xc4" + bytes_of(room);  // add rsp
   code += "\x48\x89\xe2\x48\x89\xe9";       // mov rdx, rsp; mov rcx, rbp

@@ -166,6 +166,7 @@ void write_address(Shared& shared, uint64_t object) {
 
 [[gnu::noinline]] uint64_t report(uint64_t object, uint64_t bytes, const uint64_t* stack,
                                   uint64_t frame_pointer, Gate& gate, uint64_t sampled_at) {
+  if (object == 0) return object;
   add(gate.inside, 1);
   if (Shared* shared = load(gate.shared); shared != nullptr && load(shared->mode) != Mode::kInert) {
     if (sampled_at == kNever) {
@@ -180,10 +181,9 @@ void write_address(Shared& shared, uint64_t object) {
   return object;
 }
 
-// 32 bits that stand in for a random number. Threads then share no counter, and write nothing.
+// 32 bits that are as random as the salt. Threads then share no counter, and write nothing.
 uint64_t draw(uint64_t object, uint64_t salt) {
-  const uint64_t mixed = (object ^ salt) * 0x9e3779b97f4a7c15;
-  return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93 >> 32;
+  return (object ^ salt) * 0x9e3779b97f4a7c15 >> 32;
 }
 
 }  // namespace
@@ -193,12 +193,15 @@ extern "C" [[gnu::section(".text.entry")]] uint64_t allocated(uint64_t object, u
                                                               const uint64_t* stack,
                                                               uint64_t frame_pointer, Gate& gate) {
   Shared* shared = load(gate.shared);
-  if (shared == nullptr || object == 0) return object;
+  if (shared == nullptr) return object;
   const uint64_t interval = load(shared->interval);
-  const uint64_t threshold = draw(object, load(shared->salt)) * interval >> 32;
-  const bool sampled = (threshold < bytes || threshold == 0) && interval != kNever;
-  if (!sampled && load(shared->watchers_of(object)) == 0) return object;
-  return report(object, bytes, stack, frame_pointer, gate, sampled ? interval : kNever);
+  if (draw(object, load(shared->salt)) * interval >> 32 <= bytes) [[unlikely]] {
+    if (interval != kNever) return report(object, bytes, stack, frame_pointer, gate, interval);
+  }
+  if (load(shared->watchers_of(object)) == 0) [[likely]] {
+    return object;
+  }
+  return report(object, bytes, stack, frame_pointer, gate, kNever);
 }
 
 }  // namespace biopsy::agent
