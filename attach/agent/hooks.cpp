@@ -29,7 +29,8 @@ class Hooks : public AllocationHooks {
         throw Unsafe(access.target.name() + " always had a thread where the hooks have to go.",
                      "Try again. If it is suspended, resume it first.");
       }
-      access.target.let_run(tries * 1ms, monitor);
+      // In all, longer than a thread waits for room in the ring of a run that was killed.
+      access.target.let_run(tries * tries * 1ms, monitor);
     }
     if (!image_.bridge) {
       monitor.warn(
