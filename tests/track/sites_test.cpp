@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "recording.h"
 #include "support/crystal_programs.h"
 #include "support/front_ends.h"
