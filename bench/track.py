@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import signal
 import subprocess
 import tempfile
 import time
@@ -32,43 +31,31 @@ def time_per_document(target: "subprocess.Popen[str]") -> float:
     return (time.perf_counter() - began) / count
 
 
-def time_alone(target: "subprocess.Popen[str]") -> float:
-    """Of a process that is otherwise kept suspended, so that two never compete."""
-    target.send_signal(signal.SIGCONT)
-    seconds = time_per_document(target)
-    target.send_signal(signal.SIGSTOP)
-    return seconds
-
-
 def time_tracked(target: "subprocess.Popen[str]", flags: list[str]) -> tuple[float, float]:
     """Also gives the samples a second."""
-    target.send_signal(signal.SIGCONT)
     with subprocess.Popen([BIOPSY, "heap", "track", "-p", str(target.pid), "-d", f"{3 * SECONDS}",
                            "--json", "--quiet", *flags], stdout=subprocess.PIPE) as tracker:
         time.sleep(1.5 * SECONDS)
         seconds = time_per_document(target)
         report = json.loads(tracker.communicate()[0])
-    target.send_signal(signal.SIGSTOP)
     return seconds, report["samples"] / report["duration_ms"] * 1000
 
 
 def measure(name: str, program: Path, runs: int) -> None:
-    target, untouched = start(program), start(program)
-    try:
-        time_alone(target)
-        time_alone(untouched)
-        rows = []
-        # In turns, so that whatever else the machine does falls on both.
-        for _ in range(runs):
-            baseline = time_alone(untouched)
+    rows = []
+    # Each process is its own baseline, since two of one program can differ by a tenth.
+    for _ in range(runs):
+        target = start(program)
+        try:
+            time_per_document(target)
+            baseline = time_per_document(target)
             sampled, rate = time_tracked(target, [])
-            after = time_alone(target)
+            after = time_per_document(target)
             every, _ = time_tracked(target, ["--every"])
             rows.append((sampled / baseline, rate, every / baseline, after / baseline))
-    finally:
-        for process in (target, untouched):
-            process.kill()
-            process.wait()
+        finally:
+            target.kill()
+            target.wait()
     sampled, rate, every, after = (median(column) for column in zip(*rows))
     print_row(name, f"{sampled:.2f}×", f"{rate:,.0f}", f"{every:.1f}×", f"{after:.2f}×")
 
@@ -83,7 +70,7 @@ def main() -> None:
         for name, flags in (("shared", []), ("static", ["--static"])):
             program = Path(folder) / name
             subprocess.run([options.crystal, "build", "--release", *flags, "-o", program,
-                            ROOT / "bench" / "parse_json.cr"], check=True)
+                            ROOT / "bench" / "parse_json.cr"], check=True, stderr=subprocess.DEVNULL)
             measure(name, program, options.runs)
 
 

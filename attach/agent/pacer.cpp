@@ -9,7 +9,7 @@
 namespace biopsy::agent {
 namespace {
 
-constexpr double kSamplesPerSecond = 1500;
+constexpr double kSamplesPerSecond = 1000;
 constexpr double kMemorySeconds = 0.1;
 
 // With this many live samples the rate is halved.

@@ -5,10 +5,10 @@
 #include "base/numbers.h"
 #include "base/worker.h"
 #include "crystal/gc/still_heap.h"
-#include "crystal/heap/read_heap.h"
+#include "crystal/heap/identities.h"
+#include "crystal/heap/scan.h"
 #include "crystal/track/allocators.h"
 #include "crystal/track/ledger.h"
-#include "heap/heap.h"
 #include "target/sampler.h"
 
 namespace biopsy::crystal {
@@ -51,14 +51,16 @@ void find_survivors(Target& target, AllocationHooks& hooks, Ledger& ledger, Allo
   drain_during(hooks, ledger, [&] { still.emplace(target, std::string(), monitor); });
   hooks.remove();
   result.pause += still->pause();
+  if (hooks.lapses() > 0) throw Error("the hooks were inert for a while.");
 
-  GraphBuilder builder({.labels = false});
-  read_heap(still->memory(), {}, builder, monitor);
-  Heap heap(std::move(builder).finish(monitor));
-  const DominatorTree& tree = heap.dominators(monitor);
+  const Catalog catalog(still->memory(), still->modules(), {}, monitor);
+  const Classes classes(catalog);
+  const Cells cells = scan_heap(still->memory(), still->blocks(), *still->modules().executable(),
+                                classes, {.labels = false}, monitor);
+  const Identities identities(cells, classes, find_holds(*still, catalog, cells, monitor), monitor);
   ledger.count_live([&](Address object) {
-    const NodeId node = heap.find(object);
-    return node != kNoNode && tree.is_reachable(node);
+    const CellId cell = cells.link_to(object).target;
+    return cell != kNoCell && identities.is_reachable(cell);
   });
 }
 
@@ -105,6 +107,9 @@ Allocations track_allocations(Target& target, const TrackOptions& options,
   if (result.lost_samples > 0) {
     result.notes.push_back(fmt::format("{} could not be kept, so the figures are too low.",
                                        format_count(result.lost_samples, "sample")));
+  }
+  if (hooks->lapses() > 0) {
+    result.notes.emplace_back("biopsy fell behind or was suspended, so some allocations were missed.");
   }
   if (target.has_execed()) {
     result.notes.emplace_back("The program replaced itself with another, which was not recorded.");
