@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "commands/invocation.h"
+#include "commands/recording.h"
 #include "commands/runtimes.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
@@ -13,8 +13,6 @@ using Kind = Option::Kind;
 
 constexpr size_t kDefaultDepth = 5;
 
-constexpr Option kDuration{"duration", Kind::kDuration, "TIME",
-                           "how long to record; else until Ctrl-C or the program's exit", "-d"};
 constexpr Option kEvery{"every", Kind::kFlag, "", "record every allocation: exact, and slow"};
 constexpr Option kDepth{"depth", Kind::kNumber, "N",
                         "frames that tell stacks apart (5), and always as far as your code"};
@@ -50,7 +48,7 @@ HeapTrackReport::View view_of(const Arguments& arguments) {
 std::unique_ptr<Report> run(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   const HeapTrackReport::View view = view_of(arguments);
-  const TrackOptions options{.duration = arguments.duration(kDuration),
+  const TrackOptions options{.duration = recording_duration(arguments),
                              .every = arguments.has(kEvery),
                              .symbols_file = arguments.text(kSymbols).value_or("")};
   const std::unique_ptr<Target> target = invocation.open_target();
@@ -59,12 +57,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   if (runtime.track_allocations == nullptr) {
     throw unsupported(runtime, *target, "hook its allocations");
   }
-  const auto announce = [&] {
-    invocation.tell(fmt::format(
-        "Recording {} {}.", target->name(),
-        options.duration ? "for " + format_duration(*options.duration) + "; Ctrl-C ends it early"
-                         : "until it exits, or until Ctrl-C"));
-  };
+  const auto announce = [&] { announce_recording(invocation, *target, options.duration); };
   return std::make_unique<HeapTrackReport>(
       runtime.track_allocations(*target, options, announce, invocation.monitor()), view);
 }
@@ -82,7 +75,7 @@ its first allocation.
 
   biopsy heap track -p 4211 -d 30s -o alive.svg
   biopsy heap track --every -- ./importer data.csv)",
-          .options = {options::kPid, kDuration, kEvery, kDepth, kSkip, kMinBytes, kSort,
+          .options = {options::kPid, options::kRecordFor, kEvery, kDepth, kSkip, kMinBytes, kSort,
                       options::kCount, kSymbols, options::kMaxPause, options::kSkipCheck},
           .exports = {Format::kSvg, Format::kHtml, Format::kFolded, Format::kPprof},
           .takes_program = true,

@@ -13,9 +13,14 @@ namespace {
 
 std::string unknown_type(const std::string& type, const std::vector<std::string>& known) {
   constexpr size_t kMostSuggestions = 5;
+  const auto unspaced = [](std::string text) {
+    std::erase(text, ' ');
+    return text;
+  };
+  const std::string wanted = unspaced(type);
   std::vector<std::string> similar;
   for (const std::string& name : known) {
-    if (strcasestr(name.c_str(), type.c_str()) != nullptr) similar.push_back(name);
+    if (strcasestr(unspaced(name).c_str(), wanted.c_str()) != nullptr) similar.push_back(name);
   }
   std::stable_sort(similar.begin(), similar.end(),
                    [](const auto& a, const auto& b) { return a.size() < b.size(); });

@@ -1,0 +1,27 @@
+#include "commands/recording.h"
+
+#include <fmt/core.h>
+
+#include "commands/shared_options.h"
+
+namespace biopsy {
+
+std::optional<Duration> recording_duration(const Arguments& arguments) {
+  const std::optional<Duration> duration = arguments.duration(options::kRecordFor);
+  const std::optional<Duration> timeout = arguments.duration(options::kTimeout);
+  if (timeout && (duration ? *timeout <= *duration : arguments.program().empty())) {
+    throw UsageError("--timeout would run out first, and the recording would be lost.",
+                     "Say how long to record with -d, and give --timeout more than that.");
+  }
+  return duration;
+}
+
+void announce_recording(const Invocation& invocation, const Target& target,
+                        std::optional<Duration> duration) {
+  invocation.tell(fmt::format("Recording {} {}.", target.name(),
+                              duration
+                                  ? "for " + format_duration(*duration) + "; Ctrl-C ends it early"
+                                  : "until it exits, or until Ctrl-C"));
+}
+
+}  // namespace biopsy

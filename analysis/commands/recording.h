@@ -1,0 +1,21 @@
+#pragma once
+
+#include "commands/invocation.h"
+
+// What the commands that let a target run, and record it, have in common.
+namespace biopsy {
+
+namespace options {
+inline constexpr Option kRecordFor{"duration", Option::Kind::kDuration, "TIME",
+                                   "how long to record; else until Ctrl-C or the program's exit",
+                                   "-d"};
+}
+
+// Of -d. Throws a UsageError where --timeout would throw the recording away.
+std::optional<Duration> recording_duration(const Arguments& arguments);
+
+// Says that the recording has begun, and how it ends.
+void announce_recording(const Invocation& invocation, const Target& target,
+                        std::optional<Duration> duration);
+
+}  // namespace biopsy
