@@ -1,0 +1,79 @@
+#include "fibers/usage/meter.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace biopsy {
+
+using Kind = Slice::Kind;
+
+UsageMeter::Index UsageMeter::thread(uint64_t id) {
+  const auto [entry, is_new] = thread_indexes_.try_emplace(id, threads_.size());
+  if (is_new) {
+    usage_.threads.push_back({.id = id});
+    threads_.push_back({.slice = {.thread = entry->second}});
+  }
+  return entry->second;
+}
+
+UsageMeter::Index UsageMeter::fiber(Address id) {
+  const auto [entry, is_new] = fiber_indexes_.try_emplace(id, usage_.fibers.size());
+  if (is_new) {
+    usage_.fibers.push_back({.id = id});
+    runnable_since_.emplace_back();
+  }
+  return entry->second;
+}
+
+void UsageMeter::run(Index thread, Index fiber, Duration time) {
+  if (const std::optional<Duration> since = std::exchange(runnable_since_[fiber], std::nullopt)) {
+    std::optional<Duration>& runnable = usage_.fibers[fiber].runnable;
+    runnable = runnable.value_or(Duration()) + std::max(time - *since, Duration());
+  }
+  enter(thread, Kind::kFiber, fiber, time);
+}
+
+void UsageMeter::make_runnable(Index fiber, Duration time) {
+  if (!runnable_since_[fiber]) runnable_since_[fiber] = time;
+}
+
+void UsageMeter::enter(Index thread, Kind kind, Index fiber, Duration time) {
+  ThreadState& state = threads_[thread];
+  Slice& slice = state.slice;
+  if (kind == slice.kind && fiber == slice.fiber) return;
+  if (slice.kind != Kind::kUnknown) time = std::max(time, slice.start);
+  start_ = std::min(start_.value_or(time), time);
+
+  slice.length = time - slice.start;
+  ThreadUsage& totals = usage_.threads[thread];
+  if (slice.kind == Kind::kIdle) totals.idle += slice.length;
+  if (slice.kind == Kind::kCollector) totals.collecting += slice.length;
+  if (slice.kind == Kind::kFiber) {
+    FiberUsage& ran = usage_.fibers[slice.fiber];
+    totals.in_fibers += slice.length;
+    ran.active += slice.length;
+    ran.longest_run = std::max(ran.longest_run, state.run_length += slice.length);
+  }
+  if (on_slice_ && slice.kind != Kind::kUnknown && slice.length > Duration()) on_slice_(slice);
+
+  const Index running = kind == Kind::kFiber ? fiber : kNoFiber;
+  if (kind != Kind::kCollector && running != state.running) {
+    state.running = running;
+    state.run_length = {};
+    if (running != kNoFiber) ++usage_.fibers[running].switches;
+  }
+  slice = {.start = time, .thread = thread, .fiber = fiber, .kind = kind};
+}
+
+Usage UsageMeter::finish(Duration end) && {
+  for (Index thread = 0; thread < threads_.size(); ++thread) lose(thread, end);
+  for (Index fiber = 0; fiber < runnable_since_.size(); ++fiber) {
+    if (!runnable_since_[fiber]) continue;
+    std::optional<Duration>& runnable = usage_.fibers[fiber].runnable;
+    runnable = runnable.value_or(Duration()) + std::max(end - *runnable_since_[fiber], Duration());
+  }
+  usage_.duration = std::max(end - start_.value_or(end), Duration());
+  return std::move(usage_);
+}
+
+}  // namespace biopsy
