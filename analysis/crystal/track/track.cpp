@@ -59,8 +59,9 @@ void find_survivors(Target& target, AllocationHooks& hooks, Ledger& ledger, Allo
                                 classes, {.labels = false}, monitor);
   const Identities identities(cells, classes, find_holds(*still, catalog, cells, monitor), monitor);
   ledger.count_live([&](Address object) {
-    const CellId cell = cells.link_to(object).target;
-    return cell != kNoCell && identities.is_reachable(cell);
+    // The pages of a dead object may have become the middle of another.
+    const Link link = cells.link_to(object);
+    return link.target != kNoCell && !link.is_interior && identities.is_reachable(link.target);
   });
 }
 
