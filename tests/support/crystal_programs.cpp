@@ -84,14 +84,20 @@ std::string CrystalBuild::source() const {
 }
 
 std::string CrystalBuild::unstripped() const {
-  const std::string base = kind == "stripped" ? "default" : kind.substr(0, kind.find('-'));
+  const std::string base = kind == "stripped" ? "default" : kind.substr(0, kind.find("-stripped"));
   const std::string folder = shared_folder(source_name);
   const std::string path = fmt::format("{}/{}-{}", folder, version, base);
   Words words{"env",          fmt::format("CRYSTAL_CACHE_DIR={}/cache-{}", folder, version),
               compiler,       "build",
               source(),       "-o",
               path + ".draft"};
-  if (base != "default") words.push_back(base == "mt" ? "-Dpreview_mt" : "--" + base);
+  for (const std::string_view part : split(base, '-')) {
+    if (part == "mt") {
+      words.emplace_back("-Dpreview_mt");
+    } else if (part != "default") {
+      words.push_back(fmt::format("{}{}", part == "tracing" ? "-D" : "--", part));
+    }
+  }
   return make_once(path, fmt::format("{}/{}.lock", folder, version), words);
 }
 
@@ -116,6 +122,10 @@ std::vector<CrystalBuild> crystal_builds() {
 std::optional<CrystalBuild> crystal_build(const std::string& name) {
   for (const CrystalBuild& build : installed_builds()) {
     if (build.name() == name) return build;
+    for (const char* kind : {"tracing", "tracing-release"}) {
+      const CrystalBuild tracing{build.version, kind, build.compiler};
+      if (build.version != "1.6" && tracing.name() == name) return tracing;
+    }
   }
   return std::nullopt;
 }

@@ -43,6 +43,7 @@ struct CrystalBuild {
 std::vector<CrystalBuild> crystal_builds();
 
 // The one named "1.6-default", say. Nothing, after a skip(), without its compiler.
+// From 1.14 on there are also the kinds "tracing" and "tracing-release", built with -Dtracing.
 std::optional<CrystalBuild> crystal_build(const std::string& name);
 
 }  // namespace biopsy::test
