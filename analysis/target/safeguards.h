@@ -20,7 +20,7 @@ struct Safeguards {
   void warn_if_over(Duration pause, Monitor& monitor) const;
 };
 
-enum class Intrusion : uint8_t { kCopy, kInPlace, kHooks };
+enum class Intrusion : uint8_t { kCopy, kInPlace, kHooks, kPipe };
 
 // The outcome of checks that passed.
 struct Clearance {

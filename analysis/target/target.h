@@ -21,6 +21,7 @@ namespace biopsy {
 
 class Copy;
 class Injector;
+class TraceValve;
 
 struct Thread {
   int id = 0;  // as the machine that runs biopsy numbers it
@@ -116,6 +117,10 @@ class Target : public Memory {
                                                             Unwinder& /*unwinder*/,
                                                             Monitor& /*monitor*/) {
     throw Error("allocations can be tracked only in a running process, and " + name() + " is not");
+  }
+
+  virtual std::shared_ptr<TraceValve> open_trace_valve() {
+    throw Error("tracing can be switched only in a running process, and " + name() + " is not");
   }
 
   const Safeguards& safeguards() const { return safeguards_; }
