@@ -1,9 +1,9 @@
 // A libFuzzer harness for the Ruby dump reader and all that is derived from its graph.
 #include <cstdlib>
 
+#include "base/byte_scan.h"
 #include "base/error.h"
 #include "heap/summary.h"
-#include "ruby/dump/byte_scan.h"
 #include "ruby/dump/dump_reader.h"
 #include "ruby/dump/scanner.h"
 
@@ -13,7 +13,7 @@ namespace {
 
 // The reader's own buffers are roomy. This one is not, so ASan sees a read past the padding.
 void scan_tightly(std::string_view input) {
-  std::vector<char> text(input.size() + 1 + ruby::kScanPadding, '"');
+  std::vector<char> text(input.size() + 1 + kScanPadding, '"');
   input.copy(text.data(), input.size());
   text[input.size()] = '\n';
   ruby::RecordBatch batch;

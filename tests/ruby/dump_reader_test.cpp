@@ -6,8 +6,8 @@
 #include <random>
 #include <thread>
 
+#include "base/byte_scan.h"
 #include "base/error.h"
-#include "ruby/dump/byte_scan.h"
 #include "support/environment.h"
 
 namespace biopsy::test {
@@ -218,14 +218,13 @@ TEST_CASE("the vector and the portable scanning steps agree") {
     std::string text(dice() % 80, '\0');
     for (char& c : text)
       c = dice() % 12 == 0 ? static_cast<char>(dice()) : "0123456789abcdef"[dice() % 16];
-    text += '\n' + std::string(ruby::kScanPadding, '"');
+    text += '\n' + std::string(kScanPadding, '"');
     const char* fast = text.data();
     const char* plain = text.data();
-    REQUIRE(ruby::find_in_line<'"', '\\'>(fast) - ruby::portable::find_in_line<'"', '\\'>(plain) ==
-            0);
+    REQUIRE(find_in_line<'"', '\\'>(fast) - portable::find_in_line<'"', '\\'>(plain) == 0);
     uint64_t fast_value = 0;
     uint64_t plain_value = 0;
-    REQUIRE(ruby::take_hex(fast, fast_value) == ruby::portable::take_hex(plain, plain_value));
+    REQUIRE(take_hex(fast, fast_value) == portable::take_hex(plain, plain_value));
     REQUIRE(fast - plain == 0);
     REQUIRE(fast_value == plain_value);
   }

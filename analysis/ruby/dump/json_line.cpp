@@ -1,4 +1,4 @@
-#include "ruby/dump/byte_scan.h"
+#include "base/byte_scan.h"
 #include "ruby/dump/escapes.h"
 #include "ruby/dump/line_parsers.h"
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/byte_scan.h"
 #include "base/error.h"
 #include "base/input_stream.h"
 #include "base/numbers.h"
-#include "ruby/dump/byte_scan.h"
 #include "ruby/dump/refusal.h"
 #include "ruby/dump/scan_pool.h"
 

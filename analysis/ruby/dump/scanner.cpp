@@ -1,8 +1,8 @@
 #include "ruby/dump/scanner.h"
 
+#include "base/byte_scan.h"
 #include "base/text.h"
 #include "heap/hash.h"
-#include "ruby/dump/byte_scan.h"
 #include "ruby/dump/line_parsers.h"
 
 namespace biopsy::ruby {

@@ -9,9 +9,9 @@
 #include <emmintrin.h>
 #endif
 
-// The scanner's innermost steps. None takes an end: the text must finish with a newline, and be
+// A scanner's innermost steps. None takes an end: the text must finish with a newline, and be
 // followed by kScanPadding readable bytes.
-namespace biopsy::ruby {
+namespace biopsy {
 
 inline constexpr size_t kScanPadding = 64;
 
@@ -131,4 +131,4 @@ using portable::take_hex;
 
 #endif
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy

@@ -1,0 +1,230 @@
+#include "crystal/trace/record.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "base/byte_scan.h"
+
+namespace biopsy::crystal {
+namespace {
+
+using Kind = TraceEvent::Kind;
+
+// take_operation() has the frequent ones.
+constexpr std::pair<std::string_view, Kind> kRareOperations[] = {
+    {"gc.realloc", Kind::kOther},
+    {"gc.free", Kind::kOther},
+    {"evloop.run", Kind::kOther},
+    {"evloop.event", Kind::kOther},
+    {"evloop.timer", Kind::kOther},
+    {"evloop.interrupted", Kind::kOther},
+    {"evloop.epoll_ctl", Kind::kOther},
+    {"evloop.sqe", Kind::kOther},
+    {"evloop.cqe", Kind::kOther},
+    {"evloop.io_uring_enter", Kind::kOther},
+    {"evloop.io_uring_setup", Kind::kOther},
+    {"sched.spawn", Kind::kSpawn},
+    {"sched.mt:sleeping", Kind::kHousekeeping},
+    {"sched.mt:slept", Kind::kHousekeeping},
+    {"sched.park", Kind::kHousekeeping},
+    {"sched.wakeup", Kind::kHousekeeping},
+    {"sched.stole", Kind::kHousekeeping},
+    {"sched.shutdown", Kind::kHousekeeping},
+    {"sched.reassociate", Kind::kHousekeeping},
+    {"sched.collect_stacks", Kind::kHousekeeping},
+    {"sched.thread.exception", Kind::kHousekeeping},
+    {"sched.started", Kind::kOther},
+    {"sched.thread.checkout", Kind::kOther},
+    {"sched.thread.checkin", Kind::kThreadCheckin},
+    {"sched.thread.resume", Kind::kThreadResume},
+    {"sched.thread.shutdown", Kind::kThreadShutdown},
+    {"gc.collect", Kind::kCollect},
+    {"gc.collect:mark", Kind::kMark},
+    {"gc.collect:sweep", Kind::kOther},
+    {"gc.heap_resize", Kind::kHeapResize},
+    {"biopsy.trace", Kind::kBegin},
+    {"biopsy.fiber", Kind::kSpawnSite},
+    {"biopsy.dropped", Kind::kGap},
+    {"biopsy.end", Kind::kEnd},
+};
+
+RecordIs take_operation(const char*& at, const char* end, Kind& kind) {
+  const auto is = [&](Kind found) {
+    kind = found;
+    return RecordIs::kEvent;
+  };
+  if (take(at, "gc.malloc ")) return is(Kind::kOther);
+  if (take(at, "sched.resume ")) return is(Kind::kResume);
+  if (take(at, "sched.enqueue ")) return is(Kind::kEnqueue);
+  if (take(at, "sched.reschedule ")) return is(Kind::kReschedule);
+  if (take(at, "sched.yield ")) return is(Kind::kYield);
+  if (take(at, "sched.sleep ")) return is(Kind::kSleep);
+  if (take(at, "sched.event_loop ")) return is(Kind::kEventLoop);
+
+  const std::string_view name(at, std::min(find_in_line<' '>(at), end));
+  if (name.end() == end) return RecordIs::kText;
+  at += name.size() + 1;
+  for (const auto& [known, its_kind] : kRareOperations) {
+    if (name == known) return is(its_kind);
+  }
+  return name.find('.') == std::string_view::npos ? RecordIs::kText : RecordIs::kUnknownEvent;
+}
+
+// Eight digits at a time. Fails from 2^62 on, so that two numbers can be added.
+[[gnu::always_inline]] inline bool take_number(const char*& at, int64_t& number) {
+  static_assert(std::endian::native == std::endian::little);
+  static constexpr std::array<uint64_t, 9> kPowers{
+      1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  constexpr int kMostDigits = 19;
+  const char* start = at;
+  uint64_t sum = 0;
+  for (int count = 8; count == 8 && at - start <= kMostDigits;) {
+    uint64_t word = 0;
+    std::memcpy(&word, at, sizeof word);
+    word ^= kEachByte * '0';
+    count = std::countr_zero(((word + kEachByte * 0x76) | word) & kEachByte * 0x80) / 8;
+    if (count == 0) break;
+    word <<= 64 - 8 * count;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    sum = sum * kPowers[count] + ((word * 10'000 + (word >> 32)) & 0xffffffff);
+    at += count;
+  }
+  if (at == start || at - start > kMostDigits || sum >> 62 != 0) return false;
+  number = static_cast<int64_t>(sum);
+  return true;
+}
+
+// Takes KEY and a number off the end of `text`.
+template <size_t N>
+[[gnu::always_inline]] inline bool take_last_field(std::string_view& text, const char (&key)[N],
+                                                   int64_t& number) {
+  size_t digits = text.size();
+  while (digits > 0 && is_digit(text[digits - 1])) --digits;
+  if (digits == text.size() || digits < N - 1) return false;
+  const char* at = text.data() + digits - (N - 1);
+  if (!take(at, key) || !take_number(at, number)) return false;
+  text = {text.data(), digits - (N - 1)};
+  return true;
+}
+
+std::string_view without_trailing_space(std::string_view text) {
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+// Splits `text` at the first " fiber=0xADDRESS:", and leaves what precedes it.
+[[gnu::always_inline]] inline bool split_at_fiber(std::string_view& text, TracedFiber& fiber) {
+  constexpr ptrdiff_t kKeyLength = std::string_view(" fiber").size();
+  const char* end = text.data() + text.size();
+  for (const char* sign = text.data(); (sign = find_in_line<'='>(sign)) < end; ++sign) {
+    if (sign - text.data() < kKeyLength) continue;
+    const char* at = sign - kKeyLength;
+    uint64_t address = 0;
+    if (!take(at, " fiber=0x") || !take_hex(at, address) || at >= end || *at != ':') continue;
+    fiber.address = address;
+    fiber.name = {at + 1, end};
+    text = {text.data(), sign - kKeyLength};
+    return true;
+  }
+  return false;
+}
+
+// A name may itself hold " fiber=0x1:". The real field's address is in the same heap as the first.
+void skip_lookalikes(TraceEvent& event) {
+  const auto is_near = [&](uint64_t address) {
+    return (address ^ event.current.address) >> 40 == 0;
+  };
+  for (TracedFiber next = event.subject; !is_near(next.address);) {
+    std::string_view before = next.name;
+    if (!split_at_fiber(before, next)) return;
+    if (!is_near(next.address)) continue;
+    event.current.name = {event.current.name.data(), before.data() + before.size()};
+    event.subject = next;
+  }
+}
+
+void parse_subject(TraceEvent& event) {
+  if (!split_at_fiber(event.current.name, event.subject)) return;
+  skip_lookalikes(event);
+  event.current.is_name_exact = true;
+  event.subject.is_name_exact = !event.is_cut;
+  if (event.kind == Kind::kEnqueue) {
+    std::string_view& name = event.subject.name;
+    if (take_last_field(name, " duration=", event.number)) {
+      // the scheduler without execution contexts
+    } else if (take_last_field(event.current.name, " size=", event.number)) {
+      event.kind = Kind::kEnqueueBatch;
+    } else if (find_in_line<'='>(name.data()) < name.data() + name.size()) {
+      name = name.substr(0, std::min(name.rfind(" to_context="), name.rfind(" context=")));
+    }
+  }
+  event.subject.name = without_trailing_space(event.subject.name);
+}
+
+// The current fiber's name runs to the end of the line so far.
+void parse_fields(TraceEvent& event) {
+  TracedFiber& current = event.current;
+  switch (event.kind) {
+    case Kind::kSpawn:
+    case Kind::kEnqueue:
+    case Kind::kResume:
+    case Kind::kThreadResume:
+      parse_subject(event);
+      break;
+    case Kind::kYield:
+    case Kind::kReschedule:
+      current.is_name_exact = !event.is_cut;
+      break;
+    case Kind::kSleep:
+      current.is_name_exact = take_last_field(current.name, " for=", event.number);
+      break;
+    case Kind::kEventLoop:
+    case Kind::kCollect:
+    case Kind::kMark:
+      current.is_name_exact = take_last_field(
+          current.address != 0 ? current.name : event.thread_name, " duration=", event.number);
+      break;
+    default:
+      return;
+  }
+  current.name = without_trailing_space(current.name);
+}
+
+bool parse_own_fields(const char* at, const char* end, TraceEvent& event) {
+  if (event.kind == Kind::kBegin) return take(at, " version=") && take_number(at, event.number);
+  if (event.kind == Kind::kGap) return take(at, " lines=") && take_number(at, event.number);
+  if (event.kind == Kind::kEnd) return true;
+  if (!take(at, " fiber=0x") || !take_hex(at, event.subject.address) || !take(at, " spawned_at=") ||
+      !take_number(at, event.number) || !take(at, ":") || at > end) {
+    return false;
+  }
+  event.subject.name = {at, end};
+  return true;
+}
+
+}  // namespace
+
+RecordIs parse_record(std::string_view record, TraceEvent& event) {
+  const char* at = record.data();
+  const char* end = at + record.size();
+  const RecordIs found = take_operation(at, end, event.kind);
+  int64_t time = 0;
+  if (found == RecordIs::kText || !take_number(at, time) || at > end) return RecordIs::kText;
+  event.time = Duration(time);
+
+  if (event.kind >= Kind::kBegin) return parse_own_fields(at, end, event) ? found : RecordIs::kText;
+  if (!take(at, " thread=0x") || !take_hex(at, event.thread) || !take(at, ":") || at > end) {
+    const bool is_ours = found == RecordIs::kUnknownEvent && record.starts_with("biopsy.");
+    return is_ours ? found : RecordIs::kText;
+  }
+  event.thread_name = {at, end};
+  split_at_fiber(event.thread_name, event.current);
+  parse_fields(event);
+  return found;
+}
+
+}  // namespace biopsy::crystal
