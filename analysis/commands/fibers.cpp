@@ -14,8 +14,6 @@ constexpr Option kName{"name", Kind::kText, "PATTERN", "only names that contain 
 constexpr Option kDepth{"depth", Kind::kNumber, "N", "at most this many frames of each stack"};
 constexpr Option kSkip{"skip", Kind::kNumber, "N", "leave out this many innermost frames"};
 constexpr Option kNative{"native", Kind::kFlag, "", "for Ruby, the C frames too"};
-constexpr Option kSymbols{"symbols", Kind::kText, "FILE",
-                          "the unstripped build of a stripped Crystal program"};
 constexpr Option kNoCopy{"no-copy", Kind::kFlag, "",
                          "only read: leave out the check for never-wakes"};
 constexpr Option kWatch{"watch", Kind::kDuration, "TIME", "redraw the counts until Ctrl-C (500ms)",
@@ -48,7 +46,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   FiberLooks looks(*target,
                    {.native_frames = arguments.has(kNative),
                     .reachability = !arguments.has(kNoCopy),
-                    .symbols_file = arguments.text(kSymbols).value_or("")},
+                    .symbols_file = arguments.text(options::kUnstripped).value_or("")},
                    invocation.monitor());
   if (interval) return watch_fibers(invocation, looks, view, *interval, duration);
 
@@ -73,8 +71,8 @@ one in full.
 
   biopsy fibers -p 4211 -d 2s --stuck)",
           .options = {options::kPid, options::kCore, options::kExecutable, kDuration, kStuck, kName,
-                      kDepth, kSkip, options::kCount, kNative, kSymbols, kWatch, kFailOn, kNoCopy,
-                      options::kMaxPause, options::kSkipCheck},
+                      kDepth, kSkip, options::kCount, kNative, options::kUnstripped, kWatch,
+                      kFailOn, kNoCopy, options::kMaxPause, options::kSkipCheck},
           .run = run};
 }
 

@@ -1,5 +1,4 @@
 #include "target/heap_dump.h"
-#include "base/compressor.h"
 #include "commands/live_dump.h"
 #include "commands/table.h"
 #include "report/heap_dump_report.h"
@@ -14,14 +13,8 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   DumpOptions options = dump_options(invocation.arguments());
   options.free_slots_too = invocation.arguments().has(kFull);
   const auto target = invocation.open_target();
-  const auto file = invocation.create_file(invocation.arguments().operands().front());
-  const auto compressor = compressor_for(file->path(), *file);
-  const SavedHeap saved = save_heap(*target, options, *compressor, invocation.monitor());
-  compressor->finish();
-  file->commit();
-  const char* method = !target->is_live() ? "core" : options.in_place ? "in-place" : "copy";
   return std::make_unique<HeapDumpReport>(
-      WrittenDump{file->path(), saved.objects, file->bytes(), saved.pause, method});
+      write_dump(invocation, *target, options, invocation.arguments().operands().front()));
 }
 
 }  // namespace

@@ -22,8 +22,6 @@ constexpr Option kMinBytes{"min-bytes", Kind::kBytes, "SIZE",
 constexpr Option kSort{"sort", Kind::kText, "KEY",
                        "live_bytes, live_allocations, bytes or allocations; also the flame "
                        "graph's width"};
-constexpr Option kSymbols{"symbols", Kind::kText, "FILE",
-                          "the unstripped build of a stripped program"};
 
 Allocations::Amount order_named(std::string_view key) {
   if (key == "allocations") return Allocations::kCount;
@@ -50,7 +48,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   const HeapTrackReport::View view = view_of(arguments);
   const TrackOptions options{.duration = recording_duration(arguments),
                              .every = arguments.has(kEvery),
-                             .symbols_file = arguments.text(kSymbols).value_or("")};
+                             .symbols_file = arguments.text(options::kUnstripped).value_or("")};
   const std::unique_ptr<Target> target = invocation.open_target();
   if (!target->is_live()) throw UsageError("a core does not run, so it allocates nothing.");
   const Runtime& runtime = detect_runtime(*target);
@@ -65,9 +63,10 @@ std::unique_ptr<Report> run(Invocation& invocation) {
 }  // namespace
 
 Command heap_track_command() {
-  return {.name = "heap track",
-          .summary = "show which stacks allocate what survives (Crystal)",
-          .details = R"(
+  return {
+      .name = "heap track",
+      .summary = "show which stacks allocate what survives (Crystal)",
+      .details = R"(
 Hooks the allocator of a running Crystal program for a while, takes the hooks
 out, and lists each stack's allocations and bytes, and how many are still alive.
 It samples unless told --every. After --, it starts a program and records from
@@ -75,11 +74,11 @@ its first allocation.
 
   biopsy heap track -p 4211 -d 30s -o alive.svg
   biopsy heap track --every -- ./importer data.csv)",
-          .options = {options::kPid, options::kRecordFor, kEvery, kDepth, kSkip, kMinBytes, kSort,
-                      options::kCount, kSymbols, options::kMaxPause, options::kSkipCheck},
-          .exports = {Format::kSvg, Format::kHtml, Format::kFolded, Format::kPprof},
-          .takes_program = true,
-          .run = run};
+      .options = {options::kPid, options::kRecordFor, kEvery, kDepth, kSkip, kMinBytes, kSort,
+                  options::kCount, options::kUnstripped, options::kMaxPause, options::kSkipCheck},
+      .exports = {Format::kSvg, Format::kHtml, Format::kFolded, Format::kPprof},
+      .takes_program = true,
+      .run = run};
 }
 
 }  // namespace biopsy

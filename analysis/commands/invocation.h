@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "base/monitor.h"
@@ -33,6 +34,10 @@ class Invocation {
   // The process or core named by --pid or --core, the program after "--", or else the debugger's.
   std::unique_ptr<Target> open_target() const;
 
+  // Whether the report will be asked for this format, for one that takes work beforehand.
+  bool writes(Format format) const { return std::ranges::count(formats_, format) > 0; }
+  void set_formats(std::vector<Format> formats) { formats_ = std::move(formats); }
+
   // Obeys --force.
   std::unique_ptr<OutputFile> create_file(const std::string& path) const;
 
@@ -42,6 +47,7 @@ class Invocation {
   FrontEnd& front_end_;
   Console& console_;
   std::optional<Duration> pause_;
+  std::vector<Format> formats_;
 };
 
 }  // namespace biopsy

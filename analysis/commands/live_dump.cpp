@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/compressor.h"
 #include "commands/shared_options.h"
 #include "report/heap_dump_writer.h"
 #include "ruby/dump/dump_reader.h"
@@ -70,19 +71,36 @@ TakenHeap take_heap(Target& target, const DumpOptions& options, const HeapColumn
   return {std::make_shared<Heap>(reader.finish()), pause};
 }
 
-SavedHeap save_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
+namespace {
+
+WrittenDump save_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
   const Runtime& runtime = detect_runtime(target);
   check_heap_can_be_taken(runtime, target, options);
   if (runtime.dump_heap != nullptr) {
     ruby::ObjectCounter counter(out);
     const Duration pause = runtime.dump_heap(target, options, counter, monitor).pause;
-    return {counter.objects(), pause};
+    return {.objects = counter.objects(), .pause = pause};
   }
   // Through the graph, so that neither the copy nor the process waits for the disk.
   constexpr HeapColumns kSaved{.edge_notes = true, .hashes = true, .text_bytes = kWholeStrings};
   const TakenHeap taken = runtime.read_heap(target, options, kSaved, monitor);
   write_heap_dump(*taken.heap, out, monitor);
-  return {taken.heap->graph().object_count(), taken.pause};
+  return {.objects = taken.heap->graph().object_count(), .pause = taken.pause};
+}
+
+}  // namespace
+
+WrittenDump write_dump(const Invocation& invocation, Target& target, const DumpOptions& options,
+                       const std::string& path) {
+  const auto file = invocation.create_file(path);
+  const auto compressor = compressor_for(file->path(), *file);
+  WrittenDump dump = save_heap(target, options, *compressor, invocation.monitor());
+  compressor->finish();
+  file->commit();
+  dump.file = file->path();
+  dump.bytes = file->bytes();
+  dump.method = !target.is_live() ? "core" : options.in_place ? "in-place" : "copy";
+  return dump;
 }
 
 }  // namespace biopsy

@@ -53,13 +53,23 @@ Format format_written_by(const Option& option, Format named, const std::string& 
   const std::string lower = lower_case(path);
   const std::optional<Format> implied = format_of_path(lower);
   if (named == Format::kSvg && implied == Format::kHtml) return Format::kHtml;
+  if (is_json_export(named) && implied == Format::kJson) return named;
   const bool disagrees = implied ? implied != named && implied != Format::kText
                                  : std::any_of(std::begin(kForeign), std::end(kForeign),
                                                [&](auto end) { return lower.ends_with(end); });
   if (!disagrees) return named;
-  throw UsageError(fmt::format("--{} writes {}, but \"{}\" names another format.", option.name,
-                               name_of(named), path),
-                   fmt::format("End the name in .{}.", name_of(named)));
+  throw UsageError(
+      fmt::format("--{} writes {}, but \"{}\" names another format.", option.name, name_of(named),
+                  path),
+      fmt::format("End the name in .{}.", is_json_export(named) ? "json" : name_of(named)));
+}
+
+// An export of the command comes first, since "x.trace.json" is plain JSON to every other command.
+std::optional<Format> format_implied(const Command& command, const std::string& path) {
+  for (const Format format : command.exports) {
+    if (is_path_of(format, path)) return format;
+  }
+  return format_of_path(path);
 }
 
 // Passes bytes on in large pieces, since each print may be a call into a debugger, and lets the
@@ -125,7 +135,7 @@ Outputs::Outputs(const Command& command, const Invocation& invocation) {
 
   for (const std::string& path : arguments.all(options::kOutput)) {
     // An export's extension outranks --json, which then still describes the printout.
-    const std::optional<Format> implied = format_of_path(path);
+    const std::optional<Format> implied = format_implied(command, path);
     const bool obey_flag = asked && !(implied && is_export(*implied) && !is_export(*asked));
     const Format format = obey_flag ? *asked : require_offered(command, implied, path);
     if (!is_export(format) || obey_flag) printed_.reset();
@@ -146,6 +156,13 @@ Outputs::Outputs(const Command& command, const Invocation& invocation) {
     throw UsageError(fmt::format("{} is a binary format, and cannot be shown.", name_of(*printed_)),
                      "Write it to a file with -o FILE.");
   }
+}
+
+std::vector<Format> Outputs::formats() const {
+  std::vector<Format> all;
+  if (printed_) all.push_back(*printed_);
+  for (const File& each : files_) all.push_back(each.format);
+  return all;
 }
 
 void Outputs::deliver(const Report& report, FrontEnd& front_end, Monitor& monitor) {

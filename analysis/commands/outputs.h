@@ -13,6 +13,8 @@ class Outputs {
  public:
   Outputs(const Command& command, const Invocation& invocation);
 
+  std::vector<Format> formats() const;
+
   void deliver(const Report& report, FrontEnd& front_end, Monitor& monitor);
 
  private:

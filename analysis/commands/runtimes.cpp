@@ -14,9 +14,22 @@ namespace biopsy {
 namespace {
 
 const Runtime kRuntimes[] = {
-    {"Ruby", ruby::recognizes, ruby::identify, ruby::dump_heap, nullptr, ruby::read_fibers},
-    {"Crystal", crystal::recognizes, crystal::identify, nullptr, read_crystal_heap,
-     crystal::read_fibers, crystal::saved_registers, crystal::track_allocations},
+    {
+        .name = "Ruby",
+        .recognizes = ruby::recognizes,
+        .identify = ruby::identify,
+        .dump_heap = ruby::dump_heap,
+        .read_fibers = ruby::read_fibers,
+    },
+    {
+        .name = "Crystal",
+        .recognizes = crystal::recognizes,
+        .identify = crystal::identify,
+        .read_heap = read_crystal_heap,
+        .read_fibers = crystal::read_fibers,
+        .saved_registers = crystal::saved_registers,
+        .track_allocations = crystal::track_allocations,
+    },
 };
 
 }  // namespace

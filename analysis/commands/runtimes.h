@@ -13,7 +13,9 @@ struct FiberOptions;
 struct FiberSnapshot;
 struct DumpOptions;
 struct DumpResult;
+struct TracingSwitch;
 class Sink;
+class UsageProbe;
 
 struct TakenHeap {
   std::shared_ptr<Heap> heap;
@@ -32,6 +34,11 @@ struct Runtime {
   Registers (*saved_registers)(const Target&, Address parked_fiber) = nullptr;
   Allocations (*track_allocations)(Target&, const TrackOptions&,
                                    const std::function<void()>& on_start, Monitor&) = nullptr;
+  const TracingSwitch* tracing = nullptr;
+  // Gives null for a build that has no events.
+  std::unique_ptr<UsageProbe> (*tap_events)(Target&, Monitor&) = nullptr;
+  std::unique_ptr<UsageProbe> (*sample_usage)(Target&, const std::string& symbols_file,
+                                              Monitor&) = nullptr;
 };
 
 // Throws an Error for a process that is none of them.

@@ -122,6 +122,7 @@ ExitCode Session::dispatch(FrontEnd& front_end, Words words) {
   Console console(front_end, arguments.has(options::kQuiet), arguments.duration(options::kTimeout));
   Invocation invocation(arguments, *this, front_end, console);
   Outputs outputs(*command, invocation);
+  invocation.set_formats(outputs.formats());
   const std::unique_ptr<Report> report = command->run(invocation);
   console.erase_progress();
   if (!report) return ExitCode::kDone;

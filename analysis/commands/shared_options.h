@@ -16,6 +16,8 @@ inline constexpr Option kSkipCheck{"skip-check", Option::Kind::kText, "NAME",
                                    "at your own risk, do not check memory or seccomp"};
 inline constexpr Option kLast{"last", Option::Kind::kFlag, "",
                               "in a debugger, the heap dump that was read last"};
+inline constexpr Option kUnstripped{"symbols", Option::Kind::kText, "FILE",
+                                    "the unstripped build of a stripped Crystal program"};
 inline constexpr Option kCount{"count", Option::Kind::kNumber, "N", "how many rows to show", "-c"};
 
 // Taken by every command.

@@ -20,6 +20,12 @@ const std::vector<Command>& command_table() {
       fibers_command(),
       fibers_select_command(),
 
+      // tracing
+      tracing_on_command(),
+      tracing_off_command(),
+      tracing_status_command(),
+      tracing_record_command(),
+
       doctor_command(),
   };
   return table;

@@ -4,7 +4,7 @@
 
 namespace biopsy {
 
-// The entries of command_table(), each in a file of its name.
+// The entries of command_table(), each in a file of its name or its job.
 Command heap_dump_command();
 Command heap_summary_command();
 Command heap_types_command();
@@ -17,6 +17,11 @@ Command heap_diff_command();
 Command heap_track_command();
 Command fibers_command();
 Command fibers_select_command();
+Command tracing_on_command();
+Command tracing_off_command();
+Command tracing_status_command();
+Command tracing_record_command();
+Command tracing_report_command();
 Command doctor_command();
 
 }  // namespace biopsy

@@ -22,6 +22,7 @@ constexpr Spelling kSpellings[] = {
     {Format::kFolded, "folded", ".folded .collapsed"},
     {Format::kHeapSnapshot, "heapsnapshot", ".heapsnapshot"},
     {Format::kPprof, "pprof", ".pprof .pb.gz .pb"},
+    {Format::kTimeline, "timeline", ".trace.json"},
 };
 
 }  // namespace
@@ -40,17 +41,29 @@ std::optional<Format> format_named(std::string_view name) {
   return format_of_path(std::string(".").append(name));
 }
 
+bool is_path_of(Format format, std::string_view path) {
+  for (const Spelling& spelling : kSpellings) {
+    if (spelling.format != format) continue;
+    for (const std::string_view extension : split(spelling.extensions, ' ')) {
+      if (path.ends_with(extension)) return true;
+    }
+  }
+  return false;
+}
+
 std::optional<Format> format_of_path(std::string_view path) {
   for (const Spelling& spelling : kSpellings) {
-    for (const std::string_view extension : split(spelling.extensions, ' ')) {
-      if (path.ends_with(extension)) return spelling.format;
-    }
+    if (is_path_of(spelling.format, path)) return spelling.format;
   }
   return std::nullopt;
 }
 
 bool is_export(Format format) {
   return format > Format::kJson;
+}
+
+bool is_json_export(Format format) {
+  return format == Format::kTimeline;
 }
 
 bool is_binary(Format format) {

@@ -163,9 +163,7 @@ void HeapTrackReport::write_json(JsonWriter& json) const {
   json.field("exit_status", allocations_.exit_status);
   write_amounts(totals_);
   json.field_or_null("liveness_left_out", allocations_.liveness_left_out);
-  json.key("notes").array([&] {
-    for (const std::string& note : allocations_.notes) json.value(note);
-  });
+  json.strings("notes", allocations_.notes);
   json.objects("sites", shown(sites_.size()), [&](StackId site) {
     write_amounts(by_site_.values(site));
     json.key("stack").array([&] {

@@ -60,6 +60,12 @@ class JsonWriter {
     });
   }
 
+  JsonWriter& strings(std::string_view name, const auto& texts) {
+    return key(name).array([&] {
+      for (const std::string& text : texts) value(text);
+    });
+  }
+
  private:
   JsonWriter& token(std::string_view text);
 

@@ -4,28 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "base/duration.h"
+#include "base/tracing.h"
 
 namespace biopsy {
 
 class Monitor;
 class Target;
 
-struct TracingStatus {
-  bool available = false;
-  std::string why_not;                // and what would make it so
-  std::vector<std::string> sections;  // those that are on: "sched", "gc", "alloc"
-  std::string output;                 // where the trace goes, if it goes anywhere
-  std::optional<uint64_t> output_bytes;
-  std::optional<Duration> ends_in;
-  std::optional<uint64_t> max_bytes;
-  std::vector<std::string> notes;
-  Duration pause{};
-};
-
 struct TracingRequest {
   std::vector<std::string> sections;  // as typed; none for the runtime's default
-  std::string to;                     // an absolute path of ours; empty for the runtime's own choice
+  std::string to;  // an absolute path of ours; empty for the runtime's own choice
   bool may_replace_file = false;
   std::optional<Duration> lasts;
   std::optional<uint64_t> max_bytes;
