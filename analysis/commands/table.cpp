@@ -25,6 +25,7 @@ const std::vector<Command>& command_table() {
       tracing_off_command(),
       tracing_status_command(),
       tracing_record_command(),
+      tracing_report_command(),
 
       doctor_command(),
   };

@@ -2,6 +2,7 @@
 #include "commands/runtimes.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
+#include "crystal/trace/trace_reader.h"
 #include "fibers/usage/probe.h"
 #include "report/usage_report.h"
 
@@ -87,6 +88,12 @@ std::unique_ptr<Report> record(Invocation& invocation) {
   return measurement.report(std::move(usage));
 }
 
+std::unique_ptr<Report> report_file(Invocation& invocation) {
+  Measurement measurement(invocation);
+  return measurement.report(crystal::read_trace(invocation.arguments().operands().front(),
+                                                measurement.meter(), invocation.monitor()));
+}
+
 }  // namespace
 
 Command tracing_record_command() {
@@ -103,6 +110,22 @@ build, and Ruby, it samples 1,000 times a second with no stop.
                       options::kUnstripped, options::kMaxPause, options::kSkipCheck},
           .exports = {Format::kTimeline},
           .run = record};
+}
+
+Command tracing_report_command() {
+  return {.name = "tracing report",
+          .operands = "FILE",
+          .least_operands = 1,
+          .most_operands = 1,
+          .summary = "the same from a Crystal trace",
+          .details = R"(
+Reads a trace with the sched section, from `tracing on` or CRYSTAL_TRACE, as a
+stream: FILE may be of any size, compressed, or - for standard input.
+
+  biopsy tracing report /tmp/trace.log --by name)",
+          .options = {kBy, options::kCount, kTimeline},
+          .exports = {Format::kTimeline},
+          .run = report_file};
 }
 
 }  // namespace biopsy
