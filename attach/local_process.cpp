@@ -13,6 +13,7 @@
 #include "attach/copy_cost.h"
 #include "attach/machine.h"
 #include "attach/proc.h"
+#include "attach/proc_thread.h"
 #include "attach/refusal.h"
 #include "attach/regular_file.h"
 #include "attach/stub.h"
@@ -153,6 +154,14 @@ SampledRun LocalProcess::run_with(const Sampler& sampler, std::optional<Duration
   const std::exception_ptr failure = ticker.finish();
   if (failure && !has_ended()) std::rethrow_exception(failure);
   return {end, elapsed};
+}
+
+int LocalProcess::own_id_of_main_thread() const {
+  return proc::innermost_id(pid_);
+}
+
+std::unique_ptr<KernelThread> LocalProcess::watch_thread(int own_id) const {
+  return proc::watch_thread(pid_, own_id);
 }
 
 void LocalProcess::check_room(uint64_t bytes) const {

@@ -5,6 +5,7 @@
 
 #include "attach/descriptors.h"
 #include "attach/guardian/channel.h"
+#include "target/kernel_threads.h"
 #include "target/target.h"
 
 namespace biopsy {
@@ -12,7 +13,7 @@ namespace biopsy {
 class Ticker;
 
 // What every live process of this machine has in common, whoever traces it: memory and files.
-class LocalProcess : public Target {
+class LocalProcess : public Target, public KernelThreads {
  public:
   // Throws an Error that names the cause if the process is out of our reach.
   explicit LocalProcess(int pid);
@@ -34,6 +35,8 @@ class LocalProcess : public Target {
   bool let_run(Duration duration, Monitor& monitor) override;
   SampledRun run_with(const Sampler& sampler, std::optional<Duration> duration,
                       Monitor& monitor) override;
+  int own_id_of_main_thread() const override;
+  std::unique_ptr<KernelThread> watch_thread(int own_id) const override;
 
  protected:
   // One stretch of a run, which may end early, as when the ticker is done. Gives kElapsed unless

@@ -27,8 +27,9 @@ ThreadTop running_top(const Memory& code, const Memory& stack, const Registers& 
 // Whether a fiber that is at `top` has yet to run its first instruction.
 bool is_unstarted(const StackTop& top, Address stack_bottom);
 
-enum class SystemCall : uint8_t { kNone, kWaitForEvents, kOther };
+enum class SystemCall : uint8_t { kNone, kWaitForEvents, kWaitForLock, kWaitForSignal, kOther };
 
+SystemCall system_call_of(int64_t number);
 SystemCall system_call_of(const Registers& registers);
 
 }  // namespace biopsy::crystal

@@ -17,7 +17,7 @@ struct Parallel {
   static constexpr uint32_t kNext = 16, kName = 40, kGlobalQueue = 64, kSchedulers = 104;
 };
 struct Isolated {
-  static constexpr uint32_t kName = 48, kThread = 56, kFiber = 64, kEnqueued = 112;
+  static constexpr uint32_t kName = 48, kThread = 56, kFiber = 64, kEnqueued = 112, kWaiting = 113;
 };
 struct Scheduler {
   static constexpr uint32_t kName = 8, kContext = 16, kThread = 24, kLoop = 32, kGlobalQueue = 40,
@@ -172,6 +172,11 @@ class SchedulerReader {
 SchedulerSample sample_schedulers(const Memory& heap, const Layout& layout,
                                   const std::vector<Thread>& threads) {
   return SchedulerReader(heap, layout, threads).read();
+}
+
+bool waits_in_isolation(const Memory& heap, const Layout& layout, Address fiber) {
+  const Object context(heap, word_at(heap, fiber + layout.fiber.execution_context));
+  return context[Isolated::kFiber] == fiber && context.byte(Isolated::kWaiting) == 1;
 }
 
 }  // namespace biopsy::crystal

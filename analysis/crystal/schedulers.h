@@ -26,4 +26,7 @@ struct SchedulerSample {
 SchedulerSample sample_schedulers(const Memory& heap, const Layout& layout,
                                   const std::vector<Thread>& threads);
 
+// Whether the fiber has an execution context to itself, and has put its thread to sleep there.
+bool waits_in_isolation(const Memory& heap, const Layout& layout, Address fiber);
+
 }  // namespace biopsy::crystal

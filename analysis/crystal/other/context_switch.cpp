@@ -21,6 +21,10 @@ bool is_unstarted(const StackTop&, Address) {
   refuse();
 }
 
+SystemCall system_call_of(int64_t) {
+  refuse();
+}
+
 SystemCall system_call_of(const Registers&) {
   refuse();
 }

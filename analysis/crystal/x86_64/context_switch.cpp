@@ -63,13 +63,19 @@ bool is_unstarted(const StackTop& top, Address stack_bottom) {
   return top.after_call && stack_bottom - top.registers.stack_pointer() <= sizeof(uint64_t);
 }
 
-SystemCall system_call_of(const Registers& registers) {
+SystemCall system_call_of(int64_t number) {
   constexpr int64_t kEpollWait = 232, kEpollPwait = 281, kEpollPwait2 = 441;
-  const auto number = static_cast<int64_t>(registers.orig_rax);
+  constexpr int64_t kFutex = 202, kSignalSuspend = 130;
+  if (number == kFutex) return SystemCall::kWaitForLock;
+  if (number == kSignalSuspend) return SystemCall::kWaitForSignal;
   if (number == kEpollWait || number == kEpollPwait || number == kEpollPwait2) {
     return SystemCall::kWaitForEvents;
   }
   return number < 0 ? SystemCall::kNone : SystemCall::kOther;
+}
+
+SystemCall system_call_of(const Registers& registers) {
+  return system_call_of(static_cast<int64_t>(registers.orig_rax));
 }
 
 }  // namespace biopsy::crystal

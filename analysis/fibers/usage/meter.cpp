@@ -33,6 +33,17 @@ void UsageMeter::run(Index thread, Index fiber, Duration time) {
   enter(thread, Kind::kFiber, fiber, time);
 }
 
+void UsageMeter::hold(Index thread, Duration time) {
+  ThreadState& state = threads_[thread];
+  const Index running = state.running;
+  const Duration ran =
+      state.slice.kind == Kind::kFiber ? std::max(time - state.slice.start, Duration()) : Duration();
+  const Duration run_length = state.run_length + ran;
+  lose(thread, time);
+  state.running = running;
+  state.run_length = run_length;
+}
+
 void UsageMeter::make_runnable(Index fiber, Duration time) {
   if (!runnable_since_[fiber]) runnable_since_[fiber] = time;
 }

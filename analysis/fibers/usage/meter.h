@@ -46,6 +46,9 @@ class UsageMeter {
   // The thread has ended, or what it does is unknown.
   void lose(Index thread, Duration time) { enter(thread, Slice::Kind::kUnknown, 0, time); }
 
+  // The thread is kept off the CPU. That is nobody's time, but does not end a fiber's run.
+  void hold(Index thread, Duration time);
+
   // The fiber waits for a thread from `time` until it next runs.
   void make_runnable(Index fiber, Duration time);
 

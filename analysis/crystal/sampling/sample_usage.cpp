@@ -1,0 +1,197 @@
+#include "crystal/sampling/sample_usage.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "crystal/sampling/thread_watch.h"
+#include "crystal/schedulers.h"
+#include "crystal/symbolizer.h"
+#include "target/sampled_memory.h"
+
+namespace biopsy::crystal {
+namespace {
+
+using Doing = ThreadSight::Doing;
+using Index = UsageMeter::Index;
+
+// What one look may stand for. The rest of a longer gap is charged to nobody.
+constexpr Duration kLongestGap = std::chrono::milliseconds(4);
+
+// Shorter waits for a CPU are mostly for our own looks, and would only cut up the timeline.
+constexpr Duration kShortestWait = std::chrono::microseconds(200);
+
+// Run queues may be long, so reading them gets one part in so many of the time.
+constexpr int kQueueThrift = 50;
+
+Duration own_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+Modules modules_of(const Target& target, const std::string& symbols_file) {
+  Modules modules(target, target.recent_mappings());
+  if (!symbols_file.empty()) modules.use_symbols_file(symbols_file);
+  return modules;
+}
+
+class SamplingProbe : public UsageProbe {
+ public:
+  // The symbolizer opens the executable now, since the target may be gone by the end.
+  SamplingProbe(const Target& target, const std::string& symbols_file)
+      : target_(target),
+        modules_(modules_of(target, symbols_file)),
+        layout_(require_layout(target, modules_)),
+        watch_(target, modules_, layout_),
+        symbolizer_(modules_, *modules_.executable()) {}
+
+  void look(UsageMeter& meter, Duration now) override {
+    std::map<Index, Doing> seen;
+    bool is_stopped = false;
+    for (const ThreadSight& sight : watch_.look()) {
+      const Index thread = meter.thread(sight.id);
+      if (!sight.name.empty()) meter.usage().threads[thread].name = sight.name;
+      end_last_look(meter, thread, sight.waited_for_cpu, now);
+      enter(meter, thread, sight, now);
+      seen[thread] = sight.doing;
+      is_stopped = is_stopped || sight.doing == Doing::kStopped;
+    }
+    for (const auto& [thread, doing] : last_seen_) {
+      if (!seen.contains(thread)) meter.lose(thread, std::min(now, last_look_ + kLongestGap));
+    }
+    if (meter.usage().observations++ == 0) last_look_ = now;
+    unseen_ += std::max(now - last_look_ - kLongestGap, Duration());
+    if (!is_stopped) unqueued_ += std::min(now - last_look_, kLongestGap);
+    if (now >= next_queue_look_) look_at_queues(meter, now);
+    last_seen_ = std::move(seen);
+    last_look_ = now;
+  }
+
+  Usage finish(UsageMeter& meter, Duration now, Monitor& /*monitor*/) override {
+    for (const auto& [thread, doing] : last_seen_) end_last_look(meter, thread, {}, now);
+    Usage usage = std::move(meter).finish(now);
+    usage.method = Usage::Method::kSamples;
+    usage.source = target_.name();
+    usage.knows_collector = watch_.knows_collector();
+    usage.standard_library = symbolizer_.standard_library();
+    add_spawn_sites(usage);
+    add_notes(usage);
+    return usage;
+  }
+
+ private:
+  // What the last look saw lasted until `now`, less a wait for a CPU, and not through a long gap.
+  void end_last_look(UsageMeter& meter, Index thread, Duration waited, Duration now) {
+    const auto last = last_seen_.find(thread);
+    if (last == last_seen_.end()) return;
+    const bool has_waited = waited >= kShortestWait && last->second != Doing::kIdle;
+    const Duration end = has_waited ? now - waited : now;
+    if (has_waited) waited_ += std::min(waited, now);
+    if (end > last_look_ + kLongestGap) {
+      meter.lose(thread, last_look_ + kLongestGap);
+    } else if (has_waited) {
+      meter.hold(thread, end);
+    }
+  }
+
+  void enter(UsageMeter& meter, Index thread, const ThreadSight& sight, Duration now) {
+    switch (sight.doing) {
+      case Doing::kFiber: return meter.run(thread, index_of(meter, sight.fiber), now);
+      case Doing::kIdle: return meter.idle(thread, now);
+      case Doing::kCollecting: return meter.collect(thread, now);
+      case Doing::kStopped: return meter.hold(thread, now);
+      case Doing::kUnknown: return meter.lose(thread, now);
+    }
+  }
+
+  Index index_of(UsageMeter& meter, const FiberIdentity& fiber) {
+    FiberIdentity& known = at_address_[fiber.address];
+    if (known == fiber) return meter.fiber(fiber.address);
+    known = fiber;
+    meter.forget_fiber(fiber.address);
+    const Index index = meter.fiber(fiber.address);
+    meter.usage().fibers[index].name = fiber.name;
+    procs_.emplace_back(index, fiber.proc);
+    return index;
+  }
+
+  // The meter would count a fiber as waiting until it is seen to run, which a short run never is.
+  void look_at_queues(UsageMeter& meter, Duration now) {
+    const Duration start = own_cpu_time();
+    const Duration weight = std::exchange(unqueued_, {});
+    const CachedMemory heap(target_);
+    const SchedulerSample sample = sample_schedulers(heap, layout_, {});
+    knows_queues_ = knows_queues_ || sample.has_every_queue;
+    for (const SampledScheduler& scheduler : sample.schedulers) {
+      if (!scheduler.run_queue) continue;
+      for (const Address address : *scheduler.run_queue) {
+        const auto fiber = identify_fiber(heap, layout_.fiber, address);
+        if (!fiber) continue;
+        const Index index = index_of(meter, *fiber);
+        std::optional<Duration>& runnable = meter.usage().fibers[index].runnable;
+        runnable = runnable.value_or(Duration()) + weight;
+      }
+    }
+    next_queue_look_ = now + kQueueThrift * (own_cpu_time() - start);
+  }
+
+  void add_spawn_sites(Usage& usage) {
+    const Module& executable = *modules_.executable();
+    std::unordered_map<Address, Frame> sites;
+    for (const auto& [index, proc] : procs_) {
+      FiberUsage& fiber = usage.fibers[index];
+      if (knows_queues_ && !fiber.runnable) fiber.runnable = Duration();
+      if (proc == layout_.main_proc || executable.segment_at(proc) == nullptr) continue;
+      const auto [site, is_new] = sites.try_emplace(proc);
+      if (is_new) site->second = symbolizer_.site_of_block(proc);
+      fiber.spawned_at = site->second;
+    }
+  }
+
+  void add_notes(Usage& usage) const {
+    const auto is_unnamed = [](const FiberUsage& fiber) { return !fiber.name; };
+    const auto note = note_on_names(*modules_.executable(), usage.standard_library);
+    if (note && std::any_of(usage.fibers.begin(), usage.fibers.end(), is_unnamed)) {
+      usage.notes.push_back(*note);
+    }
+    const Duration notable = usage.duration / 20;
+    if (waited_ > notable) {
+      usage.notes.push_back(fmt::format("Threads waited {} for a CPU, which counts for no fiber.",
+                                        format_duration(waited_)));
+    }
+    if (unseen_ > notable) {
+      usage.notes.push_back(fmt::format("biopsy was kept from looking for {}, which is left out.",
+                                        format_duration(unseen_)));
+    }
+  }
+
+  const Target& target_;
+  Modules modules_;
+  Layout layout_;
+  ThreadWatch watch_;
+  Symbolizer symbolizer_;
+
+  std::unordered_map<Address, FiberIdentity> at_address_;
+  std::vector<std::pair<Index, Address>> procs_;
+  std::map<Index, Doing> last_seen_;  // by thread
+  Duration last_look_{};
+  Duration next_queue_look_{};
+  Duration unqueued_{};  // the time that the next look at the queues stands for
+  bool knows_queues_ = false;
+  Duration waited_{};
+  Duration unseen_{};
+};
+
+}  // namespace
+
+std::unique_ptr<UsageProbe> sample_usage(Target& target, const std::string& symbols_file,
+                                         Monitor& /*monitor*/) {
+  return std::make_unique<SamplingProbe>(target, symbols_file);
+}
+
+}  // namespace biopsy::crystal
