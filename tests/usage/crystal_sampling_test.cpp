@@ -11,6 +11,7 @@
 #include "crystal/sampling/sample_usage.h"
 #include "support/crystal_programs.h"
 #include "support/environment.h"
+#include "support/front_ends.h"
 
 namespace biopsy::test {
 namespace {
@@ -96,6 +97,27 @@ TEST_CASE("samples find work done two to one") {
     Duration runnable{};
     for (const FiberUsage& fiber : usage.fibers) runnable += fiber.runnable.value_or(0ns);
     CHECK(milliseconds(runnable) > all / 5);
+    program.send("still here\n");
+    CHECK(program.read_line() == "still here");
+  }
+}
+
+TEST_CASE("tracing record samples Crystal in the shell and in both debuggers") {
+  for (const Front front : kFronts) {
+    INFO(name_of(front));
+    Shares program(crystal_build("1.6-default")->of("shares"));
+    double two = 0, one = 0, all = 0;
+    while (all < 1200) {
+      const Outcome outcome = run_in(front, program.pid(), "tracing record -d 1500ms -q --json");
+      REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.out, outcome.err);
+      const Json report = Json::parse(outcome.out);
+      CHECK(report["method"].text() == "samples");
+      two += report["fibers"].where("name", "two")["active_ms"].number();
+      one += report["fibers"].where("name", "one")["active_ms"].number();
+      all += report["active_ms"].number();
+    }
+    CHECK(std::abs(100 * two / all - 66) <= 3);
+    CHECK(std::abs(100 * one / all - 33) <= 3);
     program.send("still here\n");
     CHECK(program.read_line() == "still here");
   }

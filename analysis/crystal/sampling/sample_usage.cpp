@@ -101,11 +101,16 @@ class SamplingProbe : public UsageProbe {
 
   void enter(UsageMeter& meter, Index thread, const ThreadSight& sight, Duration now) {
     switch (sight.doing) {
-      case Doing::kFiber: return meter.run(thread, index_of(meter, sight.fiber), now);
-      case Doing::kIdle: return meter.idle(thread, now);
-      case Doing::kCollecting: return meter.collect(thread, now);
-      case Doing::kStopped: return meter.hold(thread, now);
-      case Doing::kUnknown: return meter.lose(thread, now);
+      case Doing::kFiber:
+        return meter.run(thread, index_of(meter, sight.fiber), now);
+      case Doing::kIdle:
+        return meter.idle(thread, now);
+      case Doing::kCollecting:
+        return meter.collect(thread, now);
+      case Doing::kStopped:
+        return meter.hold(thread, now);
+      case Doing::kUnknown:
+        return meter.lose(thread, now);
     }
   }
 

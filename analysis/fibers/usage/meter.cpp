@@ -36,8 +36,9 @@ void UsageMeter::run(Index thread, Index fiber, Duration time) {
 void UsageMeter::hold(Index thread, Duration time) {
   ThreadState& state = threads_[thread];
   const Index running = state.running;
-  const Duration ran =
-      state.slice.kind == Kind::kFiber ? std::max(time - state.slice.start, Duration()) : Duration();
+  const Duration ran = state.slice.kind == Kind::kFiber
+                           ? std::max(time - state.slice.start, Duration())
+                           : Duration();
   const Duration run_length = state.run_length + ran;
   lose(thread, time);
   state.running = running;
