@@ -42,13 +42,14 @@ Modules modules_of(const Target& target, const std::string& symbols_file) {
 
 class SamplingProbe : public UsageProbe {
  public:
-  // The symbolizer opens the executable now, since the target may be gone by the end.
+  // The executable is found and opened now, since the target may be gone by the end.
   SamplingProbe(const Target& target, const std::string& symbols_file)
       : target_(target),
         modules_(modules_of(target, symbols_file)),
         layout_(require_layout(target, modules_)),
+        executable_(*modules_.executable()),
         watch_(target, modules_, layout_),
-        symbolizer_(modules_, *modules_.executable()) {}
+        symbolizer_(modules_, executable_) {}
 
   void look(UsageMeter& meter, Duration now) override {
     std::map<Index, Doing> seen;
@@ -146,12 +147,11 @@ class SamplingProbe : public UsageProbe {
   }
 
   void add_spawn_sites(Usage& usage) {
-    const Module& executable = *modules_.executable();
     std::unordered_map<Address, Frame> sites;
     for (const auto& [index, proc] : procs_) {
       FiberUsage& fiber = usage.fibers[index];
       if (knows_queues_ && !fiber.runnable) fiber.runnable = Duration();
-      if (proc == layout_.main_proc || executable.segment_at(proc) == nullptr) continue;
+      if (proc == layout_.main_proc || executable_.segment_at(proc) == nullptr) continue;
       const auto [site, is_new] = sites.try_emplace(proc);
       if (is_new) site->second = symbolizer_.site_of_block(proc);
       fiber.spawned_at = site->second;
@@ -160,7 +160,7 @@ class SamplingProbe : public UsageProbe {
 
   void add_notes(Usage& usage) const {
     const auto is_unnamed = [](const FiberUsage& fiber) { return !fiber.name; };
-    const auto note = note_on_names(*modules_.executable(), usage.standard_library);
+    const auto note = note_on_names(executable_, usage.standard_library);
     if (note && std::any_of(usage.fibers.begin(), usage.fibers.end(), is_unnamed)) {
       usage.notes.push_back(*note);
     }
@@ -178,6 +178,7 @@ class SamplingProbe : public UsageProbe {
   const Target& target_;
   Modules modules_;
   Layout layout_;
+  const Module& executable_;
   ThreadWatch watch_;
   Symbolizer symbolizer_;
 
