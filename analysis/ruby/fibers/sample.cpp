@@ -84,33 +84,6 @@ void sample_frames(const Objects& objects, Address context, SampledFiber& fiber)
   }
 }
 
-SampledThread sample_thread(const Objects& objects, Address address) {
-  constexpr uint32_t kPendingInterrupt = 2;
-  const Layout& at = objects.layout();
-  const Address context = objects.pointer(address, at.thread_context);
-  SampledThread thread{
-      .address = address,
-      .object = objects.pointer(address, at.thread_self),
-      .name = objects.pointer(address, at.thread_name),
-      .proc = objects.pointer(address, at.thread_proc),
-      .scheduler = objects.pointer(address, at.thread_scheduler),
-      .fiber = context - at.fiber_context,
-      .root_fiber = objects.pointer(address, at.thread_root_fiber),
-      .status = static_cast<ThreadStatus>(objects.number<uint8_t>(address, at.thread_status) & 3),
-      .is_outside_gvl = objects.number(address, at.thread_blocking_region) != 0,
-      .awaited_mutex = objects.pointer(address, at.thread_locking_mutex)};
-  if (!thread.root_fiber) thread.root_fiber = thread.fiber;
-  if (thread.scheduler == Address(at.nil)) thread.scheduler = {};
-  try {
-    thread.is_interrupted =
-        (objects.number<uint32_t>(context, at.context_interrupts) & kPendingInterrupt) != 0;
-    if (thread.awaited_mutex) thread.mutex_owner = owner_of_mutex(objects, thread.awaited_mutex);
-  } catch (const Error&) {
-    thread.is_interrupted = true;  // so that nothing is concluded from its wait
-  }
-  return thread;
-}
-
 // A pthread_t is the thread pointer of its kernel thread.
 void add_native(const Objects& objects, const std::unordered_map<Address, const Thread*>& natives,
                 SampledThread& thread) {
@@ -164,6 +137,42 @@ MutexOwner owner_of_mutex(const Objects& objects, Address mutex) {
           .thread = objects.pointer(data, at.mutex_thread)};
 }
 
+SampledThread sample_thread(const Objects& objects, Address address) {
+  constexpr uint32_t kPendingInterrupt = 2;
+  const Layout& at = objects.layout();
+  const Address context = objects.pointer(address, at.thread_context);
+  SampledThread thread{
+      .address = address,
+      .object = objects.pointer(address, at.thread_self),
+      .name = objects.pointer(address, at.thread_name),
+      .proc = objects.pointer(address, at.thread_proc),
+      .scheduler = objects.pointer(address, at.thread_scheduler),
+      .fiber = context - at.fiber_context,
+      .root_fiber = objects.pointer(address, at.thread_root_fiber),
+      .status = static_cast<ThreadStatus>(objects.number<uint8_t>(address, at.thread_status) & 3),
+      .is_outside_gvl = objects.number(address, at.thread_blocking_region) != 0,
+      .awaited_mutex = objects.pointer(address, at.thread_locking_mutex)};
+  if (!thread.root_fiber) thread.root_fiber = thread.fiber;
+  if (thread.scheduler == Address(at.nil)) thread.scheduler = {};
+  try {
+    thread.is_interrupted =
+        (objects.number<uint32_t>(context, at.context_interrupts) & kPendingInterrupt) != 0;
+    if (thread.awaited_mutex) thread.mutex_owner = owner_of_mutex(objects, thread.awaited_mutex);
+  } catch (const Error&) {
+    thread.is_interrupted = true;  // so that nothing is concluded from its wait
+  }
+  return thread;
+}
+
+bool list_ractors(const Objects& objects, Address vm, std::vector<Address>& ractors) {
+  const Layout& at = objects.layout();
+  if (at.vm_ractors != kAbsent) {
+    return walk_list(objects.memory(), vm + at.vm_ractors, at.ractor_node, ractors);
+  }
+  ractors.push_back(vm);
+  return true;
+}
+
 ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<Thread>& stopped) {
   const Layout& at = objects.layout();
   std::unordered_map<Address, const Thread*> natives;
@@ -171,11 +180,7 @@ ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<
 
   ThreadList list;
   std::vector<Address> ractors;
-  if (at.vm_ractors == kAbsent) {
-    ractors.push_back(vm);
-  } else if (!walk_list(objects.memory(), vm + at.vm_ractors, at.ractor_node, ractors)) {
-    list.is_damaged = true;
-  }
+  list.is_damaged = !list_ractors(objects, vm, ractors);
   std::unordered_set<Address> seen;
   for (size_t ractor = 0; ractor < ractors.size() && seen.size() < kMostListed; ++ractor) {
     std::vector<Address> threads;

@@ -68,6 +68,12 @@ struct ThreadList {
   bool is_damaged = false;
 };
 
+// False if the list is damaged. Before Ruby 3.0, the VM stands for the one Ractor.
+bool list_ractors(const Objects& objects, Address vm, std::vector<Address>& ractors);
+
+// What the thread's own struct says, without its Ractor or its kernel thread.
+SampledThread sample_thread(const Objects& objects, Address address);
+
 // `stopped` may be empty, to count the threads of a target that runs.
 ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<Thread>& stopped);
 

@@ -1,0 +1,98 @@
+#include "ruby/sampling/native_work.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <utility>
+
+namespace biopsy::ruby {
+namespace {
+
+using State = WatchedThread::State;
+using std::chrono::milliseconds;
+
+constexpr size_t kMostAccounts = 512;  // each takes a descriptor
+constexpr Duration kAskEvery = milliseconds(8);
+constexpr Duration kLeastPayment = milliseconds(1);
+
+// A holder of the GVL that waits for a processor runs up a debt, which must not hide later work.
+constexpr Duration kMostDebt = milliseconds(10);
+
+}  // namespace
+
+// The target's /proc could be that of another PID namespace, where the id is a stranger's.
+Descriptor NativeWork::open_statistics(int kernel_id) const try {
+  const std::string folder = fmt::format("/proc/{0}/task/{0}/", kernel_id);
+  std::array<uint64_t, 128> auxiliary{};
+  const Descriptor file = target_.open_path(folder + "auxv");
+  if (!file || pread(file.number(), auxiliary.data(), sizeof auxiliary, 0) <= 0 ||
+      std::count(auxiliary.begin(), auxiliary.end(), target_.entry_point().value()) == 0) {
+    return {};
+  }
+  return target_.open_path(folder + "schedstat");
+} catch (const Error&) {
+  return {};
+}
+
+void NativeWork::ask_kernel(Account& account, Duration now) {
+  const Duration since = now - std::exchange(account.asked_at, now);
+  if (!account.used) {
+    account.statistics = open_statistics(account.kernel_id);
+    if (!account.statistics) {
+      has_missed_ = true;
+      account.asked_at = Duration::max() / 2;
+      return;
+    }
+  }
+  std::array<char, 32> text{};
+  int64_t nanoseconds = 0;
+  if (pread(account.statistics.number(), text.data(), text.size(), 0) <= 0 ||
+      std::from_chars(text.begin(), text.end(), nanoseconds).ec != std::errc()) {
+    return;
+  }
+  const Duration used = std::chrono::nanoseconds(nanoseconds);
+  const Duration gained = used - account.used.value_or(used);
+  account.balance = account.used ? std::clamp(account.balance + gained, -kMostDebt,
+                                              std::max(since, Duration()) + kAskEvery)
+                                 : Duration();
+  account.used = used;
+}
+
+void NativeWork::update(const std::map<Address, WatchedThread>& threads, Duration now,
+                        Duration elapsed) {
+  Account* most_due = nullptr;
+  for (const auto& [address, thread] : threads) {
+    const bool is_outside = thread.state == State::kOutsideGvl;
+    auto found = accounts_.find(thread.number);
+    if (found == accounts_.end()) {
+      if (!is_outside) continue;
+      if (thread.kernel_id == 0 || accounts_.size() >= kMostAccounts) {
+        has_missed_ = true;
+        continue;
+      }
+      found = accounts_.emplace(thread.number, Account{.kernel_id = thread.kernel_id}).first;
+    }
+    Account& account = found->second;
+    if (account.kernel_id != thread.kernel_id) {  // an M:N thread has moved
+      accounts_.erase(found);
+      continue;
+    }
+    account.seen_at = now;
+    if (account.was_charged) account.balance -= elapsed;
+    account.computes = is_outside && account.balance >= kLeastPayment;
+    account.was_charged = account.computes || thread.state == State::kRunning;
+    if (most_due == nullptr || account.asked_at < most_due->asked_at) most_due = &account;
+  }
+  if (most_due != nullptr && now - most_due->asked_at >= kAskEvery) ask_kernel(*most_due, now);
+  std::erase_if(accounts_, [&](const auto& entry) { return entry.second.seen_at != now; });
+}
+
+bool NativeWork::computes(const WatchedThread& thread) const {
+  const auto found = accounts_.find(thread.number);
+  return found != accounts_.end() && found->second.computes;
+}
+
+}  // namespace biopsy::ruby

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "ruby/sampling/thread_watcher.h"
+
+namespace biopsy::ruby {
+
+// Tells C code that computes without the GVL from C code that is blocked, which look the same in
+// Ruby's memory. The processor time that the kernel has counted for a thread, less the time for
+// which it held the GVL, is paid out to it while it is outside the GVL.
+class NativeWork {
+ public:
+  explicit NativeWork(const Target& target) : target_(target) {}
+
+  // Once a look. It asks the kernel about one thread at most.
+  void update(const std::map<Address, WatchedThread>& threads, Duration now, Duration elapsed);
+
+  bool computes(const WatchedThread& thread) const;
+
+  // Whether the kernel could not be asked about some thread that was outside the GVL.
+  bool has_missed() const { return has_missed_; }
+
+ private:
+  struct Account {
+    int kernel_id = 0;
+    Descriptor statistics;
+    std::optional<Duration> used;
+    Duration asked_at{};
+    Duration balance{};
+    Duration seen_at{};
+    bool was_charged = false;
+    bool computes = false;
+  };
+
+  Descriptor open_statistics(int kernel_id) const;
+  void ask_kernel(Account& account, Duration now);
+
+  const Target& target_;
+  std::map<uint64_t, Account> accounts_;  // by the thread's number
+  bool has_missed_ = false;
+};
+
+}  // namespace biopsy::ruby
