@@ -10,6 +10,7 @@
 #include "ruby/live/dump_heap.h"
 #include "ruby/live/interpreter.h"
 #include "ruby/live/objspace.h"
+#include "ruby/sampling/sample_usage.h"
 
 namespace biopsy {
 namespace {
@@ -21,6 +22,7 @@ const Runtime kRuntimes[] = {
         .identify = ruby::identify,
         .dump_heap = ruby::dump_heap,
         .read_fibers = ruby::read_fibers,
+        .sample_usage = ruby::sample_usage,
     },
     {
         .name = "Crystal",

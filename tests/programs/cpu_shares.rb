@@ -6,11 +6,17 @@ def now
   Process.clock_gettime(Process::CLOCK_MONOTONIC)
 end
 
-# Returns how long it really took. It allocates nothing, so the collector stays out of it.
+# Returns how long it really took, without the long stop in which a debugger attaches.
+# It allocates nothing, so the collector stays out of it.
 def spin(seconds)
-  start = now
-  nil while now - start < seconds
-  now - start
+  spent = 0.0
+  last = now
+  while spent < seconds
+    step = now - last
+    last += step
+    spent += step if step < 0.1
+  end
+  spent
 end
 
 # The heavy one makes up for whatever the machine's load has added to the light one's turns.

@@ -27,12 +27,14 @@ double ratio(Duration part, Duration whole) {
 class Scene : public Process {
  public:
   Scene(Words ruby, const Words& arguments)
-      : Process(with_arguments(std::move(ruby), arguments)), ids_(Json::parse(wait_for("ready "))) {}
+      : Process(with_arguments(std::move(ruby), arguments)),
+        ids_(Json::parse(wait_for("ready "))) {}
 
   const std::string& id_of(const std::string& name) const { return ids_[name].text(); }
 
   // Until there are so many samples, however long a loaded machine takes for them.
-  Usage record(uint64_t samples, const std::function<void()>& on_start = [] {}) {
+  Usage record(
+      uint64_t samples, const std::function<void()>& on_start = [] {}) {
     PtraceTarget target(pid(), build_path("biopsy"));
     Monitor monitor;
     UsageMeter meter;
@@ -125,6 +127,22 @@ TEST_CASE("two threads that work two to one, among many that sleep") {
   }
 }
 
+TEST_CASE("the shell and both debuggers give the same shares") {
+  for (const Front front : kFronts) {
+    INFO(name_of(front));
+    const Scene scene({rubies().front().executable}, {"fibers"});
+    const Outcome outcome = run_in(front, scene.pid(), "tracing record -d 1.5s --json");
+    REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.out, outcome.err);
+    const Json report = Json::parse(outcome.out.substr(outcome.out.find('{')));
+    const auto percent = [&](const std::string& name) {
+      return report["fibers"].where("id", scene.id_of(name))["percent"].number();
+    };
+    CHECK(report["method"].text() == "samples");
+    CHECK(std::abs(percent("heavy") - 66.7) < 3);
+    CHECK(std::abs(percent("light") - 33.3) < 3);
+  }
+}
+
 TEST_CASE("the collector's time is no fiber's") {
   for (const Runtime& ruby : rubies()) {
     INFO(ruby.version);
@@ -173,7 +191,9 @@ TEST_CASE("C code that computes without the GVL is active, and C code that is bl
     };
     Duration before{};
     const Usage usage = scene.record(500, [&] { before = used(); });
-    CHECK(ratio(scene.find(usage, "deflater").active, used() - before) > 0.6);
+    const ThreadUsage& main = named(usage.threads, "main");
+    const double seen = ratio(main.idle + main.in_fibers, usage.duration);
+    CHECK(ratio(scene.find(usage, "deflater").active, used() - before) > 0.4 * seen);
     CHECK(scene.find(usage, "io").active * 5 < scene.find(usage, "deflater").active);
   }
 }

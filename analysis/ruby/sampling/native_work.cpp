@@ -16,10 +16,12 @@ using std::chrono::milliseconds;
 
 constexpr size_t kMostAccounts = 512;  // each takes a descriptor
 constexpr Duration kAskEvery = milliseconds(8);
-constexpr Duration kLeastPayment = milliseconds(1);
+
+// A smaller balance is the noise of sampling.
+constexpr Duration kLeastPayment = milliseconds(5);
 
 // A holder of the GVL that waits for a processor runs up a debt, which must not hide later work.
-constexpr Duration kMostDebt = milliseconds(10);
+constexpr Duration kMostDebt = milliseconds(30);
 
 }  // namespace
 
@@ -54,7 +56,8 @@ void NativeWork::ask_kernel(Account& account, Duration now) {
     return;
   }
   const Duration used = std::chrono::nanoseconds(nanoseconds);
-  const Duration gained = used - account.used.value_or(used);
+  const Duration unseen = std::exchange(account.unseen, {});
+  const Duration gained = std::max(used - account.used.value_or(used) - unseen, Duration());
   account.balance = account.used ? std::clamp(account.balance + gained, -kMostDebt,
                                               std::max(since, Duration()) + kAskEvery)
                                  : Duration();
@@ -82,12 +85,17 @@ void NativeWork::update(const std::map<Address, WatchedThread>& threads, Duratio
     }
     account.seen_at = now;
     if (account.was_charged) account.balance -= elapsed;
-    account.computes = is_outside && account.balance >= kLeastPayment;
+    account.computes =
+        is_outside && account.balance > (account.computes ? Duration() : kLeastPayment);
     account.was_charged = account.computes || thread.state == State::kRunning;
     if (most_due == nullptr || account.asked_at < most_due->asked_at) most_due = &account;
   }
   if (most_due != nullptr && now - most_due->asked_at >= kAskEvery) ask_kernel(*most_due, now);
   std::erase_if(accounts_, [&](const auto& entry) { return entry.second.seen_at != now; });
+}
+
+void NativeWork::skip(Duration gap) {
+  for (auto& [number, account] : accounts_) account.unseen += gap;
 }
 
 bool NativeWork::computes(const WatchedThread& thread) const {

@@ -16,6 +16,9 @@ class NativeWork {
   // Once a look. It asks the kernel about one thread at most.
   void update(const std::map<Address, WatchedThread>& threads, Duration now, Duration elapsed);
 
+  // Nobody looked for so long, so whatever time was used then may have been used with the GVL.
+  void skip(Duration gap);
+
   bool computes(const WatchedThread& thread) const;
 
   // Whether the kernel could not be asked about some thread that was outside the GVL.
@@ -27,6 +30,7 @@ class NativeWork {
     Descriptor statistics;
     std::optional<Duration> used;
     Duration asked_at{};
+    Duration unseen{};  // since then
     Duration balance{};
     Duration seen_at{};
     bool was_charged = false;

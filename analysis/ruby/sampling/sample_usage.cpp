@@ -58,6 +58,7 @@ class SampledUsage : public UsageProbe {
     Duration seen_at{};
     std::optional<Address> name;  // the String that was read last
     std::optional<Index> root_fiber;
+    std::optional<Index> running;  // also through a gap
   };
 
   SampledUsage(const Target& target, const Modules& modules)
@@ -74,6 +75,7 @@ class SampledUsage : public UsageProbe {
     Duration elapsed = now - last_look_.value_or(now);
     if (elapsed > kLongestGap) {
       unseen_ += elapsed - kUsualGap;
+      native_work_.skip(elapsed - kUsualGap);
       elapsed = kUsualGap;
       for (const auto& [number, row] : rows_) meter.lose(row.index, *last_look_ + elapsed);
     }
@@ -92,22 +94,33 @@ class SampledUsage : public UsageProbe {
     if (runs && watcher_.is_collecting()) {
       meter.collect(row.index, now);
     } else if (runs || native_work_.computes(thread)) {
-      fiber ? meter.run(row.index, *fiber, now) : meter.lose(row.index, now);
+      fiber ? run(meter, row, *fiber, now) : meter.lose(row.index, now);
     } else if (thread.state == State::kUnknown) {
       meter.lose(row.index, now);
     } else {
       meter.idle(row.index, now);
+      row.running.reset();
       if (fiber && thread.state == State::kRunnable) runnable_.push_back(*fiber);
     }
   }
 
-  // A row is one of Ruby's threads. Under M:N it shows the kernel thread that it was last on.
+  // Losing sight of a fiber for a while is no switch.
+  static void run(UsageMeter& meter, Row& row, Index fiber, Duration now) {
+    uint64_t& switches = meter.usage().fibers[fiber].switches;
+    const uint64_t before = switches;
+    meter.run(row.index, fiber, now);
+    if (row.running == fiber) switches = before;
+    row.running = fiber;
+  }
+
+  // A row is one of Ruby's threads. It shows the kernel thread that it was last on, if any.
   Row& row_of(UsageMeter& meter, const WatchedThread& thread) {
     const auto [entry, is_new] = rows_.try_emplace(thread.number);
     Row& row = entry->second;
     if (is_new) row.index = meter.thread(thread.number);
     ThreadUsage& shown = meter.usage().threads[row.index];
-    if (is_new || thread.kernel_id != 0) shown.id = thread.kernel_id;
+    if (is_new) shown.id = thread.object.value();
+    if (thread.kernel_id != 0) shown.id = thread.kernel_id;
     if (row.name != thread.name && thread.state != State::kUnknown) try {
         shown.name = Objects(target_, roots_.layout).string(thread.name);
         if (shown.name.empty() && thread.is_main) shown.name = "main";

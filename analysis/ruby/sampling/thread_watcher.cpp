@@ -30,16 +30,15 @@ std::optional<FiberIdentity> identify(const Objects& objects, Address thread, Ad
       objects.pointer(context, at.context_thread) != thread) {
     return std::nullopt;
   }
-  FiberIdentity identity{
-      .id = is_root ? objects.pointer(thread, at.thread_self)
-                    : objects.pointer(fiber, at.fiber_self),
-      .address = fiber,
-      .context = context,
-      .thread = thread,
-      .proc = is_root ? objects.pointer(thread, at.thread_proc)
-                      : objects.pointer(fiber, at.fiber_proc),
-      .serial = objects.number(context, at.context_serial),
-      .is_root = is_root};
+  FiberIdentity identity{.id = is_root ? objects.pointer(thread, at.thread_self)
+                                       : objects.pointer(fiber, at.fiber_self),
+                         .address = fiber,
+                         .context = context,
+                         .thread = thread,
+                         .proc = is_root ? objects.pointer(thread, at.thread_proc)
+                                         : objects.pointer(fiber, at.fiber_proc),
+                         .serial = objects.number(context, at.context_serial),
+                         .is_root = is_root};
   if (!identity.id) return std::nullopt;
   if (objects.type_of(identity.proc) == ValueType::kData) {
     identity.code = objects.pointer(objects.data(identity.proc), at.block_iseq);

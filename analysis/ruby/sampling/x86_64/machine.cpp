@@ -26,11 +26,11 @@ bool consume_number(std::string_view& code, T& number) {
 std::optional<CollectorFlag> match(std::string_view code) {
   int32_t objspace = 0;
   int8_t byte = 0;
-  const bool matches =
-      consume(code, "\x48\x8b\x80") && consume_number(code, objspace) &&
-      (consume(code, "\x0f\xb6\x40") || consume(code, "\x8b\x40")) && consume_number(code, byte) &&
-      (consume(code, "\xc0\xe8\x05") || consume(code, "\xc1\xe8\x05")) &&
-      consume(code, "\x83\xe0\x01");
+  const bool matches = consume(code, "\x48\x8b\x80") && consume_number(code, objspace) &&
+                       (consume(code, "\x0f\xb6\x40") || consume(code, "\x8b\x40")) &&
+                       consume_number(code, byte) &&
+                       (consume(code, "\xc0\xe8\x05") || consume(code, "\xc1\xe8\x05")) &&
+                       consume(code, "\x83\xe0\x01");
   if (!matches) return std::nullopt;
   return CollectorFlag{.objspace = objspace, .byte = byte, .mask = 1 << 5};
 }
