@@ -122,7 +122,7 @@ std::vector<CrystalBuild> crystal_builds() {
 std::optional<CrystalBuild> crystal_build(const std::string& name) {
   for (const CrystalBuild& build : installed_builds()) {
     if (build.name() == name) return build;
-    for (const char* kind : {"tracing", "tracing-release"}) {
+    for (const char* kind : {"tracing", "tracing-release", "tracing-mt"}) {
       const CrystalBuild tracing{build.version, kind, build.compiler};
       if (build.version != "1.6" && tracing.name() == name) return tracing;
     }

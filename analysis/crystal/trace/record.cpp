@@ -148,7 +148,7 @@ void skip_lookalikes(TraceEvent& event) {
 }
 
 void parse_subject(TraceEvent& event) {
-  if (!split_at_fiber(event.current.name, event.subject)) return;
+  if (event.current.address == 0 || !split_at_fiber(event.current.name, event.subject)) return;
   skip_lookalikes(event);
   event.current.is_name_exact = true;
   event.subject.is_name_exact = !event.is_cut;

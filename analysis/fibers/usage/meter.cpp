@@ -7,6 +7,22 @@ namespace biopsy {
 
 using Kind = Slice::Kind;
 
+namespace {
+
+// Only the times of a damaged trace can reach the limit.
+void add(Duration& total, Duration length) {
+  total += std::min(length, Duration::max() - total);
+}
+
+void end_wait(FiberUsage& fiber, std::optional<Duration>& since, Duration time) {
+  if (!since) return;
+  if (!fiber.runnable) fiber.runnable = Duration();
+  add(*fiber.runnable, std::max(time - *since, Duration()));
+  since.reset();
+}
+
+}  // namespace
+
 UsageMeter::Index UsageMeter::thread(uint64_t id) {
   const auto [entry, is_new] = thread_indexes_.try_emplace(id, threads_.size());
   if (is_new) {
@@ -26,10 +42,7 @@ UsageMeter::Index UsageMeter::fiber(Address id) {
 }
 
 void UsageMeter::run(Index thread, Index fiber, Duration time) {
-  if (const std::optional<Duration> since = std::exchange(runnable_since_[fiber], std::nullopt)) {
-    std::optional<Duration>& runnable = usage_.fibers[fiber].runnable;
-    runnable = runnable.value_or(Duration()) + std::max(time - *since, Duration());
-  }
+  end_wait(usage_.fibers[fiber], runnable_since_[fiber], time);
   enter(thread, Kind::kFiber, fiber, time);
 }
 
@@ -54,17 +67,18 @@ void UsageMeter::enter(Index thread, Kind kind, Index fiber, Duration time) {
   Slice& slice = state.slice;
   if (kind == slice.kind && fiber == slice.fiber) return;
   if (slice.kind != Kind::kUnknown) time = std::max(time, slice.start);
-  start_ = std::min(start_.value_or(time), time);
+  if (slice.kind == Kind::kUnknown) start_ = std::min(start_.value_or(time), time);
 
   slice.length = time - slice.start;
   ThreadUsage& totals = usage_.threads[thread];
-  if (slice.kind == Kind::kIdle) totals.idle += slice.length;
-  if (slice.kind == Kind::kCollector) totals.collecting += slice.length;
+  if (slice.kind == Kind::kIdle) add(totals.idle, slice.length);
+  if (slice.kind == Kind::kCollector) add(totals.collecting, slice.length);
   if (slice.kind == Kind::kFiber) {
     FiberUsage& ran = usage_.fibers[slice.fiber];
-    totals.in_fibers += slice.length;
-    ran.active += slice.length;
-    ran.longest_run = std::max(ran.longest_run, state.run_length += slice.length);
+    add(totals.in_fibers, slice.length);
+    add(ran.active, slice.length);
+    add(state.run_length, slice.length);
+    ran.longest_run = std::max(ran.longest_run, state.run_length);
   }
   if (on_slice_ && slice.kind != Kind::kUnknown && slice.length > Duration()) on_slice_(slice);
 
@@ -80,9 +94,7 @@ void UsageMeter::enter(Index thread, Kind kind, Index fiber, Duration time) {
 Usage UsageMeter::finish(Duration end) && {
   for (Index thread = 0; thread < threads_.size(); ++thread) lose(thread, end);
   for (Index fiber = 0; fiber < runnable_since_.size(); ++fiber) {
-    if (!runnable_since_[fiber]) continue;
-    std::optional<Duration>& runnable = usage_.fibers[fiber].runnable;
-    runnable = runnable.value_or(Duration()) + std::max(end - *runnable_since_[fiber], Duration());
+    end_wait(usage_.fibers[fiber], runnable_since_[fiber], end);
   }
   usage_.duration = std::max(end - start_.value_or(end), Duration());
   return std::move(usage_);
