@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <string_view>
 #include <utility>
 
 namespace biopsy::ruby {
@@ -14,7 +15,7 @@ namespace {
 using State = WatchedThread::State;
 using std::chrono::milliseconds;
 
-constexpr size_t kMostAccounts = 512;  // each takes a descriptor
+constexpr size_t kMostAccounts = 400;  // each takes a descriptor or two
 constexpr Duration kAskEvery = milliseconds(8);
 
 // A smaller balance is the noise of sampling.
@@ -26,7 +27,7 @@ constexpr Duration kMostDebt = milliseconds(30);
 }  // namespace
 
 // The target's /proc could be that of another PID namespace, where the id is a stranger's.
-Descriptor NativeWork::open_statistics(int kernel_id) const try {
+Descriptor NativeWork::open_task_file(int kernel_id, const char* name) const try {
   const std::string folder = fmt::format("/proc/{0}/task/{0}/", kernel_id);
   std::array<uint64_t, 128> auxiliary{};
   const Descriptor file = target_.open_path(folder + "auxv");
@@ -34,15 +35,25 @@ Descriptor NativeWork::open_statistics(int kernel_id) const try {
       std::count(auxiliary.begin(), auxiliary.end(), target_.entry_point().value()) == 0) {
     return {};
   }
-  return target_.open_path(folder + "schedstat");
+  return target_.open_path(folder + name);
 } catch (const Error&) {
   return {};
+}
+
+// The state follows the thread's name, which is in brackets and may hold any character.
+bool NativeWork::is_awake(Account& account) const {
+  if (!account.status) account.status = open_task_file(account.kernel_id, "stat");
+  std::array<char, 64> buffer{};
+  const ssize_t size = pread(account.status.number(), buffer.data(), buffer.size(), 0);
+  const std::string_view text(buffer.data(), std::max<ssize_t>(size, 0));
+  const size_t bracket = text.rfind(')');
+  return bracket != std::string_view::npos && text.substr(bracket).starts_with(") R");
 }
 
 void NativeWork::ask_kernel(Account& account, Duration now) {
   const Duration since = now - std::exchange(account.asked_at, now);
   if (!account.used) {
-    account.statistics = open_statistics(account.kernel_id);
+    account.statistics = open_task_file(account.kernel_id, "schedstat");
     if (!account.statistics) {
       has_missed_ = true;
       account.asked_at = Duration::max() / 2;
@@ -85,8 +96,9 @@ void NativeWork::update(const std::map<Address, WatchedThread>& threads, Duratio
     }
     account.seen_at = now;
     if (account.was_charged) account.balance -= elapsed;
-    account.computes =
-        is_outside && account.balance > (account.computes ? Duration() : kLeastPayment);
+    account.computes = is_outside &&
+                       account.balance > (account.computes ? Duration() : kLeastPayment) &&
+                       is_awake(account);
     account.was_charged = account.computes || thread.state == State::kRunning;
     if (most_due == nullptr || account.asked_at < most_due->asked_at) most_due = &account;
   }

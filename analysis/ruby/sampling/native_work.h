@@ -8,12 +8,12 @@ namespace biopsy::ruby {
 
 // Tells C code that computes without the GVL from C code that is blocked, which look the same in
 // Ruby's memory. The processor time that the kernel has counted for a thread, less the time for
-// which it held the GVL, is paid out to it while it is outside the GVL.
+// which it held the GVL, is paid out to it while it is awake outside the GVL.
 class NativeWork {
  public:
   explicit NativeWork(const Target& target) : target_(target) {}
 
-  // Once a look. It asks the kernel about one thread at most.
+  // Once a look. It reads one thread's time at most, and the state of those that are owed some.
   void update(const std::map<Address, WatchedThread>& threads, Duration now, Duration elapsed);
 
   // Nobody looked for so long, so whatever time was used then may have been used with the GVL.
@@ -28,6 +28,7 @@ class NativeWork {
   struct Account {
     int kernel_id = 0;
     Descriptor statistics;
+    Descriptor status;  // opened once there is something to pay
     std::optional<Duration> used;
     Duration asked_at{};
     Duration unseen{};  // since then
@@ -37,7 +38,8 @@ class NativeWork {
     bool computes = false;
   };
 
-  Descriptor open_statistics(int kernel_id) const;
+  Descriptor open_task_file(int kernel_id, const char* name) const;
+  bool is_awake(Account& account) const;
   void ask_kernel(Account& account, Duration now);
 
   const Target& target_;
