@@ -132,7 +132,14 @@ SampledRun LocalProcess::run_with(const Sampler& sampler, std::optional<Duration
   constexpr Duration kStretch = std::chrono::milliseconds(300);
   const auto start = Clock::now();
   const auto left = [&] { return duration ? *duration - (Clock::now() - start) : kStretch; };
-  Ticker ticker(sampler);
+  // A debugger takes its time to stop and continue, and whatever ran last is not running meanwhile.
+  Sampler while_running = sampler;
+  if (sampler.tick && sampler.jittered && stands_still()) {
+    while_running.tick = [&] {
+      return proc::status(pid_).text("State").starts_with('t') || sampler.tick();
+    };
+  }
+  Ticker ticker(while_running);
   End end = End::kElapsed;
   try {
     for (;;) {

@@ -6,15 +6,23 @@ def now
   Process.clock_gettime(Process::CLOCK_MONOTONIC)
 end
 
-# Returns how long it really took, without the long stop in which a debugger attaches.
-# It allocates nothing, so the collector stays out of it.
+# How much of a long step went by without a debugger's stop: the kernel counts waits for a processor.
+def without_stops(step)
+  return step if !$schedule || step < 0.0005
+
+  before = $waited
+  $waited = $schedule.pread(64, 0).split[1].to_i / 1e9
+  [step, $waited - (before || $waited) + 0.0005].min
+end
+
+# Returns how long it really took. It hardly allocates, so the collector stays out of it.
 def spin(seconds)
   spent = 0.0
   last = now
   while spent < seconds
     step = now - last
     last += step
-    spent += step if step < 0.1
+    spent += without_stops(step)
   end
   spent
 end
@@ -47,6 +55,7 @@ end
 
 case ARGV[0]
 when "fibers"
+  $schedule = File.open("/proc/thread-self/schedstat")
   heavy = Fiber.new { loop { heavy_turn; Fiber.yield } } # the heavy fiber
   light = Fiber.new { loop { light_turn(0.007); Fiber.yield } } # the light fiber
   ready(bystanders.merge(heavy: heavy, light: light))
