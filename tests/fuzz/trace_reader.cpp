@@ -17,8 +17,10 @@ void parse_tightly(std::string_view input) {
   std::vector<char> text(line.size() + 1 + kScanPadding, '7');
   line.copy(text.data(), line.size());
   text[line.size()] = '\n';
-  crystal::TraceEvent event;
-  crystal::parse_record({text.data(), line.size()}, event);
+  crystal::TraceEvent event(false);
+  crystal::RepeatedThread repeated;
+  crystal::parse_record({text.data(), line.size()}, repeated, event);
+  crystal::parse_record({text.data(), line.size()}, repeated, event = crystal::TraceEvent(false));
 }
 
 // Fibers and threads must add up to the same time, unless that is too long to count.

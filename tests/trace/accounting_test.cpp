@@ -57,7 +57,8 @@ sched.park 500 thread=0x1:P-0 fiber=0x20:P-0:loop
         "thread 2: fibers 275, idle 200, collector 25\n");
 }
 
-TEST_CASE("a sleeper is runnable from when it is due, and an enqueue that is written late is over") {
+TEST_CASE(
+    "a sleeper is runnable from when it is due, and an enqueue that is written late is over") {
   const Usage usage = usage_of(R"(
 sched.sleep 0 thread=0x1:? fiber=0xa0:sleeper for=100
 sched.resume 0 thread=0x1:? fiber=0xa0:sleeper fiber=0xb0:hog

@@ -56,7 +56,7 @@ std::string refusal_of(const std::string& trace) {
 }  // namespace
 
 TEST_CASE("names may hold anything") {
-  const Words names{"GET /a b",     "a:b::c",     "数据 обмен",        "x fiber=y",
+  const Words names{"GET /a b",     "a:b::c",     "数据 обмен",     "x fiber=y",
                     "n duration=7", "gc.collect", "a fiber=0x10:b", "k=v context=z"};
   const Usage usage = usage_of(joined(records_of(names, 3)));
   CHECK(usage.fibers.size() == names.size());
@@ -98,7 +98,7 @@ TEST_CASE("the figures do not depend on how the trace arrives") {
   for (const std::string& record : records) windows += record.substr(0, record.size() - 1) + "\r\n";
   CHECK(describe(usage_of(windows)) == expected);
 
-  const Words output{"GET / 200\n",  "working...",         "50% ", "sched.resume is slow\n",
+  const Words output{"GET / 200\n",   "working...",         "50% ", "sched.resume is slow\n",
                      "app.rb 12 x\n", std::string(3, '\0'), "a.b",  std::string(700, '.')};
   std::mt19937 random(1);
   std::string mixed(600'000, 'x');

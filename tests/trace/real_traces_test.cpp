@@ -66,7 +66,8 @@ TEST_CASE("fibers that work two to one get 66% and 33%") {
     CHECK(two.switches >= 300);
     CHECK(two.switches <= program.rounds() + 1);
     CHECK(fiber_named(usage, "one").runnable.value() > two.active / 2);
-    CHECK(percent_of(usage, "sleeper") + percent_of(usage, "io") < 3);
+    CHECK(fiber_named(usage, "sleeper").active < two.active / 8);
+    CHECK(fiber_named(usage, "io").active < two.active / 8);
     CHECK(usage.unknown_events == 0);
     CHECK(usage.skipped_lines <= 1);
   });

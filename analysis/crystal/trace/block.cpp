@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/byte_scan.h"
-#include "crystal/trace/record.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -70,7 +69,10 @@ const TraceBatch& TraceBlock::parse() {
   const char* end = text_.data() + size_;
   for (const char* at = text_.data(); at < end;) {
     const char* newline = static_cast<const char*>(std::memchr(at, '\n', end + 1 - at));
-    parse_line({at, newline}, newline != end);
+    const std::string_view line(at, newline);
+    const bool is_plain = !line.empty() && line.size() < kLongestRecord && newline != end &&
+                          static_cast<uint8_t>(line.back()) > ' ';
+    if (!is_plain || add_event(line, false) != RecordIs::kEvent) parse_line(line, newline != end);
     at = newline + 1;
   }
   return batch_;
@@ -95,12 +97,16 @@ void TraceBlock::parse_line(std::string_view line, bool is_ended) {
   if (has_text) ++batch_.skipped_lines;
 }
 
+inline RecordIs TraceBlock::add_event(std::string_view record, bool is_cut) {
+  TraceEvent& event = batch_.events.emplace_back(is_cut);
+  const RecordIs found = parse_record(record, repeated_, event);
+  if (found != RecordIs::kEvent) batch_.events.pop_back();
+  return found;
+}
+
 bool TraceBlock::add(std::string_view record, bool is_cut) {
-  TraceEvent& event = batch_.events.emplace_back();
-  event.is_cut = is_cut;
-  const RecordIs found = parse_record(record, event);
+  const RecordIs found = add_event(record, is_cut);
   if (found == RecordIs::kEvent) return true;
-  batch_.events.pop_back();
   // Text that runs into a known operation makes it look like an unknown one.
   if (found == RecordIs::kText || find_later_record(record) < record.find(' ')) return false;
   ++batch_.unknown_events;

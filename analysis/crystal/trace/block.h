@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "crystal/trace/event.h"
+#include "crystal/trace/record.h"
 
 namespace biopsy::crystal {
 
@@ -27,9 +27,11 @@ class TraceBlock {
  private:
   void parse_line(std::string_view line, bool is_ended);
   bool add(std::string_view record, bool is_cut);
+  RecordIs add_event(std::string_view record, bool is_cut);
 
   std::vector<char> text_;
   size_t size_ = 0;
+  RepeatedThread repeated_;
   TraceBatch batch_;
 };
 

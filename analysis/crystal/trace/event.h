@@ -42,8 +42,10 @@ struct TraceEvent {
   };
   static constexpr int64_t kNoNumber = -1;
 
+  explicit TraceEvent(bool cut) : is_cut(cut) {}
+
   Kind kind = Kind::kOther;
-  bool is_cut = false;
+  bool is_cut;
   Duration time{};
   int64_t number = kNoNumber;
   uint64_t thread = 0;

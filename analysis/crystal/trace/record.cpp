@@ -12,6 +12,8 @@ namespace {
 
 using Kind = TraceEvent::Kind;
 
+constexpr std::string_view kFiberField = " fiber=0x";
+
 // take_operation() has the frequent ones.
 constexpr std::pair<std::string_view, Kind> kRareOperations[] = {
     {"gc.realloc", Kind::kOther},
@@ -133,15 +135,16 @@ std::string_view without_trailing_space(std::string_view text) {
   return false;
 }
 
+bool are_near(uint64_t address, uint64_t other) {
+  return (address ^ other) >> 40 == 0;
+}
+
 // A name may itself hold " fiber=0x1:". The real field's address is in the same heap as the first.
-void skip_lookalikes(TraceEvent& event) {
-  const auto is_near = [&](uint64_t address) {
-    return (address ^ event.current.address) >> 40 == 0;
-  };
-  for (TracedFiber next = event.subject; !is_near(next.address);) {
+[[gnu::noinline]] void skip_lookalikes(TraceEvent& event) {
+  for (TracedFiber next = event.subject; !are_near(event.current.address, next.address);) {
     std::string_view before = next.name;
     if (!split_at_fiber(before, next)) return;
-    if (!is_near(next.address)) continue;
+    if (!are_near(event.current.address, next.address)) continue;
     event.current.name = {event.current.name.data(), before.data() + before.size()};
     event.subject = next;
   }
@@ -149,7 +152,7 @@ void skip_lookalikes(TraceEvent& event) {
 
 void parse_subject(TraceEvent& event) {
   if (event.current.address == 0 || !split_at_fiber(event.current.name, event.subject)) return;
-  skip_lookalikes(event);
+  if (!are_near(event.current.address, event.subject.address)) skip_lookalikes(event);
   event.current.is_name_exact = true;
   event.subject.is_name_exact = !event.is_cut;
   if (event.kind == Kind::kEnqueue) {
@@ -194,6 +197,35 @@ void parse_fields(TraceEvent& event) {
   current.name = without_trailing_space(current.name);
 }
 
+bool parse_header(const char* at, const char* end, RepeatedThread& repeated, TraceEvent& event) {
+  const char* start = at;
+  if (!take(at, " thread=0x") || !take_hex(at, event.thread) || !take(at, ":") || at > end) {
+    return false;
+  }
+  std::string_view& name = event.thread_name = {at, end};
+  if (!split_at_fiber(name, event.current)) return true;
+  const size_t name_offset = at - start;
+  const RepeatedThread next{TextKey<48>({start, name_offset + name.size() + kFiberField.size()}),
+                            event.thread, name_offset, name.size()};
+  if (next.text.is_whole()) repeated = next;
+  return true;
+}
+
+[[gnu::always_inline]] inline bool parse_repeated_header(const char* at, const char* end,
+                                                         const RepeatedThread& repeated,
+                                                         TraceEvent& event) {
+  const auto size = static_cast<ptrdiff_t>(repeated.text.size());
+  if (size == 0 || end - at <= size || !repeated.text.is_at(at)) return false;
+  const char* fiber = at + size;
+  uint64_t address = 0;
+  if (!take_hex(fiber, address) || fiber >= end || *fiber != ':') return false;
+  event.thread = repeated.id;
+  event.thread_name = {at + repeated.name_offset, repeated.name_size};
+  event.current.address = address;
+  event.current.name = {fiber + 1, end};
+  return true;
+}
+
 bool parse_own_fields(const char* at, const char* end, TraceEvent& event) {
   if (event.kind == Kind::kBegin) return take(at, " version=") && take_number(at, event.number);
   if (event.kind == Kind::kGap) return take(at, " lines=") && take_number(at, event.number);
@@ -208,7 +240,7 @@ bool parse_own_fields(const char* at, const char* end, TraceEvent& event) {
 
 }  // namespace
 
-RecordIs parse_record(std::string_view record, TraceEvent& event) {
+RecordIs parse_record(std::string_view record, RepeatedThread& repeated, TraceEvent& event) {
   const char* at = record.data();
   const char* end = at + record.size();
   const RecordIs found = take_operation(at, end, event.kind);
@@ -217,12 +249,10 @@ RecordIs parse_record(std::string_view record, TraceEvent& event) {
   event.time = Duration(time);
 
   if (event.kind >= Kind::kBegin) return parse_own_fields(at, end, event) ? found : RecordIs::kText;
-  if (!take(at, " thread=0x") || !take_hex(at, event.thread) || !take(at, ":") || at > end) {
+  if (!parse_repeated_header(at, end, repeated, event) && !parse_header(at, end, repeated, event)) {
     const bool is_ours = found == RecordIs::kUnknownEvent && record.starts_with("biopsy.");
     return is_ours ? found : RecordIs::kText;
   }
-  event.thread_name = {at, end};
-  split_at_fiber(event.thread_name, event.current);
   parse_fields(event);
   return found;
 }

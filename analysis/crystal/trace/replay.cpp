@@ -33,7 +33,7 @@ void TraceReplay::play(const TraceBatch& batch) {
   meter_.usage().skipped_lines += batch.skipped_lines;
 }
 
-inline void TraceReplay::play(const TraceEvent& event) {
+[[gnu::always_inline]] inline void TraceReplay::play(const TraceEvent& event) {
   if (event.kind >= Kind::kBegin) return play_own(event);
   const bool is_same = last_thread_ != nullptr && last_thread_->id == event.thread;
   if (!is_same && (last_thread_ = thread_of(event)) == nullptr) return;
@@ -153,19 +153,18 @@ void TraceReplay::adopt(Thread& thread, const TraceEvent& event) {
   } else {
     run(thread, fiber, time);
   }
-  name_thread(thread, event);
+  if (!thread.is_named) name_thread(thread, event);
 }
 
-void TraceReplay::name_thread(const Thread& thread, const TraceEvent& event) {
-  std::string& name = meter_.usage().threads[thread.row].name;
-  if (name.empty() && event.current.address != 0 && event.thread_name != "?") {
-    name = event.thread_name;
-  }
+void TraceReplay::name_thread(Thread& thread, const TraceEvent& event) {
+  if (event.current.address == 0 || event.thread_name.empty() || event.thread_name == "?") return;
+  meter_.usage().threads[thread.row].name = event.thread_name;
+  thread.is_named = true;
 }
 
 inline void TraceReplay::resume(Thread& thread, const TraceEvent& event) {
   seen_.scheduler = true;
-  name_thread(thread, event);
+  if (!thread.is_named) name_thread(thread, event);
   if (event.subject.address == 0) {
     // An isolated context's one fiber has woken, or the line was cut.
     if (thread.phase == Phase::kLeaving && !event.is_cut) meter_.idle(thread.row, thread.since);

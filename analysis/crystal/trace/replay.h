@@ -34,6 +34,7 @@ class TraceReplay {
     uint64_t id = 0;
     UsageMeter::Index row = 0;
     Phase phase = Phase::kLost;
+    bool is_named = false;
     Fiber* fiber = nullptr;
     Duration since{};
     Duration last_seen{};
@@ -53,7 +54,7 @@ class TraceReplay {
   Thread* thread_of(const TraceEvent& event);
   void follow(Thread& thread, const TraceEvent& event);
   void adopt(Thread& thread, const TraceEvent& event);
-  void name_thread(const Thread& thread, const TraceEvent& event);
+  void name_thread(Thread& thread, const TraceEvent& event);
   void resume(Thread& thread, const TraceEvent& event);
   void enqueue(Thread& thread, const TraceEvent& event);
   void collect(Thread& thread, Duration start, Duration end);

@@ -60,6 +60,7 @@ void FiberRoster::replace(Fiber& fiber, const TracedFiber& traced) {
 
 void FiberRoster::set_name(Fiber& fiber, const TracedFiber& traced) {
   fiber.name = traced.is_name_exact ? traced.name : guess_name(traced.name);
+  fiber.name_key = TextKey<16>(fiber.name);
   fiber.is_named = true;
   fiber.is_name_exact = traced.is_name_exact;
   fiber.is_scheduler = fiber.is_scheduler || is_scheduler_name(fiber.name);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "crystal/trace/event.h"
+#include "crystal/trace/text_key.h"
 #include "fibers/usage/meter.h"
 
 namespace biopsy::crystal {
@@ -27,6 +28,7 @@ class FiberRoster {
     uint32_t ready_in = 0;  // the stretch between gaps in which `ready_at` holds
     Duration ready_at = kNever;
     Duration resumed_at{};
+    TextKey<16> name_key;
     std::string name;
   };
 
@@ -57,7 +59,9 @@ class FiberRoster {
 
   static bool has_name(const Fiber& fiber, const TracedFiber& traced) {
     if (!traced.is_name_exact) return fiber.is_named;
-    return fiber.is_name_exact && fiber.name == traced.name;
+    return fiber.is_name_exact && fiber.name_key.size() == traced.name.size() &&
+           fiber.name_key.is_at(traced.name.data()) &&
+           (fiber.name_key.is_whole() || fiber.name == traced.name);
   }
 
   Fiber& at(uint64_t address) {
