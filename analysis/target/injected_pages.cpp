@@ -9,22 +9,21 @@
 namespace biopsy {
 namespace {
 
-constexpr size_t kPageBytes = 4096;
-
-Address map_page(Injector& injector, Address mmap, uint64_t protection) {
+Address map_pages(Injector& injector, Address mmap, size_t bytes, uint64_t protection) {
   constexpr uint64_t kNone = ~uint64_t{0};
   const uint64_t page =
-      injector.call(mmap, {0, kPageBytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, kNone, 0});
+      injector.call(mmap, {0, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, kNone, 0});
   if (page == kNone) throw Error("the process cannot map a page for our code.");
   return Address(page);
 }
 
 }  // namespace
 
-InjectedPages::InjectedPages(Injector& injector, Address mmap)
+InjectedPages::InjectedPages(Injector& injector, Address mmap, size_t code_pages)
     : injector_(injector),
-      data_(map_page(injector, mmap, PROT_READ | PROT_WRITE)),
-      code_(map_page(injector, mmap, PROT_READ | PROT_EXEC)) {}
+      data_(map_pages(injector, mmap, kPageBytes, PROT_READ | PROT_WRITE)),
+      code_(map_pages(injector, mmap, code_pages * kPageBytes, PROT_READ | PROT_EXEC)),
+      code_capacity_(code_pages * kPageBytes) {}
 
 Address InjectedPages::reserve(size_t bytes) {
   if (data_bytes_ + bytes > kPageBytes) throw std::logic_error("too much injected data");
@@ -33,7 +32,7 @@ Address InjectedPages::reserve(size_t bytes) {
 
 Address InjectedPages::add(std::string_view bytes) {
   const size_t used = code_bytes_ + unwritten_.size();
-  if (used + bytes.size() > kPageBytes) throw std::logic_error("too much injected code");
+  if (used + bytes.size() > code_capacity_) throw std::logic_error("too much injected code");
   unwritten_ += bytes;
   return code_ + used;
 }

@@ -10,8 +10,10 @@ namespace biopsy {
 // when the last thread has left them.
 class InjectedPages {
  public:
+  static constexpr size_t kPageBytes = 4096;
+
   // `mmap` is the target's own.
-  InjectedPages(Injector& injector, Address mmap);
+  InjectedPages(Injector& injector, Address mmap, size_t code_pages = 1);
 
   Injector& injector() const { return injector_; }
 
@@ -33,6 +35,7 @@ class InjectedPages {
   Injector& injector_;
   Address data_;
   Address code_;
+  size_t code_capacity_;
   size_t data_bytes_ = 0;
   size_t code_bytes_ = 0;
   std::string unwritten_;

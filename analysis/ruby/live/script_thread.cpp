@@ -32,17 +32,17 @@ ScriptThread::ScriptThread(Target& target, const Interpreter& ruby, InjectedPage
             binding_});
 }
 
-Address ScriptThread::add_script(const std::string& source) {
+Address ScriptThread::add_script_at(Operand source) {
   const Address string = pages_.reserve();
   const Address result = pages_.reserve();
-  add_step({ruby_.require("rb_str_new_cstr"), {pages_.add_text(source)}, string});
+  add_step({ruby_.require("rb_str_new_cstr"), {source}, string});
   add_step({ruby_.require("rb_funcall"),
             {Operand::word_at(binding_), Operand::word_at(eval_), 1, Operand::word_at(string)},
             result});
   return result;
 }
 
-void ScriptThread::start() {
+ScriptJob ScriptThread::prepare() {
   const Address signal_handler = find_signal_handler();
   const Address error = pages_.reserve();
   Routine body{{{ruby_.require("rb_protect"), {pages_.add(work_), 0, 0}}}};
@@ -62,7 +62,7 @@ void ScriptThread::start() {
       {signal_handler, {SIGKILL}},
   }});
   pages_.write();
-  post_until_started(post_job, started);
+  return {post_job, started, exception_name_};
 }
 
 // It is not exported, but Ruby installs it for all of these.
@@ -88,30 +88,32 @@ Address ScriptThread::find_signal_handler() {
 
 // Ruby 2.7 gives a job to the thread that last had the GVL, which may be asleep. Once roused, the
 // main thread is that thread, so posting again works.
-void ScriptThread::post_until_started(Address post_job, Address started) {
+void ScriptJob::post_until_started(Target& target, Injector& injector, Monitor& monitor) const {
   const auto deadline = Clock::now() + kLongestWaitToStart;
-  for (auto next_post = Clock::now(); target_.read<uint64_t>(started) == 0; let_run()) {
+  for (auto next_post = Clock::now(); target.read<uint64_t>(started) == 0;
+       let_script_run(target, monitor)) {
     if (Clock::now() > deadline) {
       throw Error(fmt::format("{} reached no safe point in {}: it is suspended, or a thread keeps "
                               "the GVL in native code.",
-                              target_.name(), format_duration(kLongestWaitToStart)),
+                              target.name(), format_duration(kLongestWaitToStart)),
                   "Try again when it runs Ruby code.");
     }
     if (Clock::now() < next_post) continue;
-    pages_.injector().call(post_job, {});
+    injector.call(post, {});
     next_post = Clock::now() + kRepostInterval;
   }
 }
 
-void ScriptThread::let_run() {
-  if (!target_.let_run(kLookInterval, monitor_)) {
-    throw Error(target_.name() + " stopped in the debugger before it had finished.",
-                "Disable the breakpoints, or leave out --in-place.");
+void let_script_run(Target& target, Monitor& monitor) {
+  if (!target.let_run(ScriptThread::kLookInterval, monitor)) {
+    throw Error(
+        target.name() + " stopped in the debugger before it had finished.",
+        "Disable the breakpoints, and try again. A dump without --in-place runs past none.");
   }
 }
 
 uint64_t ScriptThread::await(Address result) {
-  for (;; let_run()) {
+  for (;; let_script_run(target_, monitor_)) {
     const auto exception_name = target_.read<Address>(exception_name_);
     if (const auto integer = target_.read<uint64_t>(result)) return integer >> 1;
     if (exception_name) {

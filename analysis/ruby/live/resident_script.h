@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ruby/live/script_thread.h"
+
+namespace biopsy::ruby {
+
+// Ruby code that is put into a target once and then called any number of times, by this run of
+// biopsy or a later one, in that process or one that it forks. Calls take no more of its memory.
+class ResidentScript {
+ public:
+  struct Definition {
+    std::string_view name;    // with a version, to be raised whenever anything below changes
+    std::string_view source;  // gives an Integer; may be evaluated twice, if we are killed
+    // Global variables whose Integers can be read from outside, without running anything.
+    std::vector<std::string> variables;
+  };
+
+  class Raised : public Error {
+   public:
+    Raised(const Target& target, std::string exception);
+    const std::string& exception() const { return exception_; }
+
+   private:
+    std::string exception_;
+  };
+
+  // By reads alone.
+  static std::optional<ResidentScript> find(Target& target, const Definition& definition);
+
+  static ResidentScript find_or_install(Target& target, const Interpreter& ruby,
+                                        const Definition& definition, Injector& injector,
+                                        Monitor& monitor);
+
+  // 0 until the script has set it.
+  uint64_t variable(size_t index) const;
+
+  // Evaluates one line on a ScriptThread. It gives an Integer that is not negative.
+  uint64_t call(const std::string& line, Injector& injector, Monitor& monitor);
+
+ private:
+  // The start of the data page.
+  struct Directory {
+    ScriptJob job;
+    Address source;
+    Address variables;
+    Address line;
+    Address result;
+    Address to_evaluate;  // `source` or `line`
+    uint64_t is_loaded = 0;
+  };
+
+  ResidentScript(Target& target, Address data, const Directory& directory)
+      : target_(&target), data_(data), directory_(directory) {}
+
+  static ResidentScript install(Target& target, const Interpreter& ruby,
+                                const Definition& definition, Injector& injector, Monitor& monitor);
+  void finish_abandoned_call(Injector& injector, Monitor& monitor);
+  uint64_t evaluate(Address text, Injector& injector, Monitor& monitor);
+  bool await_end(Duration longest, Monitor& monitor);
+
+  Target* target_;
+  Address data_;
+  Directory directory_;
+};
+
+}  // namespace biopsy::ruby

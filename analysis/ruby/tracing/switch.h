@@ -1,0 +1,10 @@
+#pragma once
+
+#include "target/tracing.h"
+
+namespace biopsy::ruby {
+
+// Allocation tracing, the section "alloc". All of its state is in the target.
+extern const TracingSwitch kTracing;
+
+}  // namespace biopsy::ruby

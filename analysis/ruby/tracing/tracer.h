@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "target/target.h"
+
+namespace biopsy::ruby {
+
+// What objspace.so knows of allocation tracing, whoever started it.
+struct Tracer {
+  uint32_t starts = 0;  // that no stop has matched; it is on while there is one
+  uint64_t sites = 0;   // how many objects it has a site for
+};
+
+// By reads alone. All zero where tracing has never been on.
+Tracer read_tracer(const Target& target);
+
+}  // namespace biopsy::ruby
