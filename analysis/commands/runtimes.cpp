@@ -11,6 +11,7 @@
 #include "ruby/live/interpreter.h"
 #include "ruby/live/objspace.h"
 #include "ruby/sampling/sample_usage.h"
+#include "ruby/tracing/switch.h"
 
 namespace biopsy {
 namespace {
@@ -23,6 +24,7 @@ const Runtime kRuntimes[] = {
         .dump_heap = ruby::dump_heap,
         .read_fibers = ruby::read_fibers,
         .sample_usage = ruby::sample_usage,
+        .tracing = &ruby::kTracing,
     },
     {
         .name = "Crystal",

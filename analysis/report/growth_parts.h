@@ -17,8 +17,7 @@ namespace biopsy::growth {
 inline constexpr size_t kDefaultRows = 50;
 
 inline constexpr const char* kHowToTrace =
-    "To trace, run `require \"objspace\"; ObjectSpace.trace_object_allocations_start` in the "
-    "process.";
+    "To trace, run `biopsy tracing on alloc -p PID`, and look again later.";
 
 template <typename Row>
 std::span<const Row> first(const std::vector<Row>& rows, size_t count) {

@@ -214,7 +214,7 @@ TEST_CASE("a kept heap shows as much of a string as a file does") {
 
 TEST_CASE("an untraced heap says how to trace") {
   const Dumps dumps(rubies().front(), "generations", "off");
-  CHECK_CONTAINS(biopsy({"heap", "generations", dumps["a"]}).out, "trace_object_allocations_start");
+  CHECK_CONTAINS(biopsy({"heap", "generations", dumps["a"]}).out, "tracing on alloc");
   CHECK_CONTAINS(biopsy({"heap", "generations", dumps["a"], "3"}).err, "tracing was off");
   CHECK(biopsy({"heap", "generations", dumps["a"], "newest"}).exit_code == 2);
 }

@@ -108,7 +108,7 @@ void let_script_run(Target& target, Monitor& monitor) {
   if (!target.let_run(ScriptThread::kLookInterval, monitor)) {
     throw Error(
         target.name() + " stopped in the debugger before it had finished.",
-        "Disable the breakpoints, and try again. A dump without --in-place runs past none.");
+        "Disable the breakpoints and try again, or take a dump without --in-place.");
   }
 }
 
