@@ -88,10 +88,10 @@ std::vector<GenerationRow> tally_generations(const HeapGraph& graph) {
   return rows;
 }
 
-Allocations tally_allocations(const HeapGraph& graph, GenerationChoice choice) {
+AllocationTallies tally_allocations(const HeapGraph& graph, GenerationChoice choice) {
   SourceLines lines;
   const std::vector<uint32_t> line_of = lines.number(graph);
-  Allocations all;
+  AllocationTallies all;
   all.sites.resize(lines.size());
   all.types.resize(graph.type_names().size());
   for (NodeId node = 0; node < graph.object_count(); ++node) {

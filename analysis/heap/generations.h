@@ -32,13 +32,13 @@ struct SiteRow {
   uint64_t references = 0;
 };
 
-struct Allocations {
+struct AllocationTallies {
   Tally total;
   std::vector<SiteRow> sites;  // most bytes first
   std::vector<TypeRow> types;  // most objects first
 };
 
-Allocations tally_allocations(const HeapGraph& graph, GenerationChoice choice);
+AllocationTallies tally_allocations(const HeapGraph& graph, GenerationChoice choice);
 
 inline constexpr uint32_t kShownStringBytes = 80;
 

@@ -56,7 +56,7 @@ Table string_table(const HeapGraph& graph, const std::vector<RepeatedString>& st
 }
 
 Document allocations(const HeapGraph& graph, GenerationChoice choice, size_t rows) {
-  Allocations all = tally_allocations(graph, choice);
+  AllocationTallies all = tally_allocations(graph, choice);
   const std::string title =
       choice.only ? "Generation " + std::to_string(*choice.only) : "All generations";
   Document document{Paragraph{{title + ": " + describe(all.total)}}};
@@ -111,7 +111,7 @@ void HeapGenerationsReport::write_json(JsonWriter& json) const {
 
   const HeapGraph& graph = heap_->graph();
   const size_t rows = rows_.value_or(SIZE_MAX);
-  const Allocations all = tally_allocations(graph, *choice_);
+  const AllocationTallies all = tally_allocations(graph, *choice_);
   const auto write_site = [&](const SiteRow& row) {
     growth::write(json, row.site);
     growth::write(json, row.tally);
