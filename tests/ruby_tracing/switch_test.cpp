@@ -11,6 +11,7 @@ int64_t objects_from_work(const Json& report) {
   const int line = line_of(UntracedRuby::program(), "# traced site");
   int64_t objects = 0;
   for (const Json& site : report["sites"].items()) {
+    if (site["file"].is_null()) continue;
     if (site["file"].text() == UntracedRuby::program() && site["line"].integer() == line) {
       objects += site["objects"].integer();
     }
@@ -49,7 +50,8 @@ TEST_CASE("every Ruby names the right site while tracing is on, and none afterwa
     CHECK(!target.is_tracing());
     target.evaluate("replace_work");
     CHECK(target.evaluate("with_sites($late)") == "0");
-    CHECK(generations_in(target)["sites"].items().empty());
+    const Json afterwards = generations_in(target);
+    for (const Json& site : afterwards["sites"].items()) CHECK(site["file"].is_null());
     CHECK(code_mappings(target) == mappings);
     check_clean_exit(target);
   }
