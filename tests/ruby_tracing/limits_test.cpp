@@ -11,8 +11,10 @@ TEST_CASE("--for ends tracing unattended, in a forked worker too") {
   for (const Runtime& ruby : rubies()) {
     CAPTURE(ruby.version);
     UntracedRuby target(ruby.executable);
-    // The program forks as soon as there is a limit, however slow this test is.
-    target.send("sleep 0.001 until Thread.list.any?(&:name); work; fork_worker\n");
+    // The program forks as soon as tracing has started, however slow this test is.
+    target.send(
+        "sleep 0.001 until defined?($biopsy_tracing_deadline) && $biopsy_tracing_deadline; "
+        "work; fork_worker\n");
     flip(target, {"on", "--for", "400ms"});
     const std::string worker = target.wait_for("=> ");
     await_no_watcher(target);
@@ -72,8 +74,6 @@ TEST_CASE("Ruby detects a deadlock whenever no limit is running") {
 TEST_CASE("tracing does not outlive the thread that keeps its limit") {
   UntracedRuby target;
   flip(target, {"on", "--for", "1h"});
-  wait_until("the watcher sleeps",
-             [&] { return target.evaluate("Thread.list.find(&:name).stop?") == "true"; });
   target.evaluate("Thread.list.find(&:name).kill");
   await_no_watcher(target);
   CHECK(!target.is_tracing());

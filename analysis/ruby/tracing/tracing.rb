@@ -21,6 +21,7 @@ module ::BiopsyTracing
           unwrap unless ours?
           next @codes[obstacle]
         end
+        follow_forks if milliseconds > 0 || max_bytes > 0
         start
         $biopsy_tracing_deadline = milliseconds > 0 ? now + milliseconds : 0
         $biopsy_tracing_max_bytes = max_bytes
@@ -158,8 +159,7 @@ module ::BiopsyTracing
       dismiss_watcher
       return if $biopsy_tracing_deadline == 0 && $biopsy_tracing_max_bytes == 0
 
-      follow_forks
-      @watcher = ::Thread.new { ::Thread.handle_interrupt(::Object => :immediate) { keep_watch } }
+      @watcher = ::Thread.new { keep_watch }
       @watcher.name = "biopsy tracing"
       # A program that joins every thread before it exits must not wait for this one.
       @watcher.define_singleton_method(:join) { |*| self }
@@ -173,9 +173,10 @@ module ::BiopsyTracing
       watcher.kill if watcher && watcher != ::Thread.current
     end
 
-    # However this thread ends, no tracing is left without its limit.
+    # However this thread ends, no tracing is left without its limit. It starts with interrupts
+    # deferred, as `exclusively` has them.
     def keep_watch
-      reason = await_limit
+      reason = ::Thread.handle_interrupt(::Object => :immediate) { await_limit }
     rescue ::Exception # with abort_on_exception it would reach the main thread
       nil
     ensure
