@@ -13,8 +13,7 @@ TEST_CASE("--for ends tracing unattended, in a forked worker too") {
     UntracedRuby target(ruby.executable);
     // The program forks as soon as tracing has started, however slow this test is.
     target.send(
-        "sleep 0.001 until defined?($biopsy_tracing_deadline) && $biopsy_tracing_deadline; "
-        "work; fork_worker\n");
+        "$VERBOSE = false; sleep 0.001 until $biopsy_tracing_deadline; work; fork_worker\n");
     flip(target, {"on", "--for", "400ms"});
     const std::string worker = target.wait_for("=> ");
     await_no_watcher(target);
