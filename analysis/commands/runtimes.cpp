@@ -23,8 +23,8 @@ const Runtime kRuntimes[] = {
         .identify = ruby::identify,
         .dump_heap = ruby::dump_heap,
         .read_fibers = ruby::read_fibers,
-        .sample_usage = ruby::sample_usage,
         .tracing = &ruby::kTracing,
+        .sample_usage = ruby::sample_usage,
     },
     {
         .name = "Crystal",

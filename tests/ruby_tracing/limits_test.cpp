@@ -12,8 +12,7 @@ TEST_CASE("--for ends tracing unattended, in a forked worker too") {
     CAPTURE(ruby.version);
     UntracedRuby target(ruby.executable);
     // The program forks as soon as tracing has started, however slow this test is.
-    target.send(
-        "$VERBOSE = false; sleep 0.001 until $biopsy_tracing_deadline; work; fork_worker\n");
+    target.send("$VERBOSE = false; sleep 0.001 until $biopsy_tracing_state; work; fork_worker\n");
     flip(target, {"on", "--for", "400ms"});
     const std::string worker = target.wait_for("=> ");
     await_no_watcher(target);
@@ -68,6 +67,15 @@ TEST_CASE("Ruby detects a deadlock whenever no limit is running") {
     flip(target, {"on"});
   }
   CHECK_CONTAINS(target.finish("Thread::Queue.new.pop\n").err, "No live threads left");
+}
+
+TEST_CASE("tracing does not start if its limit cannot be kept") {
+  UntracedRuby target;
+  target.evaluate("def Thread.new = raise(ThreadError)");
+  const Outcome outcome = target.tracing({"on", "--for", "1h"});
+  CHECK(outcome.exit_code == 1);
+  CHECK_CONTAINS(outcome.err, "cannot start a thread");
+  CHECK(!target.is_tracing());
 }
 
 TEST_CASE("tracing does not outlive the thread that keeps its limit") {

@@ -37,6 +37,12 @@ std::vector<Address> pages_that_may_be_ours(const Target& target) {
   return pages;
 }
 
+// So that backtraces and dumps say whose code it is. The quoted here-document leaves it as it is.
+std::string named(std::string_view source) {
+  return fmt::format("::TOPLEVEL_BINDING.eval(<<'END_OF_BIOPSY', '(biopsy)')\n{}\nEND_OF_BIOPSY\n",
+                     source);
+}
+
 bool lies_in(Address address, Address start, uint64_t bytes) {
   return address >= start && address < start + bytes;
 }
@@ -78,7 +84,7 @@ ResidentScript ResidentScript::install(Target& target, const Interpreter& ruby,
   pages.add_word(data);
 
   Directory directory;
-  directory.source = pages.add_text(std::string(definition.source));
+  directory.source = pages.add_text(named(definition.source));
   directory.line = pages.reserve(kLongestLine);
   directory.variables = pages.reserve(definition.variables.size() * sizeof(uint64_t));
   ScriptThread thread(target, ruby, pages, monitor);

@@ -22,12 +22,13 @@ module ::BiopsyTracing
           next @codes[obstacle]
         end
         follow_forks if milliseconds > 0 || max_bytes > 0
-        start
         $biopsy_tracing_deadline = milliseconds > 0 ? now + milliseconds : 0
         $biopsy_tracing_max_bytes = max_bytes
         @largest_size = size + max_bytes
-        watch
-        $biopsy_tracing_state
+        next abandon unless watch # before the start, or its stack would top the list of sites
+
+        start
+        @codes[:on]
       end
     end
 
@@ -87,6 +88,11 @@ module ::BiopsyTracing
       dismiss_watcher
     end
 
+    def abandon
+      ours? ? finish(:no_watcher) : unwrap
+      @codes[:no_watcher]
+    end
+
     def give_way(reason)
       exclusively { finish(reason) if ours? }
     end
@@ -118,7 +124,7 @@ module ::BiopsyTracing
 
     # No thread survives a fork, so the child needs a watcher of its own.
     def follow_forks
-      rewatch = -> { exclusively { watch if ours? } }
+      rewatch = -> { exclusively { abandon if ours? && !watch } }
       wrap(::Process, :daemon) { |original| original.call.tap { rewatch.call } }
       if ::Process.respond_to?(:_fork)
         return wrap(::Process, :_fork) { |original| original.call.tap { |pid| rewatch.call if pid == 0 } }
@@ -157,15 +163,16 @@ module ::BiopsyTracing
     # There is a thread only while there is a limit, since it hides deadlocks from Ruby.
     def watch
       dismiss_watcher
-      return if $biopsy_tracing_deadline == 0 && $biopsy_tracing_max_bytes == 0
+      return true if $biopsy_tracing_deadline == 0 && $biopsy_tracing_max_bytes == 0
 
       @watcher = ::Thread.new { keep_watch }
       @watcher.name = "biopsy tracing"
       # A program that joins every thread before it exits must not wait for this one.
       @watcher.define_singleton_method(:join) { |*| self }
       @watcher.define_singleton_method(:value) { nil }
+      true
     rescue ::ThreadError
-      finish(:no_watcher)
+      false
     end
 
     def dismiss_watcher
