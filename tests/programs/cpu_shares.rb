@@ -49,7 +49,7 @@ end
 
 def bystanders
   reader, writer = IO.pipe
-  { sleeper: named("sleeper") { loop { sleep 0.25; writer.write(".") } },
+  { sleeper: named("sleeper") { loop { sleep 0.7; writer.write(".") } },
     io: named("io: читач") { loop { reader.read(1) } } }
 end
 
@@ -98,7 +98,7 @@ when "ractors"
     Ractor.new(title, writer.fileno) do |name, started|
       Thread.current.name = name
       IO.for_fd(started, autoclose: false).syswrite(".")
-      name == "receiver" ? Ractor.receive : loop { spin(1) }
+      name == "receiver" ? Ractor.receive : loop { now }
     end
   end
   reader.read(3)

@@ -73,6 +73,7 @@ void NativeWork::ask_kernel(Account& account, Duration now) {
                                               std::max(since, Duration()) + kAskEvery)
                                  : Duration();
   account.used = used;
+  if (std::exchange(account.has_switched, false)) account.balance = {};
 }
 
 void NativeWork::update(const std::map<Address, WatchedThread>& threads, Duration now,
@@ -95,6 +96,11 @@ void NativeWork::update(const std::map<Address, WatchedThread>& threads, Duratio
       continue;
     }
     account.seen_at = now;
+    // The time of one fiber must not be paid to another.
+    if (std::exchange(account.fiber_number, thread.fiber_number) != thread.fiber_number) {
+      account.has_switched = true;
+      account.balance = {};
+    }
     if (account.was_charged) account.balance -= elapsed;
     account.computes = is_outside &&
                        account.balance > (account.computes ? Duration() : kLeastPayment) &&

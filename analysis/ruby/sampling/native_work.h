@@ -32,6 +32,8 @@ class NativeWork {
     std::optional<Duration> used;
     Duration asked_at{};
     Duration unseen{};  // since then
+    uint64_t fiber_number = 0;
+    bool has_switched = false;  // since then
     Duration balance{};
     Duration seen_at{};
     bool was_charged = false;
