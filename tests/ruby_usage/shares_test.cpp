@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "attach/ptrace_target.h"
 #include "ruby/sampling/sample_usage.h"
@@ -41,12 +42,25 @@ class Scene : public Process {
     const auto probe = ruby::sample_usage(target, "", monitor);
     on_start();
     const auto start = Clock::now();
+    Duration last{};
+    double squared_gaps = 0;
     const auto tick = [&] {
-      probe->look(meter, Clock::now() - start);
-      return meter.usage().observations < samples;
+      const Duration now = Clock::now() - start;
+      probe->look(meter, now);
+      const Duration gap = now - std::exchange(last, now);
+      if (gap > 4ms) squared_gaps += std::pow(ratio(gap, 1s), 2);
+      const double noise = std::sqrt(squared_gaps * 2 / 9) / ratio(now, 1s);
+      return meter.usage().observations < samples || (noise > most_noise_ && now < 20s);
     };
     target.run_with({.interval = 1ms, .jittered = true, .tick = tick}, 60s, monitor);
     return probe->finish(meter, Clock::now() - start, monitor);
+  }
+
+  // Each gap between looks falls on one fiber or the other by chance, so on a loaded machine this
+  // goes on until the standard error that they give a share of two thirds is one point.
+  Usage record_shares(uint64_t samples) {
+    most_noise_ = 0.01;
+    return record(samples);
   }
 
   const FiberUsage& find(const Usage& usage, const std::string& name) const {
@@ -64,6 +78,7 @@ class Scene : public Process {
   }
 
   Json ids_;
+  double most_noise_ = 1;
 };
 
 template <typename Row>
@@ -104,7 +119,7 @@ TEST_CASE("two fibers that work two to one") {
     Words words{ruby.executable};
     if (is_one_of(ruby, {"3.3", "4.0"})) words.emplace_back("--yjit");
     Scene scene(words, {"fibers"});
-    const Usage usage = scene.record(800);
+    const Usage usage = scene.record_shares(800);
     check_two_to_one(scene, usage);
     CHECK(usage.method == Usage::Method::kSamples);
     CHECK(starts_at(scene.find(usage, "heavy"), line_of(source(), "# the heavy fiber")));
@@ -119,7 +134,7 @@ TEST_CASE("two threads that work two to one, among many that sleep") {
     const bool is_m_to_n = is_one_of(ruby, {"3.4"});
     Scene scene({"env", is_m_to_n ? "RUBY_MN_THREADS=1" : "RUBY_MN_THREADS=0", ruby.executable},
                 {"threads", "30"});
-    const Usage usage = scene.record(1200);
+    const Usage usage = scene.record_shares(1200);
     check_two_to_one(scene, usage);
     CHECK(usage.threads.size() == 35);
     CHECK(std::filesystem::exists("/proc/" + scene.pid_text() + "/task/" +
@@ -131,7 +146,7 @@ TEST_CASE("the shell and both debuggers give the same shares") {
   for (const Front front : kFronts) {
     INFO(name_of(front));
     const Scene scene({rubies().front().executable}, {"fibers"});
-    const Outcome outcome = run_in(front, scene.pid(), "tracing record -d 1.5s --json");
+    const Outcome outcome = run_in(front, scene.pid(), "tracing record -d 2s --json");
     REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.out, outcome.err);
     const Json report = Json::parse(outcome.out.substr(outcome.out.find('{')));
     const auto percent = [&](const std::string& name) {
