@@ -85,7 +85,7 @@ TEST_CASE("samples find work done two to one") {
        builds({"1.6-default", "1.14-default", "1.21-default", "1.21-stripped", "1.6-mt"})) {
     INFO(build.name());
     Shares program(build);
-    const Usage usage = sample(program.pid(), has_seen("two", 900));
+    const Usage usage = sample(program.pid(), has_seen("two", 1600));
     const double all = total(usage, &ThreadUsage::in_fibers);
     CHECK(std::abs(100 * active(usage, "two") / all - 66) <= 3);
     CHECK(std::abs(100 * active(usage, "one") / all - 33) <= 3);
@@ -107,8 +107,8 @@ TEST_CASE("tracing record samples Crystal in the shell and in both debuggers") {
     INFO(name_of(front));
     Shares program(crystal_build("1.6-default")->of("shares"));
     double two = 0, one = 0, all = 0;
-    while (all < 1200) {
-      const Outcome outcome = run_in(front, program.pid(), "tracing record -d 1500ms -q --json");
+    while (all < 2400) {
+      const Outcome outcome = run_in(front, program.pid(), "tracing record -d 2600ms -q --json");
       REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.out, outcome.err);
       const Json report = Json::parse(outcome.out);
       CHECK(report["method"].text() == "samples");
@@ -143,6 +143,7 @@ TEST_CASE("the collector's time is no fiber's") {
     INFO(build.name());
     Shares program(build, "garbage");
     const Usage usage = sample(program.pid(), has_seen("garbage", 300));
+    CHECK(usage.knows_collector);
     CHECK(total(usage, &ThreadUsage::collecting) > 10);
   }
 }
@@ -184,7 +185,7 @@ TEST_CASE("neither a gap between looks nor a stop is charged to a fiber") {
     std::this_thread::sleep_for(100ms);
     return so_far.observations == 4;
   });
-  CHECK(total(late, &ThreadUsage::in_fibers) <= 4 * 4);
+  CHECK(total(late, &ThreadUsage::in_fibers) <= 3 * 4);
   CHECK_CONTAINS(late.notes.back(), "kept from looking");
 
   kill(program.pid(), SIGSTOP);

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <ctime>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
-#include "crystal/sampling/thread_watch.h"
+#include "crystal/sampling/thread_account.h"
 #include "crystal/schedulers.h"
 #include "crystal/symbolizer.h"
 #include "target/sampled_memory.h"
@@ -18,12 +19,6 @@ namespace {
 
 using Doing = ThreadSight::Doing;
 using Index = UsageMeter::Index;
-
-// What one look may stand for. The rest of a longer gap is charged to nobody.
-constexpr Duration kLongestGap = std::chrono::milliseconds(4);
-
-// Shorter waits for a CPU are mostly for our own looks, and would only cut up the timeline.
-constexpr Duration kShortestWait = std::chrono::microseconds(200);
 
 // Run queues may be long, so reading them gets one part in so many of the time.
 constexpr int kQueueThrift = 50;
@@ -52,29 +47,28 @@ class SamplingProbe : public UsageProbe {
         symbolizer_(modules_, executable_) {}
 
   void look(UsageMeter& meter, Duration now) override {
-    std::map<Index, Doing> seen;
+    std::set<Index> seen;
     bool is_stopped = false;
     for (const ThreadSight& sight : watch_.look()) {
       const Index thread = meter.thread(sight.id);
       if (!sight.name.empty()) meter.usage().threads[thread].name = sight.name;
-      end_last_look(meter, thread, sight.waited_for_cpu, now);
-      enter(meter, thread, sight, now);
-      seen[thread] = sight.doing;
+      const Index fiber = sight.doing == Doing::kFiber ? index_of(meter, sight.fiber) : 0;
+      accounts_.try_emplace(thread, thread).first->second.add(meter, sight, fiber, now);
+      seen.insert(thread);
       is_stopped = is_stopped || sight.doing == Doing::kStopped;
     }
-    for (const auto& [thread, doing] : last_seen_) {
-      if (!seen.contains(thread)) meter.lose(thread, std::min(now, last_look_ + kLongestGap));
-    }
+    close_accounts(meter, seen);
+
     if (meter.usage().observations++ == 0) last_look_ = now;
-    unseen_ += std::max(now - last_look_ - kLongestGap, Duration());
-    if (!is_stopped) unqueued_ += std::min(now - last_look_, kLongestGap);
+    const Duration gap = now - std::exchange(last_look_, now);
+    const Duration covered = std::min(gap, ThreadAccount::kLongestGap);
+    unseen_ += gap - covered;
+    if (!is_stopped) unqueued_ += covered;
     if (now >= next_queue_look_) look_at_queues(meter, now);
-    last_seen_ = std::move(seen);
-    last_look_ = now;
   }
 
   Usage finish(UsageMeter& meter, Duration now, Monitor& /*monitor*/) override {
-    for (const auto& [thread, doing] : last_seen_) end_last_look(meter, thread, {}, now);
+    close_accounts(meter, {});
     Usage usage = std::move(meter).finish(now);
     usage.method = Usage::Method::kSamples;
     usage.source = target_.name();
@@ -86,32 +80,15 @@ class SamplingProbe : public UsageProbe {
   }
 
  private:
-  // What the last look saw lasted until `now`, less a wait for a CPU, and not through a long gap.
-  void end_last_look(UsageMeter& meter, Index thread, Duration waited, Duration now) {
-    const auto last = last_seen_.find(thread);
-    if (last == last_seen_.end()) return;
-    const bool has_waited = waited >= kShortestWait && last->second != Doing::kIdle;
-    const Duration end = has_waited ? now - waited : now;
-    if (has_waited) waited_ += std::min(waited, now);
-    if (end > last_look_ + kLongestGap) {
-      meter.lose(thread, last_look_ + kLongestGap);
-    } else if (has_waited) {
-      meter.hold(thread, end);
-    }
-  }
-
-  void enter(UsageMeter& meter, Index thread, const ThreadSight& sight, Duration now) {
-    switch (sight.doing) {
-      case Doing::kFiber:
-        return meter.run(thread, index_of(meter, sight.fiber), now);
-      case Doing::kIdle:
-        return meter.idle(thread, now);
-      case Doing::kCollecting:
-        return meter.collect(thread, now);
-      case Doing::kStopped:
-        return meter.hold(thread, now);
-      case Doing::kUnknown:
-        return meter.lose(thread, now);
+  void close_accounts(UsageMeter& meter, const std::set<Index>& except) {
+    for (auto each = accounts_.begin(); each != accounts_.end();) {
+      if (except.contains(each->first)) {
+        ++each;
+        continue;
+      }
+      each->second.close(meter);
+      waited_ += each->second.waited_for_cpu();
+      each = accounts_.erase(each);
     }
   }
 
@@ -184,7 +161,7 @@ class SamplingProbe : public UsageProbe {
 
   std::unordered_map<Address, FiberIdentity> at_address_;
   std::vector<std::pair<Index, Address>> procs_;
-  std::map<Index, Doing> last_seen_;  // by thread
+  std::map<Index, ThreadAccount> accounts_;  // by thread
   Duration last_look_{};
   Duration next_queue_look_{};
   Duration unqueued_{};  // the time that the next look at the queues stands for

@@ -34,6 +34,18 @@ Error no_threads(const Target& target) {
                "with -Dtracing.");
 }
 
+// The search fails if the heap grows in the middle of it.
+std::optional<gc::CounterPlaces> find_mark_state(const Target& target, const Modules& modules) {
+  constexpr int kTries = 8;
+  for (int tries = 0; tries < kTries; ++tries) {
+    const auto tables = gc::find_tables(target, modules);
+    if (!tables) continue;
+    const gc::CounterPlaces places(target, modules, *tables);
+    if (places.read(target).is_marking.has_value()) return places;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 ThreadWatch::ThreadWatch(const Target& target, const Modules& modules, const Layout& layout)
@@ -57,10 +69,7 @@ ThreadWatch::ThreadWatch(const Target& target, const Modules& modules, const Lay
   for (const SampledScheduler& each : sample_schedulers(heap, layout, {}).schedulers) {
     if (each.loop_fiber) loop_proc_ = word_at(heap, each.loop_fiber + layout.fiber.proc);
   }
-  if (const auto tables = gc::find_tables(heap, modules)) {
-    collector_.emplace(target, modules, *tables);
-    if (!collector_->read(target).is_marking.has_value()) collector_.reset();
-  }
+  collector_ = find_mark_state(target, modules);
 }
 
 std::vector<ThreadSight> ThreadWatch::look() {
@@ -76,9 +85,9 @@ std::vector<ThreadSight> ThreadWatch::look() {
     Watched watched = std::move(watched_[id]);
     if (!watched.kernel && id > 0) watched.kernel = kernel_.watch_thread(id);
     if (!watched.kernel) continue;  // it is starting or ending
-    const bool is_monitor = layout_.default_context && watched.last.name == "SYSMON";
-    if (!is_monitor) update(watched, thread.address());
-    if (!layout_.default_context || watched.last.name != "SYSMON") sights.push_back(watched.last);
+    const auto is_monitor = [&] { return loop_proc_ && watched.last.name == "SYSMON"; };
+    if (!is_monitor()) update(watched, thread.address());
+    if (!is_monitor()) sights.push_back(watched.last);
     still_there.emplace(id, std::move(watched));
   }
   watched_ = std::move(still_there);
@@ -106,6 +115,9 @@ ThreadSight ThreadWatch::read_sight(const Watched& watched, Address address) con
   const Object thread(target_, address);
   const bool marks = is_marking();
   const auto fiber = identify_fiber(target_, layout_.fiber, current_fiber(thread));
+  if (threads_.name != 0 && thread[threads_.name] && thread.type_id() == threads_.type_id) {
+    sight.name = read_string(target_, thread[threads_.name], kLongestName).value_or(sight.name);
+  }
   if (!state || !fiber || thread.type_id() != threads_.type_id) return sight;
   // Asking always for the same answer twice would lose the fibers that switch fast.
   if (Clock::now() - start > kInstant &&
@@ -115,9 +127,6 @@ ThreadSight ThreadWatch::read_sight(const Watched& watched, Address address) con
     return sight;
   }
 
-  if (threads_.name != 0 && thread[threads_.name]) {
-    sight.name = read_string(target_, thread[threads_.name], kLongestName).value_or(sight.name);
-  }
   sight.fiber = *fiber;
   sight.is_blocked = state->kind != State::Kind::kRunnable;
   if (state->kind == State::Kind::kStopped) {
