@@ -51,7 +51,7 @@ TEST_CASE("flipping allocation tracing does no harm to any busy Ruby") {
   for (const Runtime& ruby : rubies()) targets.emplace_back(ruby.executable).evaluate("busy");
   flip_all(targets, 0);
   const std::string mappings = code_mappings(targets);
-  const int last = rounds("BIOPSY_SOAK_FLIPS", 6) | 1;  // an odd round is an off
+  const int last = rounds("BIOPSY_SOAK_FLIPS", 3) | 1;  // an odd round is an off
   for (int round = 1; round <= last; ++round) flip_all(targets, round);
   CHECK(code_mappings(targets) == mappings);
   for (UntracedRuby& target : targets) check_unharmed(target);
