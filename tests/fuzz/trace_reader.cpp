@@ -18,7 +18,7 @@ void parse_tightly(std::string_view input) {
   line.copy(text.data(), line.size());
   text[line.size()] = '\n';
   crystal::TraceEvent event(false);
-  crystal::RepeatedThread repeated;
+  crystal::Repeated repeated;
   crystal::parse_record({text.data(), line.size()}, repeated, event);
   crystal::parse_record({text.data(), line.size()}, repeated, event = crystal::TraceEvent(false));
 }

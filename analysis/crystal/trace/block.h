@@ -31,7 +31,7 @@ class TraceBlock {
 
   std::vector<char> text_;
   size_t size_ = 0;
-  RepeatedThread repeated_;
+  Repeated repeated_;
   TraceBatch batch_;
 };
 

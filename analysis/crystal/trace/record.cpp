@@ -1,8 +1,6 @@
 #include "crystal/trace/record.h"
 
 #include <algorithm>
-#include <array>
-#include <optional>
 #include <utility>
 
 #include "base/byte_scan.h"
@@ -74,43 +72,23 @@ RecordIs take_operation(const char*& at, const char* end, Kind& kind) {
   return name.find('.') == std::string_view::npos ? RecordIs::kText : RecordIs::kUnknownEvent;
 }
 
-// Eight digits at a time. Fails from 2^62 on, so that two numbers can be added.
-[[gnu::always_inline]] inline bool take_number(const char*& at, int64_t& number) {
-  static_assert(std::endian::native == std::endian::little);
-  static constexpr std::array<uint64_t, 9> kPowers{
-      1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
-  constexpr uint64_t kEachByte = 0x0101010101010101;
-  constexpr int kMostDigits = 19;
-  const char* start = at;
-  uint64_t sum = 0;
-  for (int count = 8; count == 8 && at - start <= kMostDigits;) {
-    uint64_t word = 0;
-    std::memcpy(&word, at, sizeof word);
-    word ^= kEachByte * '0';
-    count = std::countr_zero(((word + kEachByte * 0x76) | word) & kEachByte * 0x80) / 8;
-    if (count == 0) break;
-    word <<= 64 - 8 * count;
-    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-    sum = sum * kPowers[count] + ((word * 10'000 + (word >> 32)) & 0xffffffff);
-    at += count;
-  }
-  if (at == start || at - start > kMostDigits || sum >> 62 != 0) return false;
-  number = static_cast<int64_t>(sum);
-  return true;
-}
-
-// Takes KEY and a number off the end of `text`.
+// Takes KEY, which ends with its sign, and a number off the end of `text`.
 template <size_t N>
 [[gnu::always_inline]] inline bool take_last_field(std::string_view& text, const char (&key)[N],
                                                    int64_t& number) {
-  size_t digits = text.size();
-  while (digits > 0 && is_digit(text[digits - 1])) --digits;
-  if (digits == text.size() || digits < N - 1) return false;
-  const char* at = text.data() + digits - (N - 1);
-  if (!take(at, key) || !take_number(at, number)) return false;
-  text = {text.data(), digits - (N - 1)};
-  return true;
+  constexpr ptrdiff_t kKeyLength = N - 2;
+  if (text.empty()) return false;
+  const char* end = text.data() + text.size();
+  for (const char* sign = text.data(); (sign = find_in_line<'='>(sign)) < end; ++sign) {
+    if (sign - text.data() < kKeyLength) continue;
+    const char* at = sign - kKeyLength;
+    int64_t value = 0;
+    if (!take(at, key) || !take_number(at, value) || at != end) continue;
+    number = value;
+    text = {text.data(), sign - kKeyLength};
+    return true;
+  }
+  return false;
 }
 
 std::string_view without_trailing_space(std::string_view text) {
@@ -240,16 +218,17 @@ bool parse_own_fields(const char* at, const char* end, TraceEvent& event) {
 
 }  // namespace
 
-RecordIs parse_record(std::string_view record, RepeatedThread& repeated, TraceEvent& event) {
+RecordIs parse_record(std::string_view record, Repeated& repeated, TraceEvent& event) {
   const char* at = record.data();
   const char* end = at + record.size();
   const RecordIs found = take_operation(at, end, event.kind);
   int64_t time = 0;
-  if (found == RecordIs::kText || !take_number(at, time) || at > end) return RecordIs::kText;
+  if (found == RecordIs::kText || !repeated.time.take(at, time) || at > end) return RecordIs::kText;
   event.time = Duration(time);
 
   if (event.kind >= Kind::kBegin) return parse_own_fields(at, end, event) ? found : RecordIs::kText;
-  if (!parse_repeated_header(at, end, repeated, event) && !parse_header(at, end, repeated, event)) {
+  if (!parse_repeated_header(at, end, repeated.thread, event) &&
+      !parse_header(at, end, repeated.thread, event)) {
     const bool is_ours = found == RecordIs::kUnknownEvent && record.starts_with("biopsy.");
     return is_ours ? found : RecordIs::kText;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "crystal/trace/decimal.h"
 #include "crystal/trace/event.h"
 #include "crystal/trace/text_key.h"
 
@@ -18,8 +19,13 @@ struct RepeatedThread {
   size_t name_size = 0;
 };
 
+struct Repeated {
+  TimeReader time;
+  RepeatedThread thread;
+};
+
 // Parses what one write of the runtime or of biopsy put in a trace, without its newline, into a
 // fresh `event`. A newline and kScanPadding bytes must follow somewhere.
-RecordIs parse_record(std::string_view record, RepeatedThread& repeated, TraceEvent& event);
+RecordIs parse_record(std::string_view record, Repeated& repeated, TraceEvent& event);
 
 }  // namespace biopsy::crystal

@@ -88,7 +88,9 @@ void UsageMeter::enter(Index thread, Kind kind, Index fiber, Duration time) {
     state.run_length = {};
     if (running != kNoFiber) ++usage_.fibers[running].switches;
   }
-  slice = {.start = time, .thread = thread, .fiber = fiber, .kind = kind};
+  slice.start = time;
+  slice.fiber = fiber;
+  slice.kind = kind;
 }
 
 Usage UsageMeter::finish(Duration end) && {
