@@ -161,6 +161,9 @@ class Host:
         with self._stops.uncounted(), contextlib.ExitStack() as undo:
             undo.enter_context(_setting("language", "c"))
             undo.enter_context(_setting("scheduler-locking", "on"))
+            # One that gdb has caught but not yet reported would end the call. Passed on, it finds
+            # itself blocked, and stays pending.
+            undo.enter_context(_signals(self.PASSED_SIGNALS, "nostop noprint pass"))
             for point in gdb.breakpoints():
                 if point.enabled:
                     point.enabled = False

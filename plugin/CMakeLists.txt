@@ -6,7 +6,7 @@ if(NOT LLDB_INCLUDE_DIR OR NOT LLDB_LIBRARY)
   return()
 endif()
 
-add_library(biopsy-lldb MODULE lldb_debugger.cpp plugin.cpp)
+add_library(biopsy-lldb MODULE collector_signals.cpp lldb_debugger.cpp plugin.cpp)
 target_include_directories(biopsy-lldb SYSTEM PRIVATE ${LLDB_INCLUDE_DIR})
 target_link_libraries(biopsy-lldb PRIVATE biopsy_attach ${LLDB_LIBRARY})
 add_dependencies(biopsy-lldb biopsy)

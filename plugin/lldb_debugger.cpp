@@ -20,6 +20,7 @@
 #include "attach/machine.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "collector_signals.h"
 
 namespace biopsy {
 namespace {
@@ -246,6 +247,7 @@ void LldbDebugger::continue_and_wait() {
 int64_t LldbDebugger::call(int thread, Address function, const std::vector<uint64_t>& arguments) {
   const uint32_t stops_before = process_.GetStopID(true);
   const SignalsPassed passed(process_.GetUnixSignals());
+  CollectorSignalsDeferred deferred(process_, thread);
   const OthersSuspended suspended(process_, thread);
   const Registers original = registers_of(thread);
   const Address return_address = original.program_counter();
@@ -264,6 +266,7 @@ int64_t LldbDebugger::call(int thread, Address function, const std::vector<uint6
        now.stack_pointer() <= call.registers.stack_pointer() && stops < kMostStopsInACall;
        ++stops) {
     continue_and_wait();
+    deferred.note_stop();
     now = registers_of(thread);
   }
   target.BreakpointDelete(breakpoint);

@@ -118,5 +118,23 @@ TEST_CASE("tracking from a debugger, twice over, leaves the target as it was") {
   }
 }
 
+// The first thread is the one that runs our calls, and the collector's signal makes it wait for
+// the others, which the debugger holds.
+TEST_CASE("a call in LLDB does not run into the collector's signal, nor lose it") {
+  TrackingTrial trial(allocating_builds().front());
+  const int pid = trial.program().pid();
+  const std::string until_signalled =
+      "script while (lldb.process.Continue() and lldb.process.thread[0].stop_reason != "
+      "lldb.eStopReasonSignal): pass";
+  for (const char* line : {"heap track -d 300ms --json", "heap summary --json"}) {
+    const std::vector<Outcome> outcomes =
+        run_in_debugger(Front::kLldb, pid,
+                        {"process handle SIGXCPU 39 -s false -n false", until_signalled, line,
+                         "heap track -d 50ms --json"});
+    for (const Outcome& each : outcomes) CHECK_MESSAGE(each.exit_code == 0, each.out);
+    trial.program().wait_for_progress();
+  }
+}
+
 }  // namespace
 }  // namespace biopsy::test

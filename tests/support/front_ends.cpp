@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <csignal>
 #include <stdexcept>
 
 #include "base/text.h"
@@ -24,6 +25,21 @@ Words environment_for_plugin() {
   return words;
 }
 
+// A Process may be silent for as long as a compiler needs, which is far too long for a debugger.
+std::string output_of(Front debugger, const Words& arguments) {
+  const std::string seconds = "120";
+  Words words{"sh", "-c", "exec timeout --foreground -s KILL " + seconds + R"( "$@" 2>&1)", "sh"};
+  words.insert(words.end(), {"setpriv", "--pdeathsig", "KILL"});
+  for (const std::string& word : debugger_words(debugger)) words.push_back(word);
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  const Outcome outcome = run(words);
+  if (outcome.exit_code == 128 + SIGKILL) {
+    throw std::runtime_error(name_of(debugger) + " was killed, or had not ended after " + seconds +
+                             " s. It printed: " + outcome.out);
+  }
+  return outcome.out;
+}
+
 std::string output_of_lldb(int pid, const Words& lines) {
   const std::string mark = "platform shell echo " + std::string(kMark) + "\n";
   std::string script = pid == 0 ? "" : "process attach -p " + std::to_string(pid) + "\n";
@@ -31,22 +47,18 @@ std::string output_of_lldb(int pid, const Words& lines) {
   script += mark + (pid == 0 ? "" : "process detach\n");
 
   const Scratch scratch;
-  Words words{"sh", "-c", R"(exec "$@" 2>&1)", "sh"};
-  for (const std::string& word : debugger_words(Front::kLldb)) words.push_back(word);
-  words.insert(words.end(), {"--batch", "-o", "settings set interpreter.echo-commands false", "-o",
-                             "command source -e false -c false " + scratch.write("lines", script)});
-  return run(words).out;
+  return output_of(Front::kLldb,
+                   {"--batch", "-o", "settings set interpreter.echo-commands false", "-o",
+                    "command source -e false -c false " + scratch.write("lines", script)});
 }
 
 std::string output_of_gdb(int pid, const Words& lines) {
-  Words words{"sh", "-c", R"(exec "$@" 2>&1)", "sh"};
-  for (const std::string& word : debugger_words(Front::kGdb)) words.push_back(word);
   const std::string mark = "echo " + std::string(kMark) + "\\n";
-  words.emplace_back("-batch");
+  Words words{"-batch"};
   if (pid != 0) words.insert(words.end(), {"-ex", "attach " + std::to_string(pid)});
   for (const std::string& line : lines) words.insert(words.end(), {"-ex", mark, "-ex", line});
   words.insert(words.end(), {"-ex", mark});
-  return run(words).out;
+  return output_of(Front::kGdb, words);
 }
 
 }  // namespace
