@@ -28,12 +28,24 @@ void add_thread(const Registers& r, const std::vector<Mapping>& mappings, Area& 
   area.extent.start = word_at(find_mapping(mappings, lowest) != nullptr ? lowest : Address(r.rsp));
 }
 
+// In a single-threaded build, a Thread's first fiber is given the bottom of whichever stack the
+// main thread was on. That shows as a gap on the way there.
+Address end_of_stack(const SampledFiber& running, const std::vector<Mapping>& mappings) {
+  const Mapping* own = find_mapping(mappings, running.thread->registers.stack_pointer());
+  for (const Mapping* part = own; part != nullptr && part->end < running.stack_bottom;) {
+    part = find_mapping(mappings, part->end);
+    if (part == nullptr || !part->writable) return own->end;
+  }
+  return running.stack_bottom;
+}
+
 Area stack_of(const SampledFiber& fiber, const std::vector<Mapping>& mappings) {
   Area area{.kind = Area::Kind::kFiberStack,
             .extent = {word_at(fiber.stack_top), fiber.stack_bottom},
             .fiber = fiber.address};
   if (fiber.thread != nullptr) {
     add_thread(fiber.thread->registers, mappings, area);
+    area.extent.end = end_of_stack(fiber, mappings);
     return area;
   }
   if (fiber.resumable && fiber.stack_holds(fiber.stack_top)) return area;
