@@ -22,6 +22,7 @@ namespace {
 
 std::vector<machine::NeededCall> calls_needed_for(Intrusion intrusion) {
   if (intrusion == Intrusion::kHooks) return machine::system_calls_of_hooks();
+  if (intrusion == Intrusion::kPipe) return machine::system_calls_of_pipe();
   return intrusion == Intrusion::kCopy ? machine::system_calls_of_copy()
                                        : machine::system_calls_in_place();
 }
@@ -95,8 +96,9 @@ void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
   // In place, the target makes only the calls that starting any thread or extension does.
   if (intrusion == Intrusion::kInPlace) return;
   const bool copying = intrusion == Intrusion::kCopy;
-  const std::string job = copying ? "making a copy" : "hooking its allocator";
-  const std::string calls = copying ? "clone and wait4" : "memfd_create and process_vm_readv";
+  std::string job = copying ? "making a copy" : "hooking its allocator";
+  std::string calls = copying ? "clone and wait4" : "memfd_create and process_vm_readv";
+  if (intrusion == Intrusion::kPipe) std::tie(job, calls) = std::pair("making a pipe", "pipe2");
   if (!seems_to_share_our_filters(pid, status)) {
     refuse(pid, "that we cannot read, and it might kill the process for " + job,
            "Run biopsy as root on the host (in the shell or gdb), or inside the process's own "

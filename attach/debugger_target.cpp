@@ -9,6 +9,7 @@
 #include "attach/proc.h"
 #include "attach/stub.h"
 #include "attach/ticker.h"
+#include "attach/tracing/valve.h"
 #include "base/numbers.h"
 
 namespace biopsy {
@@ -91,6 +92,10 @@ std::unique_ptr<AllocationHooks> DebuggerTarget::hook_allocations(const Allocati
   check_intrusion(Intrusion::kHooks);
   return agent::hook_allocations({*this, subject_with_stub(), executable_, &debugger_}, plan,
                                  unwinder, monitor);
+}
+
+std::shared_ptr<TraceValve> DebuggerTarget::open_trace_valve() {
+  return tracing::open_valve({*this, {pid(), safeguards()}, executable_, &debugger_});
 }
 
 std::unique_ptr<Injector> DebuggerTarget::open_injector(Monitor& monitor) {

@@ -21,6 +21,7 @@ class DebuggerTarget : public LocalProcess {
   std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
   Clearance check_intrusion(Intrusion intrusion) override;
   std::unique_ptr<Injector> open_injector(Monitor& monitor) override;
+  std::shared_ptr<TraceValve> open_trace_valve() override;
   std::unique_ptr<AllocationHooks> hook_allocations(const AllocationHooks::Plan& plan,
                                                     Unwinder& unwinder, Monitor& monitor) override;
 

@@ -74,6 +74,7 @@ struct NeededCall {
 std::vector<NeededCall> system_calls_of_copy();
 std::vector<NeededCall> system_calls_in_place();
 std::vector<NeededCall> system_calls_of_hooks();
+std::vector<NeededCall> system_calls_of_pipe();
 uint32_t audit_architecture();
 
 std::string code_of(const Injector::Routine& routine);

@@ -7,6 +7,7 @@
 #include "attach/interrupts.h"
 #include "attach/launch/launched_target.h"
 #include "attach/line_reader.h"
+#include "attach/tracing/relay.h"
 #include "commands/session.h"
 
 namespace biopsy {
@@ -55,6 +56,9 @@ class Shell : public FrontEnd {
 int main(int argc, char** argv) {
   if (argc > 0 && argv[0] == std::string_view(biopsy::guardian::kProcessName)) {
     return biopsy::guardian::serve();
+  }
+  if (argc == 2 && argv[0] == std::string_view(biopsy::tracing::kRelayName)) {
+    return biopsy::tracing::relay(argv[1]);
   }
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an ordinary failure to write
   biopsy::Shell shell;

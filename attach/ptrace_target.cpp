@@ -12,6 +12,7 @@
 #include "attach/refusal.h"
 #include "attach/stub.h"
 #include "attach/ticker.h"
+#include "attach/tracing/valve.h"
 
 namespace biopsy {
 
@@ -77,6 +78,10 @@ std::unique_ptr<AllocationHooks> PtraceTarget::hook_allocations(const Allocation
                                                                 Monitor& monitor) {
   return agent::hook_allocations({*this, subject_with_stub(), executable_}, plan, unwinder,
                                  monitor);
+}
+
+std::shared_ptr<TraceValve> PtraceTarget::open_trace_valve() {
+  return tracing::open_valve({*this, {pid(), safeguards()}, executable_});
 }
 
 std::unique_ptr<Injector> PtraceTarget::open_injector(Monitor& monitor) {

@@ -250,6 +250,14 @@ std::vector<NeededCall> system_calls_of_hooks() {
           {"process_vm_readv", {310, {1, 1, 1, 1, 1}}, true}};
 }
 
+std::vector<NeededCall> system_calls_of_pipe() {
+  return {{"rt_sigprocmask", {14, {SIG_SETMASK, 1, 0, 8}}},
+          {"mmap", {9, {0, 0, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, ~0U}}},
+          {"pipe2", {293, {1, O_NONBLOCK | O_CLOEXEC}}},
+          {"munmap", {11, {1}}},
+          {"close", {3, {INT32_MAX}}}};
+}
+
 uint32_t audit_architecture() {
   return AUDIT_ARCH_X86_64;
 }

@@ -5,6 +5,7 @@
 #include "commands/crystal_heap.h"
 #include "crystal/crystal.h"
 #include "crystal/sampling/sample_usage.h"
+#include "crystal/tracing/switch.h"
 #include "crystal/track/track.h"
 #include "ruby/fibers/read_fibers.h"
 #include "ruby/live/dump_heap.h"
@@ -34,6 +35,8 @@ const Runtime kRuntimes[] = {
         .read_fibers = crystal::read_fibers,
         .saved_registers = crystal::saved_registers,
         .track_allocations = crystal::track_allocations,
+        .tracing = &crystal::kTracing,
+        .tap_events = crystal::tap_events,
         .sample_usage = crystal::sample_usage,
     },
 };

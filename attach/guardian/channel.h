@@ -42,6 +42,8 @@ enum class Kind : uint8_t {
   kListChanges,  // → changes
   kForget,
   kPlantAgent,  // subject, code, site → pause, site, and a descriptor
+  kOpenPipe,    // subject → pause, pipe
+  kClosePipe,   // pipe, after kStop → as kResume
 
   // Answers. The last two come while a request is under way.
   kDone,

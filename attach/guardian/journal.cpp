@@ -1,14 +1,11 @@
 #include "attach/guardian/journal.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "attach/guardian/stopped_process.h"
+#include "attach/private_folder.h"
 #include "attach/proc.h"
 #include "attach/refusal.h"
 #include "base/numbers.h"
@@ -23,55 +20,6 @@ constexpr std::string_view kFormat = "biopsy-journal 1";
 
 // The guardian of a run that was just killed, or its debugger, may need a moment to let go.
 constexpr Duration kPatience = 2s;
-
-// The fields are counted from the end of the name, which may hold anything.
-std::string start_time(int pid) {
-  constexpr size_t kField = 19;
-  const std::string line = read_whole_file(proc::path(pid, "stat")).value_or("");
-  const auto fields = split(trim(std::string_view(line).substr(line.rfind(')') + 1)), ' ');
-  return fields.size() > kField ? std::string(fields[kField]) : "";
-}
-
-// An exec keeps the pid and the start time, but gets new random bytes from the kernel. Those seed
-// its stack protector, so only a digest is kept.
-std::string identify_program(int pid) {
-  std::string random(16, '\0');
-  const Address address(proc::auxiliary_value(pid, AT_RANDOM).value_or(0));
-  if (proc::read_memory(pid, address, std::as_writable_bytes(std::span(random))) == 0) return {};
-  return fmt::format("{}-{:08x}", start_time(pid), std::hash<std::string>()(random) >> 32);
-}
-
-// What a journal says gets written into a process, so no one else may have a hand in it.
-Descriptor open_private_folder() {
-  const std::string shared = fmt::format("/tmp/biopsy-{}", geteuid());
-  for (const std::string& path : {std::string(geteuid() == 0 ? "/run/biopsy" : ""), shared,
-                                  fmt::format("/dev/shm/biopsy-{}", geteuid())}) {
-    mkdir(path.c_str(), 0700);
-    Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    struct stat status {};
-    if (folder && fstat(folder.number(), &status) == 0 && status.st_uid == geteuid() &&
-        (status.st_mode & 0777) == 0700) {
-      return folder;
-    }
-  }
-  throw Error("there is no private folder in which to note what has to be undone.",
-              "Make " + shared + " a folder of your own, with mode 700.");
-}
-
-std::string path_of(const Descriptor& folder) {
-  return fmt::format("/proc/self/fd/{}/", folder.number());
-}
-
-// A name starts "PID-START-".
-void remove_journals_of_the_dead(const Descriptor& folder) {
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(path_of(folder), ignored)) {
-    const std::string name = entry.path().filename();
-    const auto parts = split(name, '-');
-    const auto pid = parts.size() == 3 ? parse_unsigned(parts[0]) : std::nullopt;
-    if (pid && start_time(static_cast<int>(*pid)) != parts[1]) unlink(entry.path().c_str());
-  }
-}
 
 std::string to_hex(std::string_view bytes) {
   std::string text;
@@ -109,7 +57,7 @@ Journal::Journal(int pid, ChangeKind kind)
       name_(fmt::format("{}-{}-{}", pid, start_time(pid), static_cast<int>(kind))) {
   if (!memory_ || identity_.empty()) throw explain_refusal(pid);
   take_lock(kind);
-  remove_journals_of_the_dead(folder_);
+  remove_files_of_the_dead(folder_);
   load();
 }
 
@@ -156,13 +104,7 @@ void Journal::record(const std::vector<Change>& changes) {
     text += fmt::format("{} {} {}\n", to_string(change.address), to_hex(change.wanted),
                         to_hex(change.original));
   }
-  const std::string path = path_of(folder_) + name_;
-  const std::string draft = path + ".new";
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  if (!file || !write_all(file.number(), text) || rename(draft.c_str(), path.c_str()) != 0) {
-    throw Error("cannot note what has to be undone: " + describe_errno(errno) + ".",
-                "Make room in /run or /tmp.");
-  }
+  replace_private_file(path_of(folder_) + name_, text);
 }
 
 void Journal::forget() {

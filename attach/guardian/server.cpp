@@ -18,6 +18,7 @@
 #include "attach/headroom.h"
 #include "attach/proc.h"
 #include "attach/refusal.h"
+#include "attach/tracing/pipe.h"
 
 namespace biopsy::guardian {
 namespace {
@@ -138,6 +139,14 @@ class Server : public Scheduler::Host {
         return Message(Kind::kDone);
       case Kind::kPlantAgent:
         return plant_agent(request);
+      case Kind::kOpenPipe: {
+        stop(request);
+        const tracing::Pipe pipe = tracing::open_pipe_in(*stopped_, subject_);
+        return Message(Kind::kDone, resume().take<Duration>(), pipe);
+      }
+      case Kind::kClosePipe:
+        if (stopped_) tracing::close_pipe_in(*stopped_, subject_, request.take<tracing::Pipe>());
+        return resume();
       default:
         return keep_journal(request);
     }

@@ -19,6 +19,9 @@ class CounterPlaces {
 
   Counters read(const Memory& memory) const;
 
+  // The word behind `is_marking`, or null.
+  Address mark_state() const { return mark_state_; }
+
  private:
   Address collections_;
   Address arrays_;  // GC_arrays

@@ -38,6 +38,9 @@ struct TraceEvent {
     kBegin,      // of version `number`
     kSpawnSite,  // of the subject: line `number` of the file in its name
     kGap,        // of `number` lines
+    kMarking,    // was seen from outside, for `number`
+    kHeld,       // the process stands still, as in a debugger
+    kContinued,
     kEnd,
   };
   static constexpr int64_t kNoNumber = -1;

@@ -47,6 +47,9 @@ constexpr std::pair<std::string_view, Kind> kRareOperations[] = {
     {"biopsy.trace", Kind::kBegin},
     {"biopsy.fiber", Kind::kSpawnSite},
     {"biopsy.dropped", Kind::kGap},
+    {"biopsy.collect", Kind::kMarking},
+    {"biopsy.held", Kind::kHeld},
+    {"biopsy.continued", Kind::kContinued},
     {"biopsy.end", Kind::kEnd},
 };
 
@@ -207,7 +210,8 @@ bool parse_header(const char* at, const char* end, RepeatedThread& repeated, Tra
 bool parse_own_fields(const char* at, const char* end, TraceEvent& event) {
   if (event.kind == Kind::kBegin) return take(at, " version=") && take_number(at, event.number);
   if (event.kind == Kind::kGap) return take(at, " lines=") && take_number(at, event.number);
-  if (event.kind == Kind::kEnd) return true;
+  if (event.kind == Kind::kMarking) return take(at, " duration=") && take_number(at, event.number);
+  if (event.kind >= Kind::kHeld) return true;
   if (!take(at, " fiber=0x") || !take_hex(at, event.subject.address) || !take(at, " spawned_at=") ||
       !take_number(at, event.number) || !take(at, ":") || at > end) {
     return false;

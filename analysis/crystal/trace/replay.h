@@ -58,6 +58,7 @@ class TraceReplay {
   void resume(Thread& thread, const TraceEvent& event);
   void enqueue(Thread& thread, const TraceEvent& event);
   void collect(Thread& thread, Duration start, Duration end);
+  void stop_world(Duration start, Duration length);
   void run(Thread& thread, Fiber& fiber, Duration time);
   void go_on(Thread& thread, Duration time);
   void wait(Thread& thread, Duration time);

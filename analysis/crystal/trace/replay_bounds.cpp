@@ -39,22 +39,35 @@ void TraceReplay::play_own(const TraceEvent& event) {
                                                    .origin = Frame::Origin::kUser});
     return;
   }
+  if (event.kind == Kind::kMarking) return stop_world(event.time, Duration(event.number));
+  if (event.kind == Kind::kContinued) {
+    begin_ = event.time;
+    return;
+  }
   if (event.kind == Kind::kBegin && event.number > kVersion) {
     throw Error(fmt::format("the trace is of version {}, and this biopsy reads version {}.",
                             event.number, kVersion),
                 "Read it with the biopsy that wrote it.");
   }
-  if (event.kind == Kind::kEnd) {
-    end_ = std::max(end_, event.time);
-  } else {
-    ++stretch_;
-  }
+  const bool is_whole = event.kind == Kind::kEnd || event.kind == Kind::kHeld;
+  if (is_whole) end_ = std::max(end_, event.time);
+  if (event.kind != Kind::kEnd) ++stretch_;
   for (auto& [id, thread] : threads_) {
-    lose(thread, event.kind == Kind::kEnd ? end_ : thread.last_seen);
+    lose(thread, is_whole ? end_ : thread.last_seen);
   }
   begin_ = event.kind == Kind::kBegin ? event.time : kNever;
   if (event.kind == Kind::kBegin) ++seen_.beginnings;
   if (event.kind == Kind::kGap) seen_.dropped_lines += event.number;
+}
+
+void TraceReplay::stop_world(Duration start, Duration length) {
+  seen_.collector_hooks = true;
+  if (length == Duration()) return;
+  for (auto& [id, thread] : threads_) {
+    const bool has_fiber = thread.phase == Phase::kRunning ||
+                           (thread.phase == Phase::kLeaving && thread.fiber->is_enqueued);
+    if (has_fiber && !thread.fiber->is_scheduler) collect(thread, start, start + length);
+  }
 }
 
 Usage TraceReplay::finish(std::string source) {

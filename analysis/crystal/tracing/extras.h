@@ -1,0 +1,16 @@
+#pragma once
+
+#include "target/modules.h"
+#include "target/trace_valve.h"
+
+// What a trace that was switched on late does not say for itself.
+namespace biopsy::crystal {
+
+// For TraceValve::Places. Null where the collector hides it.
+Address find_mark_state(const Target& target, const Modules& modules);
+
+// The spawn sites of the live fibers that have no name. None, after a warning, if they cannot be
+// read.
+TraceValve::LastLines spawn_site_lines(Target& target, Monitor& monitor);
+
+}  // namespace biopsy::crystal

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "target/modules.h"
+#include "target/trace_valve.h"
+
+namespace biopsy::crystal {
+
+constexpr uint32_t kSchedSection = 2;
+
+// The two class variables of Crystal::Tracing.
+struct TracingVariables {
+  std::optional<TraceValve::Places> places;
+  std::string why_not;
+};
+
+TracingVariables find_tracing_variables(const Target& target, const Modules& modules);
+
+// Whether optimized `code`, loaded at `start`, clears the word at `word` and tests its bits for
+// both gc and sched.
+bool treats_as_sections(std::string_view code, Address start, Address word);
+
+}  // namespace biopsy::crystal

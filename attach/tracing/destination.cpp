@@ -1,0 +1,54 @@
+#include "attach/tracing/destination.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "attach/proc.h"
+#include "base/error.h"
+
+namespace biopsy::tracing {
+namespace {
+
+constexpr int kWriting = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+
+bool is_stream(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+}
+
+}  // namespace
+
+void check_output(const std::string& path, bool may_replace) {
+  struct stat status {};
+  if (may_replace || is_stream(path) || lstat(path.c_str(), &status) != 0) return;
+  throw Error(path + " exists already.", "Add --force to replace it, or name another file.");
+}
+
+Descriptor open_output(const std::string& path, bool may_replace) {
+  const bool streams = is_stream(path);
+  if (!streams && may_replace) unlink(path.c_str());
+  Descriptor output(open(path.c_str(), kWriting | (streams ? 0 : O_CREAT | O_EXCL), 0600));
+  if (output) return output;
+  if (errno == ENXIO) throw Error("nothing reads from " + path + ".", "Start its reader first.");
+  throw Error(fmt::format("cannot write {}: {}.", path, describe_errno(errno)),
+              "Name a file that you can write to.");
+}
+
+// Where the kernel can, the very same open file, so that neither side writes over the other.
+Descriptor borrow_output(int pid, int descriptor) {
+  const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  Descriptor output(static_cast<int>(syscall(SYS_pidfd_getfd, process.number(), descriptor, 0)));
+  if (!output) {
+    const std::string path = proc::path(pid, fmt::format("fd/{}", descriptor));
+    output = Descriptor(open(path.c_str(), kWriting | O_APPEND));
+  }
+  if (output) return output;
+  throw Error(fmt::format("cannot write to descriptor {} of process {}, where its trace goes: {}.",
+                          descriptor, pid, describe_errno(errno)),
+              "Name a file with --to.");
+}
+
+}  // namespace biopsy::tracing

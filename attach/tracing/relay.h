@@ -1,0 +1,18 @@
+#pragma once
+
+#include "attach/tracing/ledger.h"
+
+// The relay: the biopsy program, detached, which switches tracing on, carries the lines from the
+// target's pipe to the output, and switches it back when it is told to or a limit is reached.
+namespace biopsy::tracing {
+
+constexpr const char* kRelayName = "biopsy-relay";
+
+// Returns once tracing is on, as the saved entry describes it. `ledger` holds Lock::kRelay, which
+// passes to the relay.
+void start_relay(const std::string& executable, const Ledger& ledger, const Descriptor& output);
+
+// Its main().
+int relay(std::string_view pid);
+
+}  // namespace biopsy::tracing
