@@ -98,6 +98,9 @@ TEST_CASE("the figures do not depend on how the trace arrives") {
   for (const std::string& record : records) windows += record.substr(0, record.size() - 1) + "\r\n";
   CHECK(describe(usage_of(windows)) == expected);
 
+  std::erase(windows, '\n');
+  CHECK(describe(usage_of(windows)) == expected);
+
   const Words output{"GET / 200\n",   "working...",         "50% ", "sched.resume is slow\n",
                      "app.rb 12 x\n", std::string(3, '\0'), "a.b",  std::string(700, '.')};
   std::mt19937 random(1);

@@ -72,15 +72,23 @@ const TraceBatch& TraceBlock::parse() {
     const std::string_view line(at, newline);
     const bool is_plain = !line.empty() && line.size() < kLongestRecord && newline != end &&
                           static_cast<uint8_t>(line.back()) > ' ';
-    if (!is_plain || add_event(line, false) != RecordIs::kEvent) parse_line(line, newline != end);
+    if (!is_plain || add_event(line, false) != RecordIs::kEvent) parse_lines(line, newline != end);
     at = newline + 1;
   }
   return batch_;
 }
 
+// A carriage return ends a line too.
+void TraceBlock::parse_lines(std::string_view text, bool is_ended) {
+  for (size_t end = 0; (end = text.find('\r')) != kNone; text.remove_prefix(end + 1)) {
+    parse_line(text.substr(0, end), true);
+  }
+  parse_line(text, is_ended);
+}
+
 void TraceBlock::parse_line(std::string_view line, bool is_ended) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  while (line.ends_with('\r') || line.ends_with(' ')) line.remove_suffix(1);
+  while (line.ends_with(' ')) line.remove_suffix(1);
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
 
   bool has_text = false;

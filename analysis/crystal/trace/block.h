@@ -25,6 +25,7 @@ class TraceBlock {
   const TraceBatch& parse();
 
  private:
+  void parse_lines(std::string_view text, bool is_ended);
   void parse_line(std::string_view line, bool is_ended);
   bool add(std::string_view record, bool is_cut);
   RecordIs add_event(std::string_view record, bool is_cut);
