@@ -87,13 +87,15 @@ class Valve : public TraceValve {
 
   std::optional<Run> stop(const std::function<LastLines()>& last_lines) override {
     const Turn turn(ledger_);
+    // In this order, since a relay saves its last entry before it lets go.
+    const bool has_relay = ledger_.is_held_elsewhere(Lock::kRelay);
     std::optional<Entry> entry = ledger_.load();
     if (!entry) {
       if (!ledger_.is_held_elsewhere(Lock::kRelay)) return std::nullopt;
       throw Error(fmt::format("another user's biopsy is tracing {}.", access_.target.name()),
                   "Run `tracing off` as that user, or end its biopsy-relay with kill.");
     }
-    if (entry->is_on && ledger_.is_held_elsewhere(Lock::kRelay)) {
+    if (entry->is_on && has_relay) {
       stop_relay(*entry, last_lines);
       entry = ledger_.load().value_or(*entry);
     }

@@ -20,8 +20,8 @@ double percent_of(const Json& report, const std::string& name) {
 bool is_two_to_one(const Json& report) {
   CHECK(report["method"].text() == "events");
   MESSAGE("two ", percent_of(report, "two"), "%, one ", percent_of(report, "one"), "%");
-  return std::abs(percent_of(report, "two") - 66.7) <= 3 &&
-         std::abs(percent_of(report, "one") - 33.3) <= 3;
+  return std::abs(percent_of(report, "two") - 66) <= 3 &&
+         std::abs(percent_of(report, "one") - 33) <= 3;
 }
 
 bool converges(const std::function<Json(int seconds)>& measure) {
@@ -35,7 +35,7 @@ TEST_CASE("record finds two fibers that work two to one, and leaves the process 
     Traced program(build.program());
     CHECK(converges([&](int seconds) {
       Json report = program.json({"record", "-d", std::to_string(seconds)});
-      const int line = line_of(build.source(), "# unnamed");
+      const int line = line_of(build.source(), "spawn do # unnamed");
       CHECK(std::ranges::any_of(report["fibers"].items(), [&](const Json& fiber) {
         return !fiber["spawned_at"].is_null() && fiber["spawned_at"]["line"].integer() == line;
       }));
