@@ -70,6 +70,9 @@ std::unique_ptr<Report> switch_off(Invocation& invocation) {
   // If the dump fails tracing stays on, since `off` would clear the sites for good.
   std::optional<WrittenDump> dump;
   if (const auto path = invocation.arguments().text(kDump)) {
+    if (tracing.status(*target, invocation.monitor()).sections.empty()) {
+      invocation.monitor().warn("tracing is off already, so the dump has no allocation sites.");
+    }
     dump = write_dump(invocation, *target, {}, *path);
   }
   return std::make_unique<TracingReport>(Occasion::kOff, subject_of(invocation, *target),

@@ -21,9 +21,9 @@ Error no_events(const Usage& usage, bool was_switched_on) {
                  "Trace the sched section of Crystal 1.14 to 1.21.");
   }
   if (was_switched_on) {
-    return Error(fmt::format("{} has no events: no fiber gave up its thread while tracing was on.",
-                             usage.source),
-                 "The process was idle, or one fiber never yields. `fibers` shows which.");
+    return Error(fmt::format("{} has no events, although tracing was on.", usage.source),
+                 "If that was with the sched section, no fiber gave up its thread: the process was "
+                 "idle, or one fiber never yields. `fibers` shows which.");
   }
   return Error(fmt::format("{} has no events of a Crystal trace.", usage.source),
                "A program built with -Dtracing writes them after `tracing on`, or when it is "
