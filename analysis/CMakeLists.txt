@@ -5,7 +5,7 @@ biopsy_layer(heap USES base LIBRARIES PkgConfig::xxhash)
 biopsy_layer(fibers USES heap)
 biopsy_layer(profile USES base)
 
-biopsy_layer(ruby USES target heap fibers LIBRARIES PkgConfig::elfutils)
+biopsy_layer(ruby USES target heap fibers profile LIBRARIES PkgConfig::elfutils)
 biopsy_embed(biopsy_ruby ruby/tracing/tracing.rb)
 add_executable(ruby-layout EXCLUDE_FROM_ALL ruby/fibers/generator/main.cpp)
 target_link_libraries(ruby-layout PRIVATE biopsy_ruby)

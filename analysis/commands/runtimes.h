@@ -14,6 +14,9 @@ struct FiberSnapshot;
 struct DumpOptions;
 struct DumpResult;
 struct TracingSwitch;
+struct ProfileOptions;
+struct Recording;
+class Profiler;
 class Sink;
 class UsageProbe;
 
@@ -39,6 +42,12 @@ struct Runtime {
   std::unique_ptr<UsageProbe> (*tap_events)(Target&, Monitor&) = nullptr;
   std::unique_ptr<UsageProbe> (*sample_usage)(Target&, const std::string& symbols_file,
                                               Monitor&) = nullptr;
+
+  // The target and the recording must outlive the result.
+  using OpenProfiler = std::unique_ptr<Profiler> (*)(Target&, const ProfileOptions&, Recording&,
+                                                     Monitor&);
+  OpenProfiler open_sampler = nullptr;
+  OpenProfiler open_exact_profiler = nullptr;
 };
 
 // Throws an Error for a process that is none of them.

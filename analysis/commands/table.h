@@ -22,6 +22,9 @@ Command tracing_off_command();
 Command tracing_status_command();
 Command tracing_record_command();
 Command tracing_report_command();
+Command profile_command();
+Command profile_report_command();
+Command profile_diff_command();
 Command doctor_command();
 
 }  // namespace biopsy

@@ -48,6 +48,17 @@ void Profile::add(StackId stack, std::span<const double> amounts) {
   }
 }
 
+OwnerId Profile::intern_owner(const Owner& owner) {
+  const auto [entry, is_new] = owner_ids_.try_emplace(owner, owner_count());
+  if (is_new) owners_.push_back(&entry->first);
+  return entry->second;
+}
+
+void Profile::add_owned(OwnerId owner, StackId stack, double amount) {
+  add(stack, 0, amount);
+  shares_[{stack, owner}] += amount;
+}
+
 std::vector<StackId> Profile::weighted_stacks() const {
   std::vector<StackId> stacks;
   for (StackId stack = 0; stack < stack_count(); ++stack) {

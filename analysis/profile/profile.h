@@ -14,6 +14,7 @@ namespace biopsy {
 
 using FrameId = uint32_t;
 using StackId = uint32_t;
+using OwnerId = uint32_t;
 
 inline constexpr StackId kEmptyStack = 0;
 
@@ -21,6 +22,15 @@ inline constexpr StackId kEmptyStack = 0;
 struct Measure {
   std::string name;  // "alloc_space"
   std::string unit;  // as pprof spells it: "count", "bytes" or "nanoseconds"
+};
+
+// Whose a sample is, as labels to show. Empty where unknown.
+struct Owner {
+  std::string process;
+  std::string thread;
+  std::string fiber;
+
+  auto operator<=>(const Owner&) const = default;
 };
 
 // Weighted stacks, whatever the runtime. Stacks share their outer frames, so the memory taken
@@ -58,6 +68,17 @@ class Profile {
   }
   void add(StackId stack, std::span<const double> amounts);
 
+  OwnerId intern_owner(const Owner& owner);
+  const Owner& owner(OwnerId id) const { return *owners_[id]; }
+  OwnerId owner_count() const { return static_cast<OwnerId>(owners_.size()); }
+
+  // Adds to the first measure, and notes whose that amount is.
+  void add_owned(OwnerId owner, StackId stack, double amount);
+
+  // Empty, or else all of the first measure.
+  using Shares = std::map<std::pair<StackId, OwnerId>, double>;
+  const Shares& shares() const { return shares_; }
+
   // The stacks that have a value other than zero.
   std::vector<StackId> weighted_stacks() const;
 
@@ -67,7 +88,7 @@ class Profile {
   // Of the recording; zero if unknown.
   Duration duration{};
 
-  // Frames refer into the object.
+  // Frames and owners refer into the object.
   Profile(const Profile&) = delete;
   Profile(Profile&&) = default;
   Profile& operator=(Profile&&) = default;
@@ -84,6 +105,9 @@ class Profile {
   std::vector<Stack> stacks_{Stack()};
   std::unordered_map<uint64_t, StackId> stack_ids_;  // by caller and top
   std::vector<double> values_;
+  std::map<Owner, OwnerId> owner_ids_;
+  std::vector<const Owner*> owners_;
+  Shares shares_;
 };
 
 // A value as the whole number that reports show.

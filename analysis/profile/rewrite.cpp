@@ -4,13 +4,32 @@
 
 namespace biopsy {
 
-Profile rewrite(const Profile& profile, const StackEdit& edit) {
+Profile empty_like(const Profile& profile) {
   Profile result(profile.measures());
   result.duration = profile.duration;
   for (FrameId id = 0; id < profile.frame_count(); ++id) result.intern(profile.frame(id));
+  for (OwnerId id = 0; id < profile.owner_count(); ++id) result.intern_owner(profile.owner(id));
+  return result;
+}
+
+Profile rewrite(const Profile& profile, const StackEdit& edit) {
+  return rewrite_into(empty_like(profile), profile, edit);
+}
+
+Profile rewrite_into(Profile result, const Profile& profile, const StackEdit& edit) {
+  const Profile::Shares& shares = profile.shares();
   for (const StackId stack : profile.weighted_stacks()) {
     std::vector<FrameId> frames = profile.frames_of(stack);
-    if (edit(frames)) result.add(result.stack_of(frames), profile.values(stack));
+    if (!edit(frames)) continue;
+    const StackId edited = result.stack_of(frames);
+    const std::span<const double> values = profile.values(stack);
+    for (size_t measure = shares.empty() ? 0 : 1; measure < values.size(); ++measure) {
+      result.add(edited, measure, values[measure]);
+    }
+    for (auto share = shares.lower_bound({stack, 0});
+         share != shares.end() && share->first.first == stack; ++share) {
+      result.add_owned(share->first.second, edited, share->second);
+    }
   }
   return result;
 }

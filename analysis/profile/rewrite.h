@@ -13,6 +13,10 @@ using StackEdit = std::function<bool(std::vector<FrameId>& frames)>;
 // `profile` with each stack edited; those that become equal are merged. Frames keep their ids.
 Profile rewrite(const Profile& profile, const StackEdit& edit);
 
+// The same in two steps, for an edit that needs frames of its own.
+Profile empty_like(const Profile& profile);
+Profile rewrite_into(Profile result, const Profile& profile, const StackEdit& edit);
+
 // Which part of each stack to keep.
 struct StackCut {
   size_t skipped_frames = 0;

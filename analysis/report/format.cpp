@@ -23,6 +23,8 @@ constexpr Spelling kSpellings[] = {
     {Format::kHeapSnapshot, "heapsnapshot", ".heapsnapshot"},
     {Format::kPprof, "pprof", ".pprof .pb.gz .pb"},
     {Format::kTimeline, "timeline", ".trace.json"},
+    {Format::kSpeedscope, "speedscope", ".speedscope.json .speedscope"},
+    {Format::kCallgrind, "callgrind", ".callgrind .callgrind.out"},
 };
 
 }  // namespace
@@ -63,7 +65,7 @@ bool is_export(Format format) {
 }
 
 bool is_json_export(Format format) {
-  return format == Format::kTimeline;
+  return format == Format::kTimeline || format == Format::kSpeedscope;
 }
 
 bool is_binary(Format format) {

@@ -18,6 +18,8 @@ enum class Format {
   kHeapSnapshot,
   kPprof,
   kTimeline,
+  kSpeedscope,
+  kCallgrind,
 };
 
 std::string_view name_of(Format format);

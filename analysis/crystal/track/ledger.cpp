@@ -4,6 +4,7 @@
 
 #include "crystal/track/allocators.h"
 #include "heap/hash.h"
+#include "profile/recording.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -57,7 +58,7 @@ void Ledger::add_to(Profile& profile, Symbolizer& symbolizer) const {
     frames.erase(frames.begin(), std::find_if_not(frames.begin(), frames.end(), [&](FrameId id) {
                    return only_passes_on(profile.frame(id));
                  }));
-    if (!stack.error.empty()) frames.push_back(profile.intern({.function = "(callers unknown)"}));
+    if (!stack.error.empty()) frames.push_back(profile.intern(kUnknownCallersFrame));
     profile.add(profile.stack_of(frames), amounts);
   }
 }

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/call_graph.h"
+
+namespace biopsy {
+
+inline const Measure kSamples{"samples", "count"};
+inline const Measure kTime{"time", "nanoseconds"};
+
+// The innermost frame while the collector runs. Readers give other tools' names for it this one.
+inline const Frame kCollectorFrame{.function = "(garbage collection)"};
+
+// The outermost frame of a stack whose callers could not be read.
+inline const Frame kUnknownCallersFrame{.function = "(callers unknown)"};
+
+// Where the time went, from a process or a file.
+//
+// A frame's function and file identify it, so a C function of Ruby's has no file, and is kNative.
+struct Recording {
+  enum class Method : uint8_t { kSamples, kExact };
+
+  // Its first measure is the one that is reported; a second may be kCallsMeasure.
+  Profile profile{{kSamples}};
+
+  // Of a file that has no stacks. `profile` is then guess_stacks() of this.
+  std::optional<CallGraph> graph;
+
+  Method method = Method::kSamples;
+  std::string source;              // "process 4211", or a file
+  std::string mode;                // "cpu" or "wall"; empty if unknown
+  std::optional<Duration> period;  // what a sample stands for
+
+  // Where the first measure is not kSamples, but their number is known.
+  std::optional<uint64_t> samples;
+
+  uint64_t ticks = 0;         // times that a sampler looked
+  uint64_t torn_samples = 0;  // stacks that changed while they were read, and were left out
+
+  std::optional<Duration> overhead;      // of an exact profile: what its hooks cost in all
+  std::vector<Duration> call_durations;  // of the calls of the focus, in order
+
+  std::optional<Duration> pause;
+  std::optional<int> exit_status;
+  std::vector<std::string> notes;
+};
+
+}  // namespace biopsy
