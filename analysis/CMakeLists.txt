@@ -3,7 +3,7 @@ biopsy_layer(target USES base LIBRARIES PkgConfig::elfutils ${UNWIND_LIBRARY})
 
 biopsy_layer(heap USES base LIBRARIES PkgConfig::xxhash)
 biopsy_layer(fibers USES heap)
-biopsy_layer(profile USES base)
+biopsy_layer(profile USES base LIBRARIES simdjson::simdjson)
 
 biopsy_layer(ruby USES target heap fibers profile LIBRARIES PkgConfig::elfutils)
 biopsy_embed(biopsy_ruby ruby/tracing/tracing.rb)

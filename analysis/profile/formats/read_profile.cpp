@@ -1,0 +1,70 @@
+#include "profile/formats/read_profile.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/input_stream.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "profile/formats/reader.h"
+
+namespace biopsy {
+namespace {
+
+constexpr size_t kMostBytes = size_t{2} << 30;
+
+// The first that recognizes a file reads it, so the formats without a signature come last.
+const std::vector<ProfileReader> kReaders{
+};
+
+Error unknown_format(const std::string& name, std::string_view why) {
+  std::vector<std::string> names;
+  names.reserve(kReaders.size());
+  for (const ProfileReader& reader : kReaders) names.emplace_back(reader.name);
+  return Error(fmt::format("cannot read {}: {}.", name, why),
+               fmt::format("These formats can be read: {}.", join(names, ", ")));
+}
+
+}  // namespace
+
+Recording parse_profile(std::string_view bytes, const std::string& name, Monitor& monitor) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
+  if (bytes.empty()) throw unknown_format(name, "it is empty");
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    throw Error(fmt::format("cannot read {}: it is UTF-16 text.", name),
+                "Convert it with `iconv -f UTF-16 -t UTF-8`.");
+  }
+  for (const ProfileReader& reader : kReaders) {
+    if (!reader.recognizes(bytes)) continue;
+    try {
+      Recording recording = reader.read(bytes, monitor);
+      recording.source = name;
+      return recording;
+    } catch (const Error& reason) {
+      monitor.check();  // a timeout is no fault of the file's
+      std::string_view cause = reason.what();
+      if (cause.ends_with('.')) cause.remove_suffix(1);
+      throw Error(fmt::format("cannot read {} as {}: {}.", name, reader.name, cause),
+                  reason.next_step().empty() ? "Copy or record it again." : reason.next_step());
+    }
+  }
+  throw unknown_format(name, "it is not a profile in a known format");
+}
+
+Recording read_profile(const std::string& path, Monitor& monitor) {
+  InputStream input(path, monitor);
+  std::string bytes;
+  std::string block(size_t{1} << 18, '\0');
+  while (const size_t count = input.read(block)) {
+    if (bytes.size() + count > kMostBytes) {
+      throw Error(fmt::format("cannot read {}: it holds more than {}.", input.name(),
+                              format_bytes(kMostBytes)),
+                  "Record a shorter profile.");
+    }
+    bytes.append(block, 0, count);
+  }
+  return parse_profile(bytes, input.name(), monitor);
+}
+
+}  // namespace biopsy
