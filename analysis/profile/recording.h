@@ -8,6 +8,8 @@
 
 namespace biopsy {
 
+enum class RecordingMethod : uint8_t { kSamples, kExact };
+
 inline const Measure kSamples{"samples", "count"};
 inline const Measure kTime{"time", "nanoseconds"};
 
@@ -21,7 +23,7 @@ inline const Frame kUnknownCallersFrame{.function = "(callers unknown)"};
 //
 // A frame's function and file identify it, so a C function of Ruby's has no file, and is kNative.
 struct Recording {
-  enum class Method : uint8_t { kSamples, kExact };
+  using Method = RecordingMethod;
 
   // Its first measure is the one that is reported; a second may be kCallsMeasure.
   Profile profile{{kSamples}};
