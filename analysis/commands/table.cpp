@@ -27,6 +27,10 @@ const std::vector<Command>& command_table() {
       tracing_record_command(),
       tracing_report_command(),
 
+      // profiles
+      profile_report_command(),
+      profile_diff_command(),
+
       doctor_command(),
   };
   return table;

@@ -93,6 +93,16 @@ double CallGraph::total() const {
   return sum;
 }
 
+std::vector<const CallGraph::Function*> rank_functions(const CallGraph& graph,
+                                                       double CallGraph::Function::*order) {
+  std::vector<const CallGraph::Function*> functions;
+  for (const CallGraph::Function& function : graph.functions) functions.push_back(&function);
+  std::ranges::stable_sort(functions, std::greater(), [&](const CallGraph::Function* function) {
+    return std::pair(function->*order, function->self + function->total);
+  });
+  return functions;
+}
+
 CallGraph call_graph_of(const Profile& profile) {
   return GraphOfStacks(profile).build();
 }

@@ -38,6 +38,10 @@ Frame function_key(const Frame& frame);
 
 CallGraph call_graph_of(const Profile& profile);
 
+// The largest first, by `self` or `total` and then by the other.
+std::vector<const CallGraph::Function*> rank_functions(const CallGraph& graph,
+                                                       double CallGraph::Function::*order);
+
 // Stacks that would give about this graph, supposing that a function spends its time alike
 // whoever calls it. Each function's own amount stays exact.
 Profile guess_stacks(const CallGraph& graph, Measure measure);

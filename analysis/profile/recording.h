@@ -48,6 +48,12 @@ struct Recording {
   std::optional<Duration> pause;
   std::optional<int> exit_status;
   std::vector<std::string> notes;
+
+  // Other stacks, taken in the same way from the same source.
+  Recording with(Profile other) const;
 };
+
+// The file's own where it has one, which is exact.
+CallGraph call_graph_of(const Recording& recording);
 
 }  // namespace biopsy

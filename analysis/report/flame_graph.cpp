@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/duration.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "heap/hash.h"
@@ -74,6 +75,11 @@ std::string colour_of(const std::string& group) {
   return fmt::format("hsl({},70%,{}%)", hash % 360, 72 + hash / 360 % 12);
 }
 
+std::string amount_of(uint64_t weight, const std::string& unit) {
+  if (unit == "nanosecond") return format_duration(Duration(weight));
+  return unit == "byte" ? format_bytes(weight) : format_count(weight, unit);
+}
+
 std::string spaced(const std::string& first, const std::string& second) {
   return second.empty() ? first : first + " " + second;
 }
@@ -93,8 +99,7 @@ void write_boxes(const std::vector<Box>& boxes, const std::string& unit, Sink& o
     next_start.resize(box.depth + 1);
     next_start.back() += box.weight;
     next_start.push_back(start);
-    const std::string amount =
-        xml_escaped(unit == "byte" ? format_bytes(box.weight) : format_count(box.weight, unit));
+    const std::string amount = xml_escaped(amount_of(box.weight, unit));
     const double width = box.depth == 0 ? 100 : percent(box.weight);
     out.write(fmt::format(
         R"(<svg class="box" x="{0:.4f}%" y="{1}" width="{2:.4f}%" height="{3}" data-start="{4}" )"
@@ -103,7 +108,7 @@ void write_boxes(const std::vector<Box>& boxes, const std::string& unit, Sink& o
         R"(<text x="4" y="14"><tspan>{6}</tspan> · {7}</text></svg>)"
         "\n",
         percent(start), box.depth * kRowHeight, width, kRowHeight, start, box.weight, text_of(box),
-        amount, colour_of(box.group)));
+        amount, box.colour.empty() ? colour_of(box.group) : box.colour));
   }
 }
 

@@ -18,11 +18,12 @@ struct FlameGraph {
     std::string detail;   // shown after the name
     std::string group;    // boxes of a group share a colour; those of none are grey
     std::string id;       // tells namesakes apart; shown last, and part of the folded frame
+    std::string colour;   // in CSS, in place of its group's
   };
 
   std::string title;
   std::vector<std::string> caption;  // how to read it, in lines of up to 120 characters
-  std::string unit;                  // a singular noun; "byte" is shown as KiB, MiB and so on
+  std::string unit;                  // a singular noun; "byte" and "nanosecond" are scaled
 
   // In preorder. The first is the whole, and the only one of depth 0.
   std::vector<Box> boxes;

@@ -27,6 +27,7 @@
 
   function amount(weight) {
     const unit = picture.dataset.unit;
+    if (unit === 'nanosecond') return `${(weight / 1e6).toLocaleString('en')} ms`;
     if (unit !== 'byte') return `${weight.toLocaleString('en')} ${unit}${weight === 1 ? '' : 's'}`;
     const power = Math.min(4, Math.floor(Math.log2(Math.max(weight, 1)) / 10));
     if (power === 0) return `${weight} B`;
