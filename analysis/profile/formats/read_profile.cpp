@@ -6,6 +6,7 @@
 #include "base/input_stream.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "profile/formats/foreign_readers.h"
 #include "profile/formats/reader.h"
 
 namespace biopsy {
@@ -15,6 +16,9 @@ constexpr size_t kMostBytes = size_t{2} << 30;
 
 // The first that recognizes a file reads it, so the formats without a signature come last.
 const std::vector<ProfileReader> kReaders{
+    {"stackprof", is_stackprof, read_stackprof},
+    {"cProfile", is_cprofile, read_cprofile},
+    {"cpuprofile", is_cpuprofile, read_cpuprofile},
 };
 
 Error unknown_format(const std::string& name, std::string_view why) {
