@@ -14,6 +14,7 @@
 #include "attach/machine.h"
 #include "attach/proc.h"
 #include "attach/proc_thread.h"
+#include "attach/process_table.h"
 #include "attach/refusal.h"
 #include "attach/regular_file.h"
 #include "attach/stub.h"
@@ -129,9 +130,8 @@ bool LocalProcess::let_run(Duration duration, Monitor& monitor) {
 SampledRun LocalProcess::run_with(const Sampler& sampler, std::optional<Duration> duration,
                                   Monitor& monitor) {
   using End = SampledRun::End;
-  constexpr Duration kStretch = std::chrono::milliseconds(300);
   const auto start = Clock::now();
-  const auto left = [&] { return duration ? *duration - (Clock::now() - start) : kStretch; };
+  const auto left = [&] { return duration ? *duration - (Clock::now() - start) : stretch_; };
   // A debugger takes its time to stop and continue, and whatever ran last is not running meanwhile.
   Sampler while_running = sampler;
   if (sampler.tick && sampler.jittered && stands_still()) {
@@ -143,7 +143,7 @@ SampledRun LocalProcess::run_with(const Sampler& sampler, std::optional<Duration
   End end = End::kElapsed;
   try {
     for (;;) {
-      end = run_briefly(std::min(kStretch, left()), ticker);
+      end = run_briefly(std::min(stretch_, left()), ticker);
       // In this order: a tick fails because of an exit, and an exit may be due to Ctrl-C.
       if (end == End::kElapsed && ticker.is_done()) end = End::kDone;
       if (has_ended()) end = End::kExited;
@@ -161,6 +161,14 @@ SampledRun LocalProcess::run_with(const Sampler& sampler, std::optional<Duration
   const std::exception_ptr failure = ticker.finish();
   if (failure && !has_ended()) std::rethrow_exception(failure);
   return {end, elapsed};
+}
+
+const ProcessTable& LocalProcess::processes() const {
+  return local_processes();
+}
+
+void LocalProcess::follow_closely(Duration stretch) {
+  if (!stands_still()) stretch_ = stretch;
 }
 
 int LocalProcess::own_id_of_main_thread() const {

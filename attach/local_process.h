@@ -6,6 +6,7 @@
 #include "attach/descriptors.h"
 #include "attach/guardian/channel.h"
 #include "target/kernel_threads.h"
+#include "target/live_process.h"
 #include "target/target.h"
 
 namespace biopsy {
@@ -13,12 +14,14 @@ namespace biopsy {
 class Ticker;
 
 // What every live process of this machine has in common, whoever traces it: memory and files.
-class LocalProcess : public Target, public KernelThreads {
+class LocalProcess : public Target, public KernelThreads, public LiveProcess {
  public:
   // Throws an Error that names the cause if the process is out of our reach.
   explicit LocalProcess(int pid);
 
-  int pid() const { return pid_; }
+  int pid() const final { return pid_; }
+  const ProcessTable& processes() const override;
+  void follow_closely(Duration stretch) override;
 
   size_t read_some(Address address, std::span<std::byte> into) const override;
   void read_pieces(std::span<Piece> pieces) const override;
@@ -58,6 +61,7 @@ class LocalProcess : public Target, public KernelThreads {
  private:
   mutable std::atomic<size_t> mappings_last_seen_ = 0;
   int pid_;
+  Duration stretch_ = std::chrono::milliseconds(300);
   mutable Descriptors descriptors_{pid_};
 };
 

@@ -1,8 +1,6 @@
 #include "commands/fibers_watch.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
+#include "commands/live_screen.h"
 #include "commands/outputs.h"
 #include "commands/shared_options.h"
 #include "report/fiber_changes.h"
@@ -13,20 +11,6 @@ namespace biopsy {
 namespace {
 
 using Stream = FrontEnd::Stream;
-
-// Over the last screen, without wrapping or scrolling.
-std::string in_place(const std::string& screen) {
-  winsize size{};
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-  std::string text = "\x1b[H\x1b[?7l";
-  size_t start = 0;
-  for (int row = 1; start < screen.size() && (size.ws_row == 0 || row < size.ws_row); ++row) {
-    const size_t end = screen.find('\n', start);
-    text += "\x1b[K" + screen.substr(start, end + 1 - start);
-    start = end + 1;
-  }
-  return text + "\x1b[J\x1b[?7h";
-}
 
 void show(Invocation& invocation, const FibersReport& report, FiberChanges& changes) {
   FrontEnd& front_end = invocation.front_end();
@@ -43,8 +27,7 @@ void show(Invocation& invocation, const FibersReport& report, FiberChanges& chan
     return front_end.print(stream, screen.text() + "\n");
   }
   write_text(changes.next_screen(report), colour_for(front_end), screen);
-  front_end.print(stream,
-                  front_end.is_terminal(stream) ? in_place(screen.text()) : screen.text() + "\n");
+  show_screen(front_end, stream, screen.text());
 }
 
 }  // namespace

@@ -6,8 +6,10 @@
 
 namespace biopsy {
 
-std::optional<Duration> recording_duration(const Arguments& arguments) {
-  const std::optional<Duration> duration = arguments.duration(options::kRecordFor);
+std::optional<Duration> recording_duration(const Arguments& arguments,
+                                           std::optional<Duration> usual) {
+  const std::optional<Duration> duration =
+      arguments.has(options::kRecordFor) ? arguments.duration(options::kRecordFor) : usual;
   const std::optional<Duration> timeout = arguments.duration(options::kTimeout);
   if (timeout && (duration ? *timeout <= *duration : arguments.program().empty())) {
     throw UsageError("--timeout would run out first, and the recording would be lost.",

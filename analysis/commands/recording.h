@@ -11,8 +11,9 @@ inline constexpr Option kRecordFor{"duration", Option::Kind::kDuration, "TIME",
                                    "-d"};
 }
 
-// Of -d. Throws a UsageError where --timeout would throw the recording away.
-std::optional<Duration> recording_duration(const Arguments& arguments);
+// Of -d, or else `usual`. Throws a UsageError where --timeout would throw the recording away.
+std::optional<Duration> recording_duration(const Arguments& arguments,
+                                           std::optional<Duration> usual = std::nullopt);
 
 // Says that the recording has begun, and how it ends.
 void announce_recording(const Invocation& invocation, const Target& target,

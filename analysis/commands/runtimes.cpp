@@ -43,10 +43,15 @@ const Runtime kRuntimes[] = {
 
 }  // namespace
 
-const Runtime& detect_runtime(const Target& target) {
+const Runtime* find_runtime(const Target& target) {
   for (const Runtime& runtime : kRuntimes) {
-    if (runtime.recognizes(target)) return runtime;
+    if (runtime.recognizes(target)) return &runtime;
   }
+  return nullptr;
+}
+
+const Runtime& detect_runtime(const Target& target) {
+  if (const Runtime* runtime = find_runtime(target)) return *runtime;
   const std::vector<Mapping> mappings = target.mappings();
   const Mapping* executable = find_mapping(mappings, target.entry_point());
   throw Error(fmt::format("{} is neither Ruby nor Crystal: it runs {}.", target.name(),

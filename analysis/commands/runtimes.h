@@ -50,7 +50,8 @@ struct Runtime {
   OpenProfiler open_exact_profiler = nullptr;
 };
 
-// Throws an Error for a process that is none of them.
+// For a process that is none of them, the one gives null and the other throws an Error.
+const Runtime* find_runtime(const Target& target);
 const Runtime& detect_runtime(const Target& target);
 
 // For a null job, such as "read its heap".

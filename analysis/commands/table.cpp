@@ -28,6 +28,7 @@ const std::vector<Command>& command_table() {
       tracing_report_command(),
 
       // profiles
+      profile_command(),
       profile_report_command(),
       profile_diff_command(),
 

@@ -26,6 +26,11 @@ Duration LaunchedTarget::while_stopped(
   return pause;
 }
 
+void LaunchedTarget::follow_closely(Duration stretch) {
+  outlasts_exec_ = true;
+  PtraceTarget::follow_closely(stretch);
+}
+
 void LaunchedTarget::check_stop(Duration estimate) const {
   if (is_live()) PtraceTarget::check_stop(estimate);
 }

@@ -25,12 +25,13 @@ class LaunchedTarget : public PtraceTarget {
   }
   Descriptor open_path(const std::string& path) const override { return keeper_.open_path(path); }
 
-  bool is_live() const override { return !has_ended(); }
+  bool is_live() const override { return !has_execed() && !exit_status(); }
   std::optional<int> exit_status() const override { return child_->exit_status(); }
   bool has_execed() const override { return child_->has_execed(); }
 
   Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) override;
+  void follow_closely(Duration stretch) override;
   void check_stop(Duration estimate) const override;
   SampledRun run_with(const Sampler& sampler, std::optional<Duration> duration,
                       Monitor& monitor) override;
@@ -40,11 +41,14 @@ class LaunchedTarget : public PtraceTarget {
 
  private:
   SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) override;
-  bool has_ended() const override { return has_execed() || exit_status().has_value(); }
+  bool has_ended() const override {
+    return outlasts_exec_ ? exit_status().has_value() : !is_live();
+  }
   void require_live() const;
 
   std::unique_ptr<Child> child_;
   PtraceTarget keeper_;
+  bool outlasts_exec_ = false;
 };
 
 }  // namespace biopsy

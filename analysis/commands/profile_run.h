@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "commands/invocation.h"
+#include "commands/profilers.h"
+
+namespace biopsy {
+
+struct ProfileRun {
+  ProfilePlan plan;
+  std::optional<Duration> duration;  // none: until Ctrl-C or the target's exit
+  bool with_children = false;
+  std::function<void(const Recording&)> show_so_far;  // optional; about once a second
+};
+
+// Profiles the invocation's target, through any exec, and what it starts if it is only a wrapper.
+Recording record_profile(Invocation& invocation, const ProfileRun& run);
+
+}  // namespace biopsy

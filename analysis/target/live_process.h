@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/duration.h"
+
+namespace biopsy {
+
+// What can be learnt of this machine's processes without opening them as targets.
+class ProcessTable {
+ public:
+  virtual ~ProcessTable() = default;
+
+  virtual bool is_alive(int pid) const = 0;
+
+  // Changes with each exec. Empty for a process that has ended, or that we may not read.
+  virtual std::string program_id(int pid) const = 0;
+
+  // As `ps` shows it: "puma: cluster worker 0".
+  virtual std::string title(int pid) const = 0;
+
+  // Without biopsy and its copies, and without one that still borrows its parent's memory.
+  virtual std::vector<int> children(int pid) const = 0;
+};
+
+// A Target that is a process of this machine is also this.
+class LiveProcess {
+ public:
+  virtual ~LiveProcess() = default;
+
+  virtual int pid() const = 0;
+  virtual const ProcessTable& processes() const = 0;
+
+  // From now on a run does not end at an exec, and calls Sampler::meanwhile this often. A debugger
+  // keeps its own pace, since it has to stop the process for that.
+  virtual void follow_closely(Duration stretch) = 0;
+};
+
+}  // namespace biopsy

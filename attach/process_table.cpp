@@ -1,0 +1,76 @@
+#include "attach/process_table.h"
+
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "attach/private_folder.h"
+#include "attach/proc.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+std::vector<int> listed_children(int pid) {
+  std::vector<int> children;
+  for (const int thread : proc::threads(pid)) {
+    const std::string file = proc::path(pid, "task/" + std::to_string(thread) + "/children");
+    const std::string list = read_whole_file(file).value_or("");
+    for (const std::string_view word : split(list, ' ')) {
+      if (const auto child = parse_unsigned(word)) children.push_back(static_cast<int>(*child));
+    }
+  }
+  return children;
+}
+
+// For a kernel that was built without those lists.
+std::vector<int> sought_children(int pid) {
+  std::vector<int> children = proc::numbered_entries("/proc");
+  std::erase_if(children, [&](int each) { return proc::status(each).number("PPid") != pid; });
+  return children;
+}
+
+bool is_ours(int pid) {
+  return pid == getpid() || read_whole_file(proc::path(pid, "comm")) == "biopsy-copy\n";
+}
+
+// As between vfork and exec.
+bool share_memory(int one, int other) {
+  return syscall(SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0;
+}
+
+class ProcTable : public ProcessTable {
+ public:
+  bool is_alive(int pid) const override { return proc::is_alive(pid); }
+  std::string program_id(int pid) const override { return identify_program(pid); }
+
+  std::string title(int pid) const override {
+    const std::string line = read_whole_file(proc::path(pid, "cmdline")).value_or("");
+    std::vector<std::string> words;
+    for (const std::string_view word : split(line, '\0')) {
+      words.emplace_back(word.starts_with('/') ? base_name(word) : word);
+    }
+    return std::string(trim(join(words, " ")));
+  }
+
+  std::vector<int> children(int pid) const override {
+    std::vector<int> children = has_lists_ ? listed_children(pid) : sought_children(pid);
+    std::erase_if(children, [&](int child) { return is_ours(child) || share_memory(pid, child); });
+    return children;
+  }
+
+ private:
+  bool has_lists_ = access("/proc/thread-self/children", F_OK) == 0;
+};
+
+}  // namespace
+
+const ProcessTable& local_processes() {
+  static const ProcTable table;
+  return table;
+}
+
+}  // namespace biopsy
