@@ -4,8 +4,10 @@
 
 #include "base/compressor.h"
 #include "base/text.h"
+#include "profile/formats/units.h"
 #include "profile/pprof_fields.h"
 #include "report/frame_text.h"
+#include "report/profile_writers.h"
 
 namespace biopsy {
 namespace {
@@ -19,29 +21,47 @@ class Encoder {
  public:
   explicit Encoder(const Profile& profile) : profile_(profile) { string_id(""); }
 
-  std::string encode(size_t main_measure) && {
-    for (const Measure& measure : profile_.measures()) add_sample_type(measure);
+  void set_period(Duration period, const std::string& mode) {
+    const Measure time{mode.empty() ? kTime.name : mode, kTime.unit};
+    add_type(Top::kPeriodType, time);
+    top_.add_int64(Top::kPeriod, period.count());
+    if (!counts_samples(profile_.measures()[0])) return;
+    time_ = time;
+    period_ = period;
+  }
+
+  void write(size_t main_measure, Sink& out) {
+    const std::unique_ptr<Compressor> gzip = compressor_for(".gz", out);
+    gzip->write(encode(main_measure));
+    gzip->finish();
+  }
+
+ private:
+  std::string encode(size_t main_measure) {
+    for (const Measure& measure : profile_.measures()) add_type(Top::kSampleType, measure);
+    if (time_) add_type(Top::kSampleType, *time_);
     add_mapping();
     std::vector<bool> is_used(profile_.frame_count());
-    for (const StackId stack : profile_.weighted_stacks()) add_sample(stack, is_used);
+    for (const ProfileRow& row : rows_of(profile_)) add_sample(row, is_used);
     for (FrameId id = 0; id < profile_.frame_count(); ++id) {
       if (is_used[id]) add_location(id);
     }
     top_.add_int64(Top::kDurationNanos, profile_.duration.count());
     top_.add_int64(Top::kDefaultSampleType, string_id(profile_.measures()[main_measure].name));
+    top_.add_int64(Top::kComment,
+ string_id("Written by biopsy (profile " + std::to_string(kProfileFileVersion) + ")"));
     for (const std::string* text : strings_) top_.add_string(Top::kString, *text);
     return std::move(bytes_);
   }
 
- private:
   int64_t string_id(std::string_view raw) {
     const auto [entry, is_new] = string_ids_.try_emplace(printable(raw), strings_.size());
     if (is_new) strings_.push_back(&entry->first);
     return entry->second;
   }
 
-  void add_sample_type(const Measure& measure) {
-    pbf_builder<pprof::ValueType> type(top_, Top::kSampleType);
+  void add_type(Top field, const Measure& measure) {
+    pbf_builder<pprof::ValueType> type(top_, field);
     type.add_int64(pprof::ValueType::kType, string_id(measure.name));
     type.add_int64(pprof::ValueType::kUnit, string_id(measure.unit));
   }
@@ -56,17 +76,30 @@ class Encoder {
     }
   }
 
-  void add_sample(StackId stack, std::vector<bool>& is_used) {
+  void add_sample(const ProfileRow& row, std::vector<bool>& is_used) {
     std::vector<uint64_t> locations;
-    for (const FrameId id : profile_.frames_of(stack)) {
+    for (const FrameId id : profile_.frames_of(row.stack)) {
       is_used[id] = true;
       locations.push_back(id + uint64_t{1});
     }
-    std::vector<uint64_t> values;
-    for (const double value : profile_.values(stack)) values.push_back(rounded(value));
+    std::vector<uint64_t> values{rounded(row.amount)};
+    for (const double value : profile_.values(row.stack).subspan(1)) {
+      values.push_back(row.is_first ? rounded(value) : 0);
+    }
+    if (time_) values.push_back(rounded(row.amount * static_cast<double>(period_.count())));
     pbf_builder<pprof::Sample> sample(top_, Top::kSample);
     sample.add_packed_uint64(pprof::Sample::kLocationIds, locations.begin(), locations.end());
     sample.add_packed_uint64(pprof::Sample::kValues, values.begin(), values.end());
+    add_label(sample, "process", row.owner->process);
+    add_label(sample, "thread", row.owner->thread);
+    add_label(sample, "fiber", row.owner->fiber);
+  }
+
+  void add_label(pbf_builder<pprof::Sample>& sample, std::string_view key, std::string_view text) {
+    if (text.empty()) return;
+    pbf_builder<pprof::Label> label(sample, pprof::Sample::kLabel);
+    label.add_int64(pprof::Label::kKey, string_id(key));
+    label.add_int64(pprof::Label::kText, string_id(text));
   }
 
   uint64_t function_id(const Frame& frame) {
@@ -94,6 +127,8 @@ class Encoder {
   }
 
   const Profile& profile_;
+  std::optional<Measure> time_;
+  Duration period_{};
   std::string bytes_;
   pbf_builder<Top> top_{bytes_};
   std::unordered_map<std::string, int64_t> string_ids_;
@@ -104,9 +139,13 @@ class Encoder {
 }  // namespace
 
 void write_pprof(const Profile& profile, size_t main_measure, Sink& out) {
-  const std::unique_ptr<Compressor> gzip = compressor_for(".gz", out);
-  gzip->write(Encoder(profile).encode(main_measure));
-  gzip->finish();
+  Encoder(profile).write(main_measure, out);
+}
+
+void write_pprof(const Recording& recording, Sink& out) {
+  Encoder encoder(recording.profile);
+  if (recording.period) encoder.set_period(*recording.period, recording.mode);
+  encoder.write(0, out);
 }
 
 }  // namespace biopsy

@@ -7,7 +7,11 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "profile/formats/foreign_readers.h"
+#include "profile/formats/callgrind.h"
+#include "profile/formats/folded.h"
+#include "profile/formats/pprof.h"
 #include "profile/formats/reader.h"
+#include "profile/formats/speedscope.h"
 
 namespace biopsy {
 namespace {
@@ -16,9 +20,13 @@ constexpr size_t kMostBytes = size_t{2} << 30;
 
 // The first that recognizes a file reads it, so the formats without a signature come last.
 const std::vector<ProfileReader> kReaders{
+    {"speedscope", speedscope::recognizes, speedscope::read},
     {"stackprof", is_stackprof, read_stackprof},
     {"cProfile", is_cprofile, read_cprofile},
     {"cpuprofile", is_cpuprofile, read_cpuprofile},
+    {"callgrind", callgrind::recognizes, callgrind::read},
+    {"pprof", pprof::recognizes, pprof::read},
+    {"folded stacks", folded::recognizes, folded::read},
 };
 
 Error unknown_format(const std::string& name, std::string_view why) {

@@ -27,6 +27,7 @@ bool is_binary(std::string_view file) {
 Frame frame_from_file(std::string_view function, std::string_view file, uint64_t line,
                       uint64_t column) {
   if (is_collector(function)) return kCollectorFrame;
+  if (file == "???" || file == "(unknown)") file = {};
   const auto narrow = [](uint64_t number) {
     return number > UINT32_MAX ? 0 : static_cast<uint32_t>(number);
   };
@@ -34,6 +35,11 @@ Frame frame_from_file(std::string_view function, std::string_view file, uint64_t
               .file = std::string(prefix_of(file, kLongestName)),
               .line = narrow(line),
               .column = narrow(column)};
+  // Code without a name is written as its address.
+  if (const auto address = function.starts_with("0x") ? parse_address(function) : std::nullopt) {
+    frame.function.clear();
+    frame.address = *address;
+  }
   if (!file.empty() && !is_binary(file)) frame.origin = Frame::Origin::kUser;
   return frame;
 }
