@@ -22,6 +22,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Agent.cmake)
 
 add_subdirectory(analysis)
 add_subdirectory(attach)

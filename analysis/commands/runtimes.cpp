@@ -7,6 +7,7 @@
 #include "crystal/sampling/sample_usage.h"
 #include "crystal/tracing/switch.h"
 #include "crystal/track/track.h"
+#include "ruby/exact/profiler.h"
 #include "ruby/fibers/read_fibers.h"
 #include "ruby/live/dump_heap.h"
 #include "ruby/live/interpreter.h"
@@ -26,6 +27,7 @@ const Runtime kRuntimes[] = {
         .read_fibers = ruby::read_fibers,
         .tracing = &ruby::kTracing,
         .sample_usage = ruby::sample_usage,
+        .open_exact_profiler = ruby::open_exact_profiler,
     },
     {
         .name = "Crystal",

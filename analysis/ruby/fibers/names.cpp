@@ -68,7 +68,12 @@ std::string Names::of_method(Address method) const try {
 }
 
 std::string Names::owner_of_method(Address method) const try {
-  Address owner = objects_.pointer(method, at_.method_class);
+  return prefix_of_owner(objects_.pointer(method, at_.method_class));
+} catch (const Error&) {
+  return {};
+}
+
+std::string Names::prefix_of_owner(Address owner) const try {
   if (objects_.type_of(owner) == ValueType::kIncludedModule) owner = objects_.pointer(owner, 8);
   const bool is_singleton = objects_.type_of(owner) == ValueType::kClass &&
                             (objects_.number(owner, 0) & at_.singleton_flag) != 0;

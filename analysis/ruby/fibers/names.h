@@ -20,6 +20,7 @@ class Names {
 
   // What comes before that name: "Thread::Queue#", or "IO." for a class method.
   std::string owner_of_method(Address method) const;
+  std::string prefix_of_owner(Address owner) const;
 
  private:
   Address class_member(Address klass, int32_t member, std::string_view variable) const;

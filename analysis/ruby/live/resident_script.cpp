@@ -78,7 +78,8 @@ std::optional<ResidentScript> ResidentScript::find(Target& target, const Definit
 ResidentScript ResidentScript::install(Target& target, const Interpreter& ruby,
                                        const Definition& definition, Injector& injector,
                                        Monitor& monitor) {
-  InjectedPages pages(injector, ruby.require("mmap"), definition.source.size() / kPage + 2);
+  const size_t bytes = definition.source.size() + definition.native.code_bytes;
+  InjectedPages pages(injector, ruby.require("mmap"), bytes / kPage + 2);
   const Address data = pages.reserve(sizeof(Directory));
   pages.add(marker_of(definition));
   pages.add_word(data);
@@ -95,6 +96,9 @@ ResidentScript ResidentScript::install(Target& target, const Interpreter& ruby,
   }
   directory.result =
       thread.add_script_at(Operand::word_at(data + offsetof(Directory, to_evaluate)));
+  if (definition.native.add) {
+    directory.native_data = definition.native.add(pages, thread, directory.result);
+  }
   directory.job = thread.prepare();
   injector.write(data, {reinterpret_cast<const char*>(&directory), sizeof directory});
   return {target, data, directory};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,11 +14,19 @@ namespace biopsy::ruby {
 // biopsy or a later one, in that process or one that it forks. Calls take no more of its memory.
 class ResidentScript {
  public:
+  // Machine code that goes with a script. `add` is called once, to add it and the steps that follow
+  // each evaluation, whose value is at `result`. It gives the address of its data.
+  struct Native {
+    size_t code_bytes = 0;
+    std::function<Address(InjectedPages&, ScriptThread&, Address result)> add;
+  };
+
   struct Definition {
     std::string_view name;    // with a version, to be raised whenever anything below changes
     std::string_view source;  // gives an Integer; may be evaluated twice, if we are killed
     // Global variables whose Integers can be read from outside, without running anything.
     std::vector<std::string> variables;
+    Native native;
   };
 
   class Raised : public Error {
@@ -39,6 +48,8 @@ class ResidentScript {
   // 0 until the script has set it.
   uint64_t variable(size_t index) const;
 
+  Address native_data() const { return directory_.native_data; }
+
   // Evaluates one line on a ScriptThread. It gives an Integer that is not negative.
   uint64_t call(const std::string& line, Injector& injector, Monitor& monitor);
 
@@ -52,6 +63,7 @@ class ResidentScript {
     Address result;
     Address to_evaluate;  // `source` or `line`
     uint64_t is_loaded = 0;
+    Address native_data;
   };
 
   ResidentScript(Target& target, Address data, const Directory& directory)

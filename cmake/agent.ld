@@ -1,6 +1,5 @@
-/* The agent as bare bytes that start with its entry. */
+/* An agent as bare bytes that start with its entry. */
 OUTPUT_FORMAT(binary)
-ENTRY(allocated)
 SECTIONS {
   .text 0 : { *(.text.entry) *(.text .text.* .rodata .rodata.*) }
   .data : { *(.data .data.* .bss .bss.* .got) }

@@ -1,0 +1,185 @@
+#include "ruby/exact/agent.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "ruby/exact/code.h"
+#include "ruby/live/resident_script.h"
+
+namespace biopsy::ruby::exact {
+namespace {
+
+constexpr Duration kRenewalInterval = std::chrono::seconds(1);
+
+// The agent starts after an odd answer.
+enum Answer : uint8_t { kStarted = 1, kHasRactors = 2, kStartedWithJit = 3 };
+constexpr const char* kQuestion =
+    "if defined?(::Ractor) && ::Ractor.count > 1 then 2 "
+    "elsif %i[YJIT ZJIT MJIT RJIT].any? { |jit| "
+    "::RubyVM.const_defined?(jit, false) && ::RubyVM.const_get(jit).enabled? } then 3 else 1 end";
+
+template <typename T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+Focus focus_of(const ProfileOptions& options) {
+  Focus focus{.most_calls = options.most_calls.value_or(UINT64_MAX)};
+  std::string_view method = options.focus;
+  if (const size_t at = method.find_last_of("#."); at != std::string_view::npos) {
+    method.substr(0, at).copy(focus.owner, kLongestName - 1);
+    focus.separator = static_cast<unsigned char>(method[at]);
+    method.remove_prefix(at + 1);
+  }
+  method.copy(focus.method, kLongestName - 1);
+  if (options.focus.size() >= kLongestName || options.focus.find(' ') != std::string::npos ||
+      (focus.separator != 0 && (method.empty() || focus.owner[0] == 0))) {
+    throw UsageError(fmt::format("'{}' is not the name of a method.", options.focus),
+                     "With --exact, --focus takes 'Cart#total', 'Cart.find' or 'total'.");
+  }
+  return focus;
+}
+
+Imports imports_of(const Interpreter& ruby) {
+  Imports imports{};
+#define IMPORT(name) imports.name = ruby.require(#name).value()
+  IMPORT(clock_gettime);
+  IMPORT(madvise);
+  IMPORT(rb_add_event_hook2);
+  IMPORT(rb_remove_event_hook);
+  IMPORT(rb_data_typed_object_wrap);
+  IMPORT(rb_gc_register_mark_object);
+  IMPORT(rb_gc_mark);
+  IMPORT(rb_intern);
+  IMPORT(rb_intern3);
+  IMPORT(rb_utf8_encoding);
+  IMPORT(rb_funcallv);
+  IMPORT(rb_mod_name);
+  IMPORT(rb_string_value_cstr);
+  IMPORT(rb_attr_get);
+  if (ruby.is_at_least(3, 2)) IMPORT(rb_class_attached_object);
+#undef IMPORT
+  return imports;
+}
+
+Offsets offsets_of(const Layout& layout) {
+  Offsets offsets{};
+#define COPY(name) offsets.name = layout.name
+  COPY(context_stack);
+  COPY(context_stack_words);
+  COPY(frame_bytes);
+  COPY(frame_iseq);
+  COPY(frame_environment);
+  COPY(imemo_method);
+  COPY(imemo_special_variables);
+  COPY(special_variables_method);
+  COPY(method_definition);
+  COPY(definition_name);
+  COPY(singleton_flag);
+#undef COPY
+  return offsets;
+}
+
+// Only the pages that get used take memory. Where the kernel cannot wipe them in a forked child,
+// the lease ends the hooks there.
+Address map_arena(Injector& injector, const Interpreter& ruby) {
+  constexpr uint64_t kNone = ~uint64_t{0};
+  const uint64_t arena =
+      injector.call(ruby.require("mmap"), {0, sizeof(Arena), PROT_READ | PROT_WRITE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, kNone, 0});
+  if (arena == kNone) throw Error("the process cannot map the memory to count calls in.");
+  injector.call(ruby.require("madvise"), {arena, sizeof(Arena), MADV_WIPEONFORK});
+  return Address(arena);
+}
+
+ResidentScript::Definition definition(const Interpreter& ruby, const Layout& layout) {
+  static const std::string name =
+      fmt::format("exact {:x}", std::hash<std::string_view>()(agent_code()));
+  const auto add = [&](InjectedPages& pages, ScriptThread& thread, Address answer) {
+    const Setup setup{.imports = imports_of(ruby),
+                      .at = offsets_of(layout),
+                      .arena = map_arena(pages.injector(), ruby).value()};
+    const Address address = pages.reserve(sizeof setup);
+    pages.injector().write(address, bytes_of(setup));
+    thread.add_step({pages.add(agent_code()), {address, Operand::word_at(answer)}});
+    return address;
+  };
+  return {.name = name, .source = "0", .native = {agent_code().size(), add}};
+}
+
+Answer ask_to_start(ResidentScript& script, Injector& injector, Monitor& monitor) try {
+  return static_cast<Answer>(script.call(kQuestion, injector, monitor));
+} catch (const ResidentScript::Raised& raised) {
+  // Any Ractor may take the job, and only the main one may evaluate it.
+  if (raised.exception() != "Ractor::IsolationError") throw;
+  return kHasRactors;
+}
+
+}  // namespace
+
+Agent::Agent(Target& target, const Interpreter& ruby, const Layout& layout,
+             const ProfileOptions& options, Monitor& monitor)
+    : target_(target), run_(now()) {
+  const Request request{run_, focus_of(options)};
+  injector_ = target.open_injector(monitor);
+  auto script =
+      ResidentScript::find_or_install(target, ruby, definition(ruby, layout), *injector_, monitor);
+  arena_ = target.read<Address>(script.native_data() + offsetof(Setup, arena));
+  if (const auto other = target.read<Header>(arena_); other.run != 0 && other.lease_end > now()) {
+    throw Error(fmt::format("another exact profile of {} is under way.", target.name()),
+                fmt::format("Let it end. One whose biopsy was killed ends within {}.",
+                            format_duration(Duration(kLease))));
+  }
+  injector_->write(script.native_data() + offsetof(Setup, request), bytes_of(request));
+  const Answer answer = ask_to_start(script, *injector_, monitor);
+  if (answer == kHasRactors) {
+    throw Error(target.name() + " has several Ractors, and hooking calls under them is not safe.",
+                "Leave out --exact to sample it.");
+  }
+  found_jit_ = answer == kStartedWithJit;
+}
+
+// Ending the lease lets the agent free its memory.
+Agent::~Agent() {
+  try {
+    stop();
+    write_header(offsetof(Header, lease_end), 0);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the lease ends by itself
+  }
+}
+
+std::optional<Header> Agent::header() const {
+  const auto header = target_.try_read<Header>(arena_);
+  const bool is_ours = header && header->run == run_ && header->last_node < kMostNodes &&
+                       header->last_function < kMostFunctions && header->last_fiber < kMostFibers &&
+                       header->calls_ended <= kMostDurations;
+  return is_ours ? header : std::nullopt;
+}
+
+uint64_t Agent::now() const {
+  if (const auto time = target_.monotonic_time()) return time->count();
+  throw Error(fmt::format("the clock of {} cannot be read, so its calls cannot be timed.",
+                          target_.name()),
+              "Name a running process on this machine with -p PID.");
+}
+
+void Agent::renew_lease() {
+  if (Clock::now() - renewed_at_ < kRenewalInterval) return;
+  renewed_at_ = Clock::now();
+  write_header(offsetof(Header, lease_end), now() + kLease);
+}
+
+void Agent::stop() {
+  const auto state = header();
+  if (state && state->wants_stop == 0) write_header(offsetof(Header, wants_stop), 1);
+}
+
+void Agent::write_header(size_t offset, uint64_t word) {
+  if (header()) injector_->write(arena_ + offset, bytes_of(word));
+}
+
+}  // namespace biopsy::ruby::exact

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "profile/profiler.h"
+#include "ruby/exact/shared.h"
+#include "ruby/fibers/layout.h"
+#include "ruby/live/interpreter.h"
+#include "target/injector.h"
+#include "target/target.h"
+
+namespace biopsy::ruby::exact {
+
+// One run of the agent in a target. Left alone, it ends within kLease.
+class Agent {
+ public:
+  // Installs it, unless an earlier run has, and starts it.
+  Agent(Target& target, const Interpreter& ruby, const Layout& layout,
+        const ProfileOptions& options, Monitor& monitor);
+  Agent(const Agent&) = delete;
+  ~Agent();
+
+  bool found_jit() const { return found_jit_; }
+  Duration pause() const { return injector_->pause(); }
+
+  // Nothing once the run's data is gone: the process has ended, or the lease ran out.
+  std::optional<Header> header() const;
+
+  // Entries `first` up to `end` of the table at this offset of the Arena.
+  template <typename Entry>
+  std::vector<Entry> read(size_t table, size_t first, size_t end) const {
+    std::vector<Entry> entries(end > first ? end - first : 0);
+    target_.read_exactly(arena_ + table + first * sizeof(Entry),
+                         std::as_writable_bytes(std::span(entries)));
+    return entries;
+  }
+
+  // The target's clock.
+  uint64_t now() const;
+
+  // These write, so they are for the command's thread. After stop(), the next event removes the
+  // hooks, and the data stays for as long as the lease is renewed.
+  void renew_lease();
+  void stop();
+
+ private:
+  void write_header(size_t offset, uint64_t word);
+
+  Target& target_;
+  std::unique_ptr<Injector> injector_;
+  Address arena_;
+  uint64_t run_ = 0;
+  Clock::time_point renewed_at_;
+  bool found_jit_ = false;
+};
+
+}  // namespace biopsy::ruby::exact

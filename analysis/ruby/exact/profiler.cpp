@@ -1,0 +1,255 @@
+#include "ruby/exact/profiler.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "base/numbers.h"
+#include "ruby/exact/agent.h"
+#include "ruby/fibers/backtraces.h"
+#include "ruby/fibers/vm_roots.h"
+
+namespace biopsy::ruby {
+namespace {
+
+using namespace std::chrono_literals;
+using exact::Arena;
+using exact::Function;
+using exact::Phase;
+
+enum MeasureIndex : uint8_t { kTimeIndex, kCallsIndex };
+
+constexpr Duration kCopyInterval = 100ms;
+constexpr size_t kNamesAtOnce = 500;
+const Frame kUnnamedFrame{.function = "(name unknown)"};
+
+// The agent's tables at one time.
+struct Tables {
+  exact::Header header{};
+  uint64_t time = 0;
+  std::vector<exact::Node> nodes;
+};
+
+class ExactProfiler : public Profiler {
+ public:
+  ExactProfiler(Target& target, const ProfileOptions& options, Recording& recording,
+                Monitor& monitor)
+      : target_(target),
+        recording_(recording),
+        focus_(options.focus),
+        ruby_(target),
+        modules_(target),
+        roots_(find_vm_roots(target, ruby_, modules_)),
+        objects_(target, roots_.layout),
+        names_(objects_, roots_.vm, roots_.symbols),
+        backtraces_(objects_, names_, ruby_),
+        agent_(std::in_place, target, ruby_, roots_.layout, options, monitor) {
+    if (recording.method != Recording::Method::kExact || recording.profile.measures().size() < 2) {
+      recording.profile = Profile({kTime, {std::string(kCallsMeasure), "count"}});
+    }
+    recording.method = Recording::Method::kExact;
+    recording.mode = "wall";
+    recording.period.reset();
+  }
+
+  // The tables are copied as they grow, since the process may exit at any moment.
+  bool tick() override {
+    const auto header = agent_->header();
+    if (!header || header->phase != Phase::kRecording) return false;
+    name_some_functions();
+    if (const auto began = Clock::now(); began >= next_copy_) {
+      copy_tables();
+      next_copy_ = Clock::now() + std::max<Duration>(kCopyInterval, (Clock::now() - began) * 20);
+    }
+    return true;
+  }
+
+  void meanwhile(Monitor& /*monitor*/) override {
+    unless_gone([&] { agent_->renew_lease(); });
+  }
+
+  void finish(Monitor& monitor) override {
+    unless_gone([&] { agent_->stop(); });
+    const bool is_whole = copy_tables();
+    if (is_whole) charge_open_frames();
+    while (name_some_functions()) meanwhile(monitor);
+    add_stacks();
+    add_notes(is_whole);
+    recording_.pause = recording_.pause.value_or(Duration()) + agent_->pause();
+    agent_.reset();
+  }
+
+ private:
+  // A process that is exiting refuses writes a little before its memory goes.
+  template <typename Work>
+  void unless_gone(const Work& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      write_failure_ = error.what();
+    }
+  }
+
+  Frame describe(const Function& function) try {
+    if (function.kind == Function::kNamed) {
+      const std::string name = names_.of_id(function.code);
+      if (name.empty()) return kUnnamedFrame;
+      return {.function = names_.prefix_of_owner(Address(function.owner)) + name};
+    }
+    Frame frame =
+        backtraces_.place_of({.iseq = Address(function.code), .method = Address(function.owner)})
+            .frame;
+    if (function.code == 0) frame.origin = Frame::Origin::kNative;
+    return frame.function.empty() ? kUnnamedFrame : frame;
+  } catch (const Error&) {
+    return kUnnamedFrame;
+  }
+
+  // False if there were none left. Names count only if their objects are still pinned afterwards.
+  bool name_some_functions() try {
+    const auto header = agent_->header();
+    if (!header || frames_.size() > header->last_function) return false;
+    const size_t end = std::min<size_t>(header->last_function + 1, frames_.size() + kNamesAtOnce);
+    std::vector<Frame> named;
+    for (const Function& function :
+         agent_->read<Function>(offsetof(Arena, functions), frames_.size(), end)) {
+      named.push_back(describe(function));
+    }
+    if (!agent_->header()) return false;
+    frames_.insert(frames_.end(), named.begin(), named.end());
+    return true;
+  } catch (const UnreadableMemory&) {
+    return false;
+  }
+
+  // False if they are gone, which leaves the last copy.
+  bool copy_tables() try {
+    const auto header = agent_->header();
+    if (!header) return false;
+    Tables tables{*header, header->ended != 0 ? header->ended : agent_->now(),
+                  agent_->read<exact::Node>(offsetof(Arena, nodes), 0, header->last_node + 1)};
+    const auto durations = agent_->read<Duration>(offsetof(Arena, durations), durations_.size(),
+                                                  header->calls_ended);
+    if (!agent_->header()) return false;
+    tables_ = std::move(tables);
+    durations_.insert(durations_.end(), durations.begin(), durations.end());
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+
+  bool has_a_thread(Address context) const {
+    const Layout& at = roots_.layout;
+    const auto thread = target_.try_read<Address>(context + at.context_thread);
+    return thread && target_.try_read<Address>(*thread + at.thread_context) == context;
+  }
+
+  // The time since each fiber's last event.
+  void charge_open_frames() try {
+    for (const exact::Fiber& fiber :
+         agent_->read<exact::Fiber>(offsetof(Arena, fibers), 1, tables_.header.last_fiber + 1)) {
+      if (fiber.node == 0 || fiber.node >= tables_.nodes.size()) continue;
+      if (fiber.charged_until > tables_.time) continue;
+      if (focus_.empty() && !has_a_thread(Address(fiber.context))) continue;
+      const uint64_t elapsed = tables_.time - fiber.charged_until;
+      const uint64_t collecting = std::min(fiber.collector_time, elapsed);
+      tables_.nodes[fiber.node].own_time += elapsed - collecting;
+      tables_.nodes[fiber.node].collector_time += collecting;
+    }
+  } catch (const UnreadableMemory&) {  // NOLINT(bugprone-empty-catch): it has just exited
+  }
+
+  void add_stacks() {
+    Profile& profile = recording_.profile;
+    std::vector<FrameId> ids;
+    for (size_t i = 1; i < frames_.size(); ++i) ids.push_back(profile.intern(frames_[i]));
+    std::vector<StackId> stacks(tables_.nodes.size(), kEmptyStack);
+    for (size_t index = 1; index < stacks.size(); ++index) {
+      const exact::Node& node = tables_.nodes[index];
+      if (node.parent >= index) throw Error(target_.name() + " has overwritten its profile.");
+      const FrameId frame =
+          node.function - 1 < ids.size() ? ids[node.function - 1] : profile.intern(kUnnamedFrame);
+      const StackId stack = stacks[index] = profile.extend(stacks[node.parent], frame);
+      profile.add(stack, kTimeIndex, static_cast<double>(node.own_time));
+      profile.add(stack, kCallsIndex, static_cast<double>(node.calls));
+      if (node.collector_time == 0) continue;
+      profile.add(profile.extend(stack, profile.intern(kCollectorFrame)), kTimeIndex,
+                  static_cast<double>(node.collector_time));
+    }
+    const exact::Header& header = tables_.header;
+    recording_.call_durations.insert(recording_.call_durations.end(), durations_.begin(),
+                                     durations_.end());
+    recording_.overhead = recording_.overhead.value_or(Duration()) +
+                          Duration((header.recorded_events * header.recorded_picoseconds +
+                                    header.skipped_events * header.skipped_picoseconds) /
+                                   1000);
+  }
+
+  void add_notes(bool is_whole) {
+    const exact::Header& header = tables_.header;
+    const std::string covered = format_duration(Duration(tables_.time - header.began));
+    std::vector<std::string>& notes = recording_.notes;
+    if (!is_whole) {
+      notes.push_back(fmt::format(
+          "This is the first {} only, copied while it ran, so counts may differ by the calls of "
+          "that instant. Then the process ended or ran another program, or biopsy was held up for "
+          "{} and the hooks removed themselves.",
+          covered, format_duration(Duration(exact::kLease))));
+    } else if (header.phase == Phase::kFull) {
+      notes.push_back(fmt::format(
+          "Recording ended after {}, when its tables were full. Counts are exact up to then.",
+          covered));
+    } else if (header.wants_stop == 0 && header.phase == Phase::kRecording) {
+      notes.push_back(fmt::format("The hooks could not be told to stop, and will within {}: {}",
+                                  format_duration(Duration(exact::kLease)), write_failure_));
+    }
+    if (!focus_.empty() && header.calls_begun == 0) {
+      notes.push_back(fmt::format(
+          "No call of '{}' began: it was not called, or there is no such method. Name the class "
+          "or module that defines it, as a profile without --focus does.",
+          focus_));
+    } else if (header.calls_begun > header.calls_ended) {
+      notes.push_back(fmt::format("The profile includes {} of '{}' that had not ended.",
+                                  format_count(header.calls_begun - header.calls_ended, "call"),
+                                  focus_));
+    }
+    notes.emplace_back(
+        agent_->found_jit()
+            ? "Hooking calls made Ruby discard its JIT's code, and it keeps the instructions that "
+              "check for hooks, so the process may run at the interpreter's speed until it restarts."
+            : "Times include the overhead. Ruby keeps the instructions that check for hooks, so "
+              "calls stay slightly slower until the process restarts.");
+  }
+
+  Target& target_;
+  Recording& recording_;
+  std::string focus_;
+  Interpreter ruby_;
+  Modules modules_;
+  VmRoots roots_;
+  Objects objects_;
+  Names names_;
+  Backtraces backtraces_;
+  std::optional<exact::Agent> agent_;
+  std::vector<Frame> frames_{kUnnamedFrame};  // by the index of their Function
+  Tables tables_;
+  std::vector<Duration> durations_;
+  Clock::time_point next_copy_;
+  std::string write_failure_;
+};
+
+}  // namespace
+
+std::unique_ptr<Profiler> open_exact_profiler(Target& target, const ProfileOptions& options,
+                                              Recording& recording, Monitor& monitor) {
+  const auto object_class = find_export(LoadedImage::all_in(target), "rb_cObject");
+  if (object_class && target.read<uint64_t>(*object_class) == 0) {
+    throw Error("--exact needs a Ruby that is already running, and this one has not started.",
+                "Start the program yourself and name it with -p PID, or leave out --exact.");
+  }
+  return std::make_unique<ExactProfiler>(target, options, recording, monitor);
+}
+
+}  // namespace biopsy::ruby

@@ -1,0 +1,162 @@
+// The agent of `profile --exact`: event hooks that run inside a Ruby. It is built alone, with no
+// library and no data of its own, and never waits for biopsy.
+
+#include "recorder.h"
+
+namespace biopsy::ruby::exact {
+namespace {
+
+Header& header_of(const Setup& setup) {
+  return reinterpret_cast<Arena*>(setup.arena)->header;
+}
+
+// The hooks' argument is marked by the collector, so it is dressed as an Integer.
+const Setup& setup_from(uint64_t argument) {
+  return *reinterpret_cast<const Setup*>(argument - 1);
+}
+
+// Gives the memory back, and lets go of what was pinned.
+void wipe(const Setup& setup) {
+  constexpr int kDontNeed = 4;
+  if (call<int>(setup.imports.madvise, setup.arena, sizeof(Arena), kDontNeed) == 0) return;
+  auto* words = reinterpret_cast<volatile uint64_t*>(setup.arena);  // the pages are locked
+  for (uint64_t index = 0; index < sizeof(Arena) / 8; ++index) words[index] = 0;
+}
+
+bool wipe_if_abandoned(const Setup& setup, uint64_t time) {
+  const Header& header = header_of(setup);
+  if (time <= header.lease_end) return false;
+  if (header.run != 0 || header.last_function != 0) wipe(setup);
+  return true;
+}
+
+void mark(const Setup* setup) {
+  if (wipe_if_abandoned(*setup, now(*setup))) return;
+  const Arena& arena = *reinterpret_cast<const Arena*>(setup->arena);
+  for (uint32_t index = 1; index <= arena.header.last_function; ++index) {
+    const Function& function = arena.functions[index];
+    if (function.kind == Function::kFrame) call<void>(setup->imports.rb_gc_mark, function.code);
+    call<void>(setup->imports.rb_gc_mark, function.owner);
+  }
+}
+
+// May run in another Ractor, so it touches nothing but its own fiber.
+void on_collector(uint64_t argument, const Trace* trace) {
+  const Setup& setup = setup_from(argument);
+  if (header_of(setup).phase != Phase::kRecording || header_of(setup).wants_stop != 0) return;
+  Fiber* fiber = Recorder(setup).find_fiber(trace->context);
+  if (fiber == nullptr) return;
+  const uint64_t time = now(setup);
+  if (trace->event == kCollectorExit && fiber->collecting_since != 0) {
+    fiber->collector_time += time - fiber->collecting_since;
+  }
+  fiber->collecting_since = trace->event == kCollectorEnter ? time : 0;
+}
+
+void on_event(uint64_t argument, const Trace* trace);
+
+void unhook(const Setup& setup) {
+  call<int>(setup.imports.rb_remove_event_hook, on_event);
+  call<int>(setup.imports.rb_remove_event_hook, on_collector);
+}
+
+void on_event(uint64_t argument, const Trace* trace) {
+  constexpr uint64_t kSkipsBetweenClocks = 64;
+  const Setup& setup = setup_from(argument);
+  Header& header = header_of(setup);
+  if (header.phase == Phase::kRecording && header.wants_stop != 0) header.phase = Phase::kStopped;
+  if (header.phase != Phase::kRecording) {
+    wipe_if_abandoned(setup, now(setup));
+    return unhook(setup);
+  }
+
+  Recorder recorder(setup);
+  Fiber* fiber = recorder.find_fiber(trace->context);
+  if (fiber == nullptr && header.focus_id != 0 && !recorder.may_begin_focus(*trace)) {
+    if (++header.skipped_events % kSkipsBetweenClocks == 0) wipe_if_abandoned(setup, now(setup));
+    return;
+  }
+  const uint64_t time = now(setup);
+  if (wipe_if_abandoned(setup, time)) return unhook(setup);
+  ++header.recorded_events;
+  recorder.record(*trace, fiber, time);
+  if (header.phase != Phase::kRecording) header.ended = time;
+}
+
+void hook(const Setup& setup) {
+  constexpr int kSafeWithRawArgument = 1 | 4;
+  constexpr uint32_t kEvents =
+      kCall | kReturn | kCCall | kCReturn | kBlockCall | kBlockReturn | kFiberSwitch;
+  const uint64_t argument = reinterpret_cast<uint64_t>(&setup) + 1;
+  const uint64_t add = setup.imports.rb_add_event_hook2;
+  unhook(setup);
+  call<void>(add, on_event, kEvents, argument, kSafeWithRawArgument);
+  call<void>(add, on_collector, kCollectorEnter | kCollectorExit, argument, kSafeWithRawArgument);
+}
+
+// Has the collector call mark() from now on.
+void add_pin(Setup& setup) {
+  if (setup.pin_type[0] != 0) return;
+  setup.pin_type[0] = reinterpret_cast<uint64_t>("biopsy");
+  setup.pin_type[1] = reinterpret_cast<uint64_t>(mark);
+  call<void>(setup.imports.rb_gc_register_mark_object,
+             call(setup.imports.rb_data_typed_object_wrap, 0UL, &setup, setup.pin_type));
+}
+
+void begin(const Setup& setup, uint64_t focus_id) {
+  wipe(setup);
+  Header& header = header_of(setup);
+  header.began = now(setup);
+  header.lease_end = header.began + kLease;
+  header.focus_id = focus_id;
+  header.phase = Phase::kRecording;
+}
+
+// Picoseconds for half a call of a C method that does nothing, which is one event. The best of
+// several rounds, since other threads may get a turn.
+uint64_t time_event(const Setup& setup) {
+  constexpr uint64_t kCalls = 250;
+  constexpr uint64_t kZero = 1;
+  const uint64_t method = call(setup.imports.rb_intern, "__id__");
+  uint64_t best = ~0UL;
+  for (int round = 0; round < 6; ++round) {
+    const uint64_t began = now(setup);
+    for (uint64_t i = 0; i < kCalls; ++i) call(setup.imports.rb_funcallv, kZero, method, 0, 0UL);
+    const uint64_t elapsed = now(setup) - began;
+    if (elapsed < best) best = elapsed;
+  }
+  return best * 1000 / (2 * kCalls);
+}
+
+// The focus is one that nothing can match, or none.
+uint64_t cost_of_event(const Setup& setup, uint64_t focus_id, uint64_t unhooked) {
+  begin(setup, focus_id);
+  const uint64_t hooked = time_event(setup);
+  return hooked > unhooked ? hooked - unhooked : 0;
+}
+
+}  // namespace
+
+// Runs on a thread of its own, after a script whose answer is odd if we are to start.
+extern "C" [[gnu::section(".text.entry")]] void start(Setup* setup, uint64_t answer) {
+  if ((answer & 2) == 0) return;
+  const Imports& ruby = setup->imports;
+  const char* method = setup->request.focus.method;
+  const uint64_t focus_id =
+      *method == 0 ? 0 : call(ruby.rb_intern3, method, length_of(method), call(ruby.rb_utf8_encoding));
+  add_pin(*setup);
+  unhook(*setup);
+  const uint64_t unhooked = time_event(*setup);
+  hook(*setup);
+  const uint64_t recorded = cost_of_event(*setup, 0, unhooked);
+  const uint64_t skipped = cost_of_event(*setup, ~0UL, unhooked);
+
+  begin(*setup, focus_id);
+  hook(*setup);  // again, in case we were held up for longer than the lease
+  Header& header = header_of(*setup);
+  header.recorded_picoseconds = recorded;
+  header.skipped_picoseconds = skipped;
+  header.run = setup->request.run;
+}
+
+}  // namespace biopsy::ruby::exact
