@@ -19,8 +19,8 @@ constexpr Duration kRenewalInterval = std::chrono::seconds(1);
 enum Answer : uint8_t { kStarted = 1, kHasRactors = 2, kStartedWithJit = 3 };
 constexpr const char* kQuestion =
     "if defined?(::Ractor) && ::Ractor.count > 1 then 2 "
-    "elsif %i[YJIT ZJIT MJIT RJIT].any? { |jit| "
-    "::RubyVM.const_defined?(jit, false) && ::RubyVM.const_get(jit).enabled? } then 3 else 1 end";
+    "elsif %i[YJIT ZJIT MJIT RJIT].any? { |name| ::RubyVM.const_defined?(name, false) && "
+    "(jit = ::RubyVM.const_get(name)).respond_to?(:enabled?) && jit.enabled? } then 3 else 1 end";
 
 template <typename T>
 std::string_view bytes_of(const T& value) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "ruby/exact/agent.h"
 #include "ruby/fibers/backtraces.h"
 #include "ruby/fibers/vm_roots.h"
@@ -32,6 +33,12 @@ struct Tables {
   std::vector<exact::Node> nodes;
 };
 
+// A node as the recording has it.
+struct Added {
+  StackId stack = kEmptyStack;
+  exact::Node node{};
+};
+
 class ExactProfiler : public Profiler {
  public:
   ExactProfiler(Target& target, const ProfileOptions& options, Recording& recording,
@@ -46,9 +53,7 @@ class ExactProfiler : public Profiler {
         names_(objects_, roots_.vm, roots_.symbols),
         backtraces_(objects_, names_, ruby_),
         agent_(std::in_place, target, ruby_, roots_.layout, options, monitor) {
-    if (recording.method != Recording::Method::kExact || recording.profile.measures().size() < 2) {
-      recording.profile = Profile({kTime, {std::string(kCallsMeasure), "count"}});
-    }
+    recording.profile = Profile({kTime, {std::string(kCallsMeasure), "count"}});
     recording.method = Recording::Method::kExact;
     recording.mode = "wall";
     recording.period.reset();
@@ -61,6 +66,9 @@ class ExactProfiler : public Profiler {
     name_some_functions();
     if (const auto began = Clock::now(); began >= next_copy_) {
       copy_tables();
+      const auto unnamed = std::ranges::find_if_not(
+          tables_.nodes, [&](const exact::Node& node) { return is_named(node); });
+      add_gains(unnamed - tables_.nodes.begin());
       next_copy_ = Clock::now() + std::max<Duration>(kCopyInterval, (Clock::now() - began) * 20);
     }
     return true;
@@ -75,9 +83,9 @@ class ExactProfiler : public Profiler {
     const bool is_whole = copy_tables();
     if (is_whole) charge_open_frames();
     while (name_some_functions()) meanwhile(monitor);
-    add_stacks();
+    add_gains(tables_.nodes.size());
+    add_totals();
     add_notes(is_whole);
-    recording_.pause = recording_.pause.value_or(Duration()) + agent_->pause();
     agent_.reset();
   }
 
@@ -161,30 +169,35 @@ class ExactProfiler : public Profiler {
   } catch (const UnreadableMemory&) {  // NOLINT(bugprone-empty-catch): it has just exited
   }
 
-  void add_stacks() {
+  // Adds what the first `count` nodes have gained since the last time.
+  void add_gains(size_t count) {
     Profile& profile = recording_.profile;
-    std::vector<FrameId> ids;
-    for (size_t i = 1; i < frames_.size(); ++i) ids.push_back(profile.intern(frames_[i]));
-    std::vector<StackId> stacks(tables_.nodes.size(), kEmptyStack);
-    for (size_t index = 1; index < stacks.size(); ++index) {
+    for (size_t index = 1; index < count; ++index) {
       const exact::Node& node = tables_.nodes[index];
-      if (node.parent >= index) throw Error(target_.name() + " has overwritten its profile.");
-      const FrameId frame =
-          node.function - 1 < ids.size() ? ids[node.function - 1] : profile.intern(kUnnamedFrame);
-      const StackId stack = stacks[index] = profile.extend(stacks[node.parent], frame);
-      profile.add(stack, kTimeIndex, static_cast<double>(node.own_time));
-      profile.add(stack, kCallsIndex, static_cast<double>(node.calls));
-      if (node.collector_time == 0) continue;
+      if (index == added_.size()) {
+        if (node.parent >= index) throw Error(target_.name() + " has overwritten its profile.");
+        const Frame& frame = is_named(node) ? frames_[node.function] : kUnnamedFrame;
+        added_.push_back({profile.extend(added_[node.parent].stack, profile.intern(frame))});
+      }
+      const StackId stack = added_[index].stack;
+      const exact::Node was = std::exchange(added_[index].node, node);
+      profile.add(stack, kTimeIndex, static_cast<double>(node.own_time - was.own_time));
+      profile.add(stack, kCallsIndex, static_cast<double>(node.calls - was.calls));
+      if (node.collector_time == was.collector_time) continue;
       profile.add(profile.extend(stack, profile.intern(kCollectorFrame)), kTimeIndex,
-                  static_cast<double>(node.collector_time));
+                  static_cast<double>(node.collector_time - was.collector_time));
     }
+  }
+
+  bool is_named(const exact::Node& node) const { return node.function < frames_.size(); }
+
+  void add_totals() {
     const exact::Header& header = tables_.header;
-    recording_.call_durations.insert(recording_.call_durations.end(), durations_.begin(),
-                                     durations_.end());
-    recording_.overhead = recording_.overhead.value_or(Duration()) +
-                          Duration((header.recorded_events * header.recorded_picoseconds +
+    recording_.call_durations = std::move(durations_);
+    recording_.overhead = Duration((header.recorded_events * header.recorded_picoseconds +
                                     header.skipped_events * header.skipped_picoseconds) /
                                    1000);
+    recording_.pause = agent_->pause();
   }
 
   void add_notes(bool is_whole) {
@@ -235,6 +248,7 @@ class ExactProfiler : public Profiler {
   std::optional<exact::Agent> agent_;
   std::vector<Frame> frames_{kUnnamedFrame};  // by the index of their Function
   Tables tables_;
+  std::vector<Added> added_{Added()};
   std::vector<Duration> durations_;
   Clock::time_point next_copy_;
   std::string write_failure_;
@@ -244,10 +258,10 @@ class ExactProfiler : public Profiler {
 
 std::unique_ptr<Profiler> open_exact_profiler(Target& target, const ProfileOptions& options,
                                               Recording& recording, Monitor& monitor) {
-  const auto object_class = find_export(LoadedImage::all_in(target), "rb_cObject");
-  if (object_class && target.read<uint64_t>(*object_class) == 0) {
-    throw Error("--exact needs a Ruby that is already running, and this one has not started.",
-                "Start the program yourself and name it with -p PID, or leave out --exact.");
+  // It is set once the interpreter is whole, and turns to its command line.
+  if (target.read<uint64_t>(Interpreter(target).require("rb_argv0")) == 0) {
+    throw Error(fmt::format("Ruby is still starting in {}.", target.name()),
+                "Let the program run further, and try again.");
   }
   return std::make_unique<ExactProfiler>(target, options, recording, monitor);
 }

@@ -1,0 +1,203 @@
+#include <doctest/doctest.h>
+
+#include <csignal>
+#include <string>
+
+#include "support/environment.h"
+#include "support/front_ends.h"
+
+namespace biopsy::test {
+namespace {
+
+Words with(Words words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+class Counted : public Process {
+ public:
+  explicit Counted(const Words& ruby = {"/usr/bin/ruby"})
+      : Process(with(ruby, {"-w", source_path("tests/programs/counted.rb")})) {
+    wait_for("ready");
+  }
+
+  std::string evaluate(const std::string& code) {
+    send(code + "\n");
+    return wait_for("=> ");
+  }
+
+  Words profile(const Words& more) const {
+    return with({build_path("biopsy"), "profile", "--exact", "-p", pid_text(), "--json", "--count",
+                 "1000"},
+                more);
+  }
+
+  void check_ends_well() {
+    CHECK(evaluate("GC.start; hooks") == "0");
+    const Outcome outcome = finish();
+    CHECK(outcome.exit_code == 0);
+    CHECK(outcome.err == "");
+  }
+};
+
+Json report_of(const Outcome& outcome) {
+  REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err, outcome.out);
+  return Json::parse(outcome.out.substr(outcome.out.find('{')));
+}
+
+Json interrupt(Process& profiler) {
+  kill(profiler.pid(), SIGINT);
+  return report_of(profiler.finish());
+}
+
+const Json& function(const Json& report, const std::string& name) {
+  return report["functions"].where("function", name);
+}
+
+std::string notes_of(const Json& report) {
+  std::string notes;
+  for (const Json& note : report["notes"].items()) notes += note.text();
+  return notes;
+}
+
+std::vector<Words> interpreters() {
+  std::vector<Words> all;
+  for (const Runtime& ruby : rubies()) {
+    all.push_back({ruby.executable});
+    if (ruby.version == "3.3" || ruby.version == "4.0") {
+      all.push_back({ruby.executable, "--yjit", "--yjit-call-threshold=1"});
+    }
+  }
+  return all;
+}
+
+void check_five_checkouts(const Json& report) {
+  CHECK(function(report, "Shop::Cart#checkout")["calls"].integer() == 5);
+  CHECK(function(report, "Shop::Cart#price")["calls"].integer() == 15);
+  CHECK(report["functions"].find("function", "Shop::Other#checkout") == nullptr);
+  REQUIRE(report["call_durations_ms"].items().size() == 5);
+  double sum = 0;
+  for (const Json& duration : report["call_durations_ms"].items()) {
+    CHECK(duration.number() >= 19);
+    sum += duration.number();
+  }
+  CHECK(report["total"].number() / 1e6 == doctest::Approx(sum).epsilon(0.01));
+  CHECK(function(report, "Kernel#sleep")["self"].number() >= 95e6);
+}
+
+TEST_CASE("counts are the program's own, through threads, fibers, exceptions and compaction") {
+  for (const Words& ruby : interpreters()) {
+    INFO(ruby.front(), " ", ruby.back());
+    Counted target(ruby);
+    target.evaluate("50.times { round }");
+    Process profiler(target.profile({"-d", "5m", "--function", "Shop::Cart#after_trouble"}));
+    const Json own = Json::parse(target.evaluate("await_hooks; work"));
+    const Json report = interrupt(profiler);
+
+    CHECK(report["method"].text() == "exact");
+    for (const char* name :
+         {"Shop::Cart.find", "Shop::Cart#total", "Shop::Cart#price", "Shop::Taxed#tax",
+          "Integer#digits", "Shop::Cart#fail_deep", "Shop::Cart#after_trouble", "fleeting"}) {
+      INFO(name);
+      CHECK(function(report, name)["calls"].integer() == own[name].integer());
+    }
+    CHECK(function(report, "block in Shop::Cart#total")["calls"].integer() ==
+          3 * own["Shop::Cart#total"].integer());
+    REQUIRE(report["callers"].items().size() == 1);
+    CHECK(report["callers"][0]["function"].text() == "Object#round");
+    CHECK_CONTAINS(function(report, "Shop::Cart#total")["file"].text(), "counted.rb");
+    CHECK(function(report, "Integer#digits")["file"].is_null());
+    CHECK(function(report, "(garbage collection)")["self"].number() > 0);
+    // These were open before the hooks came.
+    CHECK(function(report, "<main>")["calls"].integer() == 0);
+    CHECK(function(report, "<main>")["total"].number() >=
+          function(report, "Object#work")["total"].number());
+    CHECK(report["overhead_ms"].number() > 0);
+    CHECK(contains(notes_of(report), "JIT") == (ruby.size() > 1));
+    target.check_ends_well();
+  }
+}
+
+TEST_CASE("--focus with --calls records so many calls of one method, and times each") {
+  for (const Runtime& ruby : rubies()) {
+    INFO(ruby.version);
+    Counted target({ruby.executable});
+    target.evaluate("Thread.new { shop }; 0");
+    check_five_checkouts(
+        report_of(run(target.profile({"-d", "5m", "--focus", "Cart#checkout", "--calls", "5"}))));
+    target.check_ends_well();
+  }
+}
+
+TEST_CASE("a focus may be a class method, a module's, a C method or a bare name") {
+  for (const Runtime& ruby : {rubies().front(), rubies().back()}) {
+    Counted target({ruby.executable});
+    target.evaluate("Thread.new { loop { round; sleep 0.001 } }; 0");
+    std::string size;
+    for (const char* focus : {"Shop::Cart.find", "Taxed#tax", "Integer#digits", "fail_deep"}) {
+      INFO(ruby.version, " ", focus);
+      const Json report =
+          report_of(run(target.profile({"-d", "5m", "--focus", focus, "--calls", "3"})));
+      CHECK(report["call_durations_ms"].items().size() == 3);
+      // Later runs add no code.
+      const std::string code = target.evaluate(
+          R"(File.readlines("/proc/self/maps").grep(/r-xp 0+ 00:00 0 *$/).inspect)");
+      if (!size.empty()) CHECK(code == size);
+      size = code;
+    }
+    target.check_ends_well();
+  }
+}
+
+TEST_CASE("a focus that names no method is told") {
+  Counted target;
+  target.evaluate("Thread.new { shop }; 0");
+  const Outcome absent = run(target.profile({"-d", "200ms", "--focus", "art#checkout"}));
+  CHECK_CONTAINS(absent.out + absent.err, "no such method");
+  CHECK_CONTAINS(run(target.profile({"--focus", "Cart#"})).err, "is not the name of a method");
+  target.check_ends_well();
+}
+
+TEST_CASE("the hooks go by themselves in a forked child, and when biopsy is killed or suspended") {
+  Counted killed;
+  Counted suspended;
+  Process first(killed.profile({"-d", "5m"}));
+  Process second(suspended.profile({"-d", "5m"}));
+  killed.evaluate("await_hooks");
+  suspended.evaluate("await_hooks");
+  CHECK(killed.evaluate("Process.wait2(fork { exit!(hooks) }).last.exitstatus") == "0");
+  CHECK(killed.evaluate("hooks") != "0");
+  CHECK(run(killed.profile({"-d", "100ms"})).exit_code != 0);
+  kill(first.pid(), SIGKILL);
+  kill(second.pid(), SIGSTOP);
+
+  killed.evaluate("sleep 0.05 until hooks == 0");
+  suspended.evaluate("sleep 0.05 until hooks == 0");
+  kill(second.pid(), SIGCONT);
+  kill(second.pid(), SIGINT);
+  CHECK_CONTAINS(second.finish().out, "the hooks removed themselves");
+  report_of(run(killed.profile({"-d", "100ms"})));
+  killed.check_ends_well();
+  suspended.check_ends_well();
+}
+
+TEST_CASE("a process with several Ractors is refused") {
+  Counted target({rubies().back().executable});
+  target.evaluate("Warning[:experimental] = false; $ractor = Ractor.new { Ractor.receive }; 0");
+  CHECK_CONTAINS(run(target.profile({"-d", "100ms"})).err, "several Ractors");
+  target.check_ends_well();
+}
+
+TEST_CASE("calls are counted from both debuggers") {
+  for (const Front debugger : kDebuggers) {
+    INFO(name_of(debugger));
+    Counted target;
+    target.evaluate("Thread.new { shop }; 0");
+    check_five_checkouts(report_of(run_in(
+        debugger, target.pid(), "profile --exact -d 5m --focus Cart#checkout --calls 5 --json -q")));
+    target.check_ends_well();
+  }
+}
+
+}  // namespace
+}  // namespace biopsy::test
