@@ -124,6 +124,10 @@ class Recorder {
     }
     describe(recording, elapsed);
     recording.exit_status = root_->exit_status();
+    if (run_.plan.is_exact && is_started_by_us()) {
+      recording.notes.emplace_back(
+          "Hooks can be added only once Ruby runs, so the program's first calls may be missing.");
+    }
     recording.notes.insert(recording.notes.end(), left_out.begin(), left_out.end());
     return recording;
   }
