@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "profile/recording.h"
+#include "support/environment.h"
+#include "support/json.h"
+
+namespace biopsy::test {
+
+// What a real profiler wrote, and what its own tools say of that. Each is made once.
+struct ForeignFiles {
+  ForeignFiles(const std::string& interpreter, const std::string& program);
+
+  Recording read(const std::string& name) const;
+
+  Scratch folder;
+  std::string script;  // the program that was profiled
+  Json report;
+};
+
+const ForeignFiles& stackprof_files();
+const ForeignFiles& cprofile_files();
+const ForeignFiles& cpuprofile_files();
+
+Recording parse(const std::string& bytes);
+
+// The message with which these bytes are refused.
+std::string refusal(const std::string& bytes);
+
+CallGraph graph_of(const Recording& recording);
+
+// Both throw if there is none.
+CallGraph::Function function_in(const CallGraph& graph, const std::string& name);
+CallGraph::Call call_in(const CallGraph& graph, const std::string& caller,
+                        const std::string& callee);
+
+// By stack, as "outer;inner".
+std::map<std::string, double> folded(const Profile& profile);
+
+}  // namespace biopsy::test
