@@ -12,6 +12,7 @@
 #include "ruby/live/dump_heap.h"
 #include "ruby/live/interpreter.h"
 #include "ruby/live/objspace.h"
+#include "ruby/profiling/sampler.h"
 #include "ruby/sampling/sample_usage.h"
 #include "ruby/tracing/switch.h"
 
@@ -27,6 +28,7 @@ const Runtime kRuntimes[] = {
         .read_fibers = ruby::read_fibers,
         .tracing = &ruby::kTracing,
         .sample_usage = ruby::sample_usage,
+        .open_sampler = ruby::open_sampler,
         .open_exact_profiler = ruby::open_exact_profiler,
     },
     {

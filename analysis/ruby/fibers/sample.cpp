@@ -4,18 +4,13 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ruby/fibers/frame_flags.h"
+
 namespace biopsy::ruby {
 namespace {
 
 constexpr size_t kMostListed = 1'000'000;
 constexpr size_t kMostFrames = 20'000;
-constexpr int kDeepestBlock = 256;
-
-// The flags of a frame's environment.
-constexpr uint64_t kFrameKindMask = 0x7fff0001;
-constexpr uint64_t kCFunctionFrame = 0x55550001;
-constexpr uint64_t kIsCFrame = 0x80;
-constexpr uint64_t kIsOutermostScope = 0x2;
 
 // The members of a circular list; false if it does not lead back to its head.
 bool walk_list(const Memory& memory, Address head, int32_t node, std::vector<Address>& members) {

@@ -17,6 +17,9 @@ struct CollectorFlag {
 // does anything but test a bit, as with a collector that is loaded as a module.
 std::optional<CollectorFlag> decode_collector_flag(const Memory& memory, Address rb_during_gc);
 
+// Where in its state the collector counts its runs, off the code of rb_gc_count().
+std::optional<int32_t> decode_collection_count(const Memory& memory, Address rb_gc_count);
+
 // Where a pthread_t keeps the kernel's id, in a glibc too old to export that.
 std::optional<uint32_t> thread_id_offset_of_old_glibc();
 

@@ -21,8 +21,17 @@ State state_without_gvl(const SampledThread& thread) {
   return thread.is_outside_gvl ? State::kOutsideGvl : State::kWaiting;
 }
 
-// Nothing unless the fiber and its thread point at each other.
-std::optional<FiberIdentity> identify(const Objects& objects, Address thread, Address fiber,
+// glibc describes the member for debuggers: its bits, its count and its offset.
+std::optional<uint32_t> find_kernel_id_offset(const Memory& memory, const Interpreter& ruby) {
+  if (const auto description = ruby.find("_thread_db_pthread_tid")) {
+    return memory.try_read<uint32_t>(*description + 8);
+  }
+  return ruby.find("gnu_get_libc_version") ? thread_id_offset_of_old_glibc() : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<FiberIdentity> identify_fiber(const Objects& objects, Address thread, Address fiber,
                                       bool is_root) try {
   const Layout& at = objects.layout();
   const Address context = fiber + at.fiber_context;
@@ -48,16 +57,6 @@ std::optional<FiberIdentity> identify(const Objects& objects, Address thread, Ad
   return std::nullopt;
 }
 
-// glibc describes the member for debuggers: its bits, its count and its offset.
-std::optional<uint32_t> find_kernel_id_offset(const Memory& memory, const Interpreter& ruby) {
-  if (const auto description = ruby.find("_thread_db_pthread_tid")) {
-    return memory.try_read<uint32_t>(*description + 8);
-  }
-  return ruby.find("gnu_get_libc_version") ? thread_id_offset_of_old_glibc() : std::nullopt;
-}
-
-}  // namespace
-
 ThreadWatcher::ThreadWatcher(const Memory& memory, const Interpreter& ruby, const VmRoots& roots)
     : memory_(memory),
       at_(roots.layout),
@@ -69,10 +68,15 @@ ThreadWatcher::ThreadWatcher(const Memory& memory, const Interpreter& ruby, cons
   const auto function = ruby.find("rb_during_gc");
   const auto flag = function ? decode_collector_flag(memory, *function) : std::nullopt;
   if (!flag || std::abs(int64_t{flag->objspace} - at_.vm_objspace) > kMostDrift) return;
-  const Address byte = Address(memory.read<uint64_t>(vm_ + flag->objspace)) + flag->byte;
+  const Address objspace(memory.read<uint64_t>(vm_ + flag->objspace));
+  const Address byte = objspace + flag->byte;
   if (!memory.try_read<uint8_t>(byte)) return;
   collector_byte_ = byte;
   collector_mask_ = flag->mask;
+
+  const auto counter = ruby.find("rb_gc_count");
+  const auto count = counter ? decode_collection_count(memory, *counter) : std::nullopt;
+  if (count && memory.try_read<uint64_t>(objspace + *count)) collection_count_ = objspace + *count;
 }
 
 bool ThreadWatcher::look() {
@@ -86,7 +90,7 @@ bool ThreadWatcher::look() {
 }
 
 bool ThreadWatcher::still_exists(const FiberIdentity& fiber) const {
-  return identify(Objects(memory_, at_), fiber.thread, fiber.address, fiber.is_root) == fiber;
+  return identify_fiber(Objects(memory_, at_), fiber.thread, fiber.address, fiber.is_root) == fiber;
 }
 
 void ThreadWatcher::survey() {
@@ -182,7 +186,7 @@ void ThreadWatcher::follow_fiber(const Objects& objects, const SampledThread& sa
   }
   thread.fiber_number = 0;
   const auto identity =
-      identify(objects, sampled.address, sampled.fiber, sampled.fiber == sampled.root_fiber);
+      identify_fiber(objects, sampled.address, sampled.fiber, sampled.fiber == sampled.root_fiber);
   if (!identity) return;
   KnownFiber& known = fibers_[sampled.fiber];
   if (known.identity != *identity || known.thread_number != thread.number) {

@@ -23,6 +23,10 @@ struct FiberIdentity {
   bool operator==(const FiberIdentity&) const = default;
 };
 
+// Nothing unless the fiber and its thread point at each other.
+std::optional<FiberIdentity> identify_fiber(const Objects& objects, Address thread, Address fiber,
+                                            bool is_root);
+
 struct WatchedThread {
   enum class State : uint8_t {
     kUnknown,
@@ -58,6 +62,9 @@ class ThreadWatcher {
 
   bool knows_collector() const { return static_cast<bool>(collector_byte_); }
 
+  // Where the collector counts its runs; null if unknown.
+  Address collection_count() const { return collection_count_; }
+
   // Then every running thread collects, or waits for the one that does. Objects may be moving.
   bool is_collecting() const { return is_collecting_; }
 
@@ -82,6 +89,7 @@ class ThreadWatcher {
   Address vm_;
   Address collector_byte_;
   uint8_t collector_mask_ = 0;
+  Address collection_count_;
   std::optional<uint32_t> kernel_id_offset_;
 
   PrefetchedMemory for_survey_;

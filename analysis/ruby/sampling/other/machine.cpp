@@ -7,6 +7,10 @@ std::optional<CollectorFlag> decode_collector_flag(const Memory& /*memory*/,
   return std::nullopt;
 }
 
+std::optional<int32_t> decode_collection_count(const Memory& /*memory*/, Address /*rb_gc_count*/) {
+  return std::nullopt;
+}
+
 std::optional<uint32_t> thread_id_offset_of_old_glibc() {
   return std::nullopt;
 }

@@ -8,6 +8,8 @@
 namespace biopsy::ruby {
 namespace {
 
+constexpr size_t kLongestFunction = 48;
+
 bool consume(std::string_view& code, std::string_view instruction) {
   if (!code.starts_with(instruction)) return false;
   code.remove_prefix(instruction.size());
@@ -38,10 +40,24 @@ std::optional<CollectorFlag> match(std::string_view code) {
 }  // namespace
 
 std::optional<CollectorFlag> decode_collector_flag(const Memory& memory, Address rb_during_gc) {
-  constexpr size_t kLongestFunction = 48;
   const CopiedMemory function(memory, rb_during_gc, kLongestFunction);
   for (std::string_view code = function.bytes(); !code.empty(); code.remove_prefix(1)) {
     if (const auto flag = match(code)) return flag;
+  }
+  return std::nullopt;
+}
+
+// mov count(%rax),%rax; perhaps add $8,%rsp or pop %rbp; ret
+std::optional<int32_t> decode_collection_count(const Memory& memory, Address rb_gc_count) {
+  const CopiedMemory function(memory, rb_gc_count, kLongestFunction);
+  for (std::string_view rest = function.bytes(); !rest.empty(); rest.remove_prefix(1)) {
+    std::string_view code = rest;
+    int32_t count = 0;
+    if (consume(code, "\x48\x8b\x80") && consume_number(code, count) &&
+        (consume(code, "\xc3") || consume(code, "\x48\x83\xc4\x08\xc3") ||
+         consume(code, "\x5d\xc3"))) {
+      return count;
+    }
   }
   return std::nullopt;
 }

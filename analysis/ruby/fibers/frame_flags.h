@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+// The flags of a frame's environment.
+namespace biopsy::ruby {
+
+constexpr uint64_t kFrameKindMask = 0x7fff0001;
+constexpr uint64_t kMethodFrame = 0x11110001;
+constexpr uint64_t kBlockFrame = 0x22220001;
+constexpr uint64_t kCFunctionFrame = 0x55550001;
+constexpr uint64_t kIsCFrame = 0x80;
+constexpr uint64_t kIsOutermostScope = 0x2;
+
+// How many environments are followed outwards.
+constexpr int kDeepestBlock = 256;
+
+}  // namespace biopsy::ruby
