@@ -17,6 +17,7 @@
 #include "attach/process_table.h"
 #include "attach/refusal.h"
 #include "attach/regular_file.h"
+#include "attach/sampling/tap.h"
 #include "attach/stub.h"
 #include "attach/ticker.h"
 #include "base/text.h"
@@ -177,6 +178,10 @@ int LocalProcess::own_id_of_main_thread() const {
 
 std::unique_ptr<KernelThread> LocalProcess::watch_thread(int own_id) const {
   return proc::watch_thread(pid_, own_id);
+}
+
+std::unique_ptr<StackTap> LocalProcess::tap_stacks(const StackTap::Plan& plan) const {
+  return sampling::open_tap(*this, plan, stopping_guardian());
 }
 
 void LocalProcess::check_room(uint64_t bytes) const {

@@ -40,6 +40,7 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
                       Monitor& monitor) override;
   int own_id_of_main_thread() const override;
   std::unique_ptr<KernelThread> watch_thread(int own_id) const override;
+  std::unique_ptr<StackTap> tap_stacks(const StackTap::Plan& plan) const override;
 
  protected:
   // One stretch of a run, which may end early, as when the ticker is done. Gives kElapsed unless
@@ -47,6 +48,9 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
   virtual SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) = 0;
 
   virtual bool has_ended() const;
+
+  // The program that can stop the process while it is let run. None where a debugger traces it.
+  virtual std::string stopping_guardian() const { return {}; }
 
   // The process as a guardian is told of it, when the stub is to run there.
   guardian::Subject subject_with_stub() const;

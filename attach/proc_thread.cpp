@@ -23,6 +23,10 @@ std::string_view read_afresh(const Descriptor& file, Line& line) {
   return trim({line.data(), static_cast<size_t>(std::max<ssize_t>(length, 0))});
 }
 
+Address address_in(std::string_view field) {
+  return parse_address(field).value_or(Address());
+}
+
 class ProcThread : public KernelThread {
  public:
   ProcThread(int pid, int id)
@@ -38,9 +42,12 @@ class ProcThread : public KernelThread {
     const std::string_view text = read_afresh(system_call_, line);
     if (text.empty()) return std::nullopt;
     if (text == "running") return State{};
-    const auto number = parse_unsigned(text.substr(0, text.find(' ')));
+    const std::vector<std::string_view> fields = split(text, ' ');
+    if (fields.size() < 3) return std::nullopt;
+    const auto number = parse_unsigned(fields.front());
     return State{is_stopped() ? State::Kind::kStopped : State::Kind::kBlocked,
-                 number ? static_cast<int64_t>(*number) : -1};
+                 number ? static_cast<int64_t>(*number) : -1,
+                 address_in(fields[fields.size() - 2]), address_in(fields.back())};
   }
 
   std::optional<Turns> turns() const override {
@@ -49,7 +56,8 @@ class ProcThread : public KernelThread {
     if (fields.size() < 3) return std::nullopt;
     const uint64_t count = parse_unsigned(fields[2]).value_or(0);
     if (count == 0) return std::nullopt;
-    return Turns{count, Duration(parse_unsigned(fields[1]).value_or(0))};
+    return Turns{count, Duration(parse_unsigned(fields[1]).value_or(0)),
+                 Duration(parse_unsigned(fields[0]).value_or(0))};
   }
 
  private:
@@ -76,10 +84,14 @@ class ProcThread : public KernelThread {
 std::unique_ptr<KernelThread> watch_thread(int pid, int own_id) {
   for (const int id : shares_namespace(pid, "pid") ? std::vector{own_id} : threads(pid)) {
     if (innermost_id(id) != own_id) continue;
-    auto thread = std::make_unique<ProcThread>(pid, id);
-    if (thread->state()) return thread;
+    if (auto thread = open_thread(pid, id)) return thread;
   }
   return nullptr;
+}
+
+std::unique_ptr<KernelThread> open_thread(int pid, int id) {
+  auto thread = std::make_unique<ProcThread>(pid, id);
+  return thread->state() ? std::move(thread) : nullptr;
 }
 
 }  // namespace biopsy::proc

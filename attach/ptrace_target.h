@@ -25,6 +25,7 @@ class PtraceTarget : public LocalProcess {
 
  protected:
   SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) override;
+  std::string stopping_guardian() const override { return executable_; }
 
  private:
   void require_not_suspended() const;

@@ -4,6 +4,7 @@
 
 #include "commands/crystal_heap.h"
 #include "crystal/crystal.h"
+#include "crystal/profiling/sampler.h"
 #include "crystal/sampling/sample_usage.h"
 #include "crystal/tracing/switch.h"
 #include "crystal/track/track.h"
@@ -42,6 +43,7 @@ const Runtime kRuntimes[] = {
         .tracing = &crystal::kTracing,
         .tap_events = crystal::tap_events,
         .sample_usage = crystal::sample_usage,
+        .open_sampler = crystal::open_sampler,
     },
 };
 

@@ -37,7 +37,8 @@ Address start_of_copy(const SampledFiber& fiber) {
   return std::max(fiber.thread->registers.stack_pointer() - kRedZoneBytes, fiber.stack_limit);
 }
 
-// Returns the block that holds the copies.
+}  // namespace
+
 std::unique_ptr<std::byte[]> copy_stacks(const Memory& memory, const Fibers& fibers) {
   uint64_t spare_bytes = kBytesForDeepStacks;
   std::vector<size_t> lengths;
@@ -69,7 +70,6 @@ std::unique_ptr<std::byte[]> copy_stacks(const Memory& memory, const Fibers& fib
   return block;
 }
 
-// Marks the fibers whose stacks differ from their copies, and returns how many do.
 size_t mark_moved(const Memory& memory, const Fibers& fibers) {
   constexpr size_t kBatchBytes = kMostBytesOfAStack;
   std::string now(kBatchBytes, '\0');
@@ -95,6 +95,8 @@ size_t mark_moved(const Memory& memory, const Fibers& fibers) {
   }
   return moved;
 }
+
+namespace {
 
 void reserve(std::vector<SampledFiber>& fibers, size_t count) {
   fibers.reserve(count);

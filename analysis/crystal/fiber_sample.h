@@ -50,6 +50,13 @@ struct FiberSample {
   Duration pause{};
 };
 
+// Sets the `stack` of each. Returns the block that holds the copies.
+std::unique_ptr<std::byte[]> copy_stacks(const Memory& memory,
+                                         const std::vector<SampledFiber*>& fibers);
+
+// Marks the fibers whose stacks differ from their copies, and returns how many do.
+size_t mark_moved(const Memory& memory, const std::vector<SampledFiber*>& fibers);
+
 // Sets the `thread` of each fiber that one is running on.
 void find_running_fibers(FiberSample& sample);
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/duration.h"
+#include "target/stack_tap.h"
 
 namespace biopsy {
 
@@ -17,6 +18,10 @@ class KernelThread {
     Kind kind = Kind::kRunnable;  // on a CPU, or waiting for one
     int64_t system_call = -1;     // in which it is blocked; none for a page fault
 
+    // Where it is in its own code, unless it is runnable.
+    Address stack_pointer;
+    Address program_counter;
+
     bool operator==(const State&) const = default;
   };
 
@@ -24,6 +29,7 @@ class KernelThread {
   struct Turns {
     uint64_t count = 0;
     Duration waited{};  // for a CPU, in all
+    Duration ran{};     // on one, in all; it may lag by a tick of the kernel's
   };
 
   virtual ~KernelThread() = default;
@@ -47,6 +53,9 @@ class KernelThreads {
 
   // Null if there is no such thread, or the kernel will not tell.
   virtual std::unique_ptr<KernelThread> watch_thread(int own_id) const = 0;
+
+  // Throws if there is no way to see where its threads run.
+  virtual std::unique_ptr<StackTap> tap_stacks(const StackTap::Plan& plan) const = 0;
 };
 
 }  // namespace biopsy

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ctime>
 #include <map>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
+#include "crystal/sampling/allowance.h"
 #include "crystal/sampling/thread_account.h"
 #include "crystal/schedulers.h"
 #include "crystal/symbolizer.h"
@@ -22,12 +22,6 @@ using Index = UsageMeter::Index;
 
 // Run queues may be long, so reading them gets one part in so many of the time.
 constexpr int kQueueThrift = 50;
-
-Duration own_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
 
 Modules modules_of(const Target& target, const std::string& symbols_file) {
   Modules modules(target, target.recent_mappings());
@@ -64,7 +58,7 @@ class SamplingProbe : public UsageProbe {
     const Duration covered = std::min(gap, ThreadAccount::kLongestGap);
     unseen_ += gap - covered;
     if (!is_stopped) unqueued_ += covered;
-    if (now >= next_queue_look_) look_at_queues(meter, now);
+    queue_looks_.spend_on([&] { look_at_queues(meter); });
   }
 
   Usage finish(UsageMeter& meter, Duration now, Monitor& /*monitor*/) override {
@@ -104,8 +98,7 @@ class SamplingProbe : public UsageProbe {
   }
 
   // The meter would count a fiber as waiting until it is seen to run, which a short run never is.
-  void look_at_queues(UsageMeter& meter, Duration now) {
-    const Duration start = own_cpu_time();
+  void look_at_queues(UsageMeter& meter) {
     const Duration weight = std::exchange(unqueued_, {});
     const CachedMemory heap(target_);
     const SchedulerSample sample = sample_schedulers(heap, layout_, {});
@@ -120,7 +113,6 @@ class SamplingProbe : public UsageProbe {
         runnable = runnable.value_or(Duration()) + weight;
       }
     }
-    next_queue_look_ = now + kQueueThrift * (own_cpu_time() - start);
   }
 
   void add_spawn_sites(Usage& usage) {
@@ -163,7 +155,7 @@ class SamplingProbe : public UsageProbe {
   std::vector<std::pair<Index, Address>> procs_;
   std::map<Index, ThreadAccount> accounts_;  // by thread
   Duration last_look_{};
-  Duration next_queue_look_{};
+  Allowance queue_looks_{kQueueThrift};
   Duration unqueued_{};  // the time that the next look at the queues stands for
   bool knows_queues_ = false;
   Duration waited_{};

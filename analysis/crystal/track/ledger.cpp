@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "crystal/profile_frames.h"
 #include "crystal/track/allocators.h"
 #include "heap/hash.h"
-#include "profile/recording.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -43,22 +43,12 @@ void Ledger::count_live(const std::function<bool(Address object)>& is_alive) {
 }
 
 void Ledger::add_to(Profile& profile, Symbolizer& symbolizer) const {
-  std::unordered_map<Address, std::vector<FrameId>> interned;
+  ProfileFrames profile_frames(profile, symbolizer);
   for (const auto& [stack, amounts] : sites_) {
-    std::vector<FrameId> frames;
-    for (const Address instruction : stack.instructions) {
-      std::vector<FrameId>& here = interned[instruction];
-      if (here.empty()) {
-        for (const Frame& frame : symbolizer.frames_at(instruction)) {
-          here.push_back(profile.intern(frame));
-        }
-      }
-      frames.insert(frames.end(), here.begin(), here.end());
-    }
+    std::vector<FrameId> frames = profile_frames.of(stack.instructions, stack.error.empty());
     frames.erase(frames.begin(), std::find_if_not(frames.begin(), frames.end(), [&](FrameId id) {
                    return only_passes_on(profile.frame(id));
                  }));
-    if (!stack.error.empty()) frames.push_back(profile.intern(kUnknownCallersFrame));
     profile.add(profile.stack_of(frames), amounts);
   }
 }

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "crystal/symbolizer.h"
+#include "profile/profile.h"
+
+namespace biopsy::crystal {
+
+// Turns instructions into the frames of one profile, each instruction once.
+class ProfileFrames {
+ public:
+  ProfileFrames(Profile& profile, Symbolizer& symbolizer)
+      : profile_(profile), symbolizer_(symbolizer) {}
+
+  // Both are innermost first. Unless the stack is whole, it ends in kUnknownCallersFrame.
+  std::vector<FrameId> of(std::span<const Address> instructions, bool is_whole);
+
+ private:
+  Profile& profile_;
+  Symbolizer& symbolizer_;
+  std::unordered_map<Address, std::vector<FrameId>> interned_;
+};
+
+}  // namespace biopsy::crystal

@@ -1,0 +1,110 @@
+#include "crystal/profiling/stack_reader.h"
+
+#include <algorithm>
+
+#include "crystal/context_switch.h"
+#include "crystal/object.h"
+#include "profile/recording.h"
+
+namespace biopsy::crystal {
+namespace {
+
+constexpr uint64_t kPageBytes = 4096;
+constexpr Address kNoEnd(~uint64_t{0});
+
+// Notes how far up an unwinder has read.
+class WatchedStack : public Memory {
+ public:
+  explicit WatchedStack(const StackCopy& stack) : stack_(stack) {}
+
+  size_t read_some(Address address, std::span<std::byte> into) const override {
+    reached_ = std::max(reached_, address + into.size());
+    return stack_.read_some(address, into);
+  }
+
+  // A fiber's first function finds a null for a return address, in the last word of its pages.
+  Address fiber_bottom() const {
+    const bool fits =
+        reached_.value() % kPageBytes == 0 && stack_.try_read<uint64_t>(reached_ - kWord) == 0;
+    return fits ? reached_ : Address();
+  }
+
+ private:
+  const StackCopy& stack_;
+  mutable Address reached_;
+};
+
+Modules modules_of(const Target& target, const std::string& symbols_file) {
+  Modules modules(target);
+  if (!symbols_file.empty()) modules.use_symbols_file(symbols_file);
+  if (modules.executable() == nullptr) {
+    throw Error("the executable of " + target.name() + " cannot be found in its memory.");
+  }
+  return modules;
+}
+
+std::vector<Address> starts_of_code(const std::vector<Mapping>& mappings) {
+  std::vector<Address> starts;
+  for (const Mapping& mapping : mappings) {
+    if (mapping.executable && mapping.inode != 0) starts.push_back(mapping.start);
+  }
+  return starts;
+}
+
+}  // namespace
+
+bool is_marker_thread(std::string_view name) {
+  return name.starts_with("GC-marker-");
+}
+
+StackReader::StackReader(const Target& target, const std::string& symbols_file, Profile& profile)
+    : target_(target),
+      profile_(profile),
+      modules_(modules_of(target, symbols_file)),
+      executable_(*modules_.executable()),
+      symbolizer_(modules_, executable_),
+      frames_(profile, symbolizer_),
+      collector_(target, modules_, symbolizer_),
+      code_(target),
+      unwinder_(make_unwinder(target, modules_)) {}
+
+bool StackReader::is_outdated() const {
+  return starts_of_code(target_.mappings()) != starts_of_code(modules_.mappings());
+}
+
+StackTop StackReader::top_of(const StackTap::Sample& sample, const StackCopy& stack) {
+  const StackTop plain{sample.registers};
+  if (executable_.segment_at(sample.registers.program_counter()) == nullptr) return plain;
+  return running_top(code_, stack, sample.registers).top.value_or(plain);
+}
+
+StackReader::Stack StackReader::read(const StackTap::Sample& sample) {
+  if (is_marker_thread(sample.thread_name)) {
+    return {profile_.extend(kEmptyStack, profile_.intern(kCollectorFrame)), true};
+  }
+  const StackCopy stack(sample.start, sample.bytes);
+  const WatchedStack watched(stack);
+  const Backtrace trace = unwinder_->unwind(top_of(sample, stack), watched, kNoEnd);
+  const Address bottom = trace.error.empty() ? Address() : watched.fiber_bottom();
+  const bool is_whole = trace.error.empty() || bottom;
+
+  size_t depth = collector_.depth_of_collection(trace.instructions);
+  if (depth == 0 && system_call_of(sample.registers) == SystemCall::kWaitForSignal) {
+    depth = collector_.depth_of_suspension(trace.instructions);
+  }
+  return {intern(trace.instructions, is_whole, depth), is_whole, bottom};
+}
+
+StackId StackReader::read_parked(const StackTop& top, const StackCopy& stack, Address bottom) {
+  const Backtrace trace = unwinder_->unwind(top, stack, bottom);
+  return intern(trace.instructions, trace.error.empty(), 0);
+}
+
+StackId StackReader::intern(std::span<const Address> instructions, bool is_whole,
+                            size_t collection_depth) {
+  const StackId stack =
+      profile_.stack_of(frames_.of(instructions.subspan(collection_depth), is_whole));
+  return collection_depth == 0 ? stack : profile_.extend(stack, profile_.intern(kCollectorFrame));
+}
+
+}  // namespace biopsy::crystal

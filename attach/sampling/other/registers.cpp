@@ -1,0 +1,26 @@
+#include "attach/sampling/registers.h"
+
+// Never reached: nothing can be attached to on this architecture.
+namespace biopsy::sampling {
+
+uint64_t perf_register_mask() {
+  return 0;
+}
+
+Registers registers_from_perf(std::span<const uint64_t> /*values*/) {
+  return {};
+}
+
+Registers registers_of_blocked(const KernelThread::State& /*state*/) {
+  return {};
+}
+
+bool was_asleep(const Registers& /*stopped*/) {
+  return false;
+}
+
+Address start_of_live_stack(const Registers& registers) {
+  return registers.stack_pointer();
+}
+
+}  // namespace biopsy::sampling

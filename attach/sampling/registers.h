@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "target/kernel_threads.h"
+#include "target/registers.h"
+
+// The forms in which the kernel gives a thread's registers to a sampler.
+namespace biopsy::sampling {
+
+// Those that perf events are asked for, as sample_regs_user has them.
+uint64_t perf_register_mask();
+
+// `values` has one for each bit of that mask.
+Registers registers_from_perf(std::span<const uint64_t> values);
+
+Registers registers_of_blocked(const KernelThread::State& state);
+
+// Whether a stop found the thread asleep in a system call.
+bool was_asleep(const Registers& stopped);
+
+// The lowest address at which the thread may keep a saved register.
+Address start_of_live_stack(const Registers& registers);
+
+}  // namespace biopsy::sampling
