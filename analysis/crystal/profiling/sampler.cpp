@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "crystal/profiling/fiber_finder.h"
 #include "crystal/profiling/parked_stacks.h"
+#include "profile/profiler.h"
 #include "target/kernel_threads.h"
 
 namespace biopsy::crystal {

@@ -2,8 +2,13 @@
 
 #include <memory>
 
-#include "profile/profiler.h"
 #include "target/target.h"
+
+namespace biopsy {
+class Profiler;
+struct ProfileOptions;
+struct Recording;
+}  // namespace biopsy
 
 namespace biopsy::crystal {
 
