@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "profile/formats/foreign_readers.h"
-#include "profile/formats/graph_builder.h"
+#include "profile/formats/listed_graph.h"
 #include "profile/formats/marshal_input.h"
 
 // The file is one dictionary. A key is (file, line, name), and its value is (calls that were not
@@ -74,7 +74,7 @@ Recording read_cprofile(std::string_view bytes, Monitor& monitor) {
   const Value entries = tree[read_python_marshal(bytes, tree, monitor)];
   const size_t count = entries.map_size("the profile");
 
-  GraphBuilder graph;
+  ListedGraph graph;
   std::map<FunctionKey, uint32_t> indexes;
   for (uint32_t index = 0; index < count; ++index) {
     const FunctionKey key = key_of(entries.key(index));

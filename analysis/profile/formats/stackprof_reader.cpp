@@ -7,9 +7,10 @@
 
 #include "base/text.h"
 #include "profile/formats/foreign_readers.h"
-#include "profile/formats/graph_builder.h"
 #include "profile/formats/json.h"
+#include "profile/formats/listed_graph.h"
 #include "profile/formats/marshal_input.h"
+#include "profile/formats/text_budget.h"
 
 namespace biopsy {
 namespace {
@@ -21,9 +22,6 @@ constexpr std::string_view kMarshalSignature = "\x04\x08";
 
 // stackprof keeps this many of a stack's innermost frames.
 constexpr size_t kCutDepth = 2048;
-
-// Each line takes a copy of its frame's names. Past this, frames keep their function's first line.
-constexpr size_t kMostCopiedBytes = size_t{64} << 20;
 
 ValueTree::Id copy_json(const JsonValue& json, ValueTree& tree) {
   constexpr size_t kPlace = ValueTree::kNowhere;
@@ -153,12 +151,12 @@ class Dump {
 
   StackId extend(Profile& profile, StackId caller, uint32_t index, uint32_t line) {
     const Frame& listed = entries_[index].frame;
-    if (listed.file.empty() || copied_bytes_ > kMostCopiedBytes) line = 0;
+    if (listed.file.empty()) line = 0;
     const auto [entry, is_new] = frame_ids_.try_emplace({index, line});
     if (is_new) {
       Frame frame = listed;
       if (line != 0) frame.line = line;
-      copied_bytes_ += frame.function.size() + frame.file.size();
+      budget_.spend(frame);
       entry->second = profile.intern(std::move(frame));
     }
     // The collector's phases are frames under its own.
@@ -168,7 +166,7 @@ class Dump {
   }
 
   Recording from_graph() const {
-    GraphBuilder graph;
+    ListedGraph graph;
     double counted = 0;
     for (const auto& [frame, details, place] : entries_) {
       const double self = details.at("samples", place).count(place + ".samples");
@@ -238,7 +236,7 @@ class Dump {
   std::vector<Entry> entries_;
   std::map<FrameKey, uint32_t> indexes_;                        // in entries_
   std::map<std::pair<uint32_t, uint32_t>, FrameId> frame_ids_;  // by index and line
-  size_t copied_bytes_ = 0;
+  TextBudget budget_;
   bool has_collector_ = false;
 };
 

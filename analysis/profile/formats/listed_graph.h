@@ -10,7 +10,7 @@ namespace biopsy {
 //
 // Such a file may list several functions of one name in one file, and nothing tells what their
 // total is together. So those on different lines stay apart, as "__init__:12". The rest are merged.
-class GraphBuilder {
+class ListedGraph {
  public:
   uint32_t add_function(CallGraph::Function function);
   const CallGraph::Function& function(uint32_t index) const { return listed_.functions[index]; }

@@ -1,4 +1,4 @@
-#include "profile/formats/graph_builder.h"
+#include "profile/formats/listed_graph.h"
 
 #include <fmt/core.h>
 
@@ -28,12 +28,12 @@ void limit_totals(CallGraph& graph) {
 
 }  // namespace
 
-uint32_t GraphBuilder::add_function(CallGraph::Function function) {
+uint32_t ListedGraph::add_function(CallGraph::Function function) {
   listed_.functions.push_back(std::move(function));
   return static_cast<uint32_t>(listed_.functions.size() - 1);
 }
 
-void GraphBuilder::tell_namesakes_apart() {
+void ListedGraph::tell_namesakes_apart() {
   std::map<Frame, std::set<uint32_t>> lines;
   for (const CallGraph::Function& function : listed_.functions) {
     lines[function_key(function.frame)].insert(function.frame.line);
@@ -45,7 +45,7 @@ void GraphBuilder::tell_namesakes_apart() {
   }
 }
 
-CallGraph GraphBuilder::merged() const {
+CallGraph ListedGraph::merged() const {
   CallGraph graph;
   std::map<Frame, uint32_t> by_key;
   std::vector<uint32_t> merged_into;
@@ -78,7 +78,7 @@ CallGraph GraphBuilder::merged() const {
   return graph;
 }
 
-Recording GraphBuilder::finish(const Measure& measure) && {
+Recording ListedGraph::finish(const Measure& measure) && {
   tell_namesakes_apart();
   Recording recording;
   recording.graph = merged();
