@@ -46,7 +46,7 @@ Family::Family(FrontEnd& front_end, std::shared_ptr<Target> root, Reach reach, L
 void Family::look() {
   const auto offer_all = [&] {
     for (auto& [pid, member] : members_) {
-      if (!member.is_taken && Clock::now() >= member.next_try) offer(pid, member);
+      if (!member.is_taken && !member.is_refused && Clock::now() >= member.next_try) offer(pid, member);
     }
   };
   if (!is_first_look_) notice_ends();
@@ -74,7 +74,7 @@ void Family::notice_ends() {
 void Family::retire(int pid, const Member& member) {
   if (member.is_taken) return listener_.drop(pid);
   if (!member.failure) return;
-  if (member.last_try - member.since < kStartingTime / 2) {
+  if (!member.is_refused && member.last_try - member.since < kStartingTime / 2) {
     too_brief_ += member.has_runtime ? 1 : 0;
   } else if (failures_.size() < kMostFailuresListed) {
     failures_.push_back(describe_failure(pid, *member.failure));
@@ -114,6 +114,9 @@ void Family::offer(int pid, Member& member) {
     member.failure.reset();
   } catch (const UsageError&) {
     throw;
+  } catch (const Unsafe& refusal) {
+    member.failure = refusal;
+    member.is_refused = true;
   } catch (const Error& error) {
     if (processes_.program_id(pid) == member.program || !member.failure) member.failure = error;
   }
@@ -137,7 +140,7 @@ std::optional<Error> Family::root_failure(Duration patience) const {
   const auto root = members_.find(root_pid_);
   if (root == members_.end()) return std::nullopt;
   const Member& member = root->second;
-  return member.last_try - member.since >= patience ? member.failure : std::nullopt;
+  return member.is_refused || member.last_try - member.since >= patience ? member.failure : std::nullopt;
 }
 
 std::shared_ptr<Target> Family::open_survivor() const {

@@ -60,6 +60,7 @@ class Family {
     Clock::time_point next_try = since;
     bool has_runtime = false;
     bool is_taken = false;
+    bool is_refused = false;  // by a safeguard, so it is not tried again
     std::optional<Error> failure;
   };
 

@@ -50,7 +50,7 @@ Mode mode_of(const Arguments& arguments) {
 }
 
 void check_exact_options(const Arguments& arguments, const std::string& focus) {
-  for (const Option& option : {kRate, kParked}) {
+  for (const Option& option : {kRate, kParked, kTop}) {
     if (arguments.has(kExact) && arguments.has(option)) {
       throw UsageError(
           fmt::format("profile: --exact takes no samples, so it has no use for --{}.", option.name),

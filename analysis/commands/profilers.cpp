@@ -103,7 +103,9 @@ void Profilers::drop(int pid) {
 
 // A read that fails because the program has gone is no news.
 void Profilers::keep(int pid, Active& active) {
-  if (active.failure && processes_.program_id(pid) == active.program) {
+  const bool goes_on = processes_.program_id(pid) == active.program;
+  has_given_up_ = active.has_stopped && goes_on;
+  if (active.failure && goes_on) {
     breakdown_ = active.failure;
     active.recording.notes.push_back(
         fmt::format("The profile of process {} ends early: {}", pid, active.failure->what()));

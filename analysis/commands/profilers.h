@@ -38,8 +38,11 @@ class Profilers : public Family::Listener {
   uint64_t programs_taken() const { return programs_taken_; }
   bool has_all_calls() const;
 
-  // Of a profiler that gave up while its program went on, if no other is at work.
-  std::optional<Error> breakdown() const { return active_.empty() ? breakdown_ : std::nullopt; }
+  // Of a profiler that failed while its program went on.
+  const std::optional<Error>& breakdown() const { return breakdown_; }
+
+  // Whether the last profiler has stopped of its own accord, while its program went on.
+  bool has_given_up() const { return active_.empty() && has_given_up_; }
 
   Recording so_far();
   Recording finish();
@@ -66,6 +69,7 @@ class Profilers : public Family::Listener {
   Recording finished_ = blank();
   uint64_t programs_taken_ = 0;
   uint64_t programs_kept_ = 0;
+  bool has_given_up_ = false;
   std::optional<Error> breakdown_;
   Clock::time_point next_service_;
 
