@@ -46,7 +46,8 @@ Family::Family(FrontEnd& front_end, std::shared_ptr<Target> root, Reach reach, L
 void Family::look() {
   const auto offer_all = [&] {
     for (auto& [pid, member] : members_) {
-      if (!member.is_taken && !member.is_refused && Clock::now() >= member.next_try) offer(pid, member);
+      if (!member.is_taken && !member.is_refused && Clock::now() >= member.next_try)
+        offer(pid, member);
     }
   };
   if (!is_first_look_) notice_ends();
@@ -140,7 +141,8 @@ std::optional<Error> Family::root_failure(Duration patience) const {
   const auto root = members_.find(root_pid_);
   if (root == members_.end()) return std::nullopt;
   const Member& member = root->second;
-  return member.is_refused || member.last_try - member.since >= patience ? member.failure : std::nullopt;
+  return member.is_refused || member.last_try - member.since >= patience ? member.failure
+                                                                         : std::nullopt;
 }
 
 std::shared_ptr<Target> Family::open_survivor() const {

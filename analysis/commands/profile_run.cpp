@@ -101,7 +101,8 @@ class Recorder {
     profilers_.meanwhile();
     family_.look();
     give_up_after(kTimeToStart);
-    const bool is_pointless = profilers_.has_given_up() && !run_.with_children && !is_started_by_us();
+    const bool is_pointless =
+        profilers_.has_given_up() && !run_.with_children && !is_started_by_us();
     if (is_pointless || profilers_.has_all_calls()) has_enough_ = true;
     if (run_.show_so_far && Clock::now() >= next_show_) {
       next_show_ = Clock::now() + kShowInterval;
@@ -123,11 +124,6 @@ class Recorder {
       throw Error(*profilers_.breakdown());
     }
     describe(recording, elapsed);
-    if (run_.plan.is_exact && (is_started_by_us() || profilers_.programs_taken() > 1)) {
-      recording.notes.emplace_back(
-          "A new program or process is hooked a moment after it starts, so its first calls are "
-          "not counted.");
-    }
     recording.exit_status = root_->exit_status();
     if (run_.plan.is_exact && is_started_by_us()) {
       recording.notes.emplace_back(

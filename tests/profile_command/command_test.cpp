@@ -44,8 +44,8 @@ TEST_CASE("--top redraws a terminal until Ctrl-C, and then gives the report") {
 TEST_CASE("--top leaves standard output to the report, and a pipe free of escapes") {
   Process target(phases("first"));
   target.wait_for("ready");
-  const Outcome outcome =
-      biopsy({"profile", "--top", "-d", "1.5", "--json", "--mode", "wall", "-p", target.pid_text()});
+  const Outcome outcome = biopsy(
+      {"profile", "--top", "-d", "1.5", "--json", "--mode", "wall", "-p", target.pid_text()});
   CHECK(has_function(Json::parse(outcome.out), "work"));
   CHECK_FALSE(contains(outcome.err, "\x1b"));
 }

@@ -14,8 +14,10 @@ inline Words phases(const std::string& method) {
 class Watched {
  public:
   explicit Watched(const Words& arguments, const Words& prefix = {})
-      : biopsy_(prefix + Words{"sh", "-c", "exec \"$@\" 2>&1", "sh", build_path("biopsy"), "profile", "--top",
-                      "--rate", "500", "--by", "process", "-o", scratch_.path("profile.json")} +
+      : biopsy_(prefix +
+                Words{"sh", "-c", "exec \"$@\" 2>&1", "sh", build_path("biopsy"), "profile",
+                      "--top", "--rate", "500", "--by", "process", "-o",
+                      scratch_.path("profile.json")} +
                 arguments) {}
 
   Process& process() { return biopsy_; }
