@@ -47,6 +47,15 @@ class ProcTable : public ProcessTable {
   bool is_alive(int pid) const override { return proc::is_alive(pid); }
   std::string program_id(int pid) const override { return identify_program(pid); }
 
+  Clock::time_point started_by(int pid) const override {
+    const Duration tick = Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK);
+    const auto ticks = static_cast<int64_t>(parse_unsigned(start_time(pid)).value_or(0));
+    timespec now{};
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    const Duration uptime = std::chrono::seconds(now.tv_sec) + Duration(now.tv_nsec);
+    return Clock::now() - uptime + tick * (ticks + 1);
+  }
+
   std::string title(int pid) const override {
     const std::string line = read_whole_file(proc::path(pid, "cmdline")).value_or("");
     std::vector<std::string> words;

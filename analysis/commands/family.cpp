@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/numbers.h"
 
@@ -60,13 +61,17 @@ void Family::look() {
 void Family::notice_ends() {
   for (auto entry = members_.begin(); entry != members_.end();) {
     const int pid = entry->first;
+    Member& member = entry->second;
+    const auto now = Clock::now();
     std::string program = processes_.program_id(pid);
     const bool has_exited = program.empty() && !processes_.is_alive(pid);
-    if (!has_exited && program == entry->second.program) {
+    if (!has_exited && program == member.program) {
+      if (member.has_runtime) member.last_had_runtime = now;
       ++entry;
       continue;
     }
-    const Member former = std::exchange(entry->second, {.program = std::move(program)});
+    const Member former = std::exchange(
+        member, {.program = std::move(program), .last_had_runtime = member.last_had_runtime});
     entry = has_exited ? members_.erase(entry) : std::next(entry);
     retire(pid, former);
   }
@@ -97,11 +102,18 @@ void Family::find_children() {
     parents.pop_back();
     for (const int child : processes_.children(parent)) {
       if (members_.contains(child) || !processes_.is_alive(child)) continue;
+      if (is_out_of_reach(members_.at(parent), child)) continue;
       members_[child].program = processes_.program_id(child);
       if (reach_ == Reach::kAllDescendants) parents.push_back(child);
     }
   }
   next_search_ = start + std::min<Duration>((Clock::now() - start) * kRestForEachSearch, 250ms);
+}
+
+// A Ruby that calls exec looks like a wrapper for a moment, but its earlier children are its own.
+bool Family::is_out_of_reach(const Member& parent, int child) const {
+  return reach_ == Reach::kThroughWrappers && parent.last_had_runtime &&
+         processes_.started_by(child) < *parent.last_had_runtime;
 }
 
 // Each try has a new target, which remembers nothing of a program that was half loaded.
@@ -110,6 +122,7 @@ void Family::offer(int pid, Member& member) {
     std::shared_ptr<Target> target = is_first_look_ && pid == root_pid_ ? root_ : open(pid);
     const Runtime* runtime = find_runtime(*target);
     member.has_runtime = runtime != nullptr;
+    if (runtime != nullptr && !member.last_had_runtime) member.last_had_runtime = member.since;
     if (runtime != nullptr) listener_.take(pid, std::move(target), *runtime);
     member.is_taken = member.has_runtime;
     member.failure.reset();
@@ -148,7 +161,7 @@ std::optional<Error> Family::root_failure(Duration patience) const {
 std::shared_ptr<Target> Family::open_survivor() const {
   for (const auto& [pid, member] : members_) {
     try {
-      if (member.has_runtime) return open(pid);
+      if (member.last_had_runtime) return open(pid);
     } catch (const Error&) {
       continue;  // it has just exited too
     }

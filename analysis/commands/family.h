@@ -46,7 +46,7 @@ class Family {
   // Why the root's present program was not taken, once it has had `patience` to start.
   std::optional<Error> root_failure(Duration patience) const;
 
-  // A process that runs Ruby or Crystal and has not exited; null if there is none.
+  // A process that has run Ruby or Crystal and has not exited; null if there is none.
   std::shared_ptr<Target> open_survivor() const;
 
   // One sentence for each program that was never taken, or for many of them.
@@ -58,6 +58,7 @@ class Family {
     Clock::time_point since = Clock::now();
     Clock::time_point last_try = since;
     Clock::time_point next_try = since;
+    std::optional<Clock::time_point> last_had_runtime;  // in this program or an earlier one
     bool has_runtime = false;
     bool is_taken = false;
     bool is_refused = false;  // by a safeguard, so it is not tried again
@@ -66,6 +67,7 @@ class Family {
 
   void notice_ends();
   void find_children();
+  bool is_out_of_reach(const Member& parent, int child) const;
   void offer(int pid, Member& member);
   void retire(int pid, const Member& member);
   std::shared_ptr<Target> open(int pid) const;
