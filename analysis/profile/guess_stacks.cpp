@@ -10,6 +10,9 @@ constexpr size_t kMostStacks = 200'000;
 constexpr size_t kMostDepth = 200;
 constexpr double kLeastShare = 1e-5;
 
+// In comparisons of functions. Past it the remaining parts, the smallest, get no more callers.
+constexpr uint64_t kMostWork = 2'000'000'000;
+
 // Each function's own amount is handed up to its callers in proportion, the largest part first.
 class Guess {
  public:
@@ -50,6 +53,8 @@ class Guess {
 
   void hand_up(const Part& part) {
     const uint32_t outermost = part.functions.back();
+    work_ += (callers_[outermost].size() + 1) * (part.functions.size() + 16);
+    if (work_ > kMostWork) return settle(part, part.amount);
     std::vector<const CallGraph::Call*> callers;
     double called = 0;
     double all_called = 0;
@@ -100,6 +105,7 @@ class Guess {
   std::priority_queue<Part> pending_;
   double least_ = 0;
   size_t splits_ = 0;
+  uint64_t work_ = 0;
 };
 
 }  // namespace
