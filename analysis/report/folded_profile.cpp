@@ -25,6 +25,11 @@ std::string text_of(const Frame& frame) {
 
 }  // namespace
 
+void write_folded_unit(const Measure& measure, Sink& out) {
+  out.write(fmt::format("{}{}: {} in {}) 0\n", folded::kUnitLineStart, kProfileFileVersion,
+                        folded_frame(measure.name), measure.unit));
+}
+
 void write_folded_profile(const Recording& recording, Sink& out) {
   const Profile& profile = recording.profile;
   std::vector<std::string> texts;
@@ -44,10 +49,8 @@ void write_folded_profile(const Recording& recording, Sink& out) {
   std::erase_if(weights, [](const auto& entry) { return rounded(entry.second) == 0; });
 
   // An empty file could not be told from a failure.
-  if (const Measure& measure = profile.measures()[0]; !counts_samples(measure) || weights.empty()) {
-    out.write(fmt::format("{}{}: {} in {}) 0\n", folded::kUnitLineStart, kProfileFileVersion,
-                          folded_frame(measure.name), measure.unit));
-  }
+  const Measure& measure = profile.measures()[0];
+  if (!counts_samples(measure) || weights.empty()) write_folded_unit(measure, out);
   for (const auto& [line, weight] : weights) {
     out.write(fmt::format("{} {}\n", line, rounded(weight)));
   }

@@ -8,6 +8,7 @@
 #include "report/frame_text.h"
 #include "report/pprof.h"
 #include "report/profile_flame.h"
+#include "report/profile_writers.h"
 
 namespace biopsy {
 namespace {
@@ -175,6 +176,9 @@ void HeapTrackReport::write_json(JsonWriter& json) const {
 void HeapTrackReport::write_export(Format format, Sink& out) const {
   const Profile profile = cut_stacks(allocations_.profile, view_.of_exports);
   if (format == Format::kPprof) return write_pprof(profile, order_, out);
+  // Its reader takes the weights for bytes otherwise.
+  const Measure& measure = profile.measures()[order_];
+  if (format == Format::kFolded && measure.unit != "bytes") write_folded_unit(measure, out);
   write_flame(flame_of(profile, allocations_, order_), format, out);
 }
 

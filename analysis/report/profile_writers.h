@@ -7,6 +7,7 @@
 namespace biopsy {
 
 void write_folded_profile(const Recording& recording, Sink& out);
+void write_folded_unit(const Measure& measure, Sink& out);
 void write_speedscope(const Recording& recording, Sink& out);
 void write_callgrind(const Recording& recording, Sink& out);
 

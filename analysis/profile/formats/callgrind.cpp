@@ -177,7 +177,7 @@ class Reader {
   Lines lines_;
   Monitor& monitor_;
   Header header_;
-  GraphBuilder graph_;
+  CostGraph graph_;
   Names objects_, files_, functions_;
 
   std::string_view object_, file_, inlined_file_;

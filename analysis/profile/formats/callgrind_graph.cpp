@@ -15,7 +15,7 @@ void add_calls(std::optional<double>& sum, std::optional<double> calls) {
 
 }  // namespace
 
-uint32_t GraphBuilder::function(const Frame& frame, bool is_inner_level) {
+uint32_t CostGraph::function(const Frame& frame, bool is_inner_level) {
   const auto outer = is_inner_level ? std::optional(function(frame, false)) : std::nullopt;
   const auto [entry, is_new] =
       functions_.try_emplace({function_key(frame), is_inner_level}, graph_.functions.size());
@@ -27,7 +27,7 @@ uint32_t GraphBuilder::function(const Frame& frame, bool is_inner_level) {
   return entry->second;
 }
 
-void GraphBuilder::add_cost(uint32_t function, uint64_t line, double cost) {
+void CostGraph::add_cost(uint32_t function, uint64_t line, double cost) {
   graph_.functions[function].self += cost;
   Frame& frame = graph_.functions[function].frame;
   if (frame.line == 0 && !frame.file.empty() && line <= UINT32_MAX) {
@@ -35,19 +35,19 @@ void GraphBuilder::add_cost(uint32_t function, uint64_t line, double cost) {
   }
 }
 
-void GraphBuilder::add_call(uint32_t caller, uint32_t callee, double cost,
-                            std::optional<double> calls) {
+void CostGraph::add_call(uint32_t caller, uint32_t callee, double cost,
+                         std::optional<double> calls) {
   const auto [entry, is_new] = calls_.try_emplace({caller, callee}, graph_.calls.size());
   if (is_new) graph_.calls.push_back({caller, callee});
   graph_.calls[entry->second].total += cost;
   add_calls(graph_.calls[entry->second].calls, calls);
 }
 
-void GraphBuilder::state(uint32_t function, double total, std::optional<double> calls) {
+void CostGraph::state(uint32_t function, double total, std::optional<double> calls) {
   stated_[function] = {total, calls};
 }
 
-GraphBuilder::Result GraphBuilder::finish(bool levels_are_apart) && {
+CostGraph::Result CostGraph::finish(bool levels_are_apart) && {
   Result result;
   for (const uint32_t index : derive_totals(graph_)) {
     const bool is_exact = levels_are_apart && !graph_.functions[index].frame.function.empty();

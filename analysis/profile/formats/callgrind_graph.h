@@ -9,7 +9,7 @@
 namespace biopsy::callgrind {
 
 // Gathers the costs of a callgrind file, in which a function may come up any number of times.
-class GraphBuilder {
+class CostGraph {
  public:
   // Valgrind keeps the inner levels of a recursion apart, which makes the outermost one's total
   // exact. They are merged at the end.

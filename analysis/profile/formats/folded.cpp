@@ -105,8 +105,8 @@ std::optional<ScaledMeasure> parse_unit_line(const Entry& entry) {
 // What only the whole file tells.
 struct Survey {
   std::optional<ScaledMeasure> unit;
-  bool has_root = true;  // every stack starts with "all"
-  bool is_tracked = false;
+  bool has_root = true;     // every stack starts with "all"
+  bool is_tracked = false;  // by `heap track`, which names its unit unless it is bytes
 };
 
 Survey survey(std::string_view bytes, Monitor& monitor) {
@@ -166,12 +166,7 @@ Recording read(std::string_view bytes, Monitor& monitor) {
   const Survey found = survey(bytes, monitor);
   Recording recording;
   ScaledMeasure unit = found.unit.value_or(ScaledMeasure{kSamples});
-  if (found.is_tracked && !found.unit) {
-    unit = measure_from_file("", "bytes");
-    recording.notes.emplace_back(
-        "The file does not name its unit. It is taken for bytes, which `heap track` writes "
-        "unless it sorts by a count.");
-  }
+  if (found.is_tracked && !found.unit) unit = measure_from_file("", "bytes");
   Profile& profile = recording.profile = Profile({unit.measure});
 
   std::unordered_map<std::string_view, FrameId> frames;
