@@ -83,6 +83,8 @@ TEST_CASE("the files of heap track open with bytes as their unit") {
   const Recording folded = parsed("all;start libc.so.6;Hash(A, B)#put /my app/a.cr:3:5 4096\n");
   CHECK(folded.profile.measures()[0].unit == "bytes");
   CHECK(figures(folded) == "Hash(A, B)#put /my app/a.cr 4096 4096\nstart libc.so.6 0 4096\n");
+  CHECK(function_named(parsed("all;String#* string.cr:247:11 9\n"), "String#*").frame.origin ==
+        Frame::Origin::kStandardLibrary);
 }
 
 TEST_CASE("a compressed profile is read from standard input") {

@@ -71,7 +71,11 @@ std::optional<Frame> parse_tracked_frame(std::string_view text) {
   if (blank == kNowhere) return std::nullopt;
   const Place place = parse_place(text.substr(blank + 1));
   if (!place.has_line && place.file.find(".so") == kNowhere) return std::nullopt;
-  return frame_at(text.substr(0, blank), place);
+  Frame frame = frame_at(text.substr(0, blank), place);
+  // Only the standard library's files are given without their folder.
+  if (place.has_line && !place.file.starts_with('/'))
+    frame.origin = Frame::Origin::kStandardLibrary;
+  return frame;
 }
 
 Frame parse_frame(std::string_view text) {
