@@ -93,7 +93,9 @@ void ParkedFibers::refresh(Address address, const Threads& threads) {
   const Layout& at = roots_.layout;
   const CachedMemory memory(memory_);
   const Objects objects(memory, at);
-  const auto word = [&](Address from) { return Address(memory.try_read<uint64_t>(from).value_or(0)); };
+  const auto word = [&](Address from) {
+    return Address(memory.try_read<uint64_t>(from).value_or(0));
+  };
   Fiber& fiber = fibers_[address];
 
   // One that was freed no longer has its object, and one whose thread has ended cannot run again.

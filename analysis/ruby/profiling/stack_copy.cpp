@@ -41,16 +41,19 @@ StackCopy::Outcome StackCopy::try_take(Address context, Address thread, Extent& 
   const uint64_t header_bytes =
       std::max({at_.context_stack, at_.context_stack_words, at_.context_frame}) + 8;
   uint64_t top = 0;
+  uint64_t later_top = 0;
   uint64_t current = context.value();
 
   // The innermost values come last and the innermost frames first, so with the pointer to the
   // innermost frame between them, all that changes quickly is read at nearly one instant.
-  std::array<Memory::Piece, 7> pieces{{
+  std::array<Memory::Piece, 9> pieces{{
       {context, sized(header_, header_bytes)},
       {frames_start, sized(earlier_frames_, extent.frame_bytes)},
       {extent.start, sized(values_, extent.value_bytes)},
       {context + at_.context_frame, bytes_of(top)},
       {frames_start, sized(frames_, extent.frame_bytes)},
+      {context + at_.context_frame, bytes_of(later_top)},
+      {frames_start, sized(later_frames_, extent.frame_bytes)},
       {thread + at_.thread_context, bytes_of(current).first(thread ? 8 : 0)},
       {collection_count_, bytes_of(collections_).first(collection_count_ ? 8 : 0)},
   }};
@@ -67,7 +70,7 @@ StackCopy::Outcome StackCopy::try_take(Address context, Address thread, Extent& 
   const uint64_t words = header_[at_.context_stack_words / 8];
   const Address earlier_top(header_[at_.context_frame / 8]);
   if (!start || words == 0) {  // its thread is starting or ending
-    depth_ = earlier_depth_ = 0;
+    depth_ = least_depth_ = 0;
     return Outcome::kTaken;
   }
   if (words > kLargestStack / 8) return Outcome::kFailed;
@@ -88,7 +91,7 @@ StackCopy::Outcome StackCopy::try_take(Address context, Address thread, Extent& 
     return std::max<uint64_t>(bytes / at_.frame_bytes, 1) - 1;
   };
   depth_ = depth_of(used);
-  earlier_depth_ = depth_of(std::min(end - earlier_top, extent_.frame_bytes));
+  least_depth_ = depth_of(std::min({end - earlier_top, used, end - Address(later_top)}));
   const uint64_t values = value_bytes_in_use();
   extent.value_bytes = room_for(values, extent.value_bytes, extent.bytes);
   return values > extent_.value_bytes ? Outcome::kLarger : Outcome::kTaken;
@@ -110,8 +113,20 @@ ControlFrame StackCopy::frame_in(const std::vector<uint64_t>& words, size_t inde
           .environment = Address(frame[at_.frame_environment / 8])};
 }
 
-std::optional<ControlFrame> StackCopy::earlier_frame(size_t index) const {
-  return index < earlier_depth_ ? std::optional(frame_in(earlier_frames_, index)) : std::nullopt;
+bool StackCopy::stayed(size_t index) const {
+  const ControlFrame middle = frame(index);
+  const auto is_in = [&](const std::vector<uint64_t>& words) {
+    ControlFrame other = frame_in(words, index);
+    other.pc = middle.pc;
+    return other == middle;
+  };
+  return index < least_depth_ && is_in(earlier_frames_) && is_in(later_frames_);
+}
+
+bool StackCopy::stood_still(size_t index) const {
+  const ControlFrame middle = frame(index);
+  return index < least_depth_ && frame_in(earlier_frames_, index) == middle &&
+         frame_in(later_frames_, index) == middle;
 }
 
 uint64_t StackCopy::word(Address address) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "ruby/fibers/layout.h"
@@ -17,9 +16,9 @@ struct ControlFrame {
   bool operator==(const ControlFrame&) const = default;
 };
 
-// A fiber's VM stack, taken in one system call while it runs. Values grow from the stack's start and
-// control frames from its end. The frames are copied before the values and again after them, so
-// those that are the same both times were there throughout.
+// A fiber's VM stack, taken in one system call while it runs. Values grow from the stack's start
+// and control frames from its end. The frames are copied three times, around the values, so those
+// that are the same each time were there throughout. Twice is too easily a loop's coincidence.
 class StackCopy {
  public:
   // Where a stack was and how much of it was in use, which saves a system call the next time.
@@ -40,7 +39,10 @@ class StackCopy {
   // Frames are counted from the outermost.
   size_t depth() const { return depth_; }
   ControlFrame frame(size_t index) const { return frame_in(frames_, index); }
-  std::optional<ControlFrame> earlier_frame(size_t index) const;
+
+  // Whether it was there throughout, and whether it was also at the same instruction.
+  bool stayed(size_t index) const;
+  bool stood_still(size_t index) const;
 
   bool contains(Address address) const { return address - extent_.start < extent_.bytes; }
 
@@ -66,7 +68,8 @@ class StackCopy {
   std::vector<uint64_t> earlier_frames_;
   std::vector<uint64_t> values_;
   std::vector<uint64_t> frames_;
-  size_t earlier_depth_ = 0;
+  std::vector<uint64_t> later_frames_;
+  size_t least_depth_ = 0;  // of the three
   size_t depth_ = 0;
   uint64_t collections_ = 0;
 };

@@ -75,7 +75,7 @@ std::optional<StackReader::Reading> StackReader::read_once(Address context, Addr
   size_t kept = 0;
   for (; kept + 1 < std::min(steps.size(), depth); ++kept) {
     const Step& step = steps[kept];
-    if (copy_.frame(kept) != step.frame || copy_.earlier_frame(kept) != step.frame ||
+    if (copy_.frame(kept) != step.frame || !copy_.stood_still(kept) ||
         copy_.word(step.frame.environment - 16) != step.entry) {
       break;
     }
@@ -84,8 +84,9 @@ std::optional<StackReader::Reading> StackReader::read_once(Address context, Addr
   steps.resize(kept == 0 ? 0 : kept - 1);
 
   for (bool is_still = true; steps.size() < depth;) {
-    is_still = is_still && stood_still(steps.size());
-    const auto step = step_into(steps.size(), steps.empty() ? Step() : steps.back(), is_still);
+    const size_t index = steps.size();
+    is_still = is_still && copy_.stayed(index) && (index == 0 || copy_.stood_still(index - 1));
+    const auto step = step_into(index, steps.empty() ? Step() : steps.back(), is_still);
     if (!step) {
       scopes_.distrust_last();
       break;
@@ -99,16 +100,6 @@ std::optional<StackReader::Reading> StackReader::read_once(Address context, Addr
     return std::nullopt;
   }
   return reading;
-}
-
-// It may have moved on within its own code, but its caller has not.
-bool StackReader::stood_still(size_t index) const {
-  std::optional<ControlFrame> earlier = copy_.earlier_frame(index);
-  if (!earlier) return false;
-  const ControlFrame frame = copy_.frame(index);
-  earlier->pc = frame.pc;
-  return earlier == frame &&
-         (index == 0 || copy_.earlier_frame(index - 1) == copy_.frame(index - 1));
 }
 
 std::optional<StackReader::Step> StackReader::step_into(size_t index, const Step& caller,

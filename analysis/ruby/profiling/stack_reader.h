@@ -41,7 +41,6 @@ class StackReader {
  private:
   std::optional<Reading> read_once(Address context, Address thread, Trail& trail);
   void follow_collector();
-  bool stood_still(size_t index) const;
   std::optional<Step> step_into(size_t index, const Step& caller, bool is_still);
   std::optional<Scopes::Scope> prove(const ControlFrame& frame, const Step& caller, bool is_still);
   bool extends(StackId stack, StackId outer) const;

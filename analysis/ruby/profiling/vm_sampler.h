@@ -42,7 +42,7 @@ class VmSampler {
   Owners owners_;
   std::optional<ParkedFibers> parked_;
 
-  std::unordered_map<uint64_t, Row> rows_;             // by the watcher's numbers
+  std::unordered_map<uint64_t, Row> rows_;              // by the watcher's numbers
   std::unordered_map<uint64_t, OwnerId> fiber_owners_;  // the same
   Clock::time_point start_ = Clock::now();
   Duration last_look_{};

@@ -32,7 +32,7 @@ std::optional<uint32_t> find_kernel_id_offset(const Memory& memory, const Interp
 }  // namespace
 
 std::optional<FiberIdentity> identify_fiber(const Objects& objects, Address thread, Address fiber,
-                                      bool is_root) try {
+                                            bool is_root) try {
   const Layout& at = objects.layout();
   const Address context = fiber + at.fiber_context;
   if (objects.pointer(context, at.context_fiber) != fiber ||
