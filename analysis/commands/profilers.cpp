@@ -94,6 +94,7 @@ void Profilers::drop(int pid) {
     active.profiler->finish(monitor_);
   } catch (const Error& error) {
     if (!active.failure) active.failure = error;
+    active.is_incomplete = true;
   } catch (const Cancelled&) {
     keep(pid, active);
     throw;
@@ -105,7 +106,9 @@ void Profilers::drop(int pid) {
 void Profilers::keep(int pid, Active& active) {
   const bool goes_on = processes_.program_id(pid) == active.program;
   has_given_up_ = active.has_stopped && goes_on;
-  if (active.failure && goes_on) {
+  const bool was_too_brief = !goes_on && active.recording.profile.weighted_stacks().empty();
+  if (was_too_brief && programs_taken_ > 1) active.recording.notes.clear();
+  if (active.failure && (goes_on || (active.is_incomplete && !was_too_brief))) {
     breakdown_ = active.failure;
     active.recording.notes.push_back(
         fmt::format("The profile of process {} ends early: {}", pid, active.failure->what()));

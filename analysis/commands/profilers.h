@@ -56,6 +56,7 @@ class Profilers : public Family::Listener {
     Recording recording;
     std::unique_ptr<Profiler> profiler;
     bool has_stopped = false;
+    bool is_incomplete = false;  // its finish() failed
     std::optional<Error> failure;
   };
 

@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "support/crystal_programs.h"
 #include "watched.h"
 
 namespace biopsy::test {
@@ -102,6 +103,36 @@ TEST_CASE("a started program is profiled through the usual wrappers") {
     CHECK(has_function(profile, "first_phase"));
     CHECK(profile["exit_status"].integer() == 7);
   }
+}
+
+TEST_CASE("Ruby and Crystal under one shell make one profile") {
+  const auto build = crystal_build("1.6-default");
+  if (!build) return;
+  Watched watched(Words{"--", "sh", "-c", "\"$0\" split 600000 & \"$@\"; kill $!",
+                        build->of("hotspots").program()} +
+                  phases("first"));
+  watched.await("burn");
+  watched.await("first_phase");
+  watched.process().send("exit 0\n");
+  const Json profile = watched.result();
+  REQUIRE(profile["groups"].items().size() == 2);
+  for (const Json& group : profile["groups"].items()) {
+    const bool is_ruby = contains(group["name"].text(), " ruby ");
+    CHECK(has_function(group, "first_phase") == is_ruby);
+    CHECK(has_function(group, "heavy") != is_ruby);
+  }
+}
+
+TEST_CASE("an exact profile says that the process exited midway") {
+  Process target(phases("first"));
+  target.wait_for("ready");
+  Process profiler({"sh", "-c", "exec \"$0\" profile --exact -d 10m -p $1 2>&1",
+                    build_path("biopsy"), target.pid_text()});
+  profiler.wait_for("Recording");
+  target.send("exit 0\n");
+  const Outcome outcome = profiler.finish();
+  CHECK(outcome.exit_code == 0);
+  CHECK_CONTAINS(outcome.out, "Then the process ended");
 }
 
 TEST_CASE("a started program that never runs Ruby or Crystal is an error") {

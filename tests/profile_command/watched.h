@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <csignal>
+#include <stdexcept>
 
 #include "support/command_lines.h"
 
@@ -23,7 +25,9 @@ class Watched {
   Process& process() { return biopsy_; }
 
   void await(const std::string& text) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
     while (!contains(biopsy_.read_line(), text)) {
+      if (std::chrono::steady_clock::now() > deadline) throw std::runtime_error("no " + text);
     }
   }
 

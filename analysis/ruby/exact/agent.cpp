@@ -152,12 +152,14 @@ Agent::~Agent() {
   }
 }
 
-std::optional<Header> Agent::header() const {
+std::optional<Header> Agent::header() const try {
   const auto header = target_.try_read<Header>(arena_);
   const bool is_ours = header && header->run == run_ && header->last_node < kMostNodes &&
                        header->last_function < kMostFunctions && header->last_fiber < kMostFibers &&
                        header->calls_ended <= kMostDurations;
   return is_ours ? header : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;  // the process has exited
 }
 
 uint64_t Agent::now() const {
