@@ -27,9 +27,9 @@ class Counted : public Process {
   }
 
   Words profile(const Words& more) const {
-    return with({build_path("biopsy"), "profile", "--exact", "-p", pid_text(), "--json", "--count",
-                 "1000"},
-                more);
+    return with(
+        {build_path("biopsy"), "profile", "--exact", "-p", pid_text(), "--json", "--count", "1000"},
+        more);
   }
 
   void check_ends_well() {
@@ -167,18 +167,28 @@ TEST_CASE("the hooks go by themselves in a forked child, and when biopsy is kill
   suspended.evaluate("await_hooks");
   CHECK(killed.evaluate("Process.wait2(fork { exit!(hooks) }).last.exitstatus") == "0");
   CHECK(killed.evaluate("hooks") != "0");
-  CHECK(run(killed.profile({"-d", "100ms"})).exit_code != 0);
   kill(first.pid(), SIGKILL);
   kill(second.pid(), SIGSTOP);
 
   killed.evaluate("sleep 0.05 until hooks == 0");
   suspended.evaluate("sleep 0.05 until hooks == 0");
   kill(second.pid(), SIGCONT);
-  kill(second.pid(), SIGINT);
-  CHECK_CONTAINS(second.finish().out, "the hooks removed themselves");
+  const Outcome resumed = second.finish();
+  CHECK_CONTAINS(resumed.out + resumed.err, "the hooks removed themselves");
   report_of(run(killed.profile({"-d", "100ms"})));
   killed.check_ends_well();
   suspended.check_ends_well();
+}
+
+TEST_CASE("a program that biopsy starts is counted, and its exit leaves the profile") {
+  const Json report = report_of(
+      biopsy({"profile", "--exact", "--json", "--count", "9999", "-d", "5m", "--", "/usr/bin/ruby",
+              "-e", R"(sleep 0.01 until TracePoint.stat.values[0][0] > 0 && Thread.list.one?
+                       def step; end
+                       loop { step; exit if (@steps = (@steps || 0) + 1) == 100; sleep 0.01 })"}));
+  CHECK(report["exit_status"].integer() == 0);
+  CHECK_CONTAINS(notes_of(report), "first calls may be missing");
+  CHECK_CONTAINS(notes_of(report), "check for hooks");
 }
 
 TEST_CASE("a process with several Ractors is refused") {
@@ -193,8 +203,9 @@ TEST_CASE("calls are counted from both debuggers") {
     INFO(name_of(debugger));
     Counted target;
     target.evaluate("Thread.new { shop }; 0");
-    check_five_checkouts(report_of(run_in(
-        debugger, target.pid(), "profile --exact -d 5m --focus Cart#checkout --calls 5 --json -q")));
+    check_five_checkouts(
+        report_of(run_in(debugger, target.pid(),
+                         "profile --exact -d 5m --focus Cart#checkout --calls 5 --json -q")));
     target.check_ends_well();
   }
 }

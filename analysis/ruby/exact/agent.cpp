@@ -119,11 +119,18 @@ Answer ask_to_start(ResidentScript& script, Injector& injector, Monitor& monitor
   return kHasRactors;
 }
 
+Duration clock_offset_of(const Target& target) {
+  if (const auto time = target.monotonic_time()) return *time - Clock::now().time_since_epoch();
+  throw Error(
+      fmt::format("{} has another clock than biopsy, so its calls cannot be timed.", target.name()),
+      "Run biopsy in its time namespace (nsenter --time), or leave out --exact.");
+}
+
 }  // namespace
 
 Agent::Agent(Target& target, const Interpreter& ruby, const Layout& layout,
              const ProfileOptions& options, Monitor& monitor)
-    : target_(target), run_(now()) {
+    : target_(target), clock_offset_(clock_offset_of(target)), run_(now()) {
   const Request request{run_, focus_of(options)};
   injector_ = target.open_injector(monitor);
   auto script =
@@ -163,10 +170,7 @@ std::optional<Header> Agent::header() const try {
 }
 
 uint64_t Agent::now() const {
-  if (const auto time = target_.monotonic_time()) return time->count();
-  throw Error(fmt::format("the clock of {} cannot be read, so its calls cannot be timed.",
-                          target_.name()),
-              "Name a running process on this machine with -p PID.");
+  return (Clock::now().time_since_epoch() + clock_offset_).count();
 }
 
 void Agent::renew_lease() {

@@ -40,8 +40,8 @@ class Agent {
   // The target's clock.
   uint64_t now() const;
 
-  // These write, so they are for the command's thread. After stop(), the next event removes the
-  // hooks, and the data stays for as long as the lease is renewed.
+  // These write, so they are for the command's thread. After stop() nothing is recorded, and the
+  // data stays for as long as the lease is renewed. The first event after that removes the hooks.
   void renew_lease();
   void stop();
 
@@ -49,6 +49,7 @@ class Agent {
   void write_header(size_t offset, uint64_t word);
 
   Target& target_;
+  Duration clock_offset_;
   std::unique_ptr<Injector> injector_;
   Address arena_;
   uint64_t run_ = 0;

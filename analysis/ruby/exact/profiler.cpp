@@ -7,9 +7,8 @@
 #include <utility>
 
 #include "base/numbers.h"
-#include "base/text.h"
 #include "ruby/exact/agent.h"
-#include "ruby/fibers/backtraces.h"
+#include "ruby/exact/function_names.h"
 #include "ruby/fibers/vm_roots.h"
 
 namespace biopsy::ruby {
@@ -17,14 +16,12 @@ namespace {
 
 using namespace std::chrono_literals;
 using exact::Arena;
-using exact::Function;
 using exact::Phase;
 
 enum MeasureIndex : uint8_t { kTimeIndex, kCallsIndex };
 
-constexpr Duration kCopyInterval = 100ms;
-constexpr size_t kNamesAtOnce = 500;
-const Frame kUnnamedFrame{.function = "(name unknown)"};
+constexpr Duration kLongestBetweenCopies = 1s;
+constexpr Duration kLongestCollection = 3s;
 
 // The agent's tables at one time.
 struct Tables {
@@ -48,11 +45,9 @@ class ExactProfiler : public Profiler {
         focus_(options.focus),
         ruby_(target),
         modules_(target),
-        roots_(find_vm_roots(target, ruby_, modules_)),
-        objects_(target, roots_.layout),
-        names_(objects_, roots_.vm, roots_.symbols),
-        backtraces_(objects_, names_, ruby_),
-        agent_(std::in_place, target, ruby_, roots_.layout, options, monitor) {
+        layout_(find_vm_roots(target, ruby_, modules_).layout),
+        names_(target, ruby_, modules_),
+        agent_(std::in_place, target, ruby_, layout_, options, monitor) {
     recording.profile = Profile({kTime, {std::string(kCallsMeasure), "count"}});
     recording.method = Recording::Method::kExact;
     recording.mode = "wall";
@@ -62,14 +57,23 @@ class ExactProfiler : public Profiler {
   // The tables are copied as they grow, since the process may exit at any moment.
   bool tick() override {
     const auto header = agent_->header();
-    if (!header || header->phase != Phase::kRecording) return false;
-    name_some_functions();
+    if (!header) {
+      throw Error(fmt::format("biopsy was held up for {}, so the hooks removed themselves.",
+                              format_duration(Duration(exact::kLease))));
+    }
+    if (header->phase == Phase::kFull) {
+      throw Error("it has more distinct stacks, methods, fibers or calls than there is room for.",
+                  "Narrow it with --focus, or shorten it.");
+    }
+    if (header->phase != Phase::kRecording) return false;
+    names_.learn_some(*agent_, exact::FunctionNames::kAvoidCollections);
     if (const auto began = Clock::now(); began >= next_copy_) {
       copy_tables();
       const auto unnamed = std::ranges::find_if_not(
-          tables_.nodes, [&](const exact::Node& node) { return is_named(node); });
+          tables_.nodes, [&](const exact::Node& node) { return names_.knows(node.function); });
       add_gains(unnamed - tables_.nodes.begin());
-      next_copy_ = Clock::now() + std::max<Duration>(kCopyInterval, (Clock::now() - began) * 20);
+      next_copy_ =
+          Clock::now() + std::min<Duration>((Clock::now() - began) * 10, kLongestBetweenCopies);
     }
     return true;
   }
@@ -82,7 +86,7 @@ class ExactProfiler : public Profiler {
     unless_gone([&] { agent_->stop(); });
     const bool is_whole = copy_tables();
     if (is_whole) charge_open_frames();
-    while (name_some_functions()) meanwhile(monitor);
+    learn_remaining_names(monitor);
     add_gains(tables_.nodes.size());
     add_totals();
     add_notes(is_whole);
@@ -100,36 +104,14 @@ class ExactProfiler : public Profiler {
     }
   }
 
-  Frame describe(const Function& function) try {
-    if (function.kind == Function::kNamed) {
-      const std::string name = names_.of_id(function.code);
-      if (name.empty()) return kUnnamedFrame;
-      return {.function = names_.prefix_of_owner(Address(function.owner)) + name};
+  // A collection may not end soon, or at all while a debugger holds the process.
+  void learn_remaining_names(Monitor& monitor) {
+    const auto patient_until = Clock::now() + (target_.stands_still() ? 0s : kLongestCollection);
+    while (names_.learn_some(*agent_, Clock::now() < patient_until
+                                          ? exact::FunctionNames::kAvoidCollections
+                                          : exact::FunctionNames::kRegardless)) {
+      meanwhile(monitor);
     }
-    Frame frame =
-        backtraces_.place_of({.iseq = Address(function.code), .method = Address(function.owner)})
-            .frame;
-    if (function.code == 0) frame.origin = Frame::Origin::kNative;
-    return frame.function.empty() ? kUnnamedFrame : frame;
-  } catch (const Error&) {
-    return kUnnamedFrame;
-  }
-
-  // False if there were none left. Names count only if their objects are still pinned afterwards.
-  bool name_some_functions() try {
-    const auto header = agent_->header();
-    if (!header || frames_.size() > header->last_function) return false;
-    const size_t end = std::min<size_t>(header->last_function + 1, frames_.size() + kNamesAtOnce);
-    std::vector<Frame> named;
-    for (const Function& function :
-         agent_->read<Function>(offsetof(Arena, functions), frames_.size(), end)) {
-      named.push_back(describe(function));
-    }
-    if (!agent_->header()) return false;
-    frames_.insert(frames_.end(), named.begin(), named.end());
-    return true;
-  } catch (const UnreadableMemory&) {
-    return false;
   }
 
   // False if they are gone, which leaves the last copy.
@@ -138,8 +120,8 @@ class ExactProfiler : public Profiler {
     if (!header) return false;
     Tables tables{*header, header->ended != 0 ? header->ended : agent_->now(),
                   agent_->read<exact::Node>(offsetof(Arena, nodes), 0, header->last_node + 1)};
-    const auto durations = agent_->read<Duration>(offsetof(Arena, durations), durations_.size(),
-                                                  header->calls_ended);
+    const auto durations =
+        agent_->read<Duration>(offsetof(Arena, durations), durations_.size(), header->calls_ended);
     if (!agent_->header()) return false;
     tables_ = std::move(tables);
     durations_.insert(durations_.end(), durations.begin(), durations.end());
@@ -149,9 +131,8 @@ class ExactProfiler : public Profiler {
   }
 
   bool has_a_thread(Address context) const {
-    const Layout& at = roots_.layout;
-    const auto thread = target_.try_read<Address>(context + at.context_thread);
-    return thread && target_.try_read<Address>(*thread + at.thread_context) == context;
+    const auto thread = target_.try_read<Address>(context + layout_.context_thread);
+    return thread && target_.try_read<Address>(*thread + layout_.thread_context) == context;
   }
 
   // The time since each fiber's last event.
@@ -166,7 +147,7 @@ class ExactProfiler : public Profiler {
       tables_.nodes[fiber.node].own_time += elapsed - collecting;
       tables_.nodes[fiber.node].collector_time += collecting;
     }
-  } catch (const UnreadableMemory&) {  // NOLINT(bugprone-empty-catch): it has just exited
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has just exited
   }
 
   // Adds what the first `count` nodes have gained since the last time.
@@ -176,8 +157,8 @@ class ExactProfiler : public Profiler {
       const exact::Node& node = tables_.nodes[index];
       if (index == added_.size()) {
         if (node.parent >= index) throw Error(target_.name() + " has overwritten its profile.");
-        const Frame& frame = is_named(node) ? frames_[node.function] : kUnnamedFrame;
-        added_.push_back({profile.extend(added_[node.parent].stack, profile.intern(frame))});
+        const FrameId frame = profile.intern(names_.frame_of(node.function));
+        added_.push_back({profile.extend(added_[node.parent].stack, frame)});
       }
       const StackId stack = added_[index].stack;
       const exact::Node was = std::exchange(added_[index].node, node);
@@ -188,8 +169,6 @@ class ExactProfiler : public Profiler {
                   static_cast<double>(node.collector_time - was.collector_time));
     }
   }
-
-  bool is_named(const exact::Node& node) const { return node.function < frames_.size(); }
 
   void add_totals() {
     const exact::Header& header = tables_.header;
@@ -207,13 +186,10 @@ class ExactProfiler : public Profiler {
     if (!is_whole) {
       notes.push_back(fmt::format(
           "This is the first {} only, copied while it ran, so counts may differ by the calls of "
-          "that instant. Then the process ended or ran another program, or biopsy was held up for "
-          "{} and the hooks removed themselves.",
-          covered, format_duration(Duration(exact::kLease))));
-    } else if (header.phase == Phase::kFull) {
-      notes.push_back(fmt::format(
-          "Recording ended after {}, when its tables were full. Counts are exact up to then.",
+          "that instant. The rest was gone before it could be read.",
           covered));
+    } else if (header.phase == Phase::kFull) {
+      notes.push_back(fmt::format("Counts are exact for the first {}.", covered));
     } else if (header.wants_stop == 0 && header.phase == Phase::kRecording) {
       notes.push_back(fmt::format("The hooks could not be told to stop, and will within {}: {}",
                                   format_duration(Duration(exact::kLease)), write_failure_));
@@ -231,9 +207,10 @@ class ExactProfiler : public Profiler {
     notes.emplace_back(
         agent_->found_jit()
             ? "Hooking calls made Ruby discard its JIT's code, and it keeps the instructions that "
-              "check for hooks, so the process may run at the interpreter's speed until it restarts."
-            : "Times include the overhead. Ruby keeps the instructions that check for hooks, so "
-              "calls stay slightly slower until the process restarts.");
+              "check for hooks, so the process loses most of the JIT's gain until it restarts."
+            : "Times include the overhead. Ruby keeps the instructions that check for hooks, as "
+              "after any "
+              "TracePoint, so calls stay slower until the process restarts.");
   }
 
   Target& target_;
@@ -241,12 +218,9 @@ class ExactProfiler : public Profiler {
   std::string focus_;
   Interpreter ruby_;
   Modules modules_;
-  VmRoots roots_;
-  Objects objects_;
-  Names names_;
-  Backtraces backtraces_;
+  Layout layout_;
+  exact::FunctionNames names_;
   std::optional<exact::Agent> agent_;
-  std::vector<Frame> frames_{kUnnamedFrame};  // by the index of their Function
   Tables tables_;
   std::vector<Added> added_{Added()};
   std::vector<Duration> durations_;

@@ -93,6 +93,7 @@ struct Header {
   uint64_t lease_end;   // biopsy puts it off; once it has passed, the agent wipes the arena
   uint64_t wants_stop;  // set by biopsy
   uint64_t began, ended;
+  uint64_t collections;  // odd from marking to the collector's exit, when objects may be moving
   uint64_t focus_id, calls_begun, calls_ended;
   uint64_t recorded_events, skipped_events;
   uint64_t recorded_picoseconds, skipped_picoseconds;  // what one event of each kind costs

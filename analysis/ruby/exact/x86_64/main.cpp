@@ -32,7 +32,8 @@ bool wipe_if_abandoned(const Setup& setup, uint64_t time) {
 
 void mark(const Setup* setup) {
   if (wipe_if_abandoned(*setup, now(*setup))) return;
-  const Arena& arena = *reinterpret_cast<const Arena*>(setup->arena);
+  Arena& arena = *reinterpret_cast<Arena*>(setup->arena);
+  arena.header.collections |= 1;
   for (uint32_t index = 1; index <= arena.header.last_function; ++index) {
     const Function& function = arena.functions[index];
     if (function.kind == Function::kFrame) call<void>(setup->imports.rb_gc_mark, function.code);
@@ -40,10 +41,12 @@ void mark(const Setup* setup) {
   }
 }
 
-// May run in another Ractor, so it touches nothing but its own fiber.
+// May run in another Ractor, so it leaves the tree alone.
 void on_collector(uint64_t argument, const Trace* trace) {
   const Setup& setup = setup_from(argument);
-  if (header_of(setup).phase != Phase::kRecording || header_of(setup).wants_stop != 0) return;
+  Header& header = header_of(setup);
+  if (trace->event == kCollectorExit && header.collections % 2 != 0) ++header.collections;
+  if (header.phase != Phase::kRecording || header.wants_stop != 0) return;
   Fiber* fiber = Recorder(setup).find_fiber(trace->context);
   if (fiber == nullptr) return;
   const uint64_t time = now(setup);
@@ -66,8 +69,8 @@ void on_event(uint64_t argument, const Trace* trace) {
   Header& header = header_of(setup);
   if (header.phase == Phase::kRecording && header.wants_stop != 0) header.phase = Phase::kStopped;
   if (header.phase != Phase::kRecording) {
-    wipe_if_abandoned(setup, now(setup));
-    return unhook(setup);
+    if (wipe_if_abandoned(setup, now(setup))) unhook(setup);
+    return;
   }
 
   Recorder recorder(setup);
@@ -143,7 +146,8 @@ extern "C" [[gnu::section(".text.entry")]] void start(Setup* setup, uint64_t ans
   const Imports& ruby = setup->imports;
   const char* method = setup->request.focus.method;
   const uint64_t focus_id =
-      *method == 0 ? 0 : call(ruby.rb_intern3, method, length_of(method), call(ruby.rb_utf8_encoding));
+      *method == 0 ? 0
+                   : call(ruby.rb_intern3, method, length_of(method), call(ruby.rb_utf8_encoding));
   add_pin(*setup);
   unhook(*setup);
   const uint64_t unhooked = time_event(*setup);

@@ -56,8 +56,8 @@ class Recorder {
 
     if (trace.event == kCReturn) {
       // The frame has been popped already, unless an exception is passing through it.
-      const bool is_popped = is_new || arena_.nodes[fiber->node].depth > depth ||
-                             kind_of(at_, trace.frame) != kCFrame;
+      const bool is_popped =
+          is_new || arena_.nodes[fiber->node].depth > depth || kind_of(at_, trace.frame) != kCFrame;
       return close(*fiber, is_popped ? depth + 1 : depth, time);
     }
     close(*fiber, depth, time);
