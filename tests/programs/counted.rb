@@ -1,11 +1,11 @@
 # Evaluates each line of its input, and has work whose calls it counts itself.
 $stdout.sync = true
-$calls = Hash.new(0)
+$calls = [] # unlike +=, appending loses nothing when threads switch
 
 module Shop
   module Taxed
     def tax
-      $calls["Shop::Taxed#tax"] += 1
+      $calls << "Shop::Taxed#tax"
     end
   end
 
@@ -13,18 +13,18 @@ module Shop
     include Taxed
 
     def self.find
-      $calls["Shop::Cart.find"] += 1
+      $calls << "Shop::Cart.find"
       new
     end
 
     def total(items)
-      $calls["Shop::Cart#total"] += 1
+      $calls << "Shop::Cart#total"
       items.each_slice(1) { price }
     end
 
     def price
-      $calls["Shop::Cart#price"] += 1
-      $calls["Integer#digits"] += 1
+      $calls << "Shop::Cart#price"
+      $calls << "Integer#digits"
       12.digits
       tax
     end
@@ -32,7 +32,7 @@ module Shop
     define_method(:generated) { price }
 
     def fail_deep(depth)
-      $calls["Shop::Cart#fail_deep"] += 1
+      $calls << "Shop::Cart#fail_deep"
       depth == 0 ? Integer("x") : [1].each_slice(1) { fail_deep(depth - 1) }
     end
 
@@ -43,7 +43,7 @@ module Shop
     end
 
     def after_trouble
-      $calls["Shop::Cart#after_trouble"] += 1
+      $calls << "Shop::Cart#after_trouble"
     end
 
     def checkout(pause)
@@ -78,7 +78,7 @@ end
 
 def short_lived
   Object.new.tap { |it| it.instance_eval("def fleeting; end") }.fleeting
-  $calls["fleeting"] += 1
+  $calls << "fleeting"
 end
 
 def work
@@ -90,7 +90,7 @@ def work
   end
   GC.compact if RUBY_VERSION >= "3"
   threads.each(&:join)
-  "{#{$calls.map { |name, count| "#{name.inspect}:#{count}" }.join(",")}}"
+  "{#{$calls.tally.map { |name, count| "#{name.inspect}:#{count}" }.join(",")}}"
 end
 
 def shop

@@ -60,11 +60,10 @@ Frame FunctionNames::describe(const Function& function) try {
     return {.function = names.prefix_of_owner(Address(function.owner)) + name};
   }
   Backtraces backtraces(objects, names, ruby_);
-  Frame frame =
-      backtraces.place_of({.iseq = Address(function.code), .method = Address(function.owner)})
-          .frame;
-  if (function.code == 0) frame.origin = Frame::Origin::kNative;
-  return frame.function.empty() ? kUnnamedFrame : frame;
+  const Backtraces::Place& place =
+      backtraces.place_of({.iseq = Address(function.code), .method = Address(function.owner)});
+  if (place.frame.function.empty()) return kUnnamedFrame;
+  return place.is_primitive ? Frame{.function = place.frame.function} : place.frame;
 } catch (const Error&) {
   return kUnnamedFrame;
 }
