@@ -46,8 +46,8 @@ class ProcThread : public KernelThread {
     if (fields.size() < 3) return std::nullopt;
     const auto number = parse_unsigned(fields.front());
     return State{is_stopped() ? State::Kind::kStopped : State::Kind::kBlocked,
-                 number ? static_cast<int64_t>(*number) : -1,
-                 address_in(fields[fields.size() - 2]), address_in(fields.back())};
+                 number ? static_cast<int64_t>(*number) : -1, address_in(fields[fields.size() - 2]),
+                 address_in(fields.back())};
   }
 
   std::optional<Turns> turns() const override {

@@ -51,11 +51,13 @@ void Profilers::tick() {
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
   bool has_looked = false;
+  bool needs_every_tick = false;
   for (const auto& [pid, active] : active_) {
     if (active->has_stopped) continue;
     has_looked = true;
     try {
       active->has_stopped = !active->profiler->tick();
+      needs_every_tick = needs_every_tick || !active->profiler->makes_up_for_missed_ticks();
     } catch (const Error& error) {
       active->has_stopped = true;
       active->failure = error;
@@ -63,7 +65,7 @@ void Profilers::tick() {
   }
   if (!has_looked) return last_tick_.reset();
   ++ticks_;
-  time_ticking_ += last_tick_ ? now - *last_tick_ : plan_.period();
+  time_ticking_ += last_tick_ && needs_every_tick ? now - *last_tick_ : plan_.period();
   last_tick_ = now;
 }
 

@@ -34,6 +34,9 @@ class Profiler {
   // process has exited or runs another program.
   virtual bool tick() = 0;
 
+  // Whether times come out right even when ticks are late.
+  virtual bool makes_up_for_missed_ticks() const { return false; }
+
   // On the command's thread, a few times a second.
   virtual void meanwhile(Monitor& /*monitor*/) {}
 

@@ -49,6 +49,9 @@ class StackTap {
   // To be called `rate` times a second, while the process runs. False once no more will come.
   virtual bool take(const Listener& listener) = 0;
 
+  // That the calls of take() have covered so far.
+  virtual uint64_t periods() const = 0;
+
   // False once the process has exited or runs another program.
   virtual bool is_running() const = 0;
 

@@ -79,8 +79,9 @@ class PerfStacks : public RunningStacks {
   StackTap::Summary summary() const override {
     std::vector<std::string> notes{"Sampled by perf events, with no stop."};
     if (!settings_.counts_kernel) {
-      notes.emplace_back("Processor time in the kernel is left out. To count it, run as root or "
-                         "set kernel.perf_event_paranoid to 1.");
+      notes.emplace_back(
+          "Processor time in the kernel is left out. To count it, run as root or "
+          "set kernel.perf_event_paranoid to 1.");
     }
     if (lost_ > 0) {
       notes.push_back(fmt::format("biopsy fell behind and lost {}; a lower --rate avoids that.",

@@ -20,6 +20,9 @@ using State = KernelThread::State;
 
 constexpr Duration kListingInterval = std::chrono::milliseconds(250);
 
+// Longer than this we were suspended, and nothing is known of that time.
+constexpr Duration kLongestGap = std::chrono::seconds(1);
+
 // The random bytes that the kernel gives each program, and so anew at an exec.
 using Birthmark = std::array<uint64_t, 2>;
 
@@ -37,8 +40,10 @@ class Tap : public StackTap {
 
   bool take(const Listener& listener) override {
     if (!is_running()) return false;
+    const uint64_t periods = periods_since_last_look();
+    periods_ += periods;
     if (is_wall_time_) {
-      for (auto& [id, thread] : threads_) look_at(thread, listener);
+      for (auto& [id, thread] : threads_) look_at(thread, periods, listener);
     }
     const Next next = collect(listener);
     if (next == Next::kListThreads || Clock::now() >= next_listing_) list_threads();
@@ -58,6 +63,8 @@ class Tap : public StackTap {
     running_.reset();
     return summary;
   }
+
+  uint64_t periods() const override { return periods_; }
 
   bool is_running() const override {
     Birthmark now{};
@@ -122,9 +129,21 @@ class Tap : public StackTap {
     });
   }
 
+  // A late look stands for those that it replaced, unless a debugger may have held the process.
+  uint64_t periods_since_last_look() {
+    if (process_.stands_still()) return 1;
+    const auto now = Clock::now();
+    if (!looked_until_ || now - *looked_until_ > period_ + kLongestGap)
+      looked_until_ = now - period_;
+    const int64_t periods = (now - *looked_until_) / period_;
+    *looked_until_ += periods * period_;
+    return periods;
+  }
+
   // A blocked thread's stack stands still, so it is good if the thread has had no turn meanwhile.
   // The time of one that runs, or waits for a processor, goes to the next stack that it is seen on.
-  void look_at(SampledThread& thread, const Listener& listener) const {
+  void look_at(SampledThread& thread, uint64_t periods, const Listener& listener) const {
+    if (periods == 0) return;
     const auto turn = [&] {
       const auto turns = thread.kernel->turns();
       return turns ? std::optional(turns->count) : std::nullopt;
@@ -138,7 +157,7 @@ class Tap : public StackTap {
       const bool is_blocked = state->kind == State::Kind::kBlocked;
       if (is_blocked) copy_stack(process_.pid(), state->stack_pointer, thread.blocked_stack);
       if (!is_blocked || turn() != before || (!before && thread.kernel->state() != state)) {
-        thread.owed += period_;
+        thread.owed += periods * period_;
         return;
       }
       if (thread.blocked_stack.empty() || !is_running()) return;
@@ -147,6 +166,7 @@ class Tap : public StackTap {
     }
     const Registers& registers = thread.blocked_registers;
     Sample sample = sample_of(thread, registers, registers.stack_pointer(), thread.blocked_stack);
+    sample.periods = periods;
     sample.is_blocked = true;
     sample.is_unmoved = is_unmoved;
     listener(sample);
@@ -160,6 +180,8 @@ class Tap : public StackTap {
   Birthmark birthmark_;
   SampledThreads threads_;
   Clock::time_point next_listing_;
+  uint64_t periods_ = 0;
+  std::optional<Clock::time_point> looked_until_;
 };
 
 }  // namespace

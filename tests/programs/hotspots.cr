@@ -10,7 +10,6 @@ end
 
 module Sink
   class_property number = 1_u64
-  class_property text = ""
 end
 
 @[AlwaysInline]
@@ -59,16 +58,6 @@ def litter(milliseconds)
   Sink.number &+= kept.size
 end
 
-@[NoInline]
-def churn(milliseconds)
-  kept = Array.new(100_000) { |index| [index] }
-  finish = used_milliseconds + milliseconds
-  while used_milliseconds < finish
-    100.times { Sink.text = "x" * 4000 }
-  end
-  Sink.number &+= kept.size
-end
-
 def in_fiber(name, &block)
   done = Channel(Nil).new
   spawn(name: name) do
@@ -78,7 +67,7 @@ def in_fiber(name, &block)
   done.receive
 end
 
-span = ARGV[1]?.try(&.to_i) || 100
+span = ARGV[1]?.try(&.to_i?) || 100
 case ARGV[0]
 when "split"
   heavy(span)
@@ -102,13 +91,14 @@ when "dozing"
   in_fiber("dozer") { doze(span) }
 when "collect"
   litter(span)
-when "churn"
-  churn(span)
 when "thread"
   Thread.new { heavy(span) }.join
-when "exec"
-  light(span)
-  Process.exec("sh", ["-c", "while :; do :; done"])
+when "until-told"
+  puts "ready"
+  STDOUT.flush
+  gets
+  light(300)
+  Process.exec("sh", ["-c", "while :; do :; done"]) if ARGV[1] == "exec"
 when "forever"
   puts "ready"
   STDOUT.flush

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <utility>
 
 #include "base/text.h"
 #include "crystal/profiling/fiber_finder.h"
@@ -40,7 +39,6 @@ class StackSampler : public Profiler {
   }
 
   bool tick() override {
-    ++recording_.ticks;
     try {
       if (!tap_->take(listener_)) return false;
       if (options_.parked_fibers && options_.mode == ProfileOptions::Mode::kWall) add_parked();
@@ -50,6 +48,11 @@ class StackSampler : public Profiler {
       return false;
     }
     return true;
+  }
+
+  // Only a look in wall mode under a debugger counts for no more than itself.
+  bool makes_up_for_missed_ticks() const override {
+    return options_.mode == ProfileOptions::Mode::kCpu || !target_.stands_still();
   }
 
   void finish(Monitor& /*monitor*/) override {
@@ -120,9 +123,10 @@ class StackSampler : public Profiler {
   void add_parked() {
     find_fibers();
     if (!parked_) return;
-    ++ticks_since_parked_;
+    if (tap_->periods() == parked_until_) return;
     parked_looks_.spend_on([&] {
-      const auto ticks = static_cast<double>(std::exchange(ticks_since_parked_, 0));
+      const auto ticks = static_cast<double>(tap_->periods() - parked_until_);
+      parked_until_ = tap_->periods();
       Profile& profile = recording_.profile;
       recording_.torn_samples +=
           parked_->look(*reader_, [&](const FiberIdentity& fiber, StackId stack) {
@@ -177,7 +181,7 @@ class StackSampler : public Profiler {
   Address main_proc_;
   bool is_past_main_ = false;  // a spawned fiber has been seen
   bool has_lost_callers_ = false;
-  uint64_t ticks_since_parked_ = 0;
+  uint64_t parked_until_ = 0;  // in the tap's periods
   Allowance probes_{10};
   Allowance parked_looks_{5};
   Allowance library_checks_{500};
