@@ -10,9 +10,9 @@ std::vector<FrameId> ProfileFrames::of(std::span<const Address> instructions, bo
   for (const Address instruction : instructions) {
     std::vector<FrameId>& here = interned_[instruction];
     if (here.empty()) {
-      for (const Frame& frame : symbolizer_.frames_at(instruction)) {
-        here.push_back(profile_.intern(frame));
-      }
+      std::vector<Frame> found = symbolizer_.frames_at(instruction);
+      if (revise_) revise_(instruction, found);
+      for (const Frame& frame : found) here.push_back(profile_.intern(frame));
     }
     frames.insert(frames.end(), here.begin(), here.end());
   }

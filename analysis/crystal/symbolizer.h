@@ -22,9 +22,9 @@ class Symbolizer {
   // The folder that it was in when the program was built, with the last slash. Empty if unknown.
   const std::string& standard_library() const { return standard_library_; }
 
- private:
   Frame::Origin origin_of(std::string_view file) const;
 
+ private:
   const Modules& modules_;
   const Module& executable_;
   std::string standard_library_;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "target/definitions.h"
+
 namespace biopsy {
 namespace {
 
@@ -60,25 +62,38 @@ Frame position_of_call(Dwarf_Die& unit, Dwarf_Die& inlined) {
           .column = number_of(inlined, DW_AT_call_column)};
 }
 
-}  // namespace
-
-DebugInfo::DebugInfo(const ElfFile& file)
-    : dwarf_(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr)) {
+template <typename Range>
+void read_ranges(Dwarf* dwarf, std::vector<Range>& ranges) {
   Dwarf_CU* unit = nullptr;
   Dwarf_Die die;
-  while (dwarf_ != nullptr &&
-         dwarf_get_units(dwarf_, unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
+  while (dwarf != nullptr &&
+         dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
     if (die.addr == nullptr) continue;  // a kind of unit that libdw does not know
     Dwarf_Addr base = 0;
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
     for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
       // Code that the linker dropped is left at address 0.
-      if (start != 0 && start < end) ranges_.push_back({start, end, dwarf_dieoffset(&die)});
+      if (start != 0 && start < end) ranges.push_back({start, end, dwarf_dieoffset(&die)});
     }
   }
-  std::sort(ranges_.begin(), ranges_.end(),
-            [](const UnitRange& a, const UnitRange& b) { return a.start < b.start; });
+  std::sort(ranges.begin(), ranges.end(),
+            [](const Range& a, const Range& b) { return a.start < b.start; });
+}
+
+template <typename Range>
+bool find_unit(Dwarf* dwarf, const std::vector<Range>& ranges, uint64_t address, Dwarf_Die& unit) {
+  const auto after = std::partition_point(ranges.begin(), ranges.end(),
+                                          [&](const Range& r) { return r.start <= address; });
+  return after != ranges.begin() && address < after[-1].end &&
+         dwarf_offdie(dwarf, after[-1].unit_offset, &unit) != nullptr;
+}
+
+}  // namespace
+
+DebugInfo::DebugInfo(const ElfFile& file)
+    : dwarf_(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr)) {
+  read_ranges(dwarf_, ranges_);
 }
 
 DebugInfo::~DebugInfo() {
@@ -86,11 +101,8 @@ DebugInfo::~DebugInfo() {
 }
 
 std::vector<Frame> DebugInfo::frames_at(uint64_t address) const {
-  const auto after = std::partition_point(ranges_.begin(), ranges_.end(),
-                                          [&](const UnitRange& r) { return r.start <= address; });
-  if (after == ranges_.begin() || address >= after[-1].end) return {};
   Dwarf_Die unit;
-  if (dwarf_offdie(dwarf_, after[-1].unit_offset, &unit) == nullptr) return {};
+  if (!find_unit(dwarf_, ranges_, address, unit)) return {};
 
   std::vector<Dwarf_Die> functions;
   find_functions(unit, address, 0, functions);
@@ -100,6 +112,30 @@ std::vector<Frame> DebugInfo::frames_at(uint64_t address) const {
     if (level > 0) frames.push_back(position_of_call(unit, functions[level]));
   }
   return frames;
+}
+
+Definitions::Definitions(const ElfFile& file)
+    : dwarf_(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr)) {
+  read_ranges(dwarf_, ranges_);
+}
+
+Definitions::~Definitions() {
+  dwarf_end(dwarf_);
+}
+
+std::vector<Frame> Definitions::at(uint64_t address) const {
+  Dwarf_Die unit;
+  if (!find_unit(dwarf_, ranges_, address, unit)) return {};
+  std::vector<Dwarf_Die> functions;
+  find_functions(unit, address, 0, functions);
+  std::vector<Frame> places;
+  for (size_t level = functions.size(); level-- > 0;) {
+    int line = 0;
+    dwarf_decl_line(&functions[level], &line);
+    places.push_back({.file = text_or_empty(dwarf_decl_file(&functions[level])),
+                      .line = static_cast<uint32_t>(line)});
+  }
+  return places;
 }
 
 }  // namespace biopsy

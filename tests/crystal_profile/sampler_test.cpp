@@ -92,6 +92,8 @@ TEST_CASE("a three-to-one split is measured within 3 points, under the fibers th
       CHECK(heavy + light == doctest::Approx(4 * std::stod(span)).epsilon(0.2));
       CHECK(total_of(report["groups"].where("name", "fiber big"), "heavy") == heavy);
       CHECK(total_of(report["groups"].where("name", "fiber small"), "light") == light);
+      CHECK(report["functions"].where("function", "burn")["total"].number() ==
+            total_of(report, "burn"));  // in one row, though `times` is part of its code
       CHECK(share_of(report, "(callers unknown)") < 0.02);
       CHECK_CONTAINS(notes_of(report), way == Way::kStops ? "brief stop" : "with no stop");
     }

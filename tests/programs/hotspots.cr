@@ -98,7 +98,7 @@ when "until-told"
   STDOUT.flush
   gets
   light(300)
-  Process.exec("sh", ["-c", "while :; do :; done"]) if ARGV[1] == "exec"
+  Process.exec("sh", ["-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"]) if ARGV[1] == "exec"
 when "forever"
   puts "ready"
   STDOUT.flush

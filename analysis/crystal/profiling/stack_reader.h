@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "crystal/profile_frames.h"
 #include "crystal/profiling/collector_code.h"
 #include "crystal/stack_copy.h"
+#include "target/definitions.h"
 #include "target/stack_tap.h"
 #include "target/unwinder.h"
 
@@ -34,6 +36,7 @@ class StackReader {
   bool knows_collector() const { return collector_.is_known(); }
 
  private:
+  void keep_in_own_files(Address instruction, std::vector<Frame>& frames) const;
   StackTop top_of(const StackTap::Sample& sample, const StackCopy& stack);
   StackId intern(std::span<const Address> instructions, bool is_whole, size_t collection_depth);
 
@@ -42,6 +45,8 @@ class StackReader {
   Modules modules_;
   const Module& executable_;
   Symbolizer symbolizer_;
+  std::optional<Definitions> definitions_;  // of the executable
+  uint64_t bias_;
   ProfileFrames frames_;
   CollectorCode collector_;
   CachedMemory code_;
