@@ -30,7 +30,7 @@ module Shop
       owed = 0.0
       loop do
         start = now
-        light # the light call
+        light
         middle = now
         owed += 3 * (middle - start)
         heavy(middle + owed)
@@ -86,7 +86,7 @@ when "twins"
   puts "ready"
   left(1) + right(2) while true
 when "waiters"
-  $parked = Array.new(50) { Fiber.new { park }.tap(&:resume) } # the parked fibers
+  $parked = Array.new(50) { Fiber.new { park }.tap(&:resume) }
   ready_when_asleep([named("napper") { nap }])
   Fiber.new { loop { count_to(10_000) } }.resume # the busy fiber
 when "collector"

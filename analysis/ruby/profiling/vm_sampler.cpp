@@ -34,7 +34,7 @@ VmSampler::VmSampler(const Target& target, const Modules& modules, const Profile
 void VmSampler::tick() {
   ++ticks_;
   // A thread that has left its fiber since the look is sampled on the next one.
-  size_t torn = 0;
+  size_t torn = 1;  // if not even the threads can be read
   for (int look = 0; look < kMostLooks; ++look) {
     if (!watcher_.look()) continue;
     if (options_.mode == ProfileOptions::Mode::kCpu) {
