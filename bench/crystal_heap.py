@@ -48,7 +48,8 @@ def main() -> None:
         program = Path(folder, "hoard")
         subprocess.run([options.crystal, "build", ROOT / "bench/hoard.cr", "-o", program],
                        check=True)
-        print_header("objects", "their size", "PID to summary", "GC.collect", "ratio", "peak memory")
+        print_header("objects", "their size", "PID to summary", "GC.collect", "ratio",
+                     "peak memory")
         for count in options.counts:
             measure(program, count)
 

@@ -55,7 +55,8 @@ def main() -> None:
         trace = trace_of(options, options.sections, megabytes)
         theirs = cost_of([script, trace], 2)
         mine = cost_of([BIOPSY, "tracing", "report", trace], RUNS)
-        print_row(f"{megabytes:,} MB", f"{mine.seconds:.3f} s", f"{mine.peak_bytes / 2**20:.0f} MiB",
+        print_row(f"{megabytes:,} MB", f"{mine.seconds:.3f} s",
+                  f"{mine.peak_bytes / 2**20:.0f} MiB",
                   f"{cost_of(['cat', trace], RUNS).seconds:.3f} s", f"{theirs.seconds:.2f} s",
                   f"{theirs.seconds / mine.seconds:.1f}")
 

@@ -66,11 +66,13 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=7)
     options = parser.parse_args()
     print_header("collector", "while sampled", "samples a second", "with --every", "afterwards")
+    builds: dict[str, list[str]] = {"shared": [], "static": ["--static"]}
     with tempfile.TemporaryDirectory() as folder:
-        for name, flags in (("shared", []), ("static", ["--static"])):
+        for name, flags in builds.items():
             program = Path(folder) / name
-            subprocess.run([options.crystal, "build", "--release", *flags, "-o", program,
-                            ROOT / "bench" / "parse_json.cr"], check=True, stderr=subprocess.DEVNULL)
+            source = ROOT / "bench" / "parse_json.cr"
+            subprocess.run([options.crystal, "build", "--release", *flags, "-o", program, source],
+                           check=True, stderr=subprocess.DEVNULL)
             measure(name, program, options.runs)
 
 

@@ -48,8 +48,8 @@ class Encoder {
     }
     top_.add_int64(Top::kDurationNanos, profile_.duration.count());
     top_.add_int64(Top::kDefaultSampleType, string_id(profile_.measures()[main_measure].name));
-    top_.add_int64(Top::kComment,
- string_id("Written by biopsy (profile " + std::to_string(kProfileFileVersion) + ")"));
+    top_.add_int64(Top::kComment, string_id("Written by biopsy (profile " +
+                                            std::to_string(kProfileFileVersion) + ")"));
     for (const std::string* text : strings_) top_.add_string(Top::kString, *text);
     return std::move(bytes_);
   }

@@ -110,7 +110,8 @@ Allocations track_allocations(Target& target, const TrackOptions& options,
                                        format_count(result.lost_samples, "sample")));
   }
   if (hooks->lapses() > 0) {
-    result.notes.emplace_back("biopsy fell behind or was suspended, so some allocations were missed.");
+    result.notes.emplace_back(
+        "biopsy fell behind or was suspended, so some allocations were missed.");
   }
   if (target.has_execed()) {
     result.notes.emplace_back("The program replaced itself with another, which was not recorded.");

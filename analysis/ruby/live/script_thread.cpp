@@ -106,9 +106,8 @@ void ScriptJob::post_until_started(Target& target, Injector& injector, Monitor& 
 
 void let_script_run(Target& target, Monitor& monitor) {
   if (!target.let_run(ScriptThread::kLookInterval, monitor)) {
-    throw Error(
-        target.name() + " stopped in the debugger before it had finished.",
-        "Disable the breakpoints and try again, or take a dump without --in-place.");
+    throw Error(target.name() + " stopped in the debugger before it had finished.",
+                "Disable the breakpoints and try again, or take a dump without --in-place.");
   }
 }
 
