@@ -20,6 +20,7 @@ option(BIOPSY_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Precompiled.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Agent.cmake)

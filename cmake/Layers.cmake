@@ -22,6 +22,7 @@ function(biopsy_layer name)
 
   list(TRANSFORM layer_USES PREPEND biopsy_)
   add_library(biopsy_${name} STATIC ${sources})
+  biopsy_precompile(biopsy_${name})
   target_include_directories(biopsy_${name} PUBLIC ${headers})
   target_link_libraries(biopsy_${name} PUBLIC fmt::fmt ${layer_USES} PRIVATE ${layer_LIBRARIES})
 endfunction()

@@ -82,6 +82,15 @@ Document ProfileDiffReport::document() const {
         fmt::format("One measures {} time and the other {} time.", before_.mode, after_.mode),
         Style::kAlarm);
   }
+  if (before_.method != after_.method) {
+    summary.lines.emplace_back("One is sampled and the other exact, which inflates small methods.",
+                               Style::kAlarm);
+  }
+  if (diff_.before == 0 || diff_.after == 0) {
+    summary.lines.emplace_back("One of them is empty, so there is nothing to compare.",
+                               Style::kAlarm);
+    return {summary};
+  }
   for (const Recording* each : {&before_, &after_}) {
     for (const std::string& note : each->notes)
       summary.lines.emplace_back(each->source + ": " + note);

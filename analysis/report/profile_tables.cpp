@@ -87,7 +87,8 @@ Paragraph ProfileReport::summarize() const {
   }
   if (!view_.filter.focus.empty()) headline += ", under " + view_.filter.focus;
   Paragraph text{{Line(headline + ".", Style::kStrong)}};
-  if (whole_ == 0 && recording_.mode == "cpu" && view_.filter.focus.empty()) {
+  if (whole_ == 0 && recording_.mode == "cpu" && view_.filter.focus.empty() &&
+      !recording_.exit_status) {
     text.lines.emplace_back("It used no CPU. To see where it waits, try --mode wall.");
   }
   if (recording_.torn_samples > 0) {

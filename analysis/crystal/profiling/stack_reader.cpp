@@ -74,7 +74,8 @@ StackReader::StackReader(const Target& target, const std::string& symbols_file, 
 }
 
 // The compiler puts a method that yields into its caller, and leaves only its file and line. A
-// profile tells functions apart by their files, so that would split the caller in two.
+// profile tells functions apart by their files, so that would split the caller in two. Blocks
+// have no names, so their first lines tell them apart.
 void StackReader::keep_in_own_files(Address instruction, std::vector<Frame>& frames) const {
   if (!definitions_ || executable_.segment_at(instruction) == nullptr) return;
   const std::vector<Frame> homes = definitions_->at(instruction.value() - bias_);
@@ -82,6 +83,9 @@ void StackReader::keep_in_own_files(Address instruction, std::vector<Frame>& fra
   for (size_t level = 0; level < frames.size(); ++level) {
     const Frame& home = homes[level];
     Frame& frame = frames[level];
+    if (frame.function == "->" && home.line != 0) {
+      frame.function += " (line " + std::to_string(home.line) + ")";
+    }
     if (home.file == frame.file || !home.file.ends_with(".cr")) continue;
     frame = {.function = frame.function,
              .file = home.file,

@@ -38,7 +38,8 @@ class StackSampler : public Profiler {
     if (vm_) {
       vm_->add_notes();
     } else {
-      recording_.notes.push_back(failure_.empty() ? "Ruby had not started by the end." : failure_);
+      const bool was_starting = failure_.empty() || tries_ <= kFewestTries || target_.exit_status();
+      recording_.notes.push_back(was_starting ? "Ruby had not started by the end." : failure_);
     }
     vm_.reset();
   }

@@ -1,0 +1,21 @@
+# biopsy_precompile(TARGET) shares one precompiled set of standard headers, which halves an
+# unoptimized build. The release build goes without: it is the one that proves each file's own
+# includes, and clang-tidy cannot read GCC's precompiled headers.
+if(BIOPSY_SANITIZE)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
+  add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+  target_link_libraries(precompiled PRIVATE fmt::fmt)
+  set(headers algorithm array chrono fmt/core.h functional map memory mutex optional ostream set span
+              stdexcept string thread unordered_map variant vector)
+  list(TRANSFORM headers REPLACE "(.+)" "$<$<COMPILE_LANGUAGE:CXX>:<\\1$<ANGLE-R>>")
+  target_precompile_headers(precompiled PRIVATE ${headers})
+endif()
+
+function(biopsy_precompile target)
+  if(TARGET precompiled)
+    # An executable would be -fPIE, and the headers serve only what is compiled just as they were.
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    target_compile_options(${target} PRIVATE -fPIC)
+    target_precompile_headers(${target} REUSE_FROM precompiled)
+  endif()
+endfunction()
