@@ -1,4 +1,10 @@
 #include "target/heap_dump.h"
+
+#include <algorithm>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "commands/cluster.h"
 #include "commands/live_dump.h"
 #include "commands/table.h"
 #include "report/heap_dump_report.h"
@@ -9,12 +15,33 @@ namespace {
 constexpr Option kFull{"full", Option::Kind::kFlag, "",
                        "Ruby: list free slots too, as full: true does"};
 
+constexpr Option kRedact{"redact", Option::Kind::kFlag, "",
+                         "leave out the contents of strings; their sizes stay"};
+
+// "heap.4211.json.gz" for "heap.json.gz".
+std::string with_pid(std::string path, int pid) {
+  const size_t extension = path.find('.', path.size() - base_name(path).size() + 1);
+  return path.insert(std::min(extension, path.size()), "." + std::to_string(pid));
+}
+
 std::unique_ptr<Report> run(Invocation& invocation) {
-  DumpOptions options = dump_options(invocation.arguments());
-  options.free_slots_too = invocation.arguments().has(kFull);
-  const auto target = invocation.open_target();
-  return std::make_unique<HeapDumpReport>(
-      write_dump(invocation, *target, options, invocation.arguments().operands().front()));
+  const Arguments& arguments = invocation.arguments();
+  const std::string& path = arguments.operands().front();
+  DumpOptions options = dump_options(arguments);
+  options.free_slots_too = arguments.has(kFull);
+  const Contents contents = arguments.has(kRedact) ? Contents::kRedacted : Contents::kWhole;
+  if (!arguments.has(options::kEachChild)) {
+    return std::make_unique<HeapDumpReport>(
+        write_dump(invocation, *invocation.open_target(), options, path, contents));
+  }
+  const auto dump_one = [&](Target& target, int pid) {
+    const WrittenDump dump = write_dump(invocation, target, options, with_pid(path, pid), contents);
+    return ProcessResult{
+        .figure = static_cast<double>(dump.objects),
+        .in_brief = format_count(dump.objects, "object") + " in " + dump.file,
+        .write_json = [dump](JsonWriter& json) { HeapDumpReport(dump).write_json(json); }};
+  };
+  return Cluster(invocation, dump_one).report(nullptr);
 }
 
 }  // namespace
@@ -32,7 +59,7 @@ itself. The file holds the program's strings, so only you can read it. A name
 that ends in .gz or .zst compresses it.
 
   biopsy heap dump /tmp/heap.json -p 4211)",
-          .options = live_dump_options({kFull}),
+          .options = live_dump_options({kFull, kRedact, options::kEachChild}),
           .run = run};
 }
 

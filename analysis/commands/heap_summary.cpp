@@ -1,6 +1,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "commands/cluster_heaps.h"
 #include "commands/heap_source.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
@@ -49,6 +50,10 @@ HeapColumns columns_for(const Arguments& arguments) {
 
 std::unique_ptr<Report> run(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
+  if (arguments.has(options::kEachChild)) {
+    forbid_with_children(arguments, {kRoot});
+    return survey_heaps(invocation);
+  }
   HeapSummaryReport::Request request{.rows = arguments.number(options::kCount),
                                      .drawing = {threshold(arguments), arguments.has(kTypesOnly)}};
   std::shared_ptr<Heap> heap =
@@ -80,8 +85,8 @@ Command heap_summary_command() {
           "  biopsy heap summary heap.json -c 20\n"
           "  biopsy heap summary heap.json -r 0x7f3a10 -f retained.svg\n"
           "  biopsy heap summary heap.json -o app.heapsnapshot",
-      .options = heap_source_options(
-          {options::kCount, kRoot, kFlameGraph, kDot, kFolded, kThreshold, kTypesOnly}),
+      .options = heap_source_options({options::kCount, options::kEachChild, kRoot, kFlameGraph,
+                                      kDot, kFolded, kThreshold, kTypesOnly}),
       .exports = {Format::kSvg, Format::kHtml, Format::kDot, Format::kFolded,
                   Format::kHeapSnapshot},
       .run = run,

@@ -1,3 +1,4 @@
+#include "commands/cluster_heaps.h"
 #include "commands/heap_source.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
@@ -11,6 +12,10 @@ constexpr Option kReachable{"reachable", Option::Kind::kFlag, "",
                             "add all that each type leads to, shared or not"};
 
 std::unique_ptr<Report> run(Invocation& invocation) {
+  if (invocation.arguments().has(options::kEachChild)) {
+    forbid_with_children(invocation.arguments(), {kReachable});
+    return survey_heaps(invocation);
+  }
   const std::shared_ptr<Heap> heap =
       load_heap(invocation, source_operand(invocation), {.labels = false});
   const DominatorTree& tree = heap->dominators(invocation.monitor());
@@ -36,7 +41,7 @@ Command heap_types_command() {
           "that would be freed along with them. Unreachable objects are counted apart.\n"
           "\n"
           "  biopsy heap types heap.json -c 20",
-      .options = heap_source_options({options::kCount, kReachable}),
+      .options = heap_source_options({options::kCount, kReachable, options::kEachChild}),
       .run = run,
   };
 }

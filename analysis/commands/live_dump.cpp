@@ -6,6 +6,7 @@
 #include "commands/shared_options.h"
 #include "report/heap_dump_writer.h"
 #include "ruby/dump/dump_reader.h"
+#include "ruby/dump/redactor.h"
 #include "ruby/live/object_counter.h"
 
 namespace biopsy {
@@ -73,17 +74,22 @@ TakenHeap take_heap(Target& target, const DumpOptions& options, const HeapColumn
 
 namespace {
 
-WrittenDump save_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
+WrittenDump save_heap(Target& target, const DumpOptions& options, Contents contents, Sink& out,
+                      Monitor& monitor) {
   const Runtime& runtime = detect_runtime(target);
   check_heap_can_be_taken(runtime, target, options);
   if (runtime.dump_heap != nullptr) {
-    ruby::ObjectCounter counter(out);
+    ruby::Redactor redactor(out);
+    ruby::ObjectCounter counter(contents == Contents::kRedacted ? redactor : out);
     const Duration pause = runtime.dump_heap(target, options, counter, monitor).pause;
     return {.objects = counter.objects(), .pause = pause};
   }
   // Through the graph, so that neither the copy nor the process waits for the disk.
   constexpr HeapColumns kSaved{.edge_notes = true, .hashes = true, .text_bytes = kWholeStrings};
-  const TakenHeap taken = runtime.read_heap(target, options, kSaved, monitor);
+  // Not even a hash, from which a short secret can be found.
+  constexpr HeapColumns kRedacted{.edge_notes = true, .text_bytes = 0};
+  const TakenHeap taken = runtime.read_heap(
+      target, options, contents == Contents::kWhole ? kSaved : kRedacted, monitor);
   write_heap_dump(*taken.heap, out, monitor);
   return {.objects = taken.heap->graph().object_count(), .pause = taken.pause};
 }
@@ -91,10 +97,10 @@ WrittenDump save_heap(Target& target, const DumpOptions& options, Sink& out, Mon
 }  // namespace
 
 WrittenDump write_dump(const Invocation& invocation, Target& target, const DumpOptions& options,
-                       const std::string& path) {
+                       const std::string& path, Contents contents) {
   const auto file = invocation.create_file(path);
   const auto compressor = compressor_for(file->path(), *file);
-  WrittenDump dump = save_heap(target, options, *compressor, invocation.monitor());
+  WrittenDump dump = save_heap(target, options, contents, *compressor, invocation.monitor());
   compressor->finish();
   file->commit();
   dump.file = file->path();

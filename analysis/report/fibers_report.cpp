@@ -237,9 +237,7 @@ void FibersReport::write_json(JsonWriter& json) const {
     json.field_or_null("never_wakes", snapshot_.reachability_left_out);
     json.field_or_null("spinning", snapshot_.busy_check_left_out);
   });
-  json.key("notes").array([&] {
-    for (const std::string& note : snapshot_.notes) json.value(note);
-  });
+  json.strings("notes", snapshot_.notes);
 }
 
 }  // namespace biopsy

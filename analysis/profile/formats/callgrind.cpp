@@ -151,7 +151,8 @@ class Reader {
 
   Recording finish() {
     auto [graph, inexact_totals] = std::move(graph_).finish(header_.is_valgrinds);
-    Recording recording{.profile = guess_stacks(graph, header_.unit.measure),
+    Profile stacks = guess_stacks(graph, header_.unit.measure);
+    Recording recording{.profile = std::move(stacks),
                         .graph = std::move(graph),
                         .mode = header_.mode,
                         .period = header_.period};

@@ -1,0 +1,67 @@
+#include "commands/cluster.h"
+
+#include <fmt/core.h>
+
+#include "commands/family.h"
+#include "commands/shared_options.h"
+
+namespace biopsy {
+namespace {
+
+class Roll : public Family::Listener {
+ public:
+  void take(int pid, std::shared_ptr<Target> target, const Runtime& /*runtime*/) override {
+    targets.emplace_back(pid, std::move(target));
+  }
+  void drop(int /*pid*/) override {}
+
+  std::vector<std::pair<int, std::shared_ptr<Target>>> targets;
+};
+
+}  // namespace
+
+Cluster::Cluster(Invocation& invocation,
+                 const std::function<ProcessResult(Target&, int pid)>& examine) {
+  forbid_with_children(invocation.arguments(), {options::kCore, options::kLast});
+  const std::shared_ptr<Target> root = invocation.open_target();
+  const LiveProcess& parent = live_process_of(*root);
+  Roll roll;
+  Family family(invocation.front_end(), root, Family::Reach::kAllDescendants, roll);
+  family.look();
+  notes_ = family.left_out();
+
+  Error failure(fmt::format("neither {} nor any of its descendants can be read as Ruby or Crystal.",
+                            root->name()),
+                notes_.empty() ? "Check the pid with: ps --forest -g PID" : notes_.front());
+  bool has_result = false;
+  for (const auto& [pid, target] : roll.targets) {
+    ClusterMember& member = members_.emplace_back(
+        ClusterMember{pid, parent.processes().title(pid), pid == parent.pid()});
+    try {
+      member.result = examine(*target, pid);
+      has_result = true;
+    } catch (const UsageError&) {
+      throw;
+    } catch (const Error& error) {
+      invocation.monitor().check();  // --timeout ends the command, not just this process's turn
+      member.error = error.what();
+      failure = error;
+    }
+  }
+  if (!has_result) throw Error(failure);
+}
+
+std::unique_ptr<Report> Cluster::report(std::unique_ptr<Report> merged, bool fails_on_alarm) && {
+  return std::make_unique<ClusterReport>(std::move(members_), std::move(notes_), std::move(merged),
+                                         fails_on_alarm);
+}
+
+void forbid_with_children(const Arguments& arguments, const std::vector<Option>& options) {
+  for (const Option& option : options) {
+    if (!arguments.has(option)) continue;
+    throw UsageError(fmt::format("--{} cannot go with --children.", option.name),
+                     "Find the process with --children first, and then name it with -p.");
+  }
+}
+
+}  // namespace biopsy

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "commands/invocation.h"
+#include "report/cluster_report.h"
+
+namespace biopsy {
+
+namespace options {
+inline constexpr Option kEachChild{"children", Option::Kind::kFlag, "",
+                                   "its descendants too, one at a time, with the outlier marked"};
+}
+
+// A process and those of its descendants that run Ruby or Crystal, for --children.
+class Cluster {
+ public:
+  // Examines each in turn. One that fails gets a row that says why; throws if all do.
+  Cluster(Invocation& invocation, const std::function<ProcessResult(Target&, int pid)>& examine);
+
+  std::unique_ptr<Report> report(std::unique_ptr<Report> merged, bool fails_on_alarm = false) &&;
+
+ private:
+  std::vector<ClusterMember> members_;
+  std::vector<std::string> notes_;
+};
+
+// Throws a UsageError if any of these was given.
+void forbid_with_children(const Arguments& arguments, const std::vector<Option>& options);
+
+}  // namespace biopsy

@@ -1,0 +1,94 @@
+#include <doctest/doctest.h>
+
+#include "support/crystal_programs.h"
+#include "support/environment.h"
+#include "support/process.h"
+
+namespace biopsy::test {
+namespace {
+
+struct Pool : Process {
+  Pool() : Process({"ruby", source_path("tests/programs/pool.rb")}) {
+    for (int worker = 0; worker < 3; ++worker) odd_one += std::stoi(wait_for("worker "));
+  }
+
+  Words on_all(Words words) const {
+    words.insert(words.end(), {"-p", pid_text(), "--children", "--max-pause", "5s"});
+    return words;
+  }
+
+  void check_outlier(const Json& answer) const {
+    CHECK(answer["processes"].items().size() == 4);
+    for (const Json& process : answer["processes"].items()) {
+      CHECK(process["error"].is_null());
+      CHECK(process["outlier"].flag() == (process["pid"].integer() == odd_one));
+    }
+  }
+
+  int odd_one = 0;
+};
+
+TEST_CASE("a pool's heaps are merged, and the large one is marked and shown") {
+  const Pool pool;
+  const Json answer = biopsy_json(pool.on_all({"heap", "types"}));
+  pool.check_outlier(answer);
+  CHECK(answer["types"].where("type", "Job")["objects"].integer() == 30'000);
+  CHECK_CONTAINS(biopsy(pool.on_all({"heap", "summary"})).out,
+                 "The outlier, process " + std::to_string(pool.odd_one));
+  CHECK(biopsy(pool.on_all({"heap", "summary", "--format", "svg"})).exit_code == 2);
+}
+
+TEST_CASE("the worker with a deadlock is the outlier of a pool's fibers") {
+  const Pool pool;
+  const Outcome outcome = biopsy(pool.on_all({"fibers", "--json", "--fail-on", "stuck"}));
+  CHECK(outcome.exit_code == 3);
+  const Json answer = Json::parse(outcome.out);
+  pool.check_outlier(answer);
+  int64_t stuck = 0;
+  for (const Json& site : answer["spawn_sites"].items()) stuck += site["stuck"].integer();
+  CHECK(stuck == 2);
+}
+
+TEST_CASE("each process gets a dump of its own, and a redacted one has the sizes but no strings") {
+  const Pool pool;
+  const Scratch scratch;
+  biopsy_json(pool.on_all({"heap", "dump", scratch.path("heap.json"), "--redact"}));
+  CHECK(scratch.names().size() == 4);
+
+  const std::string pid = std::to_string(pool.odd_one);
+  const std::string redacted = scratch.path("heap." + pid + ".json");
+  const std::string whole = scratch.path("whole.json");
+  biopsy_json({"heap", "dump", whole, "-p", pid, "--max-pause", "5s"});
+  CHECK(contains(read_file(whole), "token-77"));
+  CHECK(!contains(read_file(redacted), "token-77"));
+  CHECK(!contains(read_file(redacted), "\"value\""));
+  const Json without = biopsy_json({"heap", "types", redacted});
+  const Json with = biopsy_json({"heap", "types", whole});
+  CHECK(without["skipped_lines"].integer() == 0);
+  CHECK(without["types"].where("type", "Job")["retained_bytes"].integer() ==
+        with["types"].where("type", "Job")["retained_bytes"].integer());
+}
+
+TEST_CASE("a redacted Crystal dump has the sizes but no strings") {
+  const std::optional<CrystalBuild> build = crystal_build("1.6-default");
+  if (!build) return;
+  Process program({build->of("allocator").program()});
+  program.send("log\n");
+  program.wait_for("done");
+  const Scratch scratch;
+  const auto dump = [&](const std::string& name, Words words) {
+    words.insert(words.begin(), {"heap", "dump", scratch.path(name), "-p", program.pid_text()});
+    words.insert(words.end(), {"--max-pause", "5s"});
+    biopsy_json(words);
+    return biopsy_json({"heap", "types", scratch.path(name)})["types"]
+        .where("type", "String")["bytes"]
+        .integer();
+  };
+  CHECK(dump("whole", {}) == dump("redacted", {"--redact"}));
+  CHECK(contains(read_file(scratch.path("whole")), "crystalcrystal"));
+  CHECK(!contains(read_file(scratch.path("redacted")), "crystalcrystal"));
+  CHECK(!contains(read_file(scratch.path("redacted")), "value_hash"));
+}
+
+}  // namespace
+}  // namespace biopsy::test
