@@ -1,0 +1,58 @@
+# Holds an Array in each kind of variable, and prints each one's address and name.
+require "objspace"
+$stdout.sync = true
+
+def held(name)
+  list = ["item"]
+  puts "#{ObjectSpace.dump(list)[/0x\h+/]} #{name}"
+  list
+end
+
+module Audit
+  TRAIL = held("Audit::TRAIL")
+  SECRET = held("Audit::SECRET")
+  private_constant :SECRET
+  NESTED = { inner: [held("Audit::NESTED")] }
+  autoload :Missing, "/nonexistent/missing"
+end
+
+class Bus
+  @@values = held("Bus.@@values")
+  @subscribers = held("Bus.@subscribers")
+
+  def initialize(name)
+    @subscribers = held(name)
+  end
+
+  INSTANCE = new("Bus::INSTANCE.@subscribers")
+  POOL = [new('Bus#@subscribers')]
+
+  %i[name to_s inspect constants instance_variables class_variables].each do |method|
+    define_singleton_method(method) { |*| exit!(1) }
+    define_method(method) { |*| exit!(1) }
+  end
+end
+
+def handler
+  seen = held("seen in a block at named_holders.rb:#{__LINE__ + 1}")
+  -> { seen }
+end
+
+# On a thread that ends, so that no stack keeps a stale pointer.
+Thread.new do
+  $cache = held("$cache")
+  $doomed = [held("$doomed")]
+  HANDLER = handler
+  Thread.main[:log] = held("Thread.current[:log]")
+  Thread.main.thread_variable_set(:jobs, held("Thread.current.thread_variable_get(:jobs)"))
+  nil
+end.join
+top = held("top at the top level")
+puts "ready"
+
+while $stdin.gets
+  $doomed.clear
+  GC.start
+  SUCCESSORS = Array.new(20_000) { [top.size] }
+  puts "dropped"
+end
