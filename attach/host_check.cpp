@@ -4,7 +4,10 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
+#include <climits>
+
 #include "attach/machine.h"
+#include "attach/plugins.h"
 #include "attach/proc.h"
 #include "base/descriptor.h"
 #include "base/text.h"
@@ -42,26 +45,32 @@ Finding examine_permissions(const std::string& proc_folder) {
           "Run biopsy with sudo, or: sudo sysctl kernel.yama.ptrace_scope=0"};
 }
 
-Finding examine_plugin(std::string topic, const std::string& file, const char* command) {
-  const std::string path = own_folder() + file;
-  if (access(path.c_str(), R_OK) == 0) return {std::move(topic), true, command + path};
-  return {std::move(topic), false, fmt::format("there is no {} in {}", file, own_folder()),
-          "Build it with scripts/build. The shell commands work without it."};
+Finding examine_plugin(const Plugin& plugin) {
+  try {
+    return {plugin.debugger, true, plugin.load_line()};
+  } catch (const Error& error) {
+    return {plugin.debugger, false, error.what(), error.next_step()};
+  }
 }
 
 }  // namespace
 
 std::vector<Finding> examine_host(const std::string& proc_folder) {
-  return {examine_architecture(), examine_permissions(proc_folder),
-          examine_plugin("gdb", "biopsy-gdb.py", "source "),
-          examine_plugin("LLDB", "libbiopsy-lldb.so", "plugin load ")};
+  std::vector<Finding> findings{examine_architecture(), examine_permissions(proc_folder)};
+  for (const Plugin& plugin : plugins()) findings.push_back(examine_plugin(plugin));
+  return findings;
 }
 
 // From the mappings, since the loader keeps a relative path and the user may have changed folder.
 std::string own_folder() {
   const auto mappings = parse_mappings(read_whole_file("/proc/self/maps").value_or(""));
   const Mapping* ours = find_mapping(mappings, Address(reinterpret_cast<uint64_t>(&own_folder)));
-  return ours != nullptr ? ours->path.substr(0, ours->path.rfind('/') + 1) : "";
+  std::string path = ours != nullptr ? ours->path : "";
+  if (path.starts_with("/memfd:")) {  // unpacked by the single executable
+    char launcher[PATH_MAX] = {};
+    path = readlink("/proc/self/exe", launcher, sizeof launcher - 1) > 0 ? launcher : "";
+  }
+  return path.substr(0, path.rfind('/') + 1);
 }
 
 }  // namespace biopsy

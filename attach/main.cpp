@@ -7,6 +7,7 @@
 #include "attach/interrupts.h"
 #include "attach/launch/launched_target.h"
 #include "attach/line_reader.h"
+#include "attach/shell_only.h"
 #include "attach/tracing/relay.h"
 #include "commands/session.h"
 
@@ -60,7 +61,9 @@ int main(int argc, char** argv) {
   if (argc == 2 && argv[0] == std::string_view(biopsy::tracing::kRelayName)) {
     return biopsy::tracing::relay(argv[1]);
   }
-  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an ordinary failure to write
   biopsy::Shell shell;
-  return static_cast<int>(biopsy::Session().run(shell, {argv + 1, argv + argc}));
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  if (const auto code = biopsy::run_shell_word(shell, words)) return static_cast<int>(*code);
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an ordinary failure to write
+  return static_cast<int>(biopsy::Session().run(shell, words));
 }

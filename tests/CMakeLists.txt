@@ -25,6 +25,9 @@ endif()
 
 # One executable a folder, such as heap_tests; one CTest test a file.
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+if(NOT TARGET biopsy-standalone)
+  list(FILTER tests EXCLUDE REGEX "^install/")  # a sanitized build is not one to ship
+endif()
 foreach(file IN LISTS tests)
   cmake_path(GET file PARENT_PATH folder)
   if(NOT TARGET ${folder}_tests)
@@ -38,3 +41,6 @@ foreach(file IN LISTS tests)
   add_test(NAME ${name} COMMAND ${folder}_tests --source-file=*/${file})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
 endforeach()
+if(TARGET install_tests)
+  add_dependencies(install_tests biopsy-manual biopsy-standalone)
+endif()

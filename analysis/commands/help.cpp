@@ -23,20 +23,49 @@ std::string two_columns(const Entries& entries) {
   return text;
 }
 
-std::string synopsis(const Command& command) {
-  return std::string(trim(fmt::format("{} {}", command.name, command.operands)));
+std::string synopsis(const auto& entry) {
+  return std::string(trim(fmt::format("{} {}", entry.name, entry.operands)));
 }
 
-std::string spellings(const Option& option) {
+std::string list_shell_words() {
+  Entries entries;
+  for (const ShellWord& word : kShellWords) entries.emplace_back(synopsis(word), word.summary);
+  return "\nIn the shell only:\n" + two_columns(entries);
+}
+
+}  // namespace
+
+bool asks_for_help(std::string_view word) {
+  return word == "help" || word == "--help" || word == "-h";
+}
+
+std::string usage_of(const Command& command) {
+  return fmt::format("biopsy {} [OPTIONS]{}", synopsis(command),
+                     command.takes_program ? " [-- PROGRAM [ARGS]]" : "");
+}
+
+std::string usage_of(const ShellWord& word) {
+  return "biopsy " + synopsis(word);
+}
+
+std::vector<std::string> names_of(const Option& option) {
   std::vector<std::string> names{fmt::format("--{}", option.name)};
   for (const std::string_view alias : split(option.aliases, ',')) {
     names.emplace(alias.starts_with("--") ? names.end() : names.begin(), alias);
   }
+  return names;
+}
+
+std::string spellings(const Option& option) {
+  const std::vector<std::string> names = names_of(option);
   if (!option.implied_value.empty()) return fmt::format("{}[={}]", names[0], option.value_name);
   return std::string(trim(fmt::format("{} {}", join(names, ", "), option.value_name)));
 }
 
-}  // namespace
+std::string help_of(const Option& option, const Command& command) {
+  const std::string help(option.help);
+  return option.name == options::kFormat.name ? help + " " + format_names(command) : help;
+}
 
 std::string list_commands(std::string_view group) {
   Entries entries;
@@ -47,20 +76,21 @@ std::string list_commands(std::string_view group) {
   }
   return fmt::format(
       "biopsy inspects a running Ruby or Crystal process that nobody prepared for it.\n\n"
-      "Usage: biopsy COMMAND [OPTIONS]\n\n{}\nFor one command's options: biopsy help COMMAND\n",
-      two_columns(entries));
+      "Usage: biopsy COMMAND [OPTIONS]\n\n{}{}\nFor one command's options: biopsy help COMMAND\n",
+      two_columns(entries), group.empty() ? list_shell_words() : "");
 }
 
 std::string describe_command(const Command& command) {
   Entries entries;
   for (const Option& option : options_of(command)) {
-    std::string help(option.help);
-    if (option.name == options::kFormat.name) help += " " + format_names(command);
-    entries.emplace_back(spellings(option), help);
+    entries.emplace_back(spellings(option), help_of(option, command));
   }
-  return fmt::format("Usage: biopsy {} [OPTIONS]{}\n\n{}\n\nOptions:\n{}", synopsis(command),
-                     command.takes_program ? " [-- PROGRAM [ARGS]]" : "", trim(command.details),
+  return fmt::format("Usage: {}\n\n{}\n\nOptions:\n{}", usage_of(command), trim(command.details),
                      two_columns(entries));
+}
+
+std::string describe_word(const ShellWord& word) {
+  return fmt::format("Usage: {}\n\n{}\n", usage_of(word), trim(word.details));
 }
 
 }  // namespace biopsy

@@ -37,10 +37,6 @@ bool is_group(std::string_view word) {
                      [&](const Command& each) { return split(each.name, ' ').front() == word; });
 }
 
-bool asks_for_help(std::string_view word) {
-  return word == "help" || word == "--help" || word == "-h";
-}
-
 // Answers words that name no command: nothing at all, a group such as "heap", or a mistake.
 ExitCode list_choices(FrontEnd& front_end, const Words& words, bool wants_help) {
   const std::string group = words.empty() ? "" : words[0];

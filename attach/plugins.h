@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace biopsy {
+
+// A debugger, and how it is given our plugin.
+struct Plugin {
+  std::string debugger;               // for people: "LLDB"
+  std::string word;                   // on our command line: "lldb"
+  std::vector<std::string> programs;  // the best first, which is also the name of its package
+  std::string early_option;           // runs a command before any program is loaded
+  std::string command;
+  std::string file;
+  bool splits_words = false;  // where the path may need quotes
+
+  // Throws if the plugin is not beside our own code.
+  std::string load_line() const;
+
+  // Replaces this process with the debugger.
+  [[noreturn]] void start(const std::vector<std::string>& arguments) const;
+};
+
+std::vector<Plugin> plugins();
+
+}  // namespace biopsy
