@@ -14,6 +14,6 @@ biopsy_layer(crystal USES target heap fibers profile
              LIBRARIES PkgConfig::elfutils ${DISASSEMBLER_LIBRARY})
 
 biopsy_layer(report USES heap fibers profile)
-biopsy_embed(biopsy_report report/flame_graph.js report/flame_graph.css)
+biopsy_embed(biopsy_report report/flame_graph.js report/flame_graph.css report/incident_page.css)
 biopsy_layer(commands USES report ruby crystal LIBRARIES CLI11::CLI11)
 target_compile_definitions(biopsy_commands PRIVATE BIOPSY_VERSION="${PROJECT_VERSION}")

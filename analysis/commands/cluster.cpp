@@ -51,6 +51,15 @@ Cluster::Cluster(Invocation& invocation,
   if (!has_result) throw Error(failure);
 }
 
+std::vector<std::string> Cluster::left_out() const {
+  std::vector<std::string> sentences = notes_;
+  for (const ClusterMember& member : members_) {
+    if (member.result) continue;
+    sentences.push_back(fmt::format("Process {} is left out: {}", member.pid, member.error));
+  }
+  return sentences;
+}
+
 std::unique_ptr<Report> Cluster::report(std::unique_ptr<Report> merged, bool fails_on_alarm) && {
   return std::make_unique<ClusterReport>(std::move(members_), std::move(notes_), std::move(merged),
                                          fails_on_alarm);

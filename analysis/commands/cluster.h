@@ -18,6 +18,9 @@ class Cluster {
   // Examines each in turn. One that fails gets a row that says why; throws if all do.
   Cluster(Invocation& invocation, const std::function<ProcessResult(Target&, int pid)>& examine);
 
+  // A sentence for each process that has no result, for a command with a report of its own.
+  std::vector<std::string> left_out() const;
+
   std::unique_ptr<Report> report(std::unique_ptr<Report> merged, bool fails_on_alarm = false) &&;
 
  private:

@@ -20,12 +20,17 @@ constexpr Duration kWhileSteady = 50ms;
 constexpr Duration kTimeToStart = 3s;
 constexpr Duration kShowInterval = 1s;
 
+std::shared_ptr<Target> target_of(const Invocation& invocation, const ProfileRun& run) {
+  if (run.target == nullptr) return invocation.open_target();
+  return {std::shared_ptr<Target>(), run.target};  // borrowed from the caller
+}
+
 class Recorder {
  public:
   Recorder(Invocation& invocation, const ProfileRun& run)
       : invocation_(invocation),
         run_(run),
-        root_(invocation.open_target()),
+        root_(target_of(invocation, run)),
         profilers_(run.plan, live_process_of(*root_).processes(), invocation.monitor()),
         family_(
             invocation.front_end(), root_,
@@ -98,6 +103,7 @@ class Recorder {
   }
 
   void meanwhile() {
+    if (run_.meanwhile) run_.meanwhile();
     profilers_.meanwhile();
     family_.look();
     give_up_after(kTimeToStart);

@@ -32,6 +32,7 @@ const std::vector<Command>& command_table() {
       profile_report_command(),
       profile_diff_command(),
 
+      report_command(),
       doctor_command(),
   };
   return table;

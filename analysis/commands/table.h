@@ -25,6 +25,7 @@ Command tracing_report_command();
 Command profile_command();
 Command profile_report_command();
 Command profile_diff_command();
+Command report_command();
 Command doctor_command();
 
 }  // namespace biopsy

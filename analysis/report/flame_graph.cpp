@@ -112,7 +112,9 @@ void write_boxes(const std::vector<Box>& boxes, const std::string& unit, Sink& o
   }
 }
 
-void write_picture(const FlameGraph& graph, Sink& out) {
+}  // namespace
+
+void write_flame_picture(const FlameGraph& graph, Sink& out) {
   const std::vector<Box> boxes = merge_small(graph.boxes);
   uint32_t deepest = 0;
   for (const Box& box : boxes) deepest = std::max(deepest, box.depth);
@@ -144,11 +146,13 @@ void write_picture(const FlameGraph& graph, Sink& out) {
   out.write(fmt::format("</svg>\n<script><![CDATA[\n{}]]></script>\n</svg>\n", kScript));
 }
 
-}  // namespace
+std::vector<Box> bounded_boxes(const FlameGraph& graph) {
+  return merge_small(graph.boxes);
+}
 
 void write_flame_svg(const FlameGraph& graph, Sink& out) {
   out.write("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
-  write_picture(graph, out);
+  write_flame_picture(graph, out);
 }
 
 void write_flame_html(const FlameGraph& graph, Sink& out) {
@@ -156,7 +160,7 @@ void write_flame_html(const FlameGraph& graph, Sink& out) {
       "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
       "<meta name=\"viewport\" content=\"width=device-width\">\n<title>{}</title>\n<body>\n",
       xml_escaped(graph.title)));
-  write_picture(graph, out);
+  write_flame_picture(graph, out);
   out.write("</body>\n</html>\n");
 }
 

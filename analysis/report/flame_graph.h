@@ -34,6 +34,12 @@ struct FlameGraph {
 void write_flame_svg(const FlameGraph& graph, Sink& out);
 void write_flame_html(const FlameGraph& graph, Sink& out);
 
+// The picture alone, for an HTML page, which may hold several.
+void write_flame_picture(const FlameGraph& graph, Sink& out);
+
+// The boxes that a picture would have.
+std::vector<FlameGraph::Box> bounded_boxes(const FlameGraph& graph);
+
 // "a;b;c 40" for each box that has a weight of its own.
 void write_folded(const FlameGraph& graph, Sink& out);
 

@@ -90,7 +90,10 @@
       input.value = '';
       search();
       zoom(whole);
-    } else if (event.key === '/' && event.target !== input) {
+    } else if (event.key === '/' && event.target.localName !== 'input' && !event.defaultPrevented) {
+      // Of several graphs on a page, the first that is in sight takes the key.
+      const { top, bottom } = picture.getBoundingClientRect();
+      if (bottom < 0 || top > window.innerHeight) return;
       event.preventDefault();
       input.focus();
     }

@@ -4,7 +4,7 @@
 
 #include "base/sink.h"
 #include "heap/dominator_tree.h"
-#include "report/format.h"
+#include "report/flame_graph.h"
 
 namespace biopsy {
 
@@ -19,6 +19,8 @@ struct DrawingOptions {
   std::optional<double> least_share;  // each format has its default
   bool types_only = false;            // no addresses and no content
 };
+
+FlameGraph retained_flames(const RetainedHeap& heap, const DrawingOptions& options);
 
 // The dominator tree as a flame graph (SVG or HTML), folded stacks or DOT.
 void write_retained_tree(const RetainedHeap& heap, const DrawingOptions& options, Format format,

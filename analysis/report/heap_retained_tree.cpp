@@ -31,6 +31,12 @@ FlameGraph::Box box_of(const HeapGraph& graph, const OutlineEntry& entry, bool t
   return box;
 }
 
+std::vector<OutlineEntry> outline_of(const RetainedHeap& heap, const DrawingOptions& options,
+                                     double usual_share) {
+  return outline_retained(heap.graph, heap.tree, heap.top,
+                          {options.least_share.value_or(usual_share), options.types_only});
+}
+
 std::string title_of(const RetainedHeap& heap) {
   const Tally whole = heap.tree.retained(heap.top);
   return fmt::format("Retained memory: {} in {}", format_bytes(whole.bytes),
@@ -82,17 +88,14 @@ void write_dot(const RetainedHeap& heap, const std::vector<OutlineEntry>& outlin
 
 }  // namespace
 
+FlameGraph retained_flames(const RetainedHeap& heap, const DrawingOptions& options) {
+  return flames_of(heap, outline_of(heap, options, kLeastShareInFlames), options.types_only);
+}
+
 void write_retained_tree(const RetainedHeap& heap, const DrawingOptions& options, Format format,
                          Sink& out) {
-  const double usual_share = format == Format::kDot ? kLeastShareInDot : kLeastShareInFlames;
-  const std::vector<OutlineEntry> outline =
-      outline_retained(heap.graph, heap.tree, heap.top,
-                       {options.least_share.value_or(usual_share), options.types_only});
-  if (format == Format::kDot) {
-    write_dot(heap, outline, options.types_only, out);
-    return;
-  }
-  write_flame(flames_of(heap, outline, options.types_only), format, out);
+  if (format != Format::kDot) return write_flame(retained_flames(heap, options), format, out);
+  write_dot(heap, outline_of(heap, options, kLeastShareInDot), options.types_only, out);
 }
 
 }  // namespace biopsy
