@@ -75,6 +75,7 @@ void RingReader::renew_lease() {
   store(shared_.salt, uint64_t{salts_()});
   store(shared_.unattended, uint64_t{0});
   store(shared_.unattended_since, uint64_t{0});
+  store(shared_.backlog, uint64_t{0});
   store(shared_.mode, mode_);
 }
 

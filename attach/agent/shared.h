@@ -91,8 +91,16 @@ struct Shared {
   // The lease: records since biopsy last came, and when the agent first found that to be many.
   alignas(64) uint64_t unattended;
   uint64_t unattended_since;
+  uint64_t backlog;  // the fullest that the ring has been since then, in steps
   uint64_t lapses;
   uint64_t lost;
+
+  // Counts of allocations, spread by stack so that threads seldom share one. A race does no harm.
+  struct alignas(64) Counter {
+    uint64_t value;
+  };
+  static constexpr uint64_t kCounters = 64;
+  Counter counters[kCounters];
 
   // In words, never wrapped. A record that starts near the end of the ring runs on past it.
   alignas(64) uint64_t reserved;

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <future>
 #include <map>
 #include <set>
@@ -22,6 +23,7 @@ struct Tally : AllocationHooks::Listener {
   void allocated(const AllocationHooks::Sample& sample) override {
     by_size[sample.bytes] += sample.weight;
     if (sample.bytes != 1234) return;
+    variance += sample.weight * (sample.weight - 1);
     stacks.insert(*sample.stack);
     doubled += alive.insert(sample.object).second ? 0 : 1;
   }
@@ -32,6 +34,7 @@ struct Tally : AllocationHooks::Listener {
   // Of what "make" allocates.
   std::set<Backtrace> stacks;
   std::set<Address> alive;
+  double variance = 0;  // of its sum of weights
   int doubled = 0;
 };
 
@@ -109,8 +112,18 @@ TEST_CASE("every allocation is reported once, with its whole stack, through a ri
 TEST_CASE("the weights of samples add up to what was allocated") {
   on_each_build([](Subject& subject) {
     const auto hooks = subject.hook(false);
-    for (int i = 0; i < 20; ++i) subject.obey("make 50000", *hooks);
-    CHECK(subject.tally.by_size[1234] == doctest::Approx(1e6).epsilon(0.25));
+    // Until the agent has learnt these frames its records are huge, and so its samples are few.
+    for (int burst = 0; burst < 5; ++burst) subject.obey("make 50000", *hooks);
+    subject.tally.by_size.clear();
+    subject.tally.variance = 0;
+
+    // A busy machine gets fewer samples of each burst, and so needs more bursts.
+    double made = 0;
+    for (; made < 1e6 || std::sqrt(subject.tally.variance) > 0.05 * made; made += 50'000) {
+      REQUIRE(made < 1e8);
+      subject.obey("make 50000", *hooks);
+    }
+    CHECK(subject.tally.by_size[1234] == doctest::Approx(made).epsilon(0.25));
     CHECK(subject.tally.doubled == 0);
   });
 }

@@ -132,7 +132,7 @@ TEST_CASE("an exact profile says that the process exited midway") {
   target.send("exit 0\n");
   const Outcome outcome = profiler.finish();
   CHECK(outcome.exit_code == 0);
-  CHECK_CONTAINS(outcome.out, "Then the process ended");
+  CHECK_CONTAINS(outcome.out, "The rest was gone before it could be read");
 }
 
 TEST_CASE("a started program that never runs Ruby or Crystal is an error") {

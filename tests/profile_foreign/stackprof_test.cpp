@@ -63,7 +63,10 @@ TEST_CASE("stackprof's dumps give the figures of its own report") {
 
       CHECK(recording.graph.has_value() == !contains(name, "raw"));
       if (!recording.graph) {
-        CHECK(folded(recording.profile) == stacks_of(report["folded"]));
+        // stackprof counts a sample that had no frames, but lists no stack for it.
+        Stacks listed = folded(recording.profile);
+        listed.erase(kUnknownCallersFrame.function);
+        CHECK(listed == stacks_of(report["folded"]));
       }
 
       const std::string& mode = report["mode"].text();

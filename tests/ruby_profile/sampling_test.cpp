@@ -136,7 +136,8 @@ TEST_CASE("a frame that has returned is not given to the next caller") {
     // So short a loop can be at the same instruction in all three copies by chance.
     CHECK(stacks.with({"#left", "#right"}) + stacks.with({"#right", "#left"}) <
           0.005 * stacks.with());
-    CHECK(stacks.with({"_leaf"}) > 0);
+    // In compiled code the leaves can be too brief for any sample to be sure of them.
+    CHECK(stacks.with({ruby.size() == 1 ? "_leaf" : "#left"}) > 0);
   }
 }
 

@@ -16,6 +16,7 @@ constexpr uint64_t kMillisecond = 1'000'000;
 constexpr uint64_t kLease = 2000 * kMillisecond;
 constexpr uint64_t kLongestWaitForRoom = 500 * kMillisecond;
 constexpr uint64_t kRecordsPerLeaseCheck = 64;
+constexpr uint64_t kStepsOfBacklog = 24;
 
 int64_t system_call(int64_t number, uint64_t a, const void* b, uint64_t c = 0,
                     const void* d = nullptr, uint64_t e = 0) {
@@ -55,8 +56,11 @@ void halve_the_rate(Shared& shared) {
 // While biopsy stays away the samples thin out, which also tames a sudden burst; then they end.
 void check_lease(Shared& shared) {
   if (load(shared.mode) != Mode::kSample) return;
+  // By the room that is taken and not by the record, or a few large ones would end all sampling.
   const uint64_t consumed = load(shared.consumed);
-  const bool is_filling = load(shared.reserved) - consumed > kRingWords / 4;
+  const uint64_t backlog = (load(shared.reserved) - consumed) / (kRingWords / kStepsOfBacklog);
+  const bool is_filling = backlog > load(shared.backlog);
+  if (is_filling) store(shared.backlog, backlog);
   if (add(shared.unattended, 1) % kRecordsPerLeaseCheck != 0 && !is_filling) return;
   halve_the_rate(shared);
   const uint64_t since = load(shared.unattended_since);
@@ -181,9 +185,16 @@ void write_address(Shared& shared, uint64_t object) {
   return object;
 }
 
-// 32 bits that are as random as the salt. Threads then share no counter, and write nothing.
-uint64_t draw(uint64_t object, uint64_t salt) {
-  return (object ^ salt) * 0x9e3779b97f4a7c15 >> 32;
+// 32 bits that stand in for a random number. The address alone would not do: it comes round again,
+// and repeated draws make for few independent samples.
+uint64_t draw(Shared& shared, uint64_t object, const uint64_t* stack) {
+  constexpr uint64_t kStackBytes = 8 << 20;
+  uint64_t& counter =
+      shared.counters[reinterpret_cast<uint64_t>(stack) / kStackBytes % Shared::kCounters].value;
+  const uint64_t count = load(counter) + 1;
+  store(counter, count);
+  const uint64_t mixed = ((object << 20) + count + load(shared.salt)) * 0x9e3779b97f4a7c15;
+  return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93 >> 32;
 }
 
 }  // namespace
@@ -195,7 +206,7 @@ extern "C" [[gnu::section(".text.entry")]] uint64_t allocated(uint64_t object, u
   Shared* shared = load(gate.shared);
   if (shared == nullptr) return object;
   const uint64_t interval = load(shared->interval);
-  if (draw(object, load(shared->salt)) * interval >> 32 <= bytes) [[unlikely]] {
+  if (draw(*shared, object, stack) * interval >> 32 <= bytes) [[unlikely]] {
     if (interval != kNever) return report(object, bytes, stack, frame_pointer, gate, interval);
   }
   if (load(shared->watchers_of(object)) == 0) [[likely]] {
