@@ -143,7 +143,7 @@ TEST_CASE("what cannot be read is refused, with the reason") {
   CHECK_CONTAINS(refusal_of(""), "no events of a Crystal trace");
   CHECK_CONTAINS(refusal_of("hello\n"), "no events of a Crystal trace");
   CHECK_CONTAINS(refusal_of("a.b 1 thread=0x1:?\n"), "only 1 unknown event");
-  CHECK_CONTAINS(refusal_of("biopsy.trace 1 version=1\nbiopsy.end 2\n"), "no fiber gave up");
+  CHECK_CONTAINS(refusal_of("biopsy.trace 1 version=1\nbiopsy.end 2\n"), "although tracing was on");
   CHECK_CONTAINS(refusal_of("biopsy.trace 1 version=2\n"), "version 2");
 }
 

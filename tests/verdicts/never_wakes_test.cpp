@@ -75,12 +75,15 @@ TEST_CASE("a Crystal fiber never wakes only if nothing live can reach what it wa
         "1 lost select; 1 lost sender; ");
 }
 
-TEST_CASE("where a copy would pause for too long, the check is left out and the rest is told") {
+TEST_CASE("where the heap would pause it for too long, the check is left out and the rest is told") {
   const auto build = crystal_build("1.6-default");
   if (!build) return;
   Process program({build->program(), "scene", "10000"});
   program.wait_for("ready");
-  const Json said = biopsy_json({"fibers", "-p", program.pid_text(), "--max-pause", "200ms"});
+  const Json whole = biopsy_json({"fibers", "-p", program.pid_text(), "--max-pause", "200ms"});
+  CHECK(!never_waking(whole).empty());
+
+  const Json said = biopsy_json({"fibers", "-p", program.pid_text(), "--max-pause", "18ms"});
   CHECK(said["fibers"].items().size() > 10000);
   CHECK(never_waking(said).empty());
   CHECK_CONTAINS(said["left_out"]["never_wakes"].text(), "--max-pause");
