@@ -15,6 +15,7 @@ const std::vector<Command>& command_table() {
       heap_generations_command(),
       heap_diff_command(),
       heap_track_command(),
+      heap_leaks_command(),
 
       // fibers
       fibers_command(),

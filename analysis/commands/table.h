@@ -15,6 +15,7 @@ Command heap_graph_command();
 Command heap_generations_command();
 Command heap_diff_command();
 Command heap_track_command();
+Command heap_leaks_command();
 Command fibers_command();
 Command fibers_select_command();
 Command tracing_on_command();
