@@ -56,6 +56,18 @@ class ProcTable : public ProcessTable {
     return Clock::now() - uptime + tick * (ticks + 1);
   }
 
+  std::optional<Usage> usage(int pid) const override {
+    const auto kibibytes = proc::status(pid).number("VmRSS");
+    if (!kibibytes) return std::nullopt;
+    Usage usage{.resident_bytes = *kibibytes * 1024};
+    clockid_t clock = 0;
+    timespec time{};
+    if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0) {
+      usage.cpu_time = std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+    }
+    return usage;
+  }
+
   std::string title(int pid) const override {
     const std::string line = read_whole_file(proc::path(pid, "cmdline")).value_or("");
     std::vector<std::string> words;

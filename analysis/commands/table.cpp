@@ -34,6 +34,7 @@ const std::vector<Command>& command_table() {
       profile_diff_command(),
 
       report_command(),
+      watch_command(),
       doctor_command(),
   };
   return table;

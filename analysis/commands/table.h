@@ -27,6 +27,7 @@ Command profile_command();
 Command profile_report_command();
 Command profile_diff_command();
 Command report_command();
+Command watch_command();
 Command doctor_command();
 
 }  // namespace biopsy

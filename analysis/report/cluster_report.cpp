@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/outlier.h"
 
 namespace biopsy {
 
@@ -13,9 +14,7 @@ ClusterReport::ClusterReport(std::vector<ClusterMember> members, std::vector<std
       merged_(std::move(merged)),
       fails_on_alarm_(fails_on_alarm) {}
 
-// Against the median of the other workers. The parent does other work, so it is no yardstick.
 bool ClusterReport::is_outlier(const ClusterMember& member) const {
-  constexpr double kTimesTheMedian = 1.5;
   if (!member.result) return false;
   std::vector<double> others;
   for (const ClusterMember& other : members_) {
@@ -23,9 +22,7 @@ bool ClusterReport::is_outlier(const ClusterMember& member) const {
       others.push_back(other.result->figure);
     }
   }
-  std::ranges::sort(others);
-  return member.result->is_alarming ||
-         (!others.empty() && member.result->figure > kTimesTheMedian * others[others.size() / 2]);
+  return member.result->is_alarming || is_far_above(member.result->figure, std::move(others));
 }
 
 bool ClusterReport::found_failure() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +12,11 @@ namespace biopsy {
 // What can be learnt of this machine's processes without opening them as targets.
 class ProcessTable {
  public:
+  struct Usage {
+    uint64_t resident_bytes = 0;
+    std::optional<Duration> cpu_time;  // of all its threads, since it started
+  };
+
   virtual ~ProcessTable() = default;
 
   virtual bool is_alive(int pid) const = 0;
@@ -22,6 +29,9 @@ class ProcessTable {
 
   // As `ps` shows it: "puma: cluster worker 0".
   virtual std::string title(int pid) const = 0;
+
+  // Nothing for a process that has ended.
+  virtual std::optional<Usage> usage(int pid) const = 0;
 
   // Without biopsy and its copies, and without one that still borrows its parent's memory.
   virtual std::vector<int> children(int pid) const = 0;

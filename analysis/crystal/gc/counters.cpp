@@ -18,6 +18,12 @@ struct Arrays {
   Address mark_stack, mark_stack_limit;
   std::array<uint64_t, 12> by_build;  // among them the mark stack's size, and then the state
 
+  // A build that never gives pages back has a pointer in this place.
+  uint64_t unmapped_bytes() const {
+    const uint64_t word = by_build[3];
+    return word <= heap_bytes && word % kPageBytes == 0 ? word : 0;
+  }
+
   // The place of the state in `by_build`, if all of this looks right.
   std::optional<size_t> mark_state() const {
     constexpr uint64_t kEntryBytes = 16;
@@ -60,6 +66,7 @@ Counters CounterPlaces::read(const Memory& memory) const {
   const auto arrays = memory.read<Arrays>(arrays_);
   counters.bytes_since_gc = arrays.bytes_since_gc;
   counters.total_bytes = arrays.bytes_before_gc + arrays.bytes_since_gc;
+  counters.heap_bytes = arrays.heap_bytes - arrays.unmapped_bytes();
   counters.is_marking = memory.read<uint32_t>(mark_state_) != 0;
   return counters;
 }

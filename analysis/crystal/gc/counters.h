@@ -9,6 +9,7 @@ struct Counters {
   std::optional<uint64_t> collections;     // needs its symbols
   std::optional<uint64_t> bytes_since_gc;  // these need release 8.2, and are as in GC.stats
   std::optional<uint64_t> total_bytes;
+  std::optional<uint64_t> heap_bytes;
   std::optional<bool> is_marking;
 };
 

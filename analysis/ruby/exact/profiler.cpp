@@ -120,11 +120,12 @@ class ExactProfiler : public Profiler {
     if (!header) return false;
     Tables tables{*header, header->ended != 0 ? header->ended : agent_->now(),
                   agent_->read<exact::Node>(offsetof(Arena, nodes), 0, header->last_node + 1)};
+    std::vector<Duration>& known = recording_.call_durations;
     const auto durations =
-        agent_->read<Duration>(offsetof(Arena, durations), durations_.size(), header->calls_ended);
+        agent_->read<Duration>(offsetof(Arena, durations), known.size(), header->calls_ended);
     if (!agent_->header()) return false;
     tables_ = std::move(tables);
-    durations_.insert(durations_.end(), durations.begin(), durations.end());
+    known.insert(known.end(), durations.begin(), durations.end());
     return true;
   } catch (const Error&) {
     return false;
@@ -172,7 +173,6 @@ class ExactProfiler : public Profiler {
 
   void add_totals() {
     const exact::Header& header = tables_.header;
-    recording_.call_durations = std::move(durations_);
     recording_.overhead = Duration((header.recorded_events * header.recorded_picoseconds +
                                     header.skipped_events * header.skipped_picoseconds) /
                                    1000);
@@ -223,7 +223,6 @@ class ExactProfiler : public Profiler {
   std::optional<exact::Agent> agent_;
   Tables tables_;
   std::vector<Added> added_{Added()};
-  std::vector<Duration> durations_;
   Clock::time_point next_copy_;
   std::string write_failure_;
 };

@@ -109,10 +109,12 @@ class PageScanner {
   std::vector<Address> fibers_;
 };
 
-}  // namespace
+struct Pages {
+  PageShape shape;
+  std::vector<uint64_t> records;
+};
 
-std::optional<std::vector<Address>> find_heap_fibers(const Memory& memory, const VmRoots& roots,
-                                                     Monitor& monitor) {
+std::optional<Pages> find_pages(const Memory& memory, const VmRoots& roots) {
   const Layout& at = roots.layout;
   const Objects objects(memory, at);
   const Address object =
@@ -125,17 +127,32 @@ std::optional<std::vector<Address>> find_heap_fibers(const Memory& memory, const
     for (const uint64_t bytes : {1 << 14, 1 << 16}) {
       const auto shape = shape_of_page(memory, object, bytes);
       if (!shape || !objspace) continue;
-      const std::vector<uint64_t> records = records_in(memory, *shape, Address(*objspace));
-      if (records.empty()) continue;
-      PageScanner scanner(memory, roots);
-      for (size_t index = 0; index < records.size(); ++index) {
-        monitor.progress("Looking for fibers", index * bytes, records.size() * bytes);
-        scanner.scan(page_of(memory, *shape, records[index]), bytes);
-      }
-      return scanner.finish();
+      std::vector<uint64_t> records = records_in(memory, *shape, Address(*objspace));
+      if (!records.empty()) return Pages{*shape, std::move(records)};
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<uint64_t> count_heap_pages(const Memory& memory, const VmRoots& roots) {
+  const std::optional<Pages> pages = find_pages(memory, roots);
+  if (!pages) return std::nullopt;
+  return pages->records.size();
+}
+
+std::optional<std::vector<Address>> find_heap_fibers(const Memory& memory, const VmRoots& roots,
+                                                     Monitor& monitor) {
+  const std::optional<Pages> pages = find_pages(memory, roots);
+  if (!pages) return std::nullopt;
+  const auto& [shape, records] = *pages;
+  PageScanner scanner(memory, roots);
+  for (size_t index = 0; index < records.size(); ++index) {
+    monitor.progress("Looking for fibers", index * shape.bytes, records.size() * shape.bytes);
+    scanner.scan(page_of(memory, shape, records[index]), shape.bytes);
+  }
+  return scanner.finish();
 }
 
 }  // namespace biopsy::ruby

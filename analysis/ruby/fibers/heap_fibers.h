@@ -10,4 +10,7 @@ namespace biopsy::ruby {
 std::optional<std::vector<Address>> find_heap_fibers(const Memory& memory, const VmRoots& roots,
                                                      Monitor& monitor);
 
+// Reads only the list of them.
+std::optional<uint64_t> count_heap_pages(const Memory& memory, const VmRoots& roots);
+
 }  // namespace biopsy::ruby

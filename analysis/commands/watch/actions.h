@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "commands/invocation.h"
+
+namespace biopsy {
+
+// What a trigger sets off: ordinary command lines, each of which writes one file into a folder.
+class Actions {
+ public:
+  // Makes the folder. Throws for an unknown action, or a folder that cannot be written.
+  Actions(const Invocation& invocation, std::vector<std::string> names,
+          std::filesystem::path folder, uint64_t most_bytes);
+
+  bool empty() const { return names_.empty(); }
+
+  // Gives the files that were written. A failure is a warning.
+  std::vector<std::string> run_on(int pid);
+
+  // Whether an action used up a Ctrl-C.
+  bool was_interrupted() const { return was_interrupted_; }
+
+ private:
+  std::optional<std::string> run_one(const std::string& name, int pid);
+  std::string fresh_path(int pid, std::string_view ending) const;
+  uint64_t bytes_used() const;
+
+  const Invocation& invocation_;
+  std::vector<std::string> names_;
+  std::filesystem::path folder_;
+  uint64_t most_bytes_;
+  bool was_interrupted_ = false;
+};
+
+}  // namespace biopsy

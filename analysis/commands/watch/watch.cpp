@@ -1,0 +1,241 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "commands/family.h"
+#include "commands/shared_options.h"
+#include "commands/table.h"
+#include "commands/watch/actions.h"
+#include "commands/watch/statsd.h"
+#include "commands/watch/trigger.h"
+#include "commands/watch/watched.h"
+
+namespace biopsy {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Option::Kind;
+using Stream = FrontEnd::Stream;
+
+constexpr Duration kShortestInterval = 10ms;
+constexpr uint64_t kUsualDiskBytes = uint64_t{1} << 30;
+constexpr size_t kRowsUnderAHeading = 24;
+
+constexpr Option kDuration{"duration", Kind::kDuration, "TIME",
+                           "how long to watch; else until Ctrl-C or its exit", "-d"};
+constexpr Option kInterval{"interval", Kind::kDuration, "TIME", "between two readings (1s)"};
+constexpr Option kChildren{"children", Kind::kFlag, "", "a row for each descendant, and their sum"};
+constexpr Option kNoFibers{"no-fibers", Kind::kFlag, "", "leave out fibers, which need a stop"};
+constexpr Option kTimed{"time", Kind::kText, "METHOD",
+                        "time its calls, which slows the rest (Ruby)"};
+constexpr Option kStatsd{"statsd", Kind::kText, "HOST:PORT", "send the readings there, over UDP"};
+constexpr Option kPrefix{"prefix", Kind::kText, "NAME", "of the metrics' names (biopsy)"};
+constexpr Option kWhen{"when", Kind::kText, "CONDITION", "'rss>2G', 'cpu>90% for 30s' or 'stuck'"};
+constexpr Option kThen{"then", Kind::kText, "ACTION", "dump, profile or report"};
+constexpr Option kFolder{"dir", Kind::kText, "FOLDER", "where the actions write (.)"};
+constexpr Option kCooldown{"cooldown", Kind::kDuration, "TIME",
+                           "before a trigger can fire again (5m)"};
+constexpr Option kMaxDisk{"max-disk", Kind::kBytes, "SIZE", "for the actions' files in all (1G)"};
+
+void check_options(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  if (arguments.has(options::kOutput) || invocation.writes(Format::kMarkdown)) {
+    throw UsageError("watch has no one result: it prints lines of text or JSON.",
+                     "Redirect its output to keep them.");
+  }
+  for (const auto& [option, needed] :
+       {std::pair(kPrefix, kStatsd), std::pair(kThen, kWhen), std::pair(kCooldown, kWhen),
+        std::pair(kFolder, kThen), std::pair(kMaxDisk, kThen)}) {
+    if (!arguments.has(option) || arguments.has(needed)) continue;
+    throw UsageError(fmt::format("watch: --{} goes with --{}.", option.name, needed.name));
+  }
+  if (arguments.duration(kInterval).value_or(1s) < kShortestInterval) {
+    throw UsageError("watch: --interval takes 10ms or more.");
+  }
+  if (arguments.text(kTimed) == "") throw UsageError("watch: --time takes a method's name.");
+}
+
+std::vector<Trigger> triggers_of(const Arguments& arguments) {
+  std::vector<Trigger> triggers;
+  for (const std::string& condition : arguments.all(kWhen)) {
+    const Gauge gauge =
+        triggers.emplace_back(condition, arguments.duration(kCooldown).value_or(5min)).gauge();
+    if (arguments.has(kNoFibers) && (gauge == Gauge::kFibers || gauge == Gauge::kStuck)) {
+      throw UsageError(fmt::format("watch: with --no-fibers, \"{}\" can never hold.", condition));
+    }
+  }
+  return triggers;
+}
+
+std::optional<Statsd> statsd_of(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  if (!arguments.has(kStatsd)) return std::nullopt;
+  return Statsd(*arguments.text(kStatsd), arguments.text(kPrefix).value_or("biopsy"),
+                invocation.monitor());
+}
+
+class Watch : public Family::Listener {
+ public:
+  explicit Watch(const Invocation& invocation)
+      : invocation_(invocation),
+        arguments_(invocation.arguments()),
+        view_{arguments_.has(kChildren), arguments_.text(kTimed).value_or("")},
+        plan_{!arguments_.has(kNoFibers), arguments_.text(options::kUnstripped).value_or(""),
+              view_.method},
+        triggers_(triggers_of(arguments_)),
+        statsd_(statsd_of(invocation)),
+        actions_(invocation, arguments_.all(kThen), arguments_.text(kFolder).value_or("."),
+                 arguments_.bytes(kMaxDisk).value_or(kUsualDiskBytes)),
+        clock_(invocation.open_target()),
+        root_(live_process_of(*clock_).pid()),
+        family_(invocation.front_end(), clock_,
+                view_.shows_processes ? Family::Reach::kAllDescendants
+                                      : Family::Reach::kThroughWrappers,
+                *this) {}
+
+  void run() {
+    begin();
+    const Duration interval = arguments_.duration(kInterval).value_or(1s);
+    const auto duration = arguments_.duration(kDuration);
+    const auto end = duration ? Clock::now() + *duration : Clock::time_point::max();
+    for (auto due = Clock::now();;) {
+      take_reading();
+      if (actions_.was_interrupted() || due >= end || Clock::now() >= end) break;
+      // Readings that an action has cost are dropped.
+      due = std::min(end, (due + interval > Clock::now() ? due : Clock::now()) + interval);
+      if (!wait_until(due)) break;
+    }
+    for (const std::string& sentence : family_.left_out()) invocation_.monitor().warn(sentence);
+  }
+
+  void take(int pid, std::shared_ptr<Target> target, const Runtime& runtime) override {
+    size_t seat = 0;
+    const auto sits_there = [&](const auto& entry) { return entry.second.seat() == seat; };
+    while (std::ranges::any_of(watched_, sits_there)) ++seat;
+    watched_.try_emplace(pid, std::move(target), runtime, seat, plan_, invocation_.monitor());
+  }
+
+  void drop(int pid) override { watched_.erase(pid); }
+
+ private:
+  void begin() {
+    if (!view_.shows_processes) detect_runtime(*clock_);
+    family_.look();
+    if (watched_.empty()) {
+      if (const auto failure = family_.root_failure(0s)) throw Error(*failure);
+      invocation_.monitor().warn(
+          fmt::format("neither {} nor a descendant runs Ruby or Crystal yet.", clock_->name()));
+    }
+    if (view_.method.empty()) return;
+    for (auto& [pid, each] : watched_) each.start_timing();
+    invocation_.monitor().warn(
+        "--time hooks every call, which slows the process meanwhile, and somewhat until it "
+        "restarts: a JIT loses most of its gain.");
+  }
+
+  // A daemon's parent exits, and then one of the others keeps the time.
+  bool wait_until(Clock::time_point due) {
+    const Sampler sampler{.meanwhile = [&] {
+      family_.look();
+      for (auto& [pid, each] : watched_) each.keep_timing();
+    }};
+    for (;;) {
+      const Duration left = std::max<Duration>(due - Clock::now(), 1ms);
+      const SampledRun::End end = clock_->run_with(sampler, left, invocation_.monitor()).end;
+      family_.look();
+      if (end != SampledRun::End::kExited) return end == SampledRun::End::kElapsed;
+      const int pid = live_process_of(*clock_).pid();
+      invocation_.tell(fmt::format("Process {} has exited.", pid));
+      clock_ = view_.shows_processes ? family_.open_survivor() : nullptr;
+      if (!clock_ || live_process_of(*clock_).pid() == pid) return false;
+    }
+  }
+
+  void take_reading() {
+    std::vector<Vitals> parts;
+    for (auto& [pid, each] : watched_) {
+      if (auto vitals = each.read(watched_.size())) parts.push_back(std::move(*vitals));
+    }
+    if (parts.empty()) return;
+    const Reading reading(root_, std::move(parts));
+    show(reading);
+    const auto now = Clock::now();
+    for (Trigger& trigger : triggers_) {
+      if (const auto pid = trigger.check(reading, now)) fire(trigger, *pid, reading);
+    }
+  }
+
+  void show(const Reading& reading) {
+    if (statsd_) statsd_->send(reading_metrics(reading, view_));
+    if (invocation_.writes(Format::kJson)) return print(reading_json(reading, view_));
+    const bool is_seen = invocation_.front_end().is_terminal(stream());
+    if (statsd_ && !is_seen) return;
+    if (rows_ == 0) print(reading_heading(view_));
+    print(reading_text(reading, view_));
+    rows_ += view_.shows_processes ? reading.processes.size() + 1 : 1;
+    if (is_seen && rows_ >= kRowsUnderAHeading) rows_ = 0;
+  }
+
+  void fire(const Trigger& trigger, int pid, const Reading& cause) {
+    invocation_.tell(fmt::format("Triggered by process {}: {}", pid, trigger.condition()));
+    // An action outlasts the hooks' lease, and would measure them too.
+    for (auto& [other, each] : watched_) {
+      if (!actions_.empty()) each.stop_timing();
+    }
+    const Firing firing{trigger.condition(), pid, actions_.run_on(pid)};
+    if (statsd_) statsd_->send({"triggers:1|c"});
+    if (invocation_.writes(Format::kJson)) print(firing_json(firing, cause));
+  }
+
+  // LLDB holds results back until a command ends.
+  Stream stream() const {
+    return invocation_.front_end().is_debugger() ? Stream::kProgress : Stream::kResult;
+  }
+  void print(std::string_view text) const { invocation_.front_end().print(stream(), text); }
+
+  const Invocation& invocation_;
+  const Arguments& arguments_;
+  ReadingView view_;
+  WatchPlan plan_;
+  std::vector<Trigger> triggers_;
+  std::optional<Statsd> statsd_;
+  Actions actions_;
+  std::shared_ptr<Target> clock_;  // the process that is let run between readings
+  int root_;
+  std::map<int, Watched> watched_;
+  Family family_;
+  size_t rows_ = 0;
+};
+
+std::unique_ptr<Report> run(Invocation& invocation) {
+  check_options(invocation);
+  try {
+    Watch(invocation).run();
+  } catch (const Cancelled&) {
+    return nullptr;  // the usual way to end
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Command watch_command() {
+  return {.name = "watch",
+          .summary = "follow memory, CPU, the collector and fibers, and act on a condition",
+          .details = R"(
+Prints a reading each second, as text or JSON lines, or sends it to StatsD. Only
+the count of fibers needs a stop, so that is refreshed less often. A trigger
+fires once, until its condition has ended and the cool-down has passed. --when
+and --then can be repeated. In a debugger, type `biopsy watch`.
+
+  biopsy watch -p 4200 --children --statsd 127.0.0.1:8125 --prefix shop
+  biopsy watch -p 4211 --when 'rss>2G' --then dump --dir /var/tmp/shop)",
+          .options = {options::kPid, kDuration, kInterval, kChildren, kNoFibers, kTimed, kStatsd,
+                      kPrefix, kWhen, kThen, kFolder, kCooldown, kMaxDisk, options::kUnstripped,
+                      options::kMaxPause, options::kSkipCheck},
+          .run = run};
+}
+
+}  // namespace biopsy

@@ -1,0 +1,177 @@
+#include "commands/watch/watched.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "commands/family.h"
+#include "crystal/gc/counters.h"
+#include "ruby/sampling/collector_gauges.h"
+
+namespace biopsy {
+namespace {
+
+// After a look at the fibers comes a rest of so many times its pause, and its whole length. So the
+// pauses take 0.2% of the target's time at most, and the looks 0.4% of a CPU that it may want.
+constexpr int kRestForPause = 500;
+constexpr int kRestForWork = 250;
+
+constexpr uint64_t kMostFailedStarts = 3;
+
+std::optional<double> as_figure(std::optional<uint64_t> count) {
+  return count ? std::optional(static_cast<double>(*count)) : std::nullopt;
+}
+
+std::function<void(Vitals&)> open_collector(const Target& target) {
+  if (ruby::recognizes(target)) {
+    return [gauges = std::make_shared<ruby::CollectorGauges>(target)](Vitals& vitals) {
+      vitals[Gauge::kCollections] = as_figure(gauges->collections());
+      if (const auto time = gauges->time()) vitals[Gauge::kCollectorTime] = in_milliseconds(*time);
+      vitals[Gauge::kHeap] = as_figure(gauges->heap_bytes());
+    };
+  }
+  const Modules modules(target);
+  const crystal::gc::CounterPlaces places(target, modules,
+                                          crystal::gc::require_tables(target, modules));
+  return [&target, places](Vitals& vitals) {
+    const crystal::gc::Counters counters = places.read(target);
+    vitals[Gauge::kCollections] = as_figure(counters.collections);
+    vitals[Gauge::kHeap] = as_figure(counters.heap_bytes);
+  };
+}
+
+}  // namespace
+
+Watched::Watched(std::shared_ptr<Target> target, const Runtime& runtime, size_t seat,
+                 const WatchPlan& plan, Monitor& monitor)
+    : target_(std::move(target)),
+      runtime_(runtime),
+      process_(live_process_of(*target_)),
+      seat_(seat),
+      plan_(plan),
+      monitor_(monitor),
+      timer_options_{.mode = ProfileOptions::Mode::kWall, .focus = plan.method} {}
+
+Watched::~Watched() {
+  stop_timing();
+}
+
+std::optional<Vitals> Watched::read(size_t company) {
+  const ProcessTable& processes = process_.processes();
+  const auto usage = processes.usage(process_.pid());
+  if (!usage) return std::nullopt;
+  const auto now = Clock::now();
+  ++readings_;
+  Vitals vitals{.pid = process_.pid(), .seat = seat_, .title = processes.title(process_.pid())};
+  vitals[Gauge::kResident] = as_figure(usage->resident_bytes);
+  if (usage->cpu_time && cpu_time_) {
+    vitals[Gauge::kCpu] =
+        100 * in_milliseconds(*usage->cpu_time - *cpu_time_) / in_milliseconds(now - cpu_read_at_);
+  }
+  cpu_time_ = usage->cpu_time;
+  cpu_read_at_ = now;
+
+  read_collector(vitals);
+  if (plan_.looks_at_fibers) look_at_fibers(company, vitals);
+  if (!plan_.method.empty()) read_timings(vitals);
+  if (!processes.usage(process_.pid())) return std::nullopt;
+  return vitals;
+}
+
+// The search fails in a program that is starting, or whose heap grows in the middle of it. So it is
+// repeated, ever less often, while the heap's size is unknown.
+void Watched::read_collector(Vitals& vitals) try {
+  if (collector_) collector_(vitals);
+  if (vitals[Gauge::kHeap] || !std::has_single_bit(readings_)) return;
+  collector_ = open_collector(*target_);
+  collector_(vitals);
+} catch (const Error& error) {
+  if (readings_ > 1) warn_once("the collector's figures", error.what());
+}
+
+void Watched::look_at_fibers(size_t company, Vitals& vitals) {
+  if (const auto began = Clock::now(); began >= next_look_) {
+    fibers_ = stuck_ = std::nullopt;
+    try {
+      if (!looks_) {
+        looks_.emplace(*target_, FiberOptions{.symbols_file = plan_.symbols_file}, monitor_);
+      }
+      const FiberSnapshot snapshot = looks_->look_again();
+      vitals.pause = snapshot.pause;
+      fibers_ = as_figure(snapshot.fibers.size());
+      stuck_ = as_figure(std::ranges::count_if(
+          snapshot.fibers, [](const Fiber& fiber) { return fiber.stuck != Fiber::Stuck::kNo; }));
+      for (const std::string& note : snapshot.notes) {
+        if (warned_of_.insert(note).second) monitor_.warn(target_->name() + ": " + note);
+      }
+    } catch (const Error& error) {
+      warn_once("the fibers", error.what());
+    }
+    looked_at_ = Clock::now();
+    const Duration work = (looked_at_ - began) * static_cast<int64_t>(company);
+    next_look_ = looked_at_ + std::max<Duration>(vitals.pause * kRestForPause, work * kRestForWork);
+  }
+  vitals[Gauge::kFibers] = fibers_;
+  vitals[Gauge::kStuck] = stuck_;
+  if (fibers_) vitals.fibers_age = Clock::now() - looked_at_;
+}
+
+void Watched::start_timing() {
+  if (runtime_.open_exact_profiler == nullptr) {
+    throw Error(unsupported(runtime_, *target_, "time its calls").what(),
+                "Leave out --time. `biopsy profile --focus METHOD` samples where its time goes.");
+  }
+  recording_ = Recording();
+  calls_taken_ = 0;
+  timer_ = runtime_.open_exact_profiler(*target_, timer_options_, recording_, monitor_);
+}
+
+void Watched::keep_timing() {
+  if (timer_) timer_->meanwhile(monitor_);
+}
+
+void Watched::stop_timing() {
+  if (!timer_) return;
+  try {
+    Monitor patient;
+    timer_->finish(patient);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the hooks then remove themselves
+  }
+  timer_.reset();
+}
+
+// The hooks end when their tables are full, and are then put in anew. An interval that they did not
+// cover whole has no timings, since its count would be too low.
+void Watched::read_timings(Vitals& vitals) {
+  bool is_covered = false;
+  try {
+    keep_timing();
+    is_covered = timer_ && timer_->tick();
+  } catch (const Error&) {
+    is_covered = false;
+  }
+  if (is_covered) {
+    const std::vector<Duration>& all = recording_.call_durations;
+    vitals.calls.emplace(all.begin() + static_cast<ptrdiff_t>(calls_taken_), all.end());
+    calls_taken_ = all.size();
+    return;
+  }
+  stop_timing();
+  if (failed_starts_ >= kMostFailedStarts) return;
+  try {
+    start_timing();
+    failed_starts_ = 0;
+  } catch (const Error& error) {
+    if (++failed_starts_ == kMostFailedStarts) warn_once("the timings", error.what());
+  }
+}
+
+// A read that fails because the program has gone is no news.
+void Watched::warn_once(const std::string& topic, const std::string& reason) {
+  if (!process_.processes().usage(process_.pid()) || !warned_of_.insert(topic).second) return;
+  monitor_.warn(fmt::format("{} of {} are unknown: {}", topic, target_->name(), reason));
+}
+
+}  // namespace biopsy
