@@ -15,7 +15,8 @@ TEST_CASE("every front end has every command of the table, with the same help") 
     Words words = split_words(command.name);
     CHECK_CONTAINS(biopsy({"help"}).out, std::string(command.name));
     words.emplace_back("--help");
-    lines.push_back(join(words, " "));
+    // The debuggers have a `watch` of their own.
+    lines.push_back((command.name == "watch" ? "biopsy " : "") + join(words, " "));
     expected.push_back(biopsy(words).out);
     for (const Option& option : options_of(command)) {
       CHECK_CONTAINS(expected.back(), "--" + std::string(option.name));
