@@ -75,7 +75,8 @@ TEST_CASE("a Crystal fiber never wakes only if nothing live can reach what it wa
         "1 lost select; 1 lost sender; ");
 }
 
-TEST_CASE("where the heap would pause it for too long, the check is left out and the rest is told") {
+TEST_CASE(
+    "where the heap would pause it for too long, the check is left out and the rest is told") {
   const auto build = crystal_build("1.6-default");
   if (!build) return;
   Process program({build->program(), "scene", "10000"});
