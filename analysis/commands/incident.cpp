@@ -1,10 +1,8 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <ctime>
-#include <fstream>
 #include <functional>
 
 #include "base/text.h"
@@ -31,14 +29,6 @@ constexpr size_t kLongestTitle = 48;
 constexpr Option kDuration{"duration", Kind::kDuration, "TIME",
                            "how long to profile, between the two heaps (10s)", "-d"};
 constexpr Option kStrings{"strings", Kind::kFlag, "", "show the start of the largest strings"};
-
-std::optional<uint64_t> resident_bytes(int pid) {
-  uint64_t mapped_pages = 0;
-  uint64_t pages = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", pid)) >> mapped_pages >> pages;
-  if (pages == 0) return std::nullopt;
-  return pages * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-}
 
 std::string time_now() {
   const std::time_t now = std::time(nullptr);
@@ -134,8 +124,8 @@ class Examination {
 
   void note_resident() {
     last_noted_ = Clock::now();
-    if (const auto bytes = resident_bytes(incident_.pid)) {
-      incident_.trend.push_back({last_noted_ - start_, *bytes});
+    if (const auto usage = live_process_of(target_).processes().usage(incident_.pid)) {
+      incident_.trend.push_back({last_noted_ - start_, usage->resident_bytes});
     }
   }
 

@@ -115,6 +115,7 @@ struct Pages {
 };
 
 std::optional<Pages> find_pages(const Memory& memory, const VmRoots& roots) {
+  constexpr uint64_t kLargePage = 1 << 16;
   const Layout& at = roots.layout;
   const Objects objects(memory, at);
   const Address object =
@@ -124,11 +125,19 @@ std::optional<Pages> find_pages(const Memory& memory, const VmRoots& roots) {
   for (const int64_t shift : {0, -8, 8, -16, 16, -24, 24, -32, 32}) {
     const auto objspace = memory.try_read<uint64_t>(roots.vm + at.vm_objspace + shift);
     // The smaller size comes first, as one small page in four is aligned like a large one.
-    for (const uint64_t bytes : {1 << 14, 1 << 16}) {
-      const auto shape = shape_of_page(memory, object, bytes);
+    for (const uint64_t bytes : {kLargePage / 4, kLargePage}) {
+      auto shape = shape_of_page(memory, object, bytes);
       if (!shape || !objspace) continue;
       std::vector<uint64_t> records = records_in(memory, *shape, Address(*objspace));
-      if (!records.empty()) return Pages{*shape, std::move(records)};
+      if (records.empty()) continue;
+      // The first quarter of a large page passes for a small one; but then all are aligned as
+      // large.
+      const auto some = std::span(records).first(std::min<size_t>(records.size(), 32));
+      const bool are_large = std::all_of(some.begin(), some.end(), [&](uint64_t record) {
+        return page_of(memory, *shape, record).value() % kLargePage == 0;
+      });
+      if (are_large) shape->bytes = kLargePage;
+      return Pages{*shape, std::move(records)};
     }
   }
   return std::nullopt;
