@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/numbers.h"
+#include "commands/cluster.h"
 #include "commands/heap_source.h"
 #include "commands/live_dump.h"
 #include "commands/recording.h"
@@ -164,21 +165,28 @@ void ask_ruby_for_names(Target& target, std::vector<LeakSuspect>& suspects, Moni
   for (size_t i = 0; i < suspects.size(); ++i) suspects[i].name = names.at(i);
 }
 
-LeakHunt hunt_in_process(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
+struct Schedule {
+  Duration duration;
+  size_t snapshots;
+};
+
+Schedule schedule_of(const Arguments& arguments) {
   const Duration duration = recording_duration(arguments, kUsualDuration).value_or(kUsualDuration);
   const size_t wanted = arguments.number(kSnapshots).value_or(kUsualSnapshots);
   if (wanted < kLeastSnapshots || wanted > kMostSnapshots) {
     throw UsageError(
         fmt::format("heap leaks: --snapshots takes {} to {}.", kLeastSnapshots, kMostSnapshots));
   }
-  const std::unique_ptr<Target> target = invocation.open_target();
-  if (!target->is_live()) {
+  return {duration, wanted};
+}
+
+LeakHunt hunt_in_process(Invocation& invocation, Target& target, const Schedule& schedule) {
+  if (!target.is_live()) {
     throw UsageError("a core does not change, so nothing in it grows.",
                      "Name a process with -p PID, or three or more dumps.");
   }
   Snapshots snapshots(invocation.monitor());
-  take_snapshots(invocation, *target, duration, wanted, snapshots);
+  take_snapshots(invocation, target, schedule.duration, schedule.snapshots, snapshots);
   if (snapshots.count() < kLeastSnapshots) {
     throw Error(fmt::format("the run ended after {}, and it takes three to see steady growth.",
                             format_count(snapshots.count(), "snapshot")),
@@ -188,12 +196,31 @@ LeakHunt hunt_in_process(Invocation& invocation) {
   hunt.elapsed = snapshots.elapsed();
   if (snapshots.newest() == nullptr) return hunt;
   if (hunt.suspects.empty()) {
-    hunt.resident = explain_resident_size(*target, *snapshots.newest(), invocation.monitor());
+    hunt.resident = explain_resident_size(target, *snapshots.newest(), invocation.monitor());
   } else if (snapshots.origin().runtime == "Ruby") {
     snapshots.make_room();
-    ask_ruby_for_names(*target, hunt.suspects, invocation.monitor());
+    ask_ruby_for_names(target, hunt.suspects, invocation.monitor());
   }
   return hunt;
+}
+
+std::unique_ptr<Report> report_on(LeakHunt hunt, const Arguments& arguments) {
+  merge_namesakes(hunt.suspects);
+  return std::make_unique<HeapLeaksReport>(std::move(hunt), arguments.number(options::kCount),
+                                           arguments.has(kFailOn));
+}
+
+std::unique_ptr<Report> hunt_in_cluster(Invocation& invocation, const Schedule& schedule) {
+  const auto examine = [&](Target& target, int /*pid*/) {
+    LeakHunt hunt = hunt_in_process(invocation, target, schedule);
+    const bool leaks = !hunt.suspects.empty();
+    const std::shared_ptr<Report> report = report_on(std::move(hunt), invocation.arguments());
+    return ProcessResult{.in_brief = leaks ? "it leaks" : "no leak found",
+                         .is_alarming = leaks,
+                         .in_full = report->document(),
+                         .write_json = [report](JsonWriter& json) { report->write_json(json); }};
+  };
+  return Cluster(invocation, examine).report(nullptr, invocation.arguments().has(kFailOn));
 }
 
 std::unique_ptr<Report> run(Invocation& invocation) {
@@ -201,17 +228,20 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   if (arguments.text(kFailOn).value_or("leak") != "leak") {
     throw UsageError("heap leaks: --fail-on takes only \"leak\".");
   }
-  LeakHunt hunt =
-      arguments.operands().empty() ? hunt_in_process(invocation) : hunt_in_dumps(invocation);
-  merge_namesakes(hunt.suspects);
-  return std::make_unique<HeapLeaksReport>(std::move(hunt), arguments.number(options::kCount),
-                                           arguments.has(kFailOn));
+  if (!arguments.operands().empty()) {
+    if (arguments.has(options::kEachChild)) throw UsageError("--children is not for dumps.");
+    return report_on(hunt_in_dumps(invocation), arguments);
+  }
+  const Schedule schedule = schedule_of(arguments);
+  if (arguments.has(options::kEachChild)) return hunt_in_cluster(invocation, schedule);
+  return report_on(hunt_in_process(invocation, *invocation.open_target(), schedule), arguments);
 }
 
 }  // namespace
 
 Command heap_leaks_command() {
-  std::vector<Option> all = live_dump_options({kDuration, kSnapshots, kFailOn, options::kCount});
+  std::vector<Option> all =
+      live_dump_options({kDuration, kSnapshots, kFailOn, options::kCount, options::kEachChild});
   std::erase_if(all, [](const Option& option) {
     return option.name == options::kCore.name || option.name == options::kExecutable.name;
   });

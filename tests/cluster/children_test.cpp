@@ -8,7 +8,8 @@ namespace biopsy::test {
 namespace {
 
 struct Pool : Process {
-  Pool() : Process({"ruby", source_path("tests/programs/pool.rb")}) {
+  explicit Pool(const std::string& mode = "steady")
+      : Process({"ruby", source_path("tests/programs/pool.rb"), mode}) {
     for (int worker = 0; worker < 3; ++worker) odd_one += std::stoi(wait_for("worker "));
   }
 
@@ -47,6 +48,15 @@ TEST_CASE("the worker with a deadlock is the outlier of a pool's fibers") {
   int64_t stuck = 0;
   for (const Json& site : answer["spawn_sites"].items()) stuck += site["stuck"].integer();
   CHECK(stuck == 2);
+}
+
+TEST_CASE("the worker that leaks is the outlier, and its holder is named") {
+  const Pool pool("leak");
+  const Json answer = biopsy_json(pool.on_all({"heap", "leaks", "-d", "1s", "--snapshots", "3"}));
+  pool.check_outlier(answer);
+  for (const Json& process : answer["processes"].items()) {
+    if (process["outlier"].flag()) CHECK(process["suspects"][0]["holder"].text() == "$log");
+  }
 }
 
 TEST_CASE("each process gets a dump of its own, and a redacted one has the sizes but no strings") {

@@ -1,4 +1,5 @@
-# Forks three workers that keep 10,000 Jobs each. The last keeps 20 MB more, and has a deadlock.
+# Forks three workers that keep 10,000 Jobs each. The last keeps 20 MB more, and has a deadlock;
+# with the argument "leak" it also fills $log without end.
 Job = Struct.new(:note)
 $stdout.sync = true
 
@@ -20,6 +21,10 @@ end
     if number == 2
       $extra = "x" * 20_000_000
       deadlock
+    end
+    if number == 2 && ARGV.include?("leak")
+      $log = []
+      Thread.new { loop { $log.concat(Array.new(50) { "y" * 1000 }) && sleep(0.02) } }
     end
     puts "worker #{number == 2 ? Process.pid : 0}"
     $stdin.read
