@@ -158,7 +158,8 @@ void Incident::add_fibers(FiberSnapshot snapshot) {
                               seen.reachability_left_out);
   }
   findings.push_back(std::move(finding));
-  fibers = {.document = report->document(), .report = std::move(report)};
+  fibers.document = report->document();
+  fibers.report = std::move(report);
 }
 
 void Incident::add_heap(const std::shared_ptr<Heap>& taken, Monitor& monitor) {
@@ -190,7 +191,8 @@ void Incident::add_growth(const Heap& first, const Heap& last, Duration between,
   }
   auto report =
       std::make_unique<HeapDiffReport>(std::move(diff), HeapDiffReport::Context{.rows = kMostRows});
-  growth = {.document = report->document(), .report = std::move(report)};
+  growth.document = report->document();
+  growth.report = std::move(report);
 }
 
 void Incident::add_profile(Recording recording) {
