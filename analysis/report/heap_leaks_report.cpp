@@ -77,6 +77,14 @@ Paragraph HeapLeaksReport::verdict() const {
   text.lines.emplace_back(fmt::format("Live objects went from {} to {}.",
                                       format_bytes(hunt_.reachable.front().bytes),
                                       format_bytes(hunt_.reachable.back().bytes)));
+  const uint64_t first = hunt_.reachable.front().bytes;
+  if (hunt_.suspects.empty() && hunt_.reachable.back().bytes > first + first / 5) {
+    text.lines.emplace_back(
+        hunt_.elapsed ? "That is much, though in no one place at a steady pace. Try a longer -d."
+                      : "That is much. Are the dumps evenly spaced, and of one process? "
+                        "`heap diff` shows what is new.",
+        Style::kAlarm);
+  }
   const auto does_not_fall = [](const Tally& a, const Tally& b) { return a.bytes <= b.bytes; };
   if (!hunt_.elapsed &&
       std::ranges::adjacent_find(hunt_.reachable, does_not_fall) == hunt_.reachable.end()) {
