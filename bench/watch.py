@@ -12,7 +12,11 @@ from statistics import median
 
 from measure import BIOPSY, ROOT, print_header, print_row
 
-WAYS: dict[str, list[str]] = {"watch --no-fibers": ["--no-fibers"], "watch": [], "watch --time": ["--time", "work"]}
+WAYS: dict[str, list[str]] = {
+    "watch --no-fibers": ["--no-fibers"],
+    "watch": [],
+    "watch --time": ["--time", "work"],
+}
 
 
 @dataclass
