@@ -17,8 +17,11 @@ endif()
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  if(BIOPSY_SANITIZE)
+    set(for_precompiled_headers CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1)
+  endif()
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-                                  ${CCACHE})
+                                  ${for_precompiled_headers} ${CCACHE})
 endif()
 
 # Registers and calling conventions exist for one architecture; elsewhere only files can be read.

@@ -15,7 +15,7 @@ function(biopsy_precompile target)
   if(TARGET precompiled)
     # An executable would be -fPIE, and the headers serve only what is compiled just as they were.
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-    target_compile_options(${target} PRIVATE -fPIC)
+    target_compile_options(${target} PRIVATE -fPIC $<$<COMPILE_LANGUAGE:CXX>:-fpch-preprocess>)
     target_precompile_headers(${target} REUSE_FROM precompiled)
   endif()
 endfunction()
