@@ -8,9 +8,9 @@
 #include "attach/guarded_injector.h"
 #include "attach/proc.h"
 #include "attach/stub.h"
-#include "attach/ticker.h"
 #include "attach/tracing/valve.h"
 #include "base/numbers.h"
+#include "target/ticker.h"
 
 namespace biopsy {
 namespace {

@@ -19,8 +19,8 @@
 #include "attach/regular_file.h"
 #include "attach/sampling/tap.h"
 #include "attach/stub.h"
-#include "attach/ticker.h"
 #include "base/text.h"
+#include "target/ticker.h"
 
 namespace biopsy {
 namespace {

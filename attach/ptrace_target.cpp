@@ -11,8 +11,8 @@
 #include "attach/proc.h"
 #include "attach/refusal.h"
 #include "attach/stub.h"
-#include "attach/ticker.h"
 #include "attach/tracing/valve.h"
+#include "target/ticker.h"
 
 namespace biopsy {
 

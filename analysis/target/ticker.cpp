@@ -1,4 +1,4 @@
-#include "attach/ticker.h"
+#include "target/ticker.h"
 
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
