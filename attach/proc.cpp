@@ -60,6 +60,12 @@ std::vector<int> numbered_entries(const std::string& folder) {
   return numbers;
 }
 
+// As any folder, this one has two links and one more for each folder in it.
+size_t thread_count(int pid) {
+  struct stat folder {};
+  return stat(path(pid, "task").c_str(), &folder) == 0 ? folder.st_nlink - 2 : 0;
+}
+
 std::optional<uint64_t> auxiliary_value(int pid, uint64_t type) {
   const std::string entries = read_whole_file(path(pid, "auxv")).value_or("");
   Elf64_auxv_t entry;

@@ -50,6 +50,9 @@ inline std::vector<int> threads(int pid) {
   return numbered_entries(path(pid, "task"));
 }
 
+// Far quicker than a listing. 0 once the process has gone.
+size_t thread_count(int pid);
+
 // An AT_ value that the kernel gave the program when it started.
 std::optional<uint64_t> auxiliary_value(int pid, uint64_t type);
 

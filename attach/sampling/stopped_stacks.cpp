@@ -38,7 +38,10 @@ class StoppedStacks : public RunningStacks {
       const auto state = thread.kernel->state();
       if (state && state->kind == KernelThread::State::Kind::kRunnable) runnable.push_back(id);
     }
-    if (runnable.empty()) return Next::kCarryOn;
+    // Nothing announces a new thread, and it may be the only one that runs.
+    const bool knows_all = proc::thread_count(subject_.pid) == threads.size();
+    const Next next = knows_all ? Next::kCarryOn : Next::kListThreads;
+    if (runnable.empty()) return next;
 
     std::vector<Thread> stopped;
     try {
@@ -56,7 +59,7 @@ class StoppedStacks : public RunningStacks {
       ended_by_ = "stops kept taking longer than --max-pause allows.";
       return Next::kGiveUp;
     }
-    return thread_count_ == threads.size() ? Next::kCarryOn : Next::kListThreads;
+    return next;
   }
 
   StackTap::Summary summary() const override {
@@ -82,7 +85,6 @@ class StoppedStacks : public RunningStacks {
     Monitor silent;
     auto threads =
         guardian_.request(Message(Kind::kStop, subject_), silent).take<std::vector<Thread>>();
-    thread_count_ = threads.size();
     std::erase_if(threads, [&](const Thread& thread) {
       return was_asleep(thread.registers) ||
              !std::binary_search(wanted.begin(), wanted.end(), thread.id);
@@ -119,7 +121,6 @@ class StoppedStacks : public RunningStacks {
   guardian::Client guardian_;
   std::string why_no_perf_;
   std::vector<Copied> copies_;
-  size_t thread_count_ = 0;
   Clock::time_point next_stop_ = Clock::now();
   uint64_t stops_ = 0;
   Duration paused_{};

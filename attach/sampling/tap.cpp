@@ -85,6 +85,8 @@ class Tap : public StackTap {
       if (!threads_.contains(id)) {
         SampledThread thread{.id = id, .kernel = proc::open_thread(pid, id)};
         if (!thread.kernel) continue;
+        // All the time of one that began after us is ours to count.
+        if (has_listed_) thread.ran = Duration();
         charge_processor_time(thread);
         threads_.emplace(id, std::move(thread));
       }
@@ -92,6 +94,7 @@ class Tap : public StackTap {
       if (name) threads_.at(id).name = trim(*name);
     }
     running_->follow(threads_);
+    has_listed_ = true;
     next_listing_ = Clock::now() + kListingInterval;
   }
 
@@ -179,6 +182,7 @@ class Tap : public StackTap {
   Address birthmark_at_;
   Birthmark birthmark_;
   SampledThreads threads_;
+  bool has_listed_ = false;
   Clock::time_point next_listing_;
   uint64_t periods_ = 0;
   std::optional<Clock::time_point> looked_until_;
