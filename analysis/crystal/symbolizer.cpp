@@ -50,8 +50,9 @@ const std::vector<Frame>& Symbolizer::frames_at(Address instruction) {
   const Module* module = modules_.at(instruction);
   frames = module != nullptr ? module->frames_at(instruction) : std::vector<Frame>(1);
   std::string& function = frames.back().function;
-  function = is_cut(function) ? demangle(mend(function, module->source_name_at(instruction)))
-                              : demangle(function);
+  const std::vector<Frame> defined =
+      is_cut(function) ? module->definitions_at(instruction) : std::vector<Frame>();
+  function = demangle(defined.empty() ? function : mend(function, defined.back().function));
   for (Frame& frame : frames) {
     // The compiler's mark for code that it made up.
     if (base_name(frame.file) == "??") frame = {.function = frame.function};

@@ -1,23 +1,13 @@
 #include "target/debug_info.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-
 #include <algorithm>
 
-#include "target/definitions.h"
+#include "target/dwarf_walk.h"
 
 namespace biopsy {
 namespace {
 
 constexpr int kDeepestScope = 256;
-
-uint32_t number_of(Dwarf_Die& die, unsigned attribute_name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word number = 0;
-  dwarf_formudata(dwarf_attr(&die, attribute_name, &attribute), &number);
-  return static_cast<uint32_t>(number);
-}
 
 std::string text_or_empty(const char* text) {
   return text != nullptr ? text : "";
@@ -56,56 +46,49 @@ Frame position_of_instruction(Dwarf_Die& unit, uint64_t address) {
 Frame position_of_call(Dwarf_Die& unit, Dwarf_Die& inlined) {
   Dwarf_Files* files = nullptr;
   if (dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return {};
-  const char* file = dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), nullptr, nullptr);
+  const char* file =
+      dwarf_filesrc(files, number_or_zero(inlined, DW_AT_call_file), nullptr, nullptr);
   return {.file = text_or_empty(file),
-          .line = number_of(inlined, DW_AT_call_line),
-          .column = number_of(inlined, DW_AT_call_column)};
-}
-
-template <typename Range>
-void read_ranges(Dwarf* dwarf, std::vector<Range>& ranges) {
-  Dwarf_CU* unit = nullptr;
-  Dwarf_Die die;
-  while (dwarf != nullptr &&
-         dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
-    if (die.addr == nullptr) continue;  // a kind of unit that libdw does not know
-    Dwarf_Addr base = 0;
-    Dwarf_Addr start = 0;
-    Dwarf_Addr end = 0;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
-      // Code that the linker dropped is left at address 0.
-      if (start != 0 && start < end) ranges.push_back({start, end, dwarf_dieoffset(&die)});
-    }
-  }
-  std::sort(ranges.begin(), ranges.end(),
-            [](const Range& a, const Range& b) { return a.start < b.start; });
-}
-
-template <typename Range>
-bool find_unit(Dwarf* dwarf, const std::vector<Range>& ranges, uint64_t address, Dwarf_Die& unit) {
-  const auto after = std::partition_point(ranges.begin(), ranges.end(),
-                                          [&](const Range& r) { return r.start <= address; });
-  return after != ranges.begin() && address < after[-1].end &&
-         dwarf_offdie(dwarf, after[-1].unit_offset, &unit) != nullptr;
+          .line = number_or_zero(inlined, DW_AT_call_line),
+          .column = number_or_zero(inlined, DW_AT_call_column)};
 }
 
 }  // namespace
 
+struct DebugInfo::Scopes {
+  Dwarf_Die unit;
+  std::vector<Dwarf_Die> functions;  // outermost first
+};
+
 DebugInfo::DebugInfo(const ElfFile& file)
     : dwarf_(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr)) {
-  read_ranges(dwarf_, ranges_);
+  for_each_unit(dwarf_, [&](Dwarf_Die& unit) {
+    for_each_range(unit, [&](uint64_t start, uint64_t end) {
+      ranges_.push_back({start, end, dwarf_dieoffset(&unit)});
+    });
+  });
+  std::ranges::sort(ranges_, {}, &UnitRange::start);
 }
 
 DebugInfo::~DebugInfo() {
   dwarf_end(dwarf_);
 }
 
-std::vector<Frame> DebugInfo::frames_at(uint64_t address) const {
-  Dwarf_Die unit;
-  if (!find_unit(dwarf_, ranges_, address, unit)) return {};
+std::optional<DebugInfo::Scopes> DebugInfo::scopes_at(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(ranges_, address, {}, &UnitRange::start);
+  Scopes scopes{};
+  if (after == ranges_.begin() || address >= after[-1].end ||
+      dwarf_offdie(dwarf_, after[-1].unit_offset, &scopes.unit) == nullptr) {
+    return std::nullopt;
+  }
+  find_functions(scopes.unit, address, 0, scopes.functions);
+  return scopes;
+}
 
-  std::vector<Dwarf_Die> functions;
-  find_functions(unit, address, 0, functions);
+std::vector<Frame> DebugInfo::frames_at(uint64_t address) const {
+  std::optional<Scopes> scopes = scopes_at(address);
+  if (!scopes) return {};
+  auto& [unit, functions] = *scopes;
   std::vector<Frame> frames{position_of_instruction(unit, address)};
   for (size_t level = functions.size(); level-- > 0;) {
     frames.back().function = text_or_empty(dwarf_diename(&functions[level]));
@@ -114,28 +97,19 @@ std::vector<Frame> DebugInfo::frames_at(uint64_t address) const {
   return frames;
 }
 
-Definitions::Definitions(const ElfFile& file)
-    : dwarf_(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr)) {
-  read_ranges(dwarf_, ranges_);
-}
-
-Definitions::~Definitions() {
-  dwarf_end(dwarf_);
-}
-
-std::vector<Frame> Definitions::at(uint64_t address) const {
-  Dwarf_Die unit;
-  if (!find_unit(dwarf_, ranges_, address, unit)) return {};
-  std::vector<Dwarf_Die> functions;
-  find_functions(unit, address, 0, functions);
-  std::vector<Frame> places;
-  for (size_t level = functions.size(); level-- > 0;) {
+std::vector<Frame> DebugInfo::definitions_at(uint64_t address) const {
+  std::optional<Scopes> scopes = scopes_at(address);
+  if (!scopes) return {};
+  std::vector<Frame> definitions;
+  for (size_t level = scopes->functions.size(); level-- > 0;) {
+    Dwarf_Die& function = scopes->functions[level];
     int line = 0;
-    dwarf_decl_line(&functions[level], &line);
-    places.push_back({.file = text_or_empty(dwarf_decl_file(&functions[level])),
-                      .line = static_cast<uint32_t>(line)});
+    dwarf_decl_line(&function, &line);
+    definitions.push_back({.function = text_or_empty(dwarf_diename(&function)),
+                           .file = text_or_empty(dwarf_decl_file(&function)),
+                           .line = static_cast<uint32_t>(line)});
   }
-  return places;
+  return definitions;
 }
 
 }  // namespace biopsy

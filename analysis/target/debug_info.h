@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/frame.h"
@@ -21,12 +22,18 @@ class DebugInfo {
   // function that holds them. Empty where DWARF does not cover the address.
   std::vector<Frame> frames_at(uint64_t address) const;
 
+  // Where each of those functions is defined, in the same order.
+  std::vector<Frame> definitions_at(uint64_t address) const;
+
  private:
   struct UnitRange {
     uint64_t start;
     uint64_t end;
     uint64_t unit_offset;
   };
+  struct Scopes;
+
+  std::optional<Scopes> scopes_at(uint64_t address) const;
 
   Dwarf* dwarf_;
   std::vector<UnitRange> ranges_;  // by start; our own, as LLVM writes no .debug_aranges

@@ -43,21 +43,23 @@ std::optional<Address> Module::find_symbol(std::string_view name) const {
   return Address(bias_ + symbol->address);
 }
 
+const DebugInfo& Module::debug_info() const {
+  if (!debug_info_) debug_info_ = std::make_unique<DebugInfo>(*file());
+  return *debug_info_;
+}
+
 std::vector<Frame> Module::frames_at(Address instruction) const {
   if (file() == nullptr) return {Frame()};
-  if (!debug_info_) debug_info_ = std::make_unique<DebugInfo>(*file());
   const uint64_t in_file = instruction.value() - bias_;
-  std::vector<Frame> frames = debug_info_->frames_at(in_file);
+  std::vector<Frame> frames = debug_info().frames_at(in_file);
   if (frames.empty()) frames.emplace_back();
   if (const auto* symbol = file()->function_at(in_file)) frames.back().function = symbol->name;
   return frames;
 }
 
-std::string Module::source_name_at(Address instruction) const {
+std::vector<Frame> Module::definitions_at(Address instruction) const {
   if (file() == nullptr) return {};
-  if (!debug_info_) debug_info_ = std::make_unique<DebugInfo>(*file());
-  const std::vector<Frame> frames = debug_info_->frames_at(instruction.value() - bias_);
-  return frames.empty() ? "" : frames.back().function;
+  return debug_info().definitions_at(instruction.value() - bias_);
 }
 
 const FrameIndex& Module::frame_index() const {

@@ -53,10 +53,14 @@ class Module {
   // itself, under its symbol as the linker spells it. Files are empty where DWARF has none.
   std::vector<Frame> frames_at(Address instruction) const;
 
-  // The name that DWARF gives the function around the instruction; empty if none.
-  std::string source_name_at(Address instruction) const;
+  // Where each of those functions is defined, under the name that DWARF gives it. Empty where DWARF
+  // has none.
+  std::vector<Frame> definitions_at(Address instruction) const;
 
  private:
+  // Needs the file.
+  const DebugInfo& debug_info() const;
+
   const Target& target_;
   Mapping first_;
   uint64_t bias_ = 0;  // what loading added to the file's addresses

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "support/environment.h"
 #include "support/process.h"
@@ -54,6 +56,28 @@ TEST_CASE("every byte of a function has the inlined frames that addr2line gives"
                                        line_of(source_path(kSource), "inner(doubled)")));
     CHECK(ours == theirs);
   }
+}
+
+TEST_CASE("each inlined function is defined at the line where the source has it") {
+  const Scratch scratch;
+  const auto file = open_elf(compile(scratch, "-g"));
+  const DebugInfo info(*file);
+  const ElfFile::Symbol* outer = file->symbol_named("outer");
+  REQUIRE(outer != nullptr);
+
+  size_t deepest = 0;
+  for (uint64_t address = outer->address; address < outer->address + outer->size; ++address) {
+    const std::vector<Frame> frames = info.frames_at(address);
+    const std::vector<Frame> definitions = info.definitions_at(address);
+    REQUIRE(definitions.size() == frames.size());
+    deepest = std::max(deepest, frames.size());
+    for (size_t level = 0; level < frames.size(); ++level) {
+      const std::string heading = " " + frames[level].function + "(int ";
+      CHECK(definitions[level].function == frames[level].function);
+      CHECK(definitions[level].line == line_of(source_path(kSource), heading));
+    }
+  }
+  CHECK(deepest == 3);
 }
 
 TEST_CASE("a file without DWARF, cut short or not ELF gives no frames") {

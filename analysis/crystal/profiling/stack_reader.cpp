@@ -6,7 +6,6 @@
 #include "crystal/context_switch.h"
 #include "crystal/object.h"
 #include "profile/recording.h"
-#include "target/image_headers.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -65,20 +64,17 @@ StackReader::StackReader(const Target& target, const std::string& symbols_file, 
       modules_(modules_of(target, symbols_file)),
       executable_(*modules_.executable()),
       symbolizer_(modules_, executable_),
-      bias_(read_image_headers(target, executable_.segments().front().start).bias),
       frames_(profile, symbolizer_, std::bind_front(&StackReader::keep_in_own_files, this)),
       collector_(target, modules_, symbolizer_),
       code_(target),
-      unwinder_(make_unwinder(target, modules_)) {
-  if (executable_.file() != nullptr) definitions_.emplace(*executable_.file());
-}
+      unwinder_(make_unwinder(target, modules_)) {}
 
 // The compiler puts a method that yields into its caller, and leaves only its file and line. A
 // profile tells functions apart by their files, so that would split the caller in two. Blocks
 // have no names, so their first lines tell them apart.
 void StackReader::keep_in_own_files(Address instruction, std::vector<Frame>& frames) const {
-  if (!definitions_ || executable_.segment_at(instruction) == nullptr) return;
-  const std::vector<Frame> homes = definitions_->at(instruction.value() - bias_);
+  if (executable_.segment_at(instruction) == nullptr) return;
+  const std::vector<Frame> homes = executable_.definitions_at(instruction);
   if (homes.size() != frames.size()) return;
   for (size_t level = 0; level < frames.size(); ++level) {
     const Frame& home = homes[level];

@@ -7,7 +7,6 @@
 #include "crystal/profile_frames.h"
 #include "crystal/profiling/collector_code.h"
 #include "crystal/stack_copy.h"
-#include "target/definitions.h"
 #include "target/stack_tap.h"
 #include "target/unwinder.h"
 
@@ -45,8 +44,6 @@ class StackReader {
   Modules modules_;
   const Module& executable_;
   Symbolizer symbolizer_;
-  std::optional<Definitions> definitions_;  // of the executable
-  uint64_t bias_;
   ProfileFrames frames_;
   CollectorCode collector_;
   CachedMemory code_;

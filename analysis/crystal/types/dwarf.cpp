@@ -1,12 +1,10 @@
 #include "crystal/types/dwarf.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-
 #include <algorithm>
 #include <memory>
 
 #include "base/text.h"
+#include "target/dwarf_walk.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -15,29 +13,10 @@ using Field = TypeFacts::Field;
 
 constexpr int kDeepest = 200;
 
-template <typename Visit>
-void for_each_unit(const ElfFile& file, Visit visit) {
+void for_each_unit_of(const ElfFile& file, const auto& visit) {
   const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(
       dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr), dwarf_end);
-  Dwarf_CU* unit = nullptr;
-  Dwarf_Die die;
-  while (dwarf && dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
-    if (die.addr != nullptr) visit(die);
-  }
-}
-
-template <typename Visit>
-void for_each_child(Dwarf_Die& parent, Visit visit) {
-  Dwarf_Die child;
-  for (int end = dwarf_child(&parent, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
-    visit(child);
-  }
-}
-
-uint32_t number(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word value = 0;
-  return dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) == 0 ? value : 0;
+  for_each_unit(dwarf.get(), visit);
 }
 
 std::string_view name_of(Dwarf_Die& die) {
@@ -75,24 +54,22 @@ class CallerSearch {
  private:
   static std::vector<uint64_t> calls_in(Dwarf_Die& scope, const std::vector<uint64_t>& calls) {
     std::vector<uint64_t> inside;
-    Dwarf_Addr base = 0;
-    Dwarf_Addr start = 0;
-    Dwarf_Addr end = 0;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(&scope, next, &base, &start, &end)) > 0;) {
-      if (start == 0 || start >= end || inside.size() >= calls.size()) continue;
+    for_each_range(scope, [&](uint64_t start, uint64_t end) {
+      if (inside.size() >= calls.size()) return;
       inside.insert(inside.end(), std::ranges::lower_bound(calls, start),
                     std::ranges::lower_bound(calls, end));
-    }
+    });
     std::ranges::sort(inside);
     return inside;
   }
 
   void note(Dwarf_Die& allocator, Dwarf_Die& function, const std::vector<uint64_t>& calls) {
     // Code that was merged from several places has line 0.
-    const uint32_t line = number(allocator, DW_AT_call_line);
+    const uint32_t line = number_or_zero(allocator, DW_AT_call_line);
     Dwarf_Files* files = nullptr;
     if (line == 0 || dwarf_getsrcfiles(&unit_, &files, nullptr) != 0) return;
-    const char* file = dwarf_filesrc(files, number(allocator, DW_AT_call_file), nullptr, nullptr);
+    const char* file =
+        dwarf_filesrc(files, number_or_zero(allocator, DW_AT_call_file), nullptr, nullptr);
     const char* core_file = dwarf_decl_file(&allocator);
     if (file == nullptr || core_file == nullptr) return;
     for (const uint64_t call : calls) {
@@ -140,7 +117,7 @@ void flatten(Dwarf_Die& record, const Field& outer, int depth, std::vector<Field
     Dwarf_Word bytes = sizeof(uint64_t);
     if (dwarf_tag(&type) != DW_TAG_pointer_type && dwarf_aggregate_size(&type, &bytes) != 0) return;
     const std::string step = name.starts_with('[') ? name : (depth > 0 ? ".@" : "@") + name;
-    Field field{outer.offset + number(member, DW_AT_data_member_location),
+    Field field{outer.offset + number_or_zero(member, DW_AT_data_member_location),
                 static_cast<uint32_t>(bytes), kind_of(type, bytes), outer.name + step};
     const size_t before = fields.size();
     const bool is_union = name_of(type).starts_with('(');
@@ -157,8 +134,8 @@ std::unordered_map<uint64_t, Caller> find_callers(const ElfFile& file,
                                                   const std::vector<uint64_t>& calls) {
   std::unordered_map<uint64_t, Caller> found;
   if (calls.empty()) return found;
-  for_each_unit(file,
-                [&](Dwarf_Die& unit) { CallerSearch(unit, found).search(unit, unit, calls, 0); });
+  for_each_unit_of(
+      file, [&](Dwarf_Die& unit) { CallerSearch(unit, found).search(unit, unit, calls, 0); });
   return found;
 }
 
@@ -168,13 +145,13 @@ void add_fields(const ElfFile& file, std::unordered_map<uint32_t, TypeFacts>& ty
   for (auto& [_, type] : types) {
     if (!type.name.empty() && !named.emplace(type.name, &type).second) named[type.name] = nullptr;
   }
-  for_each_unit(file, [&](Dwarf_Die& unit) {
+  for_each_unit_of(file, [&](Dwarf_Die& unit) {
     for_each_child(unit, [&](Dwarf_Die& record) {
       if (dwarf_tag(&record) != DW_TAG_structure_type) return;
       const auto found = named.find(name_of(record));
       TypeFacts* type = found != named.end() ? found->second : nullptr;
       if (type == nullptr || !type->fields.empty()) return;
-      if (type->instance_bytes != number(record, DW_AT_byte_size)) return;
+      if (type->instance_bytes != number_or_zero(record, DW_AT_byte_size)) return;
       flatten(record, {}, 0, type->fields);
       std::erase_if(type->fields, [&](const Field& field) {
         return uint64_t{field.offset} + field.bytes > type->instance_bytes;
