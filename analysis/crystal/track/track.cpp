@@ -3,42 +3,31 @@
 #include <fmt/core.h>
 
 #include "base/numbers.h"
-#include "base/worker.h"
 #include "crystal/gc/still_heap.h"
 #include "crystal/heap/identities.h"
 #include "crystal/heap/scan.h"
 #include "crystal/track/allocators.h"
 #include "crystal/track/ledger.h"
-#include "target/sampler.h"
+#include "target/ticker.h"
 
 namespace biopsy::crystal {
 namespace {
 
 constexpr Duration kDrainInterval = std::chrono::milliseconds(1);
 
+Sampler draining(AllocationHooks& hooks, Ledger& ledger) {
+  return {.interval = kDrainInterval, .tick = [&] {
+            hooks.drain(ledger);
+            return true;
+          }};
+}
+
 // Keeps the hooks' lease while `work` has this thread.
 void drain_during(AllocationHooks& hooks, Ledger& ledger, const std::function<void()>& work) {
-  std::exception_ptr failure;
-  {
-    std::stop_source finished;
-    const std::jthread worker = start_worker([&] {
-      try {
-        for (; !finished.stop_requested(); std::this_thread::sleep_for(kDrainInterval)) {
-          hooks.drain(ledger);
-        }
-      } catch (...) {
-        failure = std::current_exception();
-      }
-    });
-    try {
-      work();
-    } catch (...) {
-      finished.request_stop();
-      throw;
-    }
-    finished.request_stop();
-  }
-  if (failure) std::rethrow_exception(failure);
+  const Sampler sampler = draining(hooks, ledger);
+  Ticker ticker(sampler);
+  work();
+  if (const std::exception_ptr failure = ticker.finish()) std::rethrow_exception(failure);
   hooks.drain(ledger);
 }
 
@@ -79,12 +68,7 @@ Allocations track_allocations(Target& target, const TrackOptions& options,
   on_start();
 
   Ledger ledger;
-  const auto drain = [&] {
-    hooks->drain(ledger);
-    return true;
-  };
-  const SampledRun run =
-      target.run_with({.interval = kDrainInterval, .tick = drain}, options.duration, monitor);
+  const SampledRun run = target.run_with(draining(*hooks, ledger), options.duration, monitor);
 
   Allocations result{.source = target.name(),
                      .is_sampled = !options.every,
@@ -94,7 +78,7 @@ Allocations track_allocations(Target& target, const TrackOptions& options,
     find_survivors(target, *hooks, ledger, result, monitor);
   } catch (const Error& error) {
     monitor.check();  // --timeout ends the command, not just this step
-    drain();
+    hooks->drain(ledger);
     hooks->remove();
     result.liveness_left_out = run.end == SampledRun::End::kExited && !target.exit_status()
                                    ? "the process has exited."
