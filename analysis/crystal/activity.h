@@ -19,6 +19,9 @@ struct Activity {
 
 Activity activity_of(const std::vector<Frame>& frames);
 
+// The name of the thread that watches over execution contexts.
+inline constexpr std::string_view kMonitorThread = "SYSMON";
+
 // Whether some release gives this name to a fiber of its own.
 bool is_runtime_name(std::string_view name);
 

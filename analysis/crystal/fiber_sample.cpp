@@ -5,6 +5,7 @@
 
 #include "crystal/context_switch.h"
 #include "crystal/fiber_list.h"
+#include "crystal/prefault.h"
 #include "crystal/wait_search.h"
 
 namespace biopsy::crystal {
@@ -65,7 +66,7 @@ std::unique_ptr<std::byte[]> copy_stacks(const Memory& memory, const Fibers& fib
       piece = {fiber.thread->registers.stack_pointer(), {piece.into.data(), lengths[index]}};
       memory.read_pieces({&piece, 1});
     }
-    fiber.stack = StackCopy(piece.address, piece.into);
+    fiber.stack = MemoryView(piece.address, piece.into);
   }
   return block;
 }
@@ -79,7 +80,7 @@ size_t mark_moved(const Memory& memory, const Fibers& fibers) {
     pieces.clear();
     auto room = std::as_writable_bytes(std::span(now));
     for (size_t index = first; index < fibers.size(); ++index) {
-      const StackCopy& stack = fibers[index]->stack;
+      const MemoryView& stack = fibers[index]->stack;
       if (stack.bytes().size() > room.size()) break;
       pieces.push_back({stack.start(), room.first(stack.bytes().size())});
       room = room.subspan(stack.bytes().size());

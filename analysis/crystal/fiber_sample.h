@@ -8,7 +8,6 @@
 #include "crystal/evidence.h"
 #include "crystal/layout.h"
 #include "crystal/schedulers.h"
-#include "crystal/stack_copy.h"
 #include "target/sampled_memory.h"
 
 namespace biopsy::crystal {
@@ -23,7 +22,7 @@ struct SampledFiber {
   Address stack_bottom;
   bool resumable = false;
   const Thread* thread = nullptr;  // the one whose stack pointer is in this stack
-  StackCopy stack;
+  MemoryView stack;                // in one of the sample's blocks
   Evidence evidence;
 
   // Its stack was read outside the stop and has changed since, so it is certainly not stuck, and

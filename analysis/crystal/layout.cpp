@@ -127,7 +127,6 @@ void probe_contexts(const Memory& memory, const Object& main_fiber, Layout& layo
 // The objects that globals point at and that could be lists.
 std::vector<Address> find_lists(const Memory& memory, const Module& executable) {
   constexpr uint64_t kMostBytes = 64 << 20;
-  constexpr uint64_t kObjectAlignment = 16;
   const auto is_object = [&](Address address) {
     return address && address.value() % kObjectAlignment == 0 &&
            executable.segment_at(address) == nullptr;

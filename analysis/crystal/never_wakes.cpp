@@ -44,10 +44,9 @@ HeapGraph read_graph(const gc::StillHeap& heap, Monitor& monitor) {
   std::unordered_set<Address> listed;
   for (const SampledFiber& fiber : sample.fibers) listed.insert(fiber.address);
   std::vector<gc::Area> areas = heap.roots();
-  for (gc::Area& arena : gc::find_malloc_arenas(heap.memory(), heap.modules().mappings())) {
-    // A collector that was built to use sbrk shares "[heap]" with malloc.
-    if (!arena.extent.contains(blocks.tables().lowest_index)) areas.push_back(std::move(arena));
-  }
+  const std::vector<gc::Area> arenas =
+      gc::find_malloc_arenas(heap.memory(), heap.modules().mappings(), blocks.tables());
+  areas.insert(areas.end(), arenas.begin(), arenas.end());
 
   GraphBuilder builder({.labels = false});
   const TypeId data = builder.add_type("data");

@@ -9,6 +9,7 @@
 namespace biopsy::crystal {
 
 inline constexpr uint32_t kWord = 8;
+inline constexpr uint64_t kObjectAlignment = 16;
 
 // Whether a word could be the address of something, which spares reading at every small number.
 inline bool is_pointer(Address address) {

@@ -26,8 +26,7 @@ void add_notes(const FiberSample& sample, const Module& executable, FiberSnapsho
 }  // namespace
 
 FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor) {
-  Modules modules(target, target.recent_mappings());
-  if (!options.symbols_file.empty()) modules.use_symbols_file(options.symbols_file);
+  const Modules modules(target, target.recent_mappings(), options.symbols_file);
   const Layout layout = require_layout(target, modules);
   const FiberSample sample = sample_fibers(target, layout, monitor);
   FiberSnapshot snapshot = build_snapshot(target, modules, layout, sample, monitor);

@@ -6,6 +6,7 @@
 
 #include "crystal/activity.h"
 #include "crystal/context_switch.h"
+#include "crystal/prefault.h"
 #include "crystal/symbolizer.h"
 #include "crystal/waits.h"
 
@@ -30,7 +31,7 @@ class SnapshotBuilder {
       if (each.run_queue) queued_.insert(each.run_queue->begin(), each.run_queue->end());
       loop_fibers_.insert(each.loop_fiber);
       // Without lines, nothing but its work tells the runtime's thread from the program's.
-      if (!snapshot_.standard_library.empty() || each.run_queue || each.name == "SYSMON") {
+      if (!snapshot_.standard_library.empty() || each.run_queue || each.name == kMonitorThread) {
         thread_fibers_.insert(each.thread_fiber);
       }
     }

@@ -20,7 +20,6 @@ std::vector<Address> read_thread_values(const Memory& memory, Address hash, size
 }  // namespace
 
 void WaitObjects::examine(Address address) {
-  constexpr uint64_t kObjectAlignment = 16;
   if (!is_pointer(address) || address.value() % kObjectAlignment != 0) return;
   if (!examined_.insert(address).second) return;
   const Object object(memory_, address);

@@ -25,7 +25,7 @@ class HeapAndStacks : public Memory {
                      [](const auto& a, const auto& b) { return a.first > b.first; });
   }
 
-  const StackCopy* stack_at(Address address) const {
+  const MemoryView* stack_at(Address address) const {
     if (last_ != nullptr && address >= last_->start() && address < last_->end()) return last_;
     const auto after = std::partition_point(stacks_.begin(), stacks_.end(),
                                             [&](const auto& s) { return s.first <= address; });
@@ -34,14 +34,14 @@ class HeapAndStacks : public Memory {
   }
 
   size_t read_some(Address address, std::span<std::byte> into) const override {
-    const StackCopy* stack = stack_at(address);
+    const MemoryView* stack = stack_at(address);
     return stack != nullptr ? stack->read_some(address, into) : heap_.read_some(address, into);
   }
 
  private:
   const Memory& heap_;
-  std::vector<std::pair<Address, const StackCopy*>> stacks_;
-  mutable const StackCopy* last_ = nullptr;
+  std::vector<std::pair<Address, const MemoryView*>> stacks_;
+  mutable const MemoryView* last_ = nullptr;
 };
 
 // A Crystal::SpinLock was once an object, and is now a number in builds for several threads and

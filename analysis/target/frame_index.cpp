@@ -42,6 +42,12 @@ uint8_t address_encoding(const Dwarf_CIE& common) {
 
 }  // namespace
 
+bool UnwindIndex::is_searchable() const {
+  return version == 1 && frames_encoding == (DW_EH_PE_pcrel | DW_EH_PE_sdata4) &&
+         count_encoding == DW_EH_PE_udata4 &&
+         table_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4);
+}
+
 FrameIndex make_frame_index(const ElfFile& file) {
   const auto section = file.section_named(".eh_frame");
   const auto* identity = reinterpret_cast<unsigned char*>(elf_getident(file.handle(), nullptr));

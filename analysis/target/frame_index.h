@@ -7,6 +7,19 @@
 
 namespace biopsy {
 
+// The start of .eh_frame_hdr. Entries like a FrameIndex's follow, with offsets from this.
+struct UnwindIndex {
+  uint8_t version;
+  uint8_t frames_encoding;
+  uint8_t count_encoding;
+  uint8_t table_encoding;
+  int32_t frames;
+  uint32_t count;
+
+  // Whether it is in the one encoding that linkers write.
+  bool is_searchable() const;
+};
+
 // The table that .eh_frame_hdr would hold, which a static executable lacks.
 struct FrameIndex {
   // Both are offsets from the start of .eh_frame.

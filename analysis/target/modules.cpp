@@ -67,6 +67,25 @@ const FrameIndex& Module::frame_index() const {
   return *frame_index_;
 }
 
+std::vector<Address> Module::function_starts() const {
+  constexpr uint32_t kMostFunctions = 1 << 24;
+  std::vector<FrameIndex::Entry> listed;
+  if (unwind_index_) {
+    const auto index = target_.read<UnwindIndex>(unwind_index_);
+    if (!index.is_searchable() || index.count > kMostFunctions) return {};
+    listed.resize(index.count);
+    target_.read_exactly(unwind_index_ + sizeof index, std::as_writable_bytes(std::span(listed)));
+  }
+  const Address base = unwind_index_ ? unwind_index_ : unwind_frames();
+  const std::vector<FrameIndex::Entry>& entries = unwind_index_ ? listed : frame_index().entries;
+  std::vector<Address> starts;
+  starts.reserve(entries.size());
+  for (const FrameIndex::Entry& entry : entries) {
+    starts.push_back(base + static_cast<uint64_t>(entry.function));
+  }
+  return starts;
+}
+
 bool Module::is_twin(const ElfFile& other) const {
   for (const std::string_view name : {".note.gnu.build-id", ".text"}) {
     const auto theirs = other.section_named(name);

@@ -40,6 +40,9 @@ class Module {
   Address unwind_frames() const { return Address(bias_ + frame_index().frames); }
   const FrameIndex& frame_index() const;
 
+  // In order, from either table, so it needs no symbols.
+  std::vector<Address> function_starts() const;
+
   // Whether `other` holds the same code, going by its build id, or else by the code itself.
   bool is_twin(const ElfFile& other) const;
   void replace_file(std::unique_ptr<ElfFile> twin);
@@ -74,13 +77,16 @@ class Module {
 // The modules that a target had loaded when this was made, each read on first use.
 class Modules {
  public:
-  explicit Modules(const Target& target)
-      : Modules(target, std::make_shared<const std::vector<Mapping>>(target.mappings())) {}
-  Modules(const Target& target, std::shared_ptr<const std::vector<Mapping>> mappings)
-      : target_(target), mappings_(std::move(mappings)) {}
-
-  // Takes the executable's names and lines from an unstripped twin. Throws unless it is one.
-  void use_symbols_file(const std::string& path);
+  // `symbols_file`, unless empty, gives the executable's names and lines. Throws unless it is an
+  // unstripped twin.
+  explicit Modules(const Target& target, const std::string& symbols_file = {})
+      : Modules(target, std::make_shared<const std::vector<Mapping>>(target.mappings()),
+                symbols_file) {}
+  Modules(const Target& target, std::shared_ptr<const std::vector<Mapping>> mappings,
+          const std::string& symbols_file = {})
+      : target_(target), mappings_(std::move(mappings)) {
+    if (!symbols_file.empty()) use_symbols_file(symbols_file);
+  }
 
   // Null for an address in no module.
   const Module* at(Address address) const;
@@ -89,6 +95,8 @@ class Modules {
   const std::vector<Mapping>& mappings() const { return *mappings_; }
 
  private:
+  void use_symbols_file(const std::string& path);
+
   const Target& target_;
   std::shared_ptr<const std::vector<Mapping>> mappings_;
   mutable std::deque<Module> loaded_;

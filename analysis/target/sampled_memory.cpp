@@ -6,17 +6,21 @@
 
 namespace biopsy {
 
+size_t MemoryView::read_some(Address address, std::span<std::byte> into) const {
+  const uint64_t offset = address - start_;
+  if (offset >= bytes_.size() || into.empty()) return 0;
+  const size_t count = std::min<uint64_t>(into.size(), bytes_.size() - offset);
+  std::memcpy(into.data(), bytes_.data() + offset, count);
+  return count;
+}
+
 CopiedMemory::CopiedMemory(const Memory& source, Address start, size_t length)
     : start_(start), bytes_(length, '\0') {
   bytes_.resize(source.read_some(start, std::as_writable_bytes(std::span(bytes_))));
 }
 
 size_t CopiedMemory::read_some(Address address, std::span<std::byte> into) const {
-  const uint64_t offset = address - start_;
-  if (offset >= bytes_.size() || into.empty()) return 0;
-  const size_t count = std::min<uint64_t>(into.size(), bytes_.size() - offset);
-  std::memcpy(into.data(), bytes_.data() + offset, count);
-  return count;
+  return MemoryView(start_, std::as_bytes(std::span(bytes_))).read_some(address, into);
 }
 
 const CachedMemory::Page& CachedMemory::page_at(Address start) const {

@@ -2,13 +2,34 @@
 
 #include <array>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 
 #include "target/memory.h"
 
 namespace biopsy {
 
-// One stretch of a target's memory as it was when copied. Nothing else is readable through it.
+// One stretch of a target's memory as it was when copied, in bytes that must outlive this. Nothing
+// else is readable through it.
+class MemoryView : public Memory {
+ public:
+  MemoryView() = default;
+  MemoryView(Address start, std::span<const std::byte> bytes) : start_(start), bytes_(bytes) {}
+
+  size_t read_some(Address address, std::span<std::byte> into) const override;
+
+  Address start() const { return start_; }
+  Address end() const { return start_ + bytes_.size(); }
+  std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
+  }
+
+ private:
+  Address start_;
+  std::span<const std::byte> bytes_;
+};
+
+// The same, with bytes of its own.
 class CopiedMemory : public Memory {
  public:
   CopiedMemory() = default;

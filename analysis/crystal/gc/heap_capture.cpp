@@ -4,6 +4,7 @@
 
 #include "crystal/fiber_list.h"
 #include "crystal/gc/headers.h"
+#include "crystal/prefault.h"
 
 namespace biopsy::crystal::gc {
 namespace {
@@ -37,9 +38,7 @@ HeapCapture::HeapCapture(Target& target, const Modules& modules, const Layout& l
   const Capture rehearsal(target, {});
   const Stretches heap = blocks_in_use(rehearsal);
   bookkeeping_ = rehearsal.fetched();
-  for (const Area& arena : find_malloc_arenas(target, modules.mappings())) {
-    // A collector that was built to use sbrk shares "[heap]" with malloc.
-    if (arena.extent.contains(tables_.lowest_index)) continue;
+  for (const Area& arena : find_malloc_arenas(target, modules.mappings(), tables_)) {
     bookkeeping_.push_back({arena.extent.start, arena.extent.bytes()});
   }
   expected_bytes_ = total_of(heap) + total_of(bookkeeping_);

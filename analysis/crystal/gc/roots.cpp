@@ -99,7 +99,8 @@ std::vector<Area> find_roots(const Modules& modules, const Tables& tables,
   return areas;
 }
 
-std::vector<Area> find_malloc_arenas(const Memory& memory, const std::vector<Mapping>& mappings) {
+std::vector<Area> find_malloc_arenas(const Memory& memory, const std::vector<Mapping>& mappings,
+                                     const Tables& tables) {
   // A thread's arena is aligned to its greatest size, and opens with a pointer to just inside one.
   constexpr uint64_t kArenaBytes = 64 << 20;
   const auto is_threads_arena = [&](const Mapping& mapping) {
@@ -110,6 +111,8 @@ std::vector<Area> find_malloc_arenas(const Memory& memory, const std::vector<Map
   std::vector<Area> areas;
   for (const Mapping& mapping : mappings) {
     if (!mapping.writable || (mapping.path != "[heap]" && !is_threads_arena(mapping))) continue;
+    // A collector that was built to use sbrk shares "[heap]" with malloc.
+    if (mapping.contains(tables.lowest_index)) continue;
     areas.push_back({.kind = Area::Kind::kMalloc, .extent = {mapping.start, mapping.end}});
   }
   return areas;

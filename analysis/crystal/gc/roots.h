@@ -27,6 +27,7 @@ std::vector<Area> find_roots(const Modules& modules, const Tables& tables,
 
 // What glibc's malloc hands out. The collector ignores it, but C code may keep a pointer there to
 // an object that something else keeps alive.
-std::vector<Area> find_malloc_arenas(const Memory& memory, const std::vector<Mapping>& mappings);
+std::vector<Area> find_malloc_arenas(const Memory& memory, const std::vector<Mapping>& mappings,
+                                     const Tables& tables);
 
 }  // namespace biopsy::crystal::gc

@@ -25,14 +25,12 @@ StillHeap::StillHeap(Target& target, const std::string& symbols_file, Monitor& m
     try {
       const auto mappings =
           tries == 1 && !target.stands_still() ? target.recent_mappings() : list_mappings(target);
-      running_modules_.emplace(target, mappings);
       // So that a wrong file, or a program that cannot be read, costs the target no pause.
-      if (!symbols_file.empty()) running_modules_->use_symbols_file(symbols_file);
+      running_modules_.emplace(target, mappings, symbols_file);
       layout_ = require_layout(target, *running_modules_);
       if (!target.stands_still()) freeze(target, monitor);
       // A copy has whatever was mapped since that list was made.
-      modules_.emplace(*memory_, copy_ ? list_mappings(target) : mappings);
-      if (!symbols_file.empty()) modules_->use_symbols_file(symbols_file);
+      modules_.emplace(*memory_, copy_ ? list_mappings(target) : mappings, symbols_file);
       read(monitor);
       return;
     } catch (const Inconsistent&) {

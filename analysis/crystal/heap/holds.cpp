@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "base/text.h"
 #include "crystal/gc/walk.h"
 
 namespace biopsy::crystal {
@@ -16,7 +17,7 @@ class Finder {
 
   void add_globals(gc::Extent extent, const Module* module, const Catalog& catalog) {
     std::string others = "globals";
-    if (module != nullptr) others += " of " + module->path().substr(module->path().rfind('/') + 1);
+    if (module != nullptr) others += " of " + std::string(base_name(module->path()));
     for_each_link(extent, [&](Address at, Link link) {
       const std::string variable = catalog.global_at(at);
       Hold& hold = variable.empty() ? named(Hold::Kind::kGlobals, others)

@@ -1,7 +1,6 @@
 #include "crystal/profiling/collector_code.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 #include "crystal/profiling/machine.h"
@@ -40,35 +39,6 @@ std::vector<uint64_t> find_texts(const Image& image) {
   return starts;
 }
 
-// In order, from the unwind tables.
-std::vector<Address> function_starts(const Memory& memory, const Module& module) {
-  struct IndexHeader {
-    std::array<uint8_t, 4> encodings;
-    int32_t frames;
-    uint32_t count;
-  };
-  constexpr std::array<uint8_t, 4> kUsualEncodings{1, 0x1b, 0x03, 0x3b};
-  constexpr uint32_t kMostFunctions = 1 << 24;
-
-  Address base = module.unwind_index();
-  std::vector<FrameIndex::Entry> entries;
-  if (base) {
-    const auto header = memory.read<IndexHeader>(base);
-    if (header.encodings != kUsualEncodings || header.count > kMostFunctions) return {};
-    entries.resize(header.count);
-    memory.read_exactly(base + sizeof header, std::as_writable_bytes(std::span(entries)));
-  } else {
-    base = module.unwind_frames();
-    entries = module.frame_index().entries;
-  }
-  std::vector<Address> starts;
-  starts.reserve(entries.size());
-  for (const FrameIndex::Entry& entry : entries) {
-    starts.push_back(base + static_cast<uint64_t>(entry.function));
-  }
-  return starts;
-}
-
 }  // namespace
 
 CollectorCode::CollectorCode(const Memory& memory, const Modules& modules, Symbolizer& symbolizer)
@@ -76,7 +46,7 @@ CollectorCode::CollectorCode(const Memory& memory, const Modules& modules, Symbo
   const Module& module = library_ != nullptr ? *library_ : *modules.executable();
   const Image image(memory, module, module.file());
   const std::vector<uint64_t> texts = find_texts(image);
-  const std::vector<Address> starts = function_starts(memory, module);
+  const std::vector<Address> starts = module.function_starts();
   for (const Image::Segment& segment : image.segments()) {
     if (!segment.executable) continue;
     for (const size_t offset : find_loads(segment.bytes, segment.address, texts)) {

@@ -31,8 +31,7 @@ std::optional<FiberIdentity> FiberFinder::owner(Address candidate, Address stack
 std::optional<FiberIdentity> FiberFinder::find_on_stack(const StackTap::Sample& sample,
                                                         Address bottom) const {
   constexpr uint64_t kMostBytesOfFirstFrames = 512;
-  constexpr uint64_t kObjectAlignment = 16;
-  const StackCopy stack(sample.start, sample.bytes);
+  const MemoryView stack(sample.start, sample.bytes);
   const Address stack_pointer = sample.registers.stack_pointer();
   const auto try_word = [&](Address word) {
     const bool is_object = is_pointer(word) && word.value() % kObjectAlignment == 0 &&

@@ -6,10 +6,11 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "crystal/activity.h"
 #include "crystal/profiling/fiber_finder.h"
 #include "crystal/profiling/parked_stacks.h"
+#include "crystal/sampling/kernel.h"
 #include "profile/profiler.h"
-#include "target/kernel_threads.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -18,24 +19,13 @@ constexpr size_t kLongestName = 80;
 constexpr const char* kNoFiber = "(no fiber)";
 constexpr const char* kNoThread = "(parked)";
 
-// The runtime's monitor, which like the collector's helpers only sleeps between chores.
-constexpr std::string_view kMonitorThread = "SYSMON";
-
-std::unique_ptr<StackTap> tap_stacks(const Target& target, const ProfileOptions& options) {
-  const auto* kernel = dynamic_cast<const KernelThreads*>(&target);
-  if (kernel == nullptr || !target.is_live()) {
-    throw Error(target.name() + " does not run, so it cannot be sampled.",
-                "Name a process with -p PID.");
-  }
-  return kernel->tap_stacks({options.rate, options.mode == ProfileOptions::Mode::kWall});
-}
-
 class StackSampler : public Profiler {
  public:
   StackSampler(const Target& target, const ProfileOptions& options, Recording& recording)
       : target_(target), options_(options), recording_(recording), reader_(make_reader()) {
     find_fibers();
-    tap_ = tap_stacks(target, options);
+    const bool is_wall_time = options.mode == ProfileOptions::Mode::kWall;
+    tap_ = kernel_threads_of(target).tap_stacks({options.rate, is_wall_time});
   }
 
   bool tick() override {
@@ -103,6 +93,7 @@ class StackSampler : public Profiler {
 
   void add(const StackTap::Sample& sample) {
     const bool is_helper = is_marker_thread(sample.thread_name);
+    // These only sleep between chores.
     if (sample.is_blocked && (is_helper || sample.thread_name == kMonitorThread)) return;
     auto last = last_counted_.find(sample.thread);
     if (!sample.is_unmoved || last == last_counted_.end()) {

@@ -16,7 +16,7 @@ constexpr Address kNoEnd(~uint64_t{0});
 // Notes how far up an unwinder has read.
 class WatchedStack : public Memory {
  public:
-  explicit WatchedStack(const StackCopy& stack) : stack_(stack) {}
+  explicit WatchedStack(const MemoryView& stack) : stack_(stack) {}
 
   size_t read_some(Address address, std::span<std::byte> into) const override {
     reached_ = std::max(reached_, address + into.size());
@@ -31,17 +31,13 @@ class WatchedStack : public Memory {
   }
 
  private:
-  const StackCopy& stack_;
+  const MemoryView& stack_;
   mutable Address reached_;
 };
 
-Modules modules_of(const Target& target, const std::string& symbols_file) {
-  Modules modules(target);
-  if (!symbols_file.empty()) modules.use_symbols_file(symbols_file);
-  if (modules.executable() == nullptr) {
-    throw Error("the executable of " + target.name() + " cannot be found in its memory.");
-  }
-  return modules;
+const Module& executable_of(const Target& target, const Modules& modules) {
+  if (const Module* executable = modules.executable()) return *executable;
+  throw Error("the executable of " + target.name() + " cannot be found in its memory.");
 }
 
 std::vector<Address> starts_of_code(const std::vector<Mapping>& mappings) {
@@ -61,8 +57,8 @@ bool is_marker_thread(std::string_view name) {
 StackReader::StackReader(const Target& target, const std::string& symbols_file, Profile& profile)
     : target_(target),
       profile_(profile),
-      modules_(modules_of(target, symbols_file)),
-      executable_(*modules_.executable()),
+      modules_(target, symbols_file),
+      executable_(executable_of(target, modules_)),
       symbolizer_(modules_, executable_),
       frames_(profile, symbolizer_, std::bind_front(&StackReader::keep_in_own_files, this)),
       collector_(target, modules_, symbolizer_),
@@ -94,7 +90,7 @@ bool StackReader::is_outdated() const {
   return starts_of_code(target_.mappings()) != starts_of_code(modules_.mappings());
 }
 
-StackTop StackReader::top_of(const StackTap::Sample& sample, const StackCopy& stack) {
+StackTop StackReader::top_of(const StackTap::Sample& sample, const MemoryView& stack) {
   const StackTop plain{sample.registers};
   if (executable_.segment_at(sample.registers.program_counter()) == nullptr) return plain;
   return running_top(code_, stack, sample.registers).top.value_or(plain);
@@ -104,7 +100,7 @@ StackReader::Stack StackReader::read(const StackTap::Sample& sample) {
   if (is_marker_thread(sample.thread_name)) {
     return {profile_.extend(kEmptyStack, profile_.intern(kCollectorFrame)), true};
   }
-  const StackCopy stack(sample.start, sample.bytes);
+  const MemoryView stack(sample.start, sample.bytes);
   const WatchedStack watched(stack);
   const Backtrace trace = unwinder_->unwind(top_of(sample, stack), watched, kNoEnd);
   const Address bottom = trace.error.empty() ? Address() : watched.fiber_bottom();
@@ -117,7 +113,7 @@ StackReader::Stack StackReader::read(const StackTap::Sample& sample) {
   return {intern(trace.instructions, is_whole, depth), is_whole, bottom};
 }
 
-StackId StackReader::read_parked(const StackTop& top, const StackCopy& stack, Address bottom) {
+StackId StackReader::read_parked(const StackTop& top, const MemoryView& stack, Address bottom) {
   const Backtrace trace = unwinder_->unwind(top, stack, bottom);
   return intern(trace.instructions, trace.error.empty(), 0);
 }

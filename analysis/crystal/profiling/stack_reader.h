@@ -6,7 +6,6 @@
 
 #include "crystal/profile_frames.h"
 #include "crystal/profiling/collector_code.h"
-#include "crystal/stack_copy.h"
 #include "target/stack_tap.h"
 #include "target/unwinder.h"
 
@@ -25,7 +24,7 @@ class StackReader {
   StackReader(const Target& target, const std::string& symbols_file, Profile& profile);
 
   Stack read(const StackTap::Sample& sample);
-  StackId read_parked(const StackTop& top, const StackCopy& stack, Address bottom);
+  StackId read_parked(const StackTop& top, const MemoryView& stack, Address bottom);
 
   // Whether libraries have been loaded or unloaded since. It lists the mappings, which may be slow.
   bool is_outdated() const;
@@ -36,7 +35,7 @@ class StackReader {
 
  private:
   void keep_in_own_files(Address instruction, std::vector<Frame>& frames) const;
-  StackTop top_of(const StackTap::Sample& sample, const StackCopy& stack);
+  StackTop top_of(const StackTap::Sample& sample, const MemoryView& stack);
   StackId intern(std::span<const Address> instructions, bool is_whole, size_t collection_depth);
 
   const Target& target_;

@@ -23,18 +23,12 @@ using Index = UsageMeter::Index;
 // Run queues may be long, so reading them gets one part in so many of the time.
 constexpr int kQueueThrift = 50;
 
-Modules modules_of(const Target& target, const std::string& symbols_file) {
-  Modules modules(target, target.recent_mappings());
-  if (!symbols_file.empty()) modules.use_symbols_file(symbols_file);
-  return modules;
-}
-
 class SamplingProbe : public UsageProbe {
  public:
   // The executable is found and opened now, since the target may be gone by the end.
   SamplingProbe(const Target& target, const std::string& symbols_file)
       : target_(target),
-        modules_(modules_of(target, symbols_file)),
+        modules_(target, target.recent_mappings(), symbols_file),
         layout_(require_layout(target, modules_)),
         executable_(*modules_.executable()),
         watch_(target, modules_, layout_),

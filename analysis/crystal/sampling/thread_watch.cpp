@@ -4,7 +4,9 @@
 
 #include <utility>
 
+#include "crystal/activity.h"
 #include "crystal/context_switch.h"
+#include "crystal/sampling/kernel.h"
 #include "crystal/schedulers.h"
 #include "crystal/strings.h"
 #include "target/sampled_memory.h"
@@ -20,13 +22,6 @@ constexpr size_t kLongestName = 256;
 
 // No fiber can end, be collected and give its address to another in so short a time.
 constexpr Duration kInstant = std::chrono::microseconds(100);
-
-const KernelThreads& kernel_threads_of(const Target& target) {
-  const auto* kernel = dynamic_cast<const KernelThreads*>(&target);
-  if (kernel != nullptr && target.is_live()) return *kernel;
-  throw Error(target.name() + " does not run, so it cannot be sampled.",
-              "Name a process with -p PID.");
-}
 
 Error no_threads(const Target& target) {
   return Error(fmt::format("the threads of {} cannot be followed.", target.name()),
@@ -85,7 +80,7 @@ std::vector<ThreadSight> ThreadWatch::look() {
     Watched watched = std::move(watched_[id]);
     if (!watched.kernel && id > 0) watched.kernel = kernel_.watch_thread(id);
     if (!watched.kernel) continue;  // it is starting or ending
-    const auto is_monitor = [&] { return loop_proc_ && watched.last.name == "SYSMON"; };
+    const auto is_monitor = [&] { return loop_proc_ && watched.last.name == kMonitorThread; };
     if (!is_monitor()) update(watched, thread.address());
     if (!is_monitor()) sights.push_back(watched.last);
     still_there.emplace(id, std::move(watched));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "crystal/activity.h"
+
 namespace biopsy::crystal {
 namespace {
 
@@ -18,7 +20,7 @@ bool is_own_doing(Kind kind) {
 
 // The first fiber of these threads is the runtime's.
 bool is_runtime_thread(std::string_view name) {
-  return name == "SYSMON" || name.starts_with("CRYSTAL-MT-");
+  return name == kMonitorThread || name.starts_with("CRYSTAL-MT-");
 }
 
 Duration end_of(const TraceEvent& event) {

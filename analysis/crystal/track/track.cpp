@@ -58,8 +58,7 @@ void find_survivors(Target& target, AllocationHooks& hooks, Ledger& ledger, Allo
 
 Allocations track_allocations(Target& target, const TrackOptions& options,
                               const std::function<void()>& on_start, Monitor& monitor) {
-  Modules modules(target);
-  if (!options.symbols_file.empty()) modules.use_symbols_file(options.symbols_file);
+  const Modules modules(target, options.symbols_file);
   // Opens the files now, in case the target is gone by the end.
   Symbolizer symbolizer(modules, *modules.executable());
   const std::unique_ptr<Unwinder> unwinder = make_unwinder(target, modules);

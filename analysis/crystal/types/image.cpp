@@ -85,10 +85,7 @@ std::string_view Image::bytes_at(uint64_t address) const {
 
 std::optional<std::string_view> Image::literal_at(uint64_t address) const {
   const auto header = read<StringHeader>(address);
-  if (!header || header->type_id != StringHeader::kTypeId || header->characters < 0 ||
-      header->characters > header->bytes) {
-    return std::nullopt;
-  }
+  if (!header || !header->is_valid()) return std::nullopt;
   const std::string_view text = bytes_at(address).substr(sizeof(StringHeader));
   const auto length = static_cast<size_t>(header->bytes);
   if (length >= text.size() || text[length] != '\0') return std::nullopt;

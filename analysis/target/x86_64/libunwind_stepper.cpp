@@ -1,6 +1,5 @@
 #include "target/x86_64/libunwind_stepper.h"
 
-#include <dwarf.h>
 #include <libunwind.h>
 
 #include <cstring>
@@ -23,22 +22,6 @@ struct Step {
   const Memory& code;
   const Module& module;
   std::exception_ptr failure;  // carried round libunwind's C frames
-};
-
-// The start of .eh_frame_hdr, in the one encoding that linkers write.
-struct UnwindIndex {
-  uint8_t version;
-  uint8_t frames_encoding;
-  uint8_t count_encoding;
-  uint8_t table_encoding;
-  int32_t frames;
-  uint32_t count;
-
-  bool is_searchable() const {
-    return version == 1 && frames_encoding == (DW_EH_PE_pcrel | DW_EH_PE_sdata4) &&
-           count_encoding == DW_EH_PE_udata4 &&
-           table_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4);
-  }
 };
 
 template <typename T>
