@@ -71,4 +71,16 @@ Counters CounterPlaces::read(const Memory& memory) const {
   return counters;
 }
 
+// The search fails if the heap grows in the middle of it.
+std::optional<CounterPlaces> find_counters(const Memory& memory, const Modules& modules) {
+  constexpr int kTries = 8;
+  for (int tries = 0; tries < kTries; ++tries) {
+    const auto tables = find_tables(memory, modules);
+    if (!tables) continue;
+    const CounterPlaces places(memory, modules, *tables);
+    if (places.mark_state()) return places;
+  }
+  return std::nullopt;
+}
+
 }  // namespace biopsy::crystal::gc

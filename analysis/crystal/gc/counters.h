@@ -29,4 +29,7 @@ class CounterPlaces {
   Address mark_state_;
 };
 
+// Of a process that may be running. Nothing unless its collector shows when it marks.
+std::optional<CounterPlaces> find_counters(const Memory& memory, const Modules& modules);
+
 }  // namespace biopsy::crystal::gc

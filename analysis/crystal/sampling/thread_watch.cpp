@@ -29,18 +29,6 @@ Error no_threads(const Target& target) {
                "with -Dtracing.");
 }
 
-// The search fails if the heap grows in the middle of it.
-std::optional<gc::CounterPlaces> find_mark_state(const Target& target, const Modules& modules) {
-  constexpr int kTries = 8;
-  for (int tries = 0; tries < kTries; ++tries) {
-    const auto tables = gc::find_tables(target, modules);
-    if (!tables) continue;
-    const gc::CounterPlaces places(target, modules, *tables);
-    if (places.read(target).is_marking.has_value()) return places;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 ThreadWatch::ThreadWatch(const Target& target, const Modules& modules, const Layout& layout)
@@ -64,7 +52,7 @@ ThreadWatch::ThreadWatch(const Target& target, const Modules& modules, const Lay
   for (const SampledScheduler& each : sample_schedulers(heap, layout, {}).schedulers) {
     if (each.loop_fiber) loop_proc_ = word_at(heap, each.loop_fiber + layout.fiber.proc);
   }
-  collector_ = find_mark_state(target, modules);
+  collector_ = gc::find_counters(target, modules);
 }
 
 std::vector<ThreadSight> ThreadWatch::look() {

@@ -9,8 +9,8 @@
 namespace biopsy::crystal {
 
 Address find_mark_state(const Target& target, const Modules& modules) {
-  const auto tables = gc::find_tables(target, modules);
-  return tables ? gc::CounterPlaces(target, modules, *tables).mark_state() : Address();
+  const auto counters = gc::find_counters(target, modules);
+  return counters ? counters->mark_state() : Address();
 }
 
 TraceValve::LastLines spawn_site_lines(Target& target, Monitor& monitor) {
