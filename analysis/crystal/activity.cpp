@@ -11,6 +11,10 @@ bool is_own(const Frame& frame) {
   return frame.origin == Frame::Origin::kUser || frame.origin == Frame::Origin::kDependency;
 }
 
+std::string_view method_of(std::string_view function) {
+  return function.substr(function.find_last_of("#.:") + 1);
+}
+
 // An inlined frame has no type in its name, and a stripped one has no file.
 bool is_of_scheduler(const Frame& frame) {
   const std::string_view file = base_name(frame.file);
@@ -28,7 +32,7 @@ Activity activity_of(const std::vector<Frame>& frames) {
   for (const Frame& frame : frames) {
     if (is_own(frame)) break;
     const std::string_view function = frame.function;
-    const std::string_view method = function.substr(function.find_last_of("#.") + 1);
+    const std::string_view method = method_of(function);
     if (function == "event_base_loop") activity.in_scheduler = true;
     if (function == "sleep" && !base_name(frame.file).starts_with("libc")) activity.sleeps = true;
     if (method == "enter_thread_loop") activity.in_thread_pool = true;

@@ -92,21 +92,24 @@ bool is_cut(std::string_view symbol) {
   return starts_type(rest) && type_length(rest) == rest.size();
 }
 
-std::string mend(std::string_view symbol, std::string_view method) {
-  std::string whole(symbol);
-  if (method.empty()) return whole;
-  const bool of_type = method == "new" || symbol.ends_with(".class") || symbol.ends_with(":Module");
-  return whole.append(of_type ? "::" : "#").append(method);
+std::string demangle_cut(std::string_view symbol, std::string_view method) {
+  const std::string receiver(plain_type(without_file(symbol.substr(1))));
+  const std::string name(method_name(method));
+  // All that a stripped program keeps of an inherited or generic method.
+  if (name.empty()) return "a method of " + receiver;
+  if (name == "new" || symbol.ends_with(".class") || symbol.ends_with(":Module")) {
+    return receiver + '.' + name;
+  }
+  return receiver + (name == "initialize" ? '#' : ':') + name;
 }
 
 std::string demangle(std::string_view symbol) {
   if (symbol.starts_with("~proc")) return "->";
   if (!symbol.starts_with('*') || symbol.size() == 1) return std::string(symbol);
+  if (is_cut(symbol)) return demangle_cut(symbol, {});
   const Signature method = signature_of(symbol);
   if (method.receiver.empty()) return std::string(method.name);
   const std::string receiver(plain_type(without_file(method.receiver)));
-  // All that a stripped program keeps of an inherited or generic method.
-  if (is_cut(symbol)) return "a method of " + receiver;
   if (method.name.empty()) return std::string(symbol);
   return receiver + (method.of_instance ? '#' : '.') + std::string(method.name);
 }

@@ -24,7 +24,8 @@ Signature signature_of(std::string_view symbol);
 // Some linkers cut the symbol of an inherited or generic method after its receiver.
 bool is_cut(std::string_view symbol);
 
-// Such a symbol with the name of its method put back, if that is known.
-std::string mend(std::string_view symbol, std::string_view method);
+// The name of such a symbol, given the `method` that DWARF has. Neither says whether it is a class
+// method, so unless its name does, it gets a mark of its own: "Channel(Int32):receive".
+std::string demangle_cut(std::string_view symbol, std::string_view method);
 
 }  // namespace biopsy::crystal

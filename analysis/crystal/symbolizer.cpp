@@ -52,7 +52,7 @@ const std::vector<Frame>& Symbolizer::frames_at(Address instruction) {
   std::string& function = frames.back().function;
   const std::vector<Frame> defined =
       is_cut(function) ? module->definitions_at(instruction) : std::vector<Frame>();
-  function = demangle(defined.empty() ? function : mend(function, defined.back().function));
+  function = defined.empty() ? demangle(function) : demangle_cut(function, defined.back().function);
   for (Frame& frame : frames) {
     // The compiler's mark for code that it made up.
     if (base_name(frame.file) == "??") frame = {.function = frame.function};

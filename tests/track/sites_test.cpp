@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <set>
 
 #include "recording.h"
 #include "support/crystal_programs.h"
@@ -46,6 +47,30 @@ TEST_CASE("--every charges the strings to their line, and the array's growth to 
     check_logger(track_while(program, "log", {"--every"}), *build);
     program.send("log\n");
     CHECK(program.finish().out == "done\n");
+  }
+}
+
+TEST_CASE("a class method never has the mark of an instance's, even where its symbol is cut") {
+  for (const char* name : {"1.6-default", "1.21-default"}) {
+    CAPTURE(name);
+    const std::optional<CrystalBuild> build = allocator(name);
+    if (!build) continue;
+    const Json answer = Json::parse(biopsy({"heap", "track", "--every", "--json", "--depth", "100",
+                                            "--", build->program(), "log"})
+                                        .out);
+    std::set<std::string> functions;
+    for (const Json& site : answer["sites"].items()) {
+      for (const Json& frame : site["stack"].items()) {
+        if (!frame["function"].is_null()) functions.insert(frame["function"].text());
+      }
+    }
+    // pointer.cr has `def self.malloc`, and array.cr `def <<`. Whether symbols are cut is up to
+    // the linker.
+    const bool is_cut = !contains(run({"nm", build->program()}).out, "@Pointer(T)::malloc");
+    CHECK(functions.contains(is_cut ? "Pointer(String):malloc" : "Pointer(String).malloc"));
+    CHECK(functions.contains(is_cut ? "Array(String):<<" : "Array(String)#<<"));
+    CHECK(functions.contains("Array(String).new"));
+    CHECK(functions.contains("Logger.log"));
   }
 }
 
