@@ -18,7 +18,8 @@ std::string_view method_of(std::string_view function) {
 // An inlined frame has no type in its name, and a stripped one has no file.
 bool is_of_scheduler(const Frame& frame) {
   const std::string_view file = base_name(frame.file);
-  for (const std::string_view type : {"Crystal::Scheduler", "Fiber.", "Fiber::ExecutionContext"}) {
+  for (const std::string_view type :
+       {"Crystal::Scheduler", "Fiber.", "Fiber#resume", "Fiber::ExecutionContext"}) {
     if (frame.function.starts_with(type)) return true;
   }
   return file == "scheduler.cr" || file == "fiber.cr" || file == "execution_context.cr" ||
@@ -42,6 +43,15 @@ Activity activity_of(const std::vector<Frame>& frames) {
     activity.names_scheduler = true;
   }
   return activity;
+}
+
+bool only_switches(const Frame& frame) {
+  // A scheduler inherits its swapcontext, so a stripped program has no name for that.
+  if (frame.function.starts_with("a method of Fiber::ExecutionContext")) return true;
+  const std::string_view method = method_of(frame.function);
+  return !is_own(frame) && is_of_scheduler(frame) &&
+         (method == "swapcontext" || method == "resume" || method == "reschedule" ||
+          method == "suspend");
 }
 
 bool is_runtime_name(std::string_view name) {

@@ -19,6 +19,10 @@ struct Activity {
 
 Activity activity_of(const std::vector<Frame>& frames);
 
+// Whether the frame only hands the thread to another fiber, as the innermost of every parked one
+// do.
+bool only_switches(const Frame& frame);
+
 // The name of the thread that watches over execution contexts.
 inline constexpr std::string_view kMonitorThread = "SYSMON";
 

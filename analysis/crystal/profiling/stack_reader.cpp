@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "crystal/activity.h"
 #include "crystal/context_switch.h"
 #include "crystal/object.h"
 #include "profile/recording.h"
@@ -110,19 +111,20 @@ StackReader::Stack StackReader::read(const StackTap::Sample& sample) {
   if (depth == 0 && system_call_of(sample.registers) == SystemCall::kWaitForSignal) {
     depth = collector_.depth_of_suspension(trace.instructions);
   }
-  return {intern(trace.instructions, is_whole, depth), is_whole, bottom};
+  const StackId callers =
+      profile_.stack_of(frames_.of(std::span(trace.instructions).subspan(depth), is_whole));
+  const StackId id =
+      depth == 0 ? callers : profile_.extend(callers, profile_.intern(kCollectorFrame));
+  return {id, is_whole, bottom};
 }
 
 StackId StackReader::read_parked(const StackTop& top, const MemoryView& stack, Address bottom) {
   const Backtrace trace = unwinder_->unwind(top, stack, bottom);
-  return intern(trace.instructions, trace.error.empty(), 0);
-}
-
-StackId StackReader::intern(std::span<const Address> instructions, bool is_whole,
-                            size_t collection_depth) {
-  const StackId stack =
-      profile_.stack_of(frames_.of(instructions.subspan(collection_depth), is_whole));
-  return collection_depth == 0 ? stack : profile_.extend(stack, profile_.intern(kCollectorFrame));
+  const std::vector<FrameId> frames = frames_.of(trace.instructions, trace.error.empty());
+  // Without the switch, the innermost frame is what the fiber waits in.
+  std::span<const FrameId> kept = frames;
+  while (kept.size() > 1 && only_switches(profile_.frame(kept.front()))) kept = kept.subspan(1);
+  return profile_.stack_of(kept);
 }
 
 }  // namespace biopsy::crystal

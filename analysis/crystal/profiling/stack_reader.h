@@ -36,7 +36,6 @@ class StackReader {
  private:
   void keep_in_own_files(Address instruction, std::vector<Frame>& frames) const;
   StackTop top_of(const StackTap::Sample& sample, const MemoryView& stack);
-  StackId intern(std::span<const Address> instructions, bool is_whole, size_t collection_depth);
 
   const Target& target_;
   Profile& profile_;
