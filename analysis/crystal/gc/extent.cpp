@@ -23,6 +23,8 @@ std::vector<Extent> globals_of(const Module& module) {
 std::vector<const Module*> all_modules(const Modules& modules) {
   std::vector<const Module*> found;
   for (const Mapping& mapping : modules.mappings()) {
+    // No code is loaded into a shared mapping, and reading a device's can have effects.
+    if (mapping.shared) continue;
     if (mapping.file_offset != 0 || !mapping.readable || !mapping.path.starts_with('/')) continue;
     const Module* module = modules.at(mapping.start);
     if (module != nullptr && std::count(found.begin(), found.end(), module) == 0) {
