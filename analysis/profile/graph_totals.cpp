@@ -71,4 +71,15 @@ std::vector<uint32_t> derive_totals(CallGraph& graph) {
   return in_cycles;
 }
 
+void limit_totals(CallGraph& graph) {
+  const double whole = graph.total();
+  for (CallGraph::Function& function : graph.functions) {
+    function.total = std::max(function.self, std::min(function.total, whole));
+  }
+  for (CallGraph::Call& call : graph.calls) {
+    call.total = std::min(
+        {call.total, graph.functions[call.caller].total, graph.functions[call.callee].total});
+  }
+}
+
 }  // namespace biopsy

@@ -11,4 +11,9 @@ namespace biopsy {
 // upper bound. Returns those functions.
 std::vector<uint32_t> derive_totals(CallGraph& graph);
 
+// Some files count each level of a recursion, so that a part seems larger than its whole. This
+// keeps a function's total between its own amount and the whole, and a call's within those of its
+// ends.
+void limit_totals(CallGraph& graph);
+
 }  // namespace biopsy

@@ -51,7 +51,7 @@ void write_header(const Recording& recording, const CallGraph& graph, Sink& out)
 }  // namespace
 
 void write_callgrind(const Recording& recording, Sink& out) {
-  const CallGraph graph = recording.graph ? *recording.graph : call_graph_of(recording.profile);
+  const CallGraph graph = call_graph_of(recording);
   write_header(recording, graph, out);
   std::vector<std::vector<const CallGraph::Call*>> calls(graph.functions.size());
   for (const CallGraph::Call& call : graph.calls) calls[call.caller].push_back(&call);

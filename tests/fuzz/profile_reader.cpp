@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {
     Monitor monitor;
     const Recording recording = parse_profile({data, size}, "input", monitor);
-    const CallGraph graph = recording.graph ? *recording.graph : call_graph_of(recording.profile);
+    const CallGraph graph = call_graph_of(recording);
     for (const CallGraph::Function& function : graph.functions) {
       if (!std::isfinite(function.total) || !std::isfinite(function.self)) std::abort();
     }

@@ -23,10 +23,6 @@ StackId stack(Profile& profile, std::initializer_list<Frame> outermost_first) {
   return id;
 }
 
-CallGraph graph_of(const Recording& recording) {
-  return recording.graph ? *recording.graph : call_graph_of(recording.profile);
-}
-
 }  // namespace
 
 const std::string kShopFigures =
@@ -83,7 +79,7 @@ std::string refusal(const std::string& bytes) {
 
 std::string figures(const Recording& recording) {
   std::set<std::string> lines;
-  for (const auto& [frame, self, total, calls] : graph_of(recording).functions) {
+  for (const auto& [frame, self, total, calls] : call_graph_of(recording).functions) {
     lines.insert(fmt::format("{} {} {} {}{}\n", frame.function, frame.file, rounded(self),
                              rounded(total), calls ? fmt::format(" {}", rounded(*calls)) : ""));
   }
@@ -93,7 +89,7 @@ std::string figures(const Recording& recording) {
 }
 
 CallGraph::Function function_named(const Recording& recording, const std::string& name) {
-  for (const CallGraph::Function& function : graph_of(recording).functions) {
+  for (const CallGraph::Function& function : call_graph_of(recording).functions) {
     if (function.frame.function == name) return function;
   }
   throw std::runtime_error("no " + name + " in\n" + figures(recording));

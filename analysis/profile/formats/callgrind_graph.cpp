@@ -1,6 +1,5 @@
 #include "profile/formats/callgrind_graph.h"
 
-#include <algorithm>
 #include <tuple>
 #include <utility>
 
@@ -74,14 +73,7 @@ CostGraph::Result CostGraph::finish(bool levels_are_apart) && {
     CallGraph::Function& function = graph_.functions[merged[index]];
     std::tie(function.total, function.calls) = stated;
   }
-  for (CallGraph::Function& function : graph_.functions) {
-    function.total = std::max(function.total, function.self);
-  }
-  // The file counts a recursive call's cost once for each level.
-  for (CallGraph::Call& call : graph_.calls) {
-    call.total = std::min(
-        {call.total, graph_.functions[call.callee].total, graph_.functions[call.caller].total});
-  }
+  limit_totals(graph_);
   result.graph = std::move(graph_);
   return result;
 }

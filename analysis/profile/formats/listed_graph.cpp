@@ -6,24 +6,14 @@
 #include <map>
 #include <set>
 
+#include "profile/graph_totals.h"
+
 namespace biopsy {
 namespace {
 
 void add_amounts(auto& sum, const auto& more) {
   sum.total += more.total;
   if (more.calls) sum.calls = sum.calls.value_or(0) + *more.calls;
-}
-
-// Some tools count each level of a recursion, so that a part seems larger than the whole.
-void limit_totals(CallGraph& graph) {
-  const double whole = graph.total();
-  for (CallGraph::Function& function : graph.functions) {
-    function.total = std::max(function.self, std::min(function.total, whole));
-  }
-  for (CallGraph::Call& call : graph.calls) {
-    call.total = std::min(
-        {call.total, graph.functions[call.caller].total, graph.functions[call.callee].total});
-  }
 }
 
 }  // namespace

@@ -4,10 +4,24 @@
 
 #include <charconv>
 #include <cmath>
+#include <vector>
 
 #include "base/error.h"
 
 namespace biopsy {
+
+ValueTree::Id MarshalInput::outermost_value() {
+  const ValueTree::Id root = value(0);
+  if (place_ != bytes_.size()) refuse_at(place_, "the data", "follows the profile's end");
+  return root;
+}
+
+ValueTree::Id MarshalInput::container(size_t start, ValueTree::Kind kind, size_t size,
+                                      size_t depth) {
+  std::vector<ValueTree::Id> items;
+  while (items.size() < size) items.push_back(value(depth + 1));
+  return tree_.add_container(start, kind, items);
+}
 
 uint8_t MarshalInput::start_value(size_t depth) {
   if (depth > ValueTree::kMostDepth) refuse_at(place_, "the value", "is nested too deeply");
@@ -23,9 +37,9 @@ std::string_view MarshalInput::take(size_t size) {
 
 uint64_t MarshalInput::little_endian(size_t size) {
   const std::string_view bytes = take(size);
-  uint64_t value = 0;
-  while (size-- > 0) value = value << 8 | static_cast<uint8_t>(bytes[size]);
-  return value;
+  uint64_t number = 0;
+  while (size-- > 0) number = number << 8 | static_cast<uint8_t>(bytes[size]);
+  return number;
 }
 
 bool MarshalInput::skip_if(char expected) {
@@ -44,11 +58,11 @@ size_t MarshalInput::checked_length(int64_t length) const {
 }
 
 ValueTree::Id MarshalInput::real_from_text(size_t start, std::string_view text) {
-  double value = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) {
+  double number = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) {
     refuse_at(start, "the number", "is malformed");
   }
-  return tree_.add_real(start, value);
+  return tree_.add_real(start, number);
 }
 
 ValueTree::Id MarshalInput::long_integer(size_t start, bool negative, size_t digits,
@@ -76,10 +90,6 @@ void MarshalInput::refuse_code(size_t start, std::string_view what) {
 
 void MarshalInput::refuse_type(size_t start, uint8_t type) {
   refuse_at(start, "the value", fmt::format("has the unknown type {:#04x}", type));
-}
-
-void MarshalInput::expect_end() const {
-  if (place_ != bytes_.size()) refuse_at(place_, "the data", "follows the profile's end");
 }
 
 }  // namespace biopsy

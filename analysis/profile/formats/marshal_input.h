@@ -9,13 +9,22 @@
 namespace biopsy {
 
 // What the readers of Ruby's and Python's marshal formats share: a place in the bytes that never
-// passes their end, and the tree that they fill.
+// passes their end, the tree that they fill, and how values nest.
 class MarshalInput {
  public:
   MarshalInput(std::string_view bytes, ValueTree& tree, Monitor& monitor)
       : bytes_(bytes), tree_(tree), monitor_(monitor) {}
+  virtual ~MarshalInput() = default;
 
  protected:
+  virtual ValueTree::Id value(size_t depth) = 0;
+
+  // The value that takes all the rest of the bytes.
+  ValueTree::Id outermost_value();
+
+  // A list or a map of the next `size` values.
+  ValueTree::Id container(size_t start, ValueTree::Kind kind, size_t size, size_t depth);
+
   size_t place() const { return place_; }
   ValueTree& tree() { return tree_; }
 
@@ -36,7 +45,6 @@ class MarshalInput {
 
   [[noreturn]] static void refuse_code(size_t start, std::string_view what);
   [[noreturn]] static void refuse_type(size_t start, uint8_t type);
-  void expect_end() const;
 
  private:
   std::string_view bytes_;

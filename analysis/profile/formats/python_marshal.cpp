@@ -17,15 +17,10 @@ constexpr uint8_t kSharedFlag = 0x80;
 class PythonMarshal : MarshalInput {
  public:
   using MarshalInput::MarshalInput;
-
-  Id read() && {
-    const Id root = value(0);
-    expect_end();
-    return root;
-  }
+  using MarshalInput::outermost_value;
 
  private:
-  Id value(size_t depth) {
+  Id value(size_t depth) override {
     const size_t start = place();
     const uint8_t type = start_value(depth);
     if (type < kSharedFlag) return value_of_type(start, type, depth);
@@ -67,9 +62,9 @@ class PythonMarshal : MarshalInput {
         return interned_.find(integer(), start);
       case '(':
       case '[':
-        return list(start, length(), depth);
+        return container(start, Kind::kList, length(), depth);
       case ')':
-        return list(start, little_endian(1), depth);
+        return container(start, Kind::kList, little_endian(1), depth);
       case '{':
         return dictionary(start, depth);
       case 'c':
@@ -84,12 +79,6 @@ class PythonMarshal : MarshalInput {
   int64_t integer() { return static_cast<int32_t>(little_endian(4)); }
   size_t length() { return checked_length(integer()); }
 
-  Id list(size_t start, size_t size, size_t depth) {
-    std::vector<Id> items;
-    while (items.size() < size) items.push_back(value(depth + 1));
-    return tree().add_container(start, Kind::kList, items);
-  }
-
   Id dictionary(size_t start, size_t depth) {
     std::vector<Id> items;
     while (items.size() % 2 == 1 || !skip_if('0')) items.push_back(value(depth + 1));
@@ -103,7 +92,7 @@ class PythonMarshal : MarshalInput {
 }  // namespace
 
 Id read_python_marshal(std::string_view bytes, ValueTree& tree, Monitor& monitor) {
-  return PythonMarshal(bytes, tree, monitor).read();
+  return PythonMarshal(bytes, tree, monitor).outermost_value();
 }
 
 }  // namespace biopsy

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <vector>
-
 #include "base/text.h"
 #include "profile/formats/marshal_input.h"
 
@@ -18,13 +16,11 @@ class RubyMarshal : MarshalInput {
 
   Id read() && {
     if (take(2) != "\x04\x08") refuse_at(0, "the version", "is not Marshal's 4.8");
-    const Id root = value(0);
-    expect_end();
-    return root;
+    return outermost_value();
   }
 
  private:
-  Id value(size_t depth) {
+  Id value(size_t depth) override {
     const size_t start = place();
     switch (const uint8_t type = start_value(depth)) {
       case '0':
@@ -48,11 +44,11 @@ class RubyMarshal : MarshalInput {
       case '@':
         return objects_.find(packed_integer(), start);
       case '[':
-        return container(start, Kind::kList, depth);
+        return collection(start, Kind::kList, depth);
       case '{':
-        return container(start, Kind::kMap, depth);
+        return collection(start, Kind::kMap, depth);
       case '}':
-        return followed_by_default(container(start, Kind::kMap, depth), depth);
+        return followed_by_default(collection(start, Kind::kMap, depth), depth);
       case 'I':
         return followed_by_variables(value(depth + 1), depth);
       case 'o':
@@ -89,12 +85,10 @@ class RubyMarshal : MarshalInput {
 
   size_t length() { return checked_length(packed_integer()); }
 
-  Id container(size_t start, Kind kind, size_t depth) {
+  Id collection(size_t start, Kind kind, size_t depth) {
     const size_t number = objects_.reserve();
     const size_t size = length() * (kind == Kind::kMap ? 2 : 1);
-    std::vector<Id> items;
-    while (items.size() < size) items.push_back(value(depth + 1));
-    return objects_.fill(number, tree().add_container(start, kind, items));
+    return objects_.fill(number, container(start, kind, size, depth));
   }
 
   Id followed_by_default(Id hash, size_t depth) {
