@@ -66,6 +66,28 @@ TEST_CASE("a damaged file is refused with the place, and an unknown one with wha
   CHECK_CONTAINS(refusal(""), "it is empty");
 }
 
+TEST_CASE("our other files are refused as what they are") {
+  const std::string profile = fixture(Format::kFolded);
+  const std::string report = biopsy({"profile", "report", profile, "--json"}).out;
+  CHECK_CONTAINS(refusal(report), "it is a report from --json");
+  CHECK_CONTAINS(refusal(report), "-o FILE.pb.gz, .speedscope.json, .callgrind or .folded");
+  CHECK_CONTAINS(refusal(biopsy({"profile", "diff", profile, profile, "--json"}).out),
+                 "a report from `profile diff --json`");
+  for (const char* format : {"svg", "html"}) {
+    CHECK_CONTAINS(refusal(biopsy({"profile", "report", profile, "--format", format}).out),
+                   "it is a flame graph");
+  }
+  CHECK_CONTAINS(refusal(R"({"address":"0x10", "type":"OBJECT", "memsize":40})"), "heap summary");
+  CHECK_CONTAINS(refusal("\n```json\n{}\n"), "line 2 (\"```json\") starts none");
+}
+
+TEST_CASE("functions that are named like another format's keys do not mislead") {
+  const std::string dump = R"({"mode":"new","missed_samples" : 0,"raw":[2,1,2,5],
+      "frames":{"1":{"name":"shared"},"2":{"name":"profiles"}}})";
+  CHECK(figures(parsed(dump)) == "profiles  5 5\nshared  0 5\n");
+  CHECK_CONTAINS(parsed(dump).notes.at(0), "The mode \"new\" is unknown");
+}
+
 TEST_CASE("a mutated file is refused, or gives a profile that can be written and read again") {
   std::mt19937 random(8);
   Monitor monitor;

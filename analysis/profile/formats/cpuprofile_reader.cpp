@@ -221,8 +221,8 @@ class CpuProfile {
 }  // namespace
 
 bool is_cpuprofile(std::string_view bytes) {
-  return looks_like_json_with(bytes, "functionName") &&
-         (looks_like_json_with(bytes, "nodes") || looks_like_json_with(bytes, "head"));
+  return has_json_key(bytes, "functionName") &&
+         (has_json_key(bytes, "nodes") || has_json_key(bytes, "head"));
 }
 
 Recording read_cpuprofile(std::string_view bytes, Monitor& monitor) {

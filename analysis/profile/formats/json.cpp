@@ -220,9 +220,15 @@ void JsonValue::fail(std::string_view problem) const {
   throw Error(fmt::format("{} {}", place.empty() ? "its JSON" : place, problem));
 }
 
-bool looks_like_json_with(std::string_view bytes, std::string_view key) {
-  return trim(bytes).starts_with('{') &&
-         bytes.find(fmt::format("\"{}\"", key)) != std::string_view::npos;
+bool has_json_key(std::string_view bytes, std::string_view key) {
+  if (!trim(bytes).starts_with('{')) return false;
+  const std::string quoted = fmt::format("\"{}\"", key);
+  // Without the colon it may be a function's name.
+  for (size_t at = 0; (at = bytes.find(quoted, at)) != std::string_view::npos;) {
+    at = bytes.find_first_not_of(" \t\r\n", at + quoted.size());
+    if (at != std::string_view::npos && bytes[at] == ':') return true;
+  }
+  return false;
 }
 
 }  // namespace biopsy

@@ -62,6 +62,6 @@ class JsonDocument {
 
 // Whether `bytes` start as an object and have this key at any depth. It parses nothing, so it
 // tells the format of a damaged file too.
-bool looks_like_json_with(std::string_view bytes, std::string_view key);
+bool has_json_key(std::string_view bytes, std::string_view key);
 
 }  // namespace biopsy

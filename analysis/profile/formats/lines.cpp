@@ -22,10 +22,14 @@ std::optional<std::string_view> Lines::next() {
   return std::nullopt;
 }
 
-void Lines::fail(std::string_view problem) const {
+std::string Lines::quoted() const {
   constexpr size_t kShown = 40;
-  throw Error(fmt::format("line {} (\"{}\") {}", number_,
-                          shorten(printable(prefix_of(line_, kShown * 5)), kShown), problem));
+  return fmt::format("line {} (\"{}\")", number_,
+                     shorten(printable(prefix_of(line_, kShown * 5)), kShown));
+}
+
+void Lines::fail(std::string_view problem) const {
+  throw Error(fmt::format("{} {}", quoted(), problem));
 }
 
 }  // namespace biopsy

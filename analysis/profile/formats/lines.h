@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace biopsy {
@@ -12,7 +13,10 @@ class Lines {
 
   std::optional<std::string_view> next();
 
-  // Throws an Error that names and quotes the last line given, before `problem`: "has no count".
+  // The number and the start of the last line given: line 2 ("a;c").
+  std::string quoted() const;
+
+  // Throws an Error with that before `problem`: "has no count".
   [[noreturn]] void fail(std::string_view problem) const;
 
  private:

@@ -11,6 +11,7 @@
 #include "profile/formats/foreign_readers.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/reader.h"
+#include "profile/formats/refusal.h"
 #include "profile/formats/speedscope.h"
 
 namespace biopsy {
@@ -29,12 +30,11 @@ const std::vector<ProfileReader> kReaders{
     {"folded stacks", folded::recognizes, folded::read},
 };
 
-Error unknown_format(const std::string& name, std::string_view why) {
+std::string readable_formats() {
   std::vector<std::string> names;
   names.reserve(kReaders.size());
   for (const ProfileReader& reader : kReaders) names.emplace_back(reader.name);
-  return Error(fmt::format("cannot read {}: {}.", name, why),
-               fmt::format("These formats can be read: {}.", join(names, ", ")));
+  return join(names, ", ");
 }
 
 }  // namespace
@@ -42,7 +42,6 @@ Error unknown_format(const std::string& name, std::string_view why) {
 Recording parse_profile(std::string_view bytes, const std::string& name, Monitor& monitor) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
-  if (bytes.empty()) throw unknown_format(name, "it is empty");
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
     throw Error(fmt::format("cannot read {}: it is UTF-16 text.", name),
                 "Convert it with `iconv -f UTF-16 -t UTF-8`.");
@@ -61,7 +60,7 @@ Recording parse_profile(std::string_view bytes, const std::string& name, Monitor
                   reason.next_step().empty() ? "Copy or record it again." : reason.next_step());
     }
   }
-  throw unknown_format(name, "it is not a profile in a known format");
+  refuse_as_profile(bytes, name, readable_formats());
 }
 
 Recording read_profile(const std::string& path, Monitor& monitor) {

@@ -168,8 +168,9 @@ class Reader {
 }  // namespace
 
 bool recognizes(std::string_view bytes) {
-  return looks_like_json_with(bytes, "https://www.speedscope.app/file-format-schema.json") ||
-         (looks_like_json_with(bytes, "shared") && looks_like_json_with(bytes, "profiles"));
+  constexpr std::string_view kSchema = "https://www.speedscope.app/file-format-schema.json";
+  return (has_json_key(bytes, "$schema") && bytes.find(kSchema) != std::string_view::npos) ||
+         (has_json_key(bytes, "shared") && has_json_key(bytes, "profiles"));
 }
 
 Recording read(std::string_view bytes, Monitor& monitor) {

@@ -222,8 +222,11 @@ class Dump {
           interval > 1
               ? fmt::format("A sample stands for {} allocated objects, not time.", interval)
               : "A sample is an allocated object, not time.");
-    } else {
+    } else if (mode == "custom") {
       recording.notes.emplace_back("The program chose when to take samples, so they are not time.");
+    } else {
+      recording.notes.push_back(fmt::format(
+          "The mode \"{}\" is unknown, so samples may not be time.", prefix_of(mode, 40)));
     }
     // In object mode, those between two samples count as missed.
     if (const double missed = count_at("missed_samples"); missed > 0 && mode != "object") {
@@ -243,7 +246,7 @@ class Dump {
 }  // namespace
 
 bool is_stackprof(std::string_view bytes) {
-  return bytes.starts_with(kMarshalSignature) || looks_like_json_with(bytes, "missed_samples");
+  return bytes.starts_with(kMarshalSignature) || has_json_key(bytes, "missed_samples");
 }
 
 Recording read_stackprof(std::string_view bytes, Monitor& monitor) {

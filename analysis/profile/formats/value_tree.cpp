@@ -17,8 +17,7 @@ constexpr uint64_t kFreeGrowth = 1 << 20;
 
 void refuse_at(size_t place, std::string_view what, std::string_view problem) {
   const std::string where = place == ValueTree::kNowhere ? "" : fmt::format(" at byte {}", place);
-  throw Error(fmt::format("{}{} {}.", what, where, problem),
-              "Copy the file again, or have the profiler write a new one.");
+  throw Error(fmt::format("{}{} {}.", what, where, problem));
 }
 
 ValueTree::Id ValueTree::add(const Node& node) {
