@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "profile/formats/units.h"
+#include "profile/rewrite.h"
 
 namespace biopsy {
 namespace {
@@ -21,16 +23,43 @@ void add(Rows& rows, const std::string& key, const Frame& frame, Side side, doub
   (row.*side).total += total;
 }
 
+// Namesakes in two folders are one row. Where one calls the other, that time counts once.
+CallGraph graph_by_identity(const Recording& recording) {
+  if (recording.graph) return *recording.graph;
+  const Profile& profile = recording.profile;
+  std::map<std::string, FrameId> firsts;
+  std::vector<FrameId> first_like;
+  for (FrameId id = 0; id < profile.frame_count(); ++id) {
+    first_like.push_back(firsts.try_emplace(identity_of(profile.frame(id)), id).first->second);
+  }
+  return call_graph_of(rewrite(profile, [&](std::vector<FrameId>& frames) {
+    for (FrameId& frame : frames) frame = first_like[frame];
+    return true;
+  }));
+}
+
 // Gives the whole.
 double add_side(const Recording& recording, Side side, Rows& functions, Rows& packages) {
-  const CallGraph graph = call_graph_of(recording);
+  const CallGraph graph = graph_by_identity(recording);
+  const double whole = graph.total();
   for (const CallGraph::Function& each : graph.functions) {
     add(functions, identity_of(each.frame), each.frame, side, each.self, each.total);
   }
+  // A file without stacks does not say how much its namesakes overlap.
+  for (auto& [key, row] : functions) (row.*side).total = std::min((row.*side).total, whole);
   for (const PackageShare& each : Packages(recording.profile).shares()) {
     add(packages, each.package, {.function = each.package}, side, each.self, each.total);
   }
-  return graph.total();
+  return whole;
+}
+
+bool amounts_compare(const Recording& before, const Recording& after) {
+  const Measure& first = before.profile.measures()[0];
+  const Measure& second = after.profile.measures()[0];
+  if (first.unit != second.unit) return false;
+  if (first.unit != kSamples.unit) return true;  // times and bytes do not depend on a rate
+  if (first.name != second.name) return false;
+  return !counts_samples(first) || !before.period || !after.period || before.period == after.period;
 }
 
 std::vector<Row> ranked(const Rows& rows, const ProfileDiff& diff) {
@@ -57,8 +86,7 @@ ProfileDiff diff_profiles(const Recording& before, const Recording& after, Compa
   if (comparison == Comparison::kShares) {
     diff.scale_before = diff.before > 0 ? 100 / diff.before : 0;
     diff.scale_after = diff.after > 0 ? 100 / diff.after : 0;
-  } else if (before.profile.measures()[0].unit != after.profile.measures()[0].unit ||
-             (before.period && after.period && before.period != after.period)) {
+  } else if (!amounts_compare(before, after)) {
     throw Error("the two profiles have different units or rates, so their amounts do not compare.",
                 "Leave out --absolute, to compare their shares.");
   }

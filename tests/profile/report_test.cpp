@@ -104,6 +104,27 @@ TEST_CASE("the commands read, convert and compare files") {
   CHECK(biopsy({"profile", "report", after, "--by", "colour"}).exit_code == 2);
 }
 
+TEST_CASE("a diff counts once the time in namesakes that call each other") {
+  const Scratch scratch;
+  const std::string file =
+      scratch.write("a.folded", "load - /a/base.rb;load - /b/base.rb 10\nidle 30\n");
+  const Json functions = biopsy_json({"profile", "diff", file, file})["functions"];
+  CHECK(functions.where("function", "load")["after"]["total"].integer() == 10);
+}
+
+TEST_CASE("amounts compare if they are times at any rate, or counts of one thing at one rate") {
+  const auto compare = [](const Measure& first, const Measure& second, int64_t second_period) {
+    return diff_profiles({.profile = Profile({first}), .period = Duration(1000)},
+                         {.profile = Profile({second}), .period = Duration(second_period)},
+                         Comparison::kAmounts);
+  };
+  CHECK_NOTHROW(compare(kTime, kTime, 1001));
+  CHECK_NOTHROW(compare(kSamples, kSamples, 1000));
+  CHECK_THROWS(compare(kSamples, kSamples, 2000));
+  CHECK_THROWS(compare(kSamples, kTime, 1000));
+  CHECK_THROWS(compare(kSamples, {"instructions", "count"}, 1000));
+}
+
 TEST_CASE("in a browser, the inverted flame graph starts from where the time is spent") {
   const Scratch scratch;
   const ProfileReport report(shop(60), {.inverted = true});
