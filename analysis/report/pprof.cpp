@@ -25,7 +25,7 @@ class Encoder {
     const Measure time{mode.empty() ? kTime.name : mode, kTime.unit};
     add_type(Top::kPeriodType, time);
     top_.add_int64(Top::kPeriod, period.count());
-    if (!counts_samples(profile_.measures()[0])) return;
+    if (period == Duration() || !counts_samples(profile_.measures()[0])) return;
     time_ = time;
     period_ = period;
   }
@@ -144,7 +144,10 @@ void write_pprof(const Profile& profile, size_t main_measure, Sink& out) {
 
 void write_pprof(const Recording& recording, Sink& out) {
   Encoder encoder(recording.profile);
-  if (recording.period) encoder.set_period(*recording.period, recording.mode);
+  // The period's type carries the mode, which an exact profile has too.
+  if (recording.period || !recording.mode.empty()) {
+    encoder.set_period(recording.period.value_or(Duration()), recording.mode);
+  }
   encoder.write(0, out);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "profile/focus.h"
+#include "profile/formats/units.h"
 #include "profile/rewrite.h"
 #include "report/profile_exports.h"
 #include "report/time_flames.h"
@@ -29,6 +30,9 @@ ProfileReport::ProfileReport(Recording recording, View view)
   graph_ = call_graph_of(recording_);
   whole_ = graph_.total();
   packages_ = Packages(recording_.profile).shares();
+  if (recording_.graph && packages_.size() > 1) {
+    recording_.notes.emplace_back("The file has no stacks, so the packages' shares are estimates.");
+  }
   if (view_.filter.split != Split::kNone) split_into_groups();
 }
 
@@ -52,7 +56,7 @@ void ProfileReport::split_into_groups() {
 }
 
 std::optional<uint64_t> ProfileReport::samples() const {
-  return measure().name == kSamples.name ? biopsy::rounded(whole_) : recording_.samples;
+  return counts_samples(measure()) ? biopsy::rounded(whole_) : recording_.samples;
 }
 
 const Function* ProfileReport::chosen_function() const {

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "profile/formats/units.h"
 
 namespace biopsy {
 
@@ -13,7 +14,7 @@ std::string format_amount(double amount, const Measure& measure) {
 }
 
 std::string describe_amount(double amount, const Measure& measure) {
-  if (measure.name == kSamples.name) return format_count(rounded(amount), "sample");
+  if (counts_samples(measure)) return format_count(rounded(amount), "sample");
   const std::string text = format_amount(amount, measure);
   return measure.unit == kTime.unit ? text : text + " (" + measure.name + ")";
 }

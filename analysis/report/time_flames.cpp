@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "profile/filter.h"
+#include "profile/formats/units.h"
 #include "report/profile_flame.h"
 #include "report/profile_text.h"
 
@@ -15,17 +16,20 @@ namespace {
 std::string unit_of(const Measure& measure) {
   if (measure.unit == kTime.unit) return "nanosecond";
   if (measure.unit == "bytes") return "byte";
-  return measure.name == kSamples.name ? "sample" : "event";
+  return counts_samples(measure) ? "sample" : "event";
 }
 
 FlameGraph blank_graph(const Recording& recording, std::string title, bool inverted) {
+  const Measure& measure = recording.profile.measures()[0];
+  const bool is_time = measure.unit == kTime.unit || !recording.mode.empty();
   FlameGraph graph{
       .title = std::move(title),
-      .caption = {inverted ? "The second row is where the time is spent, and below each box are "
-                             "its callers. Width is time; the order means nothing."
-                           : "Below each box is what it calls. Width is time; the order means "
-                             "nothing."},
-      .unit = unit_of(recording.profile.measures()[0])};
+      .caption = {fmt::format("{} Width is {}; the order means nothing.",
+                              inverted ? "The second row is the innermost functions, and below "
+                                         "each box are its callers."
+                                       : "Below each box is what it calls.",
+                              is_time ? "time" : measure.name)},
+      .unit = unit_of(measure)};
   if (recording.graph) {
     graph.caption.emplace_back(
         "The file has callers but no stacks, so the split of a function that has several is a "

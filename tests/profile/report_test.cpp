@@ -125,6 +125,15 @@ TEST_CASE("amounts compare if they are times at any rate, or counts of one thing
   CHECK_THROWS(compare(kSamples, {"instructions", "count"}, 1000));
 }
 
+TEST_CASE("a report does not pass guesses or bytes off as measured time") {
+  const std::string calls = rendered(ProfileReport(shop(60), {}), Format::kCallgrind);
+  CHECK_CONTAINS(biopsy({"profile", "report", "-"}, calls).out, "packages' shares are estimates");
+  CHECK_CONTAINS(biopsy({"profile", "report", "-", "--format", "svg"},
+                        "(biopsy 1: space in bytes) 0\ngrow 64\n")
+                     .out,
+                 "Width is space;");
+}
+
 TEST_CASE("in a browser, the inverted flame graph starts from where the time is spent") {
   const Scratch scratch;
   const ProfileReport report(shop(60), {.inverted = true});

@@ -49,7 +49,8 @@ Recording shop() {
 
 Recording exact_shop() {
   Recording recording{.profile = Profile({kTime, {kCallsMeasure, "count"}}),
-                      .method = Recording::Method::kExact};
+                      .method = Recording::Method::kExact,
+                      .mode = "wall"};
   Profile& profile = recording.profile;
   profile.add(stack(profile, {kCreate}), std::array{1000.0, 2.0});
   profile.add(stack(profile, {kCreate, kSort}), std::array{7000.0, 12.0});

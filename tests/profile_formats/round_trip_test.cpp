@@ -42,6 +42,8 @@ TEST_CASE("an exact profile keeps its unit, and its calls where there is room") 
     CAPTURE(name_of(format));
     const Recording back = parsed(written(exact_shop(), format));
     CHECK(back.profile.measures()[0].unit == "nanoseconds");
+    CHECK(back.mode == (format == Format::kFolded ? "" : "wall"));
+    CHECK(!back.period);
     CHECK(figures(back) ==
           (format == Format::kFolded
                ? "Array#sort  7000 7000\nOrders#create /app/my orders.rb 1000 8000\n"
