@@ -11,20 +11,10 @@ namespace {
 using Look = Diagram::Look;
 using Stroke = Diagram::Stroke;
 
-// Mermaid reads HTML, Markdown, icons and formulas inside a label, so nearly all punctuation
-// becomes a character code.
-std::string mermaid_label(const std::vector<std::string>& lines) {
-  std::string label = "\"";
-  for (const std::string& line : lines) {
-    if (&line != lines.data()) label += "<br>";
-    for (const char c : printable(line)) {
-      const auto byte = static_cast<unsigned char>(c);
-      const bool is_safe = byte >= 0x80 || std::isalnum(byte) != 0 ||
-                           std::string_view(" ,./").find(c) != std::string_view::npos;
-      label += is_safe ? std::string(1, c) : fmt::format("#{};", static_cast<int>(byte));
-    }
-  }
-  return label + '"';
+std::string_view dot_attributes(Look look) {
+  constexpr std::string_view kByLook[] = {"", R"(, style=filled, fillcolor="#ffe08a")",
+                                          ", shape=ellipse", ", style=dashed"};
+  return kByLook[static_cast<size_t>(look)];
 }
 
 }  // namespace
@@ -32,12 +22,15 @@ std::string mermaid_label(const std::vector<std::string>& lines) {
 void write_dot(const Diagram& diagram, Sink& out) {
   out.write("digraph heap {\n  node [shape=box, fontname=\"sans-serif\", fontsize=10];\n");
   out.write("  edge [fontname=\"sans-serif\", fontsize=9];\n");
+  if (diagram.runs_across) out.write("  graph [rankdir=LR];\n");
+  if (!diagram.title.empty()) {
+    out.write(fmt::format("  graph [labelloc=t, fontname=\"sans-serif\", label={}];\n",
+                          dot_label(diagram.title)));
+  }
   for (size_t i = 0; i < diagram.boxes.size(); ++i) {
     const Diagram::Box& box = diagram.boxes[i];
-    const char* look = box.look == Look::kFocus  ? ", style=filled, fillcolor=\"#ffe08a\""
-                       : box.look == Look::kRoot ? ", shape=ellipse"
-                                                 : "";
-    out.write(fmt::format("  n{} [label={}{}];\n", i, dot_label(box.lines), look));
+    out.write(
+        fmt::format("  n{} [label={}{}];\n", i, dot_label(box.lines), dot_attributes(box.look)));
   }
   for (const Diagram::Arrow& arrow : diagram.arrows) {
     std::vector<std::string> attributes;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,7 @@ namespace biopsy {
 
 // Boxes and arrows, before they are DOT or Mermaid. Strings go in raw.
 struct Diagram {
-  enum class Look : uint8_t { kPlain, kFocus, kRoot };
+  enum class Look : uint8_t { kPlain, kFocus, kRoot, kMerged };
   enum class Stroke : uint8_t { kPlain, kThick, kDashed };
 
   struct Box {
@@ -26,6 +27,10 @@ struct Diagram {
 
   std::vector<Box> boxes;
   std::vector<Arrow> arrows;
+
+  // For DOT alone.
+  std::vector<std::string> title;
+  bool runs_across = false;
 };
 
 void write_dot(const Diagram& diagram, Sink& out);

@@ -6,7 +6,8 @@
 
 namespace biopsy {
 
-// Each of these takes raw bytes and applies printable() first.
+// One function for each format; JSON's is json_quoted(), and plain text's is printable(). Each of
+// these takes raw bytes and applies printable() first.
 
 // For the text of an XML or HTML element, or a quoted attribute.
 std::string xml_escaped(std::string_view untrusted);
@@ -15,7 +16,14 @@ std::string xml_escaped(std::string_view untrusted);
 // "record" shapes, which give more characters a meaning.
 std::string dot_label(const std::vector<std::string>& untrusted_lines);
 
-// One frame of a folded stack. The format has no escapes, so a semicolon is spelled \x3b.
+// The same for Mermaid.
+std::string mermaid_label(const std::vector<std::string>& untrusted_lines);
+
+// One line of GitHub's Markdown, for a heading, a paragraph or a cell. Outer blanks are dropped.
+std::string markdown_escaped(std::string_view untrusted);
+
+// A name or a place in a folded stack. The format has no escapes, so what would end a frame, start
+// its place or start a comment is spelled as \x3b, \x2d or \x23.
 std::string folded_frame(std::string_view untrusted);
 
 }  // namespace biopsy

@@ -9,17 +9,11 @@
 namespace biopsy {
 namespace {
 
-std::string escaped(std::string_view untrusted) {
-  return folded::replace_all(folded_frame(untrusted), folded::kSeparator,
-                             folded::kEscapedSeparator);
-}
-
 // Without its line, or a viewer would split a function into a box for each.
 std::string text_of(const Frame& frame) {
-  std::string text = escaped(name_of(frame));
-  if (text.starts_with("# ")) text.replace(0, 1, "\\x23");  // not a comment
+  std::string text = folded_frame(name_of(frame));
   if (frame.file.empty()) return text;
-  return fmt::format("{}{}{}{}", text, folded::kSeparator, escaped(frame.file),
+  return fmt::format("{}{}{}{}", text, folded::kSeparator, folded_frame(frame.file),
                      folded::looks_like_path(frame.file) ? "" : ":0");
 }
 

@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "heap/retained_outline.h"
-#include "report/escape.h"
+#include "report/diagram.h"
 #include "report/flame_graph.h"
 #include "report/heap_exports.h"
 
@@ -64,12 +64,11 @@ FlameGraph flames_of(const RetainedHeap& heap, const std::vector<OutlineEntry>& 
   return flames;
 }
 
-void write_dot(const RetainedHeap& heap, const std::vector<OutlineEntry>& outline, bool types_only,
-               Sink& out) {
-  out.write(fmt::format(
-      "digraph dominators {{\n  graph [rankdir=LR, labelloc=t, fontname=Helvetica, label={}];\n"
-      "  node [shape=box, fontname=Helvetica];\n",
-      dot_label({title_of(heap), "An arrow leads from an object to what it alone keeps alive."})));
+Diagram diagram_of(const RetainedHeap& heap, const std::vector<OutlineEntry>& outline,
+                   bool types_only) {
+  Diagram diagram{
+      .title = {title_of(heap), "An arrow leads from an object to what it alone keeps alive."},
+      .runs_across = true};
   std::vector<size_t> ancestors;
   for (size_t i = 0; i < outline.size(); ++i) {
     const FlameGraph::Box box = box_of(heap.graph, outline[i], types_only);
@@ -77,13 +76,13 @@ void write_dot(const RetainedHeap& heap, const std::vector<OutlineEntry>& outlin
     if (!box.detail.empty()) lines.push_back(shorten(box.detail, kDotLineCharacters));
     if (!box.id.empty()) lines.push_back(box.id);
     lines.push_back(format_bytes(box.weight) + " retained");
-    out.write(fmt::format("  n{} [label={}{}];\n", i, dot_label(lines),
-                          box.group.empty() ? ", style=dashed" : ""));
+    diagram.boxes.push_back(
+        {std::move(lines), box.group.empty() ? Diagram::Look::kMerged : Diagram::Look::kPlain});
     ancestors.resize(box.depth);
-    if (box.depth > 0) out.write(fmt::format("  n{} -> n{};\n", ancestors.back(), i));
+    if (box.depth > 0) diagram.arrows.push_back({ancestors.back(), i});
     ancestors.push_back(i);
   }
-  out.write("}\n");
+  return diagram;
 }
 
 }  // namespace
@@ -95,7 +94,7 @@ FlameGraph retained_flames(const RetainedHeap& heap, const DrawingOptions& optio
 void write_retained_tree(const RetainedHeap& heap, const DrawingOptions& options, Format format,
                          Sink& out) {
   if (format != Format::kDot) return write_flame(retained_flames(heap, options), format, out);
-  write_dot(heap, outline_of(heap, options, kLeastShareInDot), options.types_only, out);
+  write_dot(diagram_of(heap, outline_of(heap, options, kLeastShareInDot), options.types_only), out);
 }
 
 }  // namespace biopsy

@@ -59,7 +59,7 @@ TEST_CASE("a profile without samples can be read back") {
 
 TEST_CASE("names that look like a format's syntax stay names") {
   for (const Format format : kProfileFormats) {
-    for (const std::string name : {"a;b", "a - b.c", "(3) x", "# x", "say \"é\" 12", "fn=x"}) {
+    for (const std::string name : {"a;b", "a - b.c", "(3) x", "# x", "#", "say \"é\" 12", "fn=x"}) {
       CAPTURE(name_of(format));
       Recording recording;
       Profile& profile = recording.profile;

@@ -30,10 +30,9 @@ std::optional<Entry> parse_entry(std::string_view line) {
   return entry;
 }
 
-// A Ruby frame may start with "#<Class:".
 std::optional<std::string_view> next_stack_line(Lines& lines) {
   std::optional<std::string_view> line = lines.next();
-  while (line && (line == "#" || line->starts_with("# "))) line = lines.next();
+  while (line && is_comment(*line)) line = lines.next();
   return line;
 }
 
@@ -154,6 +153,10 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
     result.append(text, start, at - start).append(to);
   }
   return result.append(text, start);
+}
+
+bool is_comment(std::string_view line) {
+  return line == "#" || line.starts_with("# ");
 }
 
 bool looks_like_path(std::string_view text) {

@@ -15,6 +15,9 @@ inline constexpr std::string_view kUnitLineStart = "(biopsy ";
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 
+// A Ruby frame may start with "#<Class:", so not every "#" starts one.
+bool is_comment(std::string_view line);
+
 // Whether a file's name without a line is taken for one.
 bool looks_like_path(std::string_view text);
 
