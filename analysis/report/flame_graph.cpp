@@ -39,36 +39,6 @@ uint64_t weight_to_exceed(const std::vector<Box>& boxes) {
   return weights[kMostBoxes];
 }
 
-std::vector<Box> merge_small(const std::vector<Box>& boxes) {
-  struct Merged {
-    uint64_t boxes = 0;
-    uint64_t weight = 0;
-  };
-  std::vector<Box> kept;
-  std::vector<Merged> open;  // what was merged under each kept ancestor
-  const auto close_down_to = [&](size_t depth) {
-    for (; open.size() > depth; open.pop_back()) {
-      if (open.back().weight == 0) continue;
-      kept.push_back({static_cast<uint32_t>(open.size()), open.back().weight,
-                      fmt::format("({} more)", format_count(open.back().boxes))});
-    }
-  };
-  const uint64_t too_small = weight_to_exceed(boxes);
-  for (const Box& box : boxes) {
-    if (box.depth > open.size()) continue;  // below a merged box
-    close_down_to(box.depth);
-    if (box.depth == 0 || (box.weight > too_small && box.depth < kMostDepth)) {
-      kept.push_back(box);
-      open.emplace_back();
-    } else {
-      ++open.back().boxes;
-      open.back().weight += box.weight;
-    }
-  }
-  close_down_to(0);
-  return kept;
-}
-
 std::string colour_of(const std::string& group) {
   if (group.empty()) return "#d5d7db";
   const uint64_t hash = hash_bytes(group);
@@ -114,8 +84,38 @@ void write_boxes(const std::vector<Box>& boxes, const std::string& unit, Sink& o
 
 }  // namespace
 
+std::vector<Box> bounded_boxes(const FlameGraph& graph) {
+  struct Merged {
+    uint64_t boxes = 0;
+    uint64_t weight = 0;
+  };
+  std::vector<Box> kept;
+  std::vector<Merged> open;  // what was merged under each kept ancestor
+  const auto close_down_to = [&](size_t depth) {
+    for (; open.size() > depth; open.pop_back()) {
+      if (open.back().weight == 0) continue;
+      kept.push_back({static_cast<uint32_t>(open.size()), open.back().weight,
+                      fmt::format("({} more)", format_count(open.back().boxes))});
+    }
+  };
+  const uint64_t too_small = weight_to_exceed(graph.boxes);
+  for (const Box& box : graph.boxes) {
+    if (box.depth > open.size()) continue;  // below a merged box
+    close_down_to(box.depth);
+    if (box.depth == 0 || (box.weight > too_small && box.depth < kMostDepth)) {
+      kept.push_back(box);
+      open.emplace_back();
+    } else {
+      ++open.back().boxes;
+      open.back().weight += box.weight;
+    }
+  }
+  close_down_to(0);
+  return kept;
+}
+
 void write_flame_picture(const FlameGraph& graph, Sink& out) {
-  const std::vector<Box> boxes = merge_small(graph.boxes);
+  const std::vector<Box> boxes = bounded_boxes(graph);
   uint32_t deepest = 0;
   for (const Box& box : boxes) deepest = std::max(deepest, box.depth);
   const size_t controls_top = 40 + graph.caption.size() * kLineHeight;
@@ -144,10 +144,6 @@ void write_flame_picture(const FlameGraph& graph, Sink& out) {
       controls_top, boxes_top));
   write_boxes(boxes, graph.unit, out);
   out.write(fmt::format("</svg>\n<script><![CDATA[\n{}]]></script>\n</svg>\n", kScript));
-}
-
-std::vector<Box> bounded_boxes(const FlameGraph& graph) {
-  return merge_small(graph.boxes);
 }
 
 void write_flame_svg(const FlameGraph& graph, Sink& out) {

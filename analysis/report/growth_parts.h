@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,8 +9,9 @@
 #include "heap/source_lines.h"
 #include "report/document.h"
 #include "report/json_writer.h"
+#include "report/rows.h"
 
-// What the reports of generations and of diffs have in common.
+// What the reports on a heap's tallies and their growth have in common.
 namespace biopsy::growth {
 
 inline constexpr size_t kDefaultRows = 50;
@@ -19,10 +19,7 @@ inline constexpr size_t kDefaultRows = 50;
 inline constexpr const char* kHowToTrace =
     "To trace, run `biopsy tracing on alloc -p PID`, and look again later.";
 
-template <typename Row>
-std::span<const Row> first(const std::vector<Row>& rows, size_t count) {
-  return std::span(rows).first(std::min(count, rows.size()));
-}
+using biopsy::first;
 
 inline std::string describe(const Tally& tally) {
   return format_bytes(tally.bytes) + " in " + format_count(tally.objects, "object");
@@ -53,7 +50,7 @@ Table tally_table(const std::vector<Row>& rows, size_t count, const std::vector<
   table.rows.push_back(
       {{format_bytes(rest.bytes), Style::kFaint}, {format_count(rest.objects), Style::kFaint}});
   table.rows.back().resize(table.columns.size(), "");
-  table.rows.back().back() = {"… " + format_count(rows.size() - count) + " more", Style::kFaint};
+  table.rows.back().back() = more_cell(rows.size() - count);
   return table;
 }
 

@@ -131,7 +131,7 @@ void HeapDiffReport::write_json(JsonWriter& json) const {
   });
   write_tallies(diff_.total, diff_.unreachable);
   json.field("skipped_lines", context_.skipped_lines);
-  const auto groups = growth::first(diff_.groups, context_.rows.value_or(SIZE_MAX));
+  const auto groups = first(diff_.groups, context_.rows.value_or(SIZE_MAX));
   json.objects("groups", groups, [&](const DiffGroup& group) {
     growth::write(json.field("type", group.type), group.site);
     json.field_or_null("holder", group.holder).field("net", group.is_net);

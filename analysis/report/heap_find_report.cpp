@@ -7,6 +7,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "report/rows.h"
 
 namespace biopsy {
 namespace {
@@ -37,13 +38,6 @@ bool has_class_named(const HeapGraph& graph, std::string_view name) {
 }
 
 }  // namespace
-
-std::vector<NodeId> HeapFindReport::largest(size_t count) const {
-  std::vector<NodeId> objects = matches_.objects;
-  put_largest_first(objects, count, heap_.graph(), heap_.tree());
-  objects.resize(std::min(count, objects.size()));
-  return objects;
-}
 
 uint64_t HeapFindReport::total_bytes() const {
   uint64_t bytes = 0;
@@ -81,13 +75,10 @@ Document HeapFindReport::document() const {
       Paragraph{{count == 0 ? "No object matches."
                             : fmt::format("{}, {} in all", format_count(count, "object"),
                                           format_bytes(total_bytes()))}}};
-  const std::vector<NodeId> shown = largest(rows_.value_or(kDefaultRows));
+  const std::vector<NodeId> shown = heap_.largest(matches_.objects, rows_.value_or(kDefaultRows));
   if (!shown.empty()) {
     Table table = heap_.table(shown);
-    if (count > shown.size()) {
-      table.rows.emplace_back(table.columns.size())[0] = {
-          fmt::format("… {} more", format_count(count - shown.size())), Style::kFaint};
-    }
+    if (count > shown.size()) table.rows.push_back(more_row(table, 0, count - shown.size()));
     document.emplace_back(std::move(table));
   }
   if (Paragraph text = caveats(); !text.lines.empty()) document.emplace_back(std::move(text));
@@ -103,7 +94,7 @@ void HeapFindReport::write_json(JsonWriter& json) const {
     json.field("untraced_objects", matches_.untraced_objects);
   });
   json.field("skipped_lines", heap_.skipped_lines());
-  json.objects("objects", largest(rows_.value_or(SIZE_MAX)),
+  json.objects("objects", heap_.largest(matches_.objects, rows_.value_or(SIZE_MAX)),
                [&](NodeId node) { heap_.write_fields(json, node); });
 }
 

@@ -21,7 +21,6 @@ class HeapFindReport : public Report {
  private:
   static constexpr size_t kDefaultRows = 20;
 
-  std::vector<NodeId> largest(size_t count) const;
   uint64_t total_bytes() const;
   Paragraph caveats() const;
 

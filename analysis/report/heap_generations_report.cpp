@@ -42,7 +42,7 @@ Table site_table(const std::vector<SiteRow>& sites, size_t rows) {
 Table string_table(const HeapGraph& graph, const std::vector<RepeatedString>& strings) {
   const auto cells = [&](const RepeatedString& string) {
     std::vector<Line> lines{graph.label(string.example, kShownStringBytes)};
-    for (const SiteRow& row : growth::first(string.sites, kSitesOfAString)) {
+    for (const SiteRow& row : first(string.sites, kSitesOfAString)) {
       lines.emplace_back("  " + format_count(row.tally.objects) + " at " + describe(row.site),
                          Style::kFaint);
     }
@@ -116,11 +116,11 @@ void HeapGenerationsReport::write_json(JsonWriter& json) const {
     growth::write(json, row.site);
     growth::write(json, row.tally);
   };
-  json.objects("sites", growth::first(all.sites, rows), [&](const SiteRow& row) {
+  json.objects("sites", first(all.sites, rows), [&](const SiteRow& row) {
     write_site(row);
     json.field("references", row.references);
   });
-  json.objects("types", growth::first(all.types, rows),
+  json.objects("types", first(all.types, rows),
                [&](const TypeRow& row) { growth::write(json.field("type", row.type), row.tally); });
   json.objects("strings", repeated_strings(graph, *choice_, rows), [&](const RepeatedString& row) {
     json.field("value", prefix_of(graph.text(row.example), kShownStringBytes));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "heap/search.h"
 
 namespace biopsy {
 namespace {
@@ -30,6 +31,13 @@ std::string HeapObjects::site_of(NodeId node) const {
   std::string text = site.line == 0 ? site.file : fmt::format("{}:{}", site.file, site.line);
   if (!site.method.empty()) text += (text.empty() ? "in " : " in ") + site.method;
   return text;
+}
+
+std::vector<NodeId> HeapObjects::largest(std::span<const NodeId> objects, size_t count) const {
+  std::vector<NodeId> chosen(objects.begin(), objects.end());
+  put_largest_first(chosen, count, graph(), tree());
+  chosen.resize(std::min(count, chosen.size()));
+  return chosen;
 }
 
 Table HeapObjects::table(std::span<const NodeId> objects,

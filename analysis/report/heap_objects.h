@@ -26,6 +26,9 @@ class HeapObjects {
   // "app/cart.rb:12 in add", or nothing.
   std::string site_of(NodeId node) const;
 
+  // At most `count` of them, those that retain the most first.
+  std::vector<NodeId> largest(std::span<const NodeId> objects, size_t count) const;
+
   // A row for each object. `references` has a note for each, or is empty.
   Table table(std::span<const NodeId> objects, std::span<const EdgeNote> references = {}) const;
 

@@ -1,26 +1,12 @@
 #include "report/heap_path_report.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/numbers.h"
 #include "heap/search.h"
+#include "report/rows.h"
 
 namespace biopsy {
-namespace {
-
-std::vector<Cell> lone_cell(const Table& table, Cell cell) {
-  std::vector<Cell> row(table.columns.size());
-  row[0] = std::move(cell);
-  return row;
-}
-
-std::vector<Cell> rest_row(const Table& table, size_t count) {
-  return lone_cell(table, {fmt::format("… {} more", format_count(count)), Style::kFaint});
-}
-
-}  // namespace
 
 const RootSet* HeapPathReport::known_root() const {
   return heap_.graph().roots_are_inferred() ? nullptr : path_.root;
@@ -29,13 +15,6 @@ const RootSet* HeapPathReport::known_root() const {
 std::vector<const RootSet*> HeapPathReport::known_holding_roots() const {
   if (heap_.graph().roots_are_inferred()) return {};
   return roots_holding(heap_.graph(), object());
-}
-
-std::vector<NodeId> HeapPathReport::largest_referrers(size_t count) const {
-  std::vector<NodeId> objects(referrers_.begin(), referrers_.end());
-  put_largest_first(objects, count, heap_.graph(), heap_.tree());
-  objects.resize(std::min(count, objects.size()));
-  return objects;
 }
 
 EdgeNote HeapPathReport::reference_to_step(size_t index) const {
@@ -57,7 +36,7 @@ Table HeapPathReport::chain_table() const {
   Table table = heap_.table(objects, references);
   if (shown < length) {
     table.rows.insert(table.rows.begin() + static_cast<ptrdiff_t>(shown / 2),
-                      rest_row(table, length - shown));
+                      more_row(table, 0, length - shown));
   }
   return table;
 }
@@ -85,7 +64,7 @@ Paragraph HeapPathReport::verdict() const {
 }
 
 Table HeapPathReport::referrer_table() const {
-  const std::vector<NodeId> objects = largest_referrers(rows_.value_or(kDefaultRows));
+  const std::vector<NodeId> objects = heap_.largest(referrers_, rows_.value_or(kDefaultRows));
   std::vector<EdgeNote> references;
   references.reserve(objects.size());
   for (const NodeId each : objects) {
@@ -94,7 +73,7 @@ Table HeapPathReport::referrer_table() const {
   Table table = heap_.table(objects, references);
   if (objects.size() < referrers_.size()) {
     if (objects.empty()) table.columns = {{"Address"}};
-    table.rows.push_back(rest_row(table, referrers_.size() - objects.size()));
+    table.rows.push_back(more_row(table, 0, referrers_.size() - objects.size()));
   }
   return table;
 }
@@ -138,7 +117,7 @@ void HeapPathReport::write_json(JsonWriter& json) const {
     if (const RootSet* root = known_root()) write_root(*root);
   });
   json.key("referrers").array([&] {
-    for (const NodeId each : largest_referrers(rows_.value_or(SIZE_MAX))) {
+    for (const NodeId each : heap_.largest(referrers_, rows_.value_or(SIZE_MAX))) {
       write_object(each, note_between(heap_.graph(), each, object()));
     }
     for (const RootSet* root : known_holding_roots()) write_root(*root);

@@ -22,7 +22,6 @@ class HeapPathReport : public Report {
   NodeId object() const { return path_.objects.front(); }
   const RootSet* known_root() const;
   std::vector<const RootSet*> known_holding_roots() const;
-  std::vector<NodeId> largest_referrers(size_t count) const;
   EdgeNote reference_to_step(size_t index) const;
   Table chain_table() const;
   Paragraph verdict() const;

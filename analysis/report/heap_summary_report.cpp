@@ -5,22 +5,17 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "report/growth_parts.h"
 
 namespace biopsy {
 namespace {
+
+using growth::describe;
 
 constexpr Column::Align kRight = Column::Align::kRight;
 
 // Retained sizes overlap, so those of the rows that are left out have no sum.
 enum class Rest : bool { kSummed, kCounted };
-
-std::span<const TypeRow> first(const std::vector<TypeRow>& rows, size_t count) {
-  return std::span(rows).first(std::min(count, rows.size()));
-}
-
-std::string describe(const Tally& tally) {
-  return fmt::format("{} in {}", format_bytes(tally.bytes), format_count(tally.objects, "object"));
-}
 
 std::vector<Cell> figures(const Tally& part, const Tally& whole, Style style = Style::kPlain) {
   const double share = static_cast<double>(part.bytes) / std::max<double>(whole.bytes, 1);
@@ -56,8 +51,7 @@ Table retainer_table(const HeapSummary& summary) {
     row.insert(row.end(), {each.type, to_string(each.address), each.label});
   }
   if (const uint64_t others = summary.reachable.objects - summary.top_retainers.size()) {
-    table.rows.push_back(
-        {"", "", "", {"… " + format_count(others) + " more", Style::kFaint}, "", ""});
+    table.rows.push_back({"", "", "", more_cell(others), "", ""});
   }
   return table;
 }
@@ -148,17 +142,14 @@ Document HeapSummaryReport::document() const {
 }
 
 void HeapSummaryReport::write_json(JsonWriter& json) const {
-  const auto write_tally = [&](const Tally& tally) {
-    json.field("objects", tally.objects).field("bytes", tally.bytes);
-  };
   const auto write_types = [&](std::string_view key, const std::vector<TypeRow>& types) {
     json.objects(key, first(types, request_.rows.value_or(types.size())), [&](const TypeRow& row) {
       json.field("type", row.type);
-      write_tally(row.tally);
+      growth::write(json, row.tally);
     });
   };
-  json.key("reachable").object([&] { write_tally(summary_.reachable); });
-  json.key("unreachable").object([&] { write_tally(summary_.unreachable); });
+  json.key("reachable").object([&] { growth::write(json, summary_.reachable); });
+  json.key("unreachable").object([&] { growth::write(json, summary_.unreachable); });
   json.field("roots_inferred", summary_.roots_are_inferred)
       .field("skipped_lines", heap_->skipped_lines());
   const HeapOrigin& origin = heap_->origin();
@@ -178,7 +169,7 @@ void HeapSummaryReport::write_json(JsonWriter& json) const {
     write_retainer(summary_.root->object);
     json.field("reachable", summary_.root->is_reachable);
   });
-  json.key("shared").object([&] { write_tally(summary_.root->shared); });
+  json.key("shared").object([&] { growth::write(json, summary_.root->shared); });
   write_types("shared_by_type", summary_.root->shared_by_type);
 }
 

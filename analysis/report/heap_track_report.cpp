@@ -9,6 +9,7 @@
 #include "report/pprof.h"
 #include "report/profile_flame.h"
 #include "report/profile_writers.h"
+#include "report/rows.h"
 
 namespace biopsy {
 namespace {
@@ -69,7 +70,7 @@ HeapTrackReport::HeapTrackReport(Allocations allocations, const View& view)
 }
 
 std::span<const StackId> HeapTrackReport::shown(size_t usual_rows) const {
-  return std::span(sites_).first(std::min(view_.most_rows.value_or(usual_rows), sites_.size()));
+  return first(sites_, view_.most_rows.value_or(usual_rows));
 }
 
 std::vector<Frame> HeapTrackReport::frames_of(StackId site) const {

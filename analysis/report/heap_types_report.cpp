@@ -1,8 +1,7 @@
 #include "report/heap_types_report.h"
 
-#include <algorithm>
-
 #include "base/numbers.h"
+#include "report/rows.h"
 
 namespace biopsy {
 namespace {
@@ -39,7 +38,7 @@ void add_reach(Table& table, std::span<const NamedTallies> types) {
 }  // namespace
 
 std::span<const NamedTallies> HeapTypesReport::shown(size_t usual_rows) const {
-  return std::span(types_).first(std::min(rows_.value_or(usual_rows), types_.size()));
+  return first(types_, rows_.value_or(usual_rows));
 }
 
 Document HeapTypesReport::document() const {

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "report/profile_text.h"
+#include "report/rows.h"
 #include "report/time_flames.h"
 
 namespace biopsy {
@@ -20,10 +21,6 @@ constexpr Column::Align kRight = Column::Align::kRight;
 
 const Measure& measure_of(const Recording& recording) {
   return recording.profile.measures()[0];
-}
-
-std::span<const Row> first(const std::vector<Row>& rows, size_t count) {
-  return std::span(rows).first(std::min(count, rows.size()));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "report/frame_text.h"
 #include "report/profile_report.h"
 #include "report/profile_text.h"
+#include "report/rows.h"
 
 // What a ProfileReport says to a person.
 namespace biopsy {
@@ -35,10 +36,8 @@ bool counts_calls(const CallGraph& graph) {
 }
 
 void add_rest(Table& table, size_t all) {
-  if (all == table.rows.size()) return;
-  std::vector<Cell> row(table.columns.size() - 2);
-  row.emplace_back("… " + format_count(all - table.rows.size()) + " more", Style::kFaint);
-  table.rows.push_back(std::move(row));
+  const size_t shown = table.rows.size();
+  if (shown < all) table.rows.push_back(more_row(table, table.columns.size() - 2, all - shown));
 }
 
 Table table_of(const CallGraph& graph, double Function::*order, const Measure& measure,
@@ -50,7 +49,7 @@ Table table_of(const CallGraph& graph, double Function::*order, const Measure& m
   table.columns.insert(table.columns.end(), {{"Function"}, {"File"}});
   std::vector<const Function*> functions = rank_functions(graph, order);
   std::erase_if(functions, [&](const Function* function) { return function->*order <= 0; });
-  for (const Function* each : std::span(functions).first(std::min(most_rows, functions.size()))) {
+  for (const Function* each : first(functions, most_rows)) {
     std::vector<Cell> row{format_amount(each->self, measure), format_share(each->self, whole),
                           format_amount(each->total, measure), format_share(each->total, whole)};
     if (has_calls) row.emplace_back(format_calls(each->calls));
@@ -62,16 +61,14 @@ Table table_of(const CallGraph& graph, double Function::*order, const Measure& m
 }
 
 Paragraph describe_calls(std::vector<Duration> calls, size_t most_rows) {
-  std::vector<std::string> first;
-  for (const Duration call : std::span(calls).first(std::min(most_rows, calls.size()))) {
-    first.push_back(format_duration(call));
-  }
-  if (first.size() < calls.size()) first.emplace_back("…");
+  std::vector<std::string> times;
+  for (const Duration call : first(calls, most_rows)) times.push_back(format_duration(call));
+  if (times.size() < calls.size()) times.emplace_back("…");
   std::ranges::sort(calls);
   return {{fmt::format("{}: the shortest {}, the median {}, the longest {}.",
                        format_count(calls.size(), "call"), format_duration(calls.front()),
                        format_duration(calls[calls.size() / 2]), format_duration(calls.back())),
-           "In order: " + join(first, ", ")}};
+           "In order: " + join(times, ", ")}};
 }
 
 }  // namespace
@@ -108,8 +105,7 @@ Paragraph ProfileReport::summarize() const {
 
 Table ProfileReport::package_table() const {
   Table table{.columns = {{"Self", kRight}, {"Total", kRight}, {"Package"}, {""}}};
-  const size_t rows = std::min(view_.most_rows.value_or(kDefaultRows), packages_.size());
-  for (const PackageShare& share : std::span(packages_).first(rows)) {
+  for (const PackageShare& share : first(packages_, view_.most_rows.value_or(kDefaultRows))) {
     table.rows.push_back(
         {format_share(share.self, whole_), format_share(share.total, whole_), share.package});
   }
@@ -123,8 +119,7 @@ Table ProfileReport::function_table() const {
 
 Table ProfileReport::group_table() const {
   Table table{.columns = {{"Total", kRight}, {"", kRight}, {"Whose"}, {"Mostly in"}}};
-  const size_t rows = std::min(view_.most_rows.value_or(kDefaultRows), groups_.size());
-  for (const Group& group : std::span(groups_).first(rows)) {
+  for (const Group& group : first(groups_, view_.most_rows.value_or(kDefaultRows))) {
     const double total = group.graph.total();
     std::vector<Line> top;
     for (const Function* function : rank_functions(group.graph, &Function::self)) {
@@ -159,8 +154,7 @@ void ProfileReport::describe_function(Document& document) const {
                             {counts_calls(graph_) ? "Calls" : "", kRight},
                             {"Function"},
                             {"File"}}};
-    const size_t rows = std::min(view_.most_rows.value_or(kDefaultRows), all.size());
-    for (const auto& [function, call] : std::span(all).first(rows)) {
+    for (const auto& [function, call] : first(all, view_.most_rows.value_or(kDefaultRows))) {
       table.rows.push_back({format_amount(call->total, measure()),
                             format_share(call->total, chosen->total), format_calls(call->calls),
                             name_cell(function->frame),

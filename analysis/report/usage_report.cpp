@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "report/frame_text.h"
+#include "report/rows.h"
 
 namespace biopsy {
 namespace {
@@ -63,7 +64,7 @@ double UsageReport::percent_of(Duration active) const {
 }
 
 std::span<const UsageRow> UsageReport::shown(size_t usual_rows) const {
-  return std::span(rows_).first(std::min(view_.most_rows.value_or(usual_rows), rows_.size()));
+  return first(rows_, view_.most_rows.value_or(usual_rows));
 }
 
 Paragraph UsageReport::summarize() const {
@@ -130,8 +131,7 @@ Table UsageReport::thread_table() const {
           {"Fibers ms", kRight}, {"Collector ms", kRight}, {"Idle ms", kRight}, {"Thread"}}};
   for (const ThreadUsage& thread : threads) {
     if (table.rows.size() == kMostThreads) {
-      table.rows.push_back(
-          {"", "", "", Cell("… " + format_count(threads.size() - kMostThreads) + " more")});
+      table.rows.push_back(more_row(table, 3, threads.size() - kMostThreads));
       break;
     }
     table.rows.push_back({as_ms(thread.in_fibers),
