@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "fibers/usage/add_time.h"
 #include "report/frame_text.h"
 #include "report/rows.h"
 
@@ -52,9 +54,9 @@ UsageReport::UsageReport(Usage usage, const View& view, std::unique_ptr<Timeline
       timeline_(std::move(timeline)),
       rows_(rank_fibers(usage_, view.grouping)) {
   for (const ThreadUsage& thread : usage_.threads) {
-    total_.in_fibers += thread.in_fibers;
-    total_.idle += thread.idle;
-    total_.collecting += thread.collecting;
+    add_time(total_.in_fibers, thread.in_fibers);
+    add_time(total_.idle, thread.idle);
+    add_time(total_.collecting, thread.collecting);
   }
 }
 
@@ -97,22 +99,21 @@ Table UsageReport::fiber_table() const {
                           {"Longest ms", kRight},
                           {"Runnable ms", kRight},
                           {"Fiber"}}};
-  Duration rest = total_.in_fibers;
+  std::unordered_map<std::string_view, size_t> rows_named;
+  for (const UsageRow& row : rows_) {
+    if (row.usage.name) ++rows_named[*row.usage.name];
+  }
   for (const auto& [fiber, count] : shown(kDefaultRows)) {
     std::string label = label_of(fiber, usage_.standard_library);
     if (count > 1) label += " (" + format_count(count, "fiber") + ")";
-    const auto is_namesake = [&, &one = fiber](const UsageRow& other) {
-      return &other.usage != &one && other.usage.name == one.name;
-    };
-    if (fiber.name && std::any_of(rows_.begin(), rows_.end(), is_namesake)) {
-      label += " " + to_string(fiber.id);
-    }
+    if (fiber.name && rows_named[*fiber.name] > 1) label += " " + to_string(fiber.id);
     table.rows.push_back({as_ms(fiber.active), fmt::format("{:.1f}%", percent_of(fiber.active)),
                           format_count(fiber.switches), as_ms(fiber.longest_run),
                           as_ms(fiber.runnable), label});
-    rest -= fiber.active;
   }
   if (const size_t more = rows_.size() - table.rows.size(); more > 0) {
+    Duration rest{};
+    for (const UsageRow& row : std::span(rows_).last(more)) add_time(rest, row.usage.active);
     const bool could_group = view_.grouping == UsageGrouping::kByAddress;
     table.rows.push_back(
         {as_ms(rest), fmt::format("{:.1f}%", percent_of(rest)), "", "", "",

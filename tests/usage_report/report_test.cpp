@@ -51,6 +51,19 @@ TEST_CASE("fibers are told apart by address, or added up by name") {
   CHECK(!contains(text, "\x1b"));
 }
 
+TEST_CASE("the times of a damaged trace do not wrap around when they are added up") {
+  std::string trace;
+  for (const char* time : {"1", "900000000000000000"}) {
+    for (int thread = 1; thread <= 12; ++thread) {
+      trace += fmt::format("sched.resume {0} thread=0x{1}:t fiber=0x{1}1:w fiber=0x{1}0:w\n", time,
+                           thread);
+    }
+  }
+  const Json report = biopsy_json({"tracing", "report", "-", "--by", "name"}, trace);
+  CHECK(report["active_ms"].number() >= 9e11);
+  CHECK(report["fibers"][0]["active_ms"].number() >= 9e11);
+}
+
 TEST_CASE("the timeline has a slice for each turn, under either spelling") {
   const Scratch scratch;
   const Outcome outcome = biopsy({"tracing", "report", "-", "--timeline", scratch.path("a.json"),

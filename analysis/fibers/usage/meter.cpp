@@ -3,21 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "fibers/usage/add_time.h"
+
 namespace biopsy {
 
 using Kind = Slice::Kind;
 
 namespace {
 
-// Only the times of a damaged trace can reach the limit.
-void add(Duration& total, Duration length) {
-  total += std::min(length, Duration::max() - total);
-}
-
 void end_wait(FiberUsage& fiber, std::optional<Duration>& since, Duration time) {
   if (!since) return;
   if (!fiber.runnable) fiber.runnable = Duration();
-  add(*fiber.runnable, std::max(time - *since, Duration()));
+  add_time(*fiber.runnable, std::max(time - *since, Duration()));
   since.reset();
 }
 
@@ -71,13 +68,13 @@ void UsageMeter::enter(Index thread, Kind kind, Index fiber, Duration time) {
 
   slice.length = time - slice.start;
   ThreadUsage& totals = usage_.threads[thread];
-  if (slice.kind == Kind::kIdle) add(totals.idle, slice.length);
-  if (slice.kind == Kind::kCollector) add(totals.collecting, slice.length);
+  if (slice.kind == Kind::kIdle) add_time(totals.idle, slice.length);
+  if (slice.kind == Kind::kCollector) add_time(totals.collecting, slice.length);
   if (slice.kind == Kind::kFiber) {
     FiberUsage& ran = usage_.fibers[slice.fiber];
-    add(totals.in_fibers, slice.length);
-    add(ran.active, slice.length);
-    add(state.run_length, slice.length);
+    add_time(totals.in_fibers, slice.length);
+    add_time(ran.active, slice.length);
+    add_time(state.run_length, slice.length);
     ran.longest_run = std::max(ran.longest_run, state.run_length);
   }
   if (on_slice_ && slice.kind != Kind::kUnknown && slice.length > Duration()) on_slice_(slice);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "fibers/usage/add_time.h"
+
 namespace biopsy {
 namespace {
 
@@ -11,10 +13,12 @@ void absorb(UsageRow& row, const FiberUsage& fiber) {
   ++row.fibers;
   sum.id = {};
   if (sum.spawned_at != fiber.spawned_at) sum.spawned_at.reset();
-  sum.active += fiber.active;
+  add_time(sum.active, fiber.active);
   sum.switches += fiber.switches;
   sum.longest_run = std::max(sum.longest_run, fiber.longest_run);
-  if (fiber.runnable) sum.runnable = sum.runnable.value_or(Duration()) + *fiber.runnable;
+  if (!fiber.runnable) return;
+  if (!sum.runnable) sum.runnable = Duration();
+  add_time(*sum.runnable, *fiber.runnable);
 }
 
 }  // namespace
