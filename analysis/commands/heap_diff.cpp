@@ -1,10 +1,7 @@
-#include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-
 #include "base/error.h"
-#include "commands/heap_source.h"
+#include "commands/dump_series.h"
 #include "commands/outputs.h"
 #include "commands/table.h"
 #include "report/heap_diff_report.h"
@@ -44,9 +41,7 @@ void copy_records(const std::string& path, const HeapGraph& graph, const HeapDif
 
 std::unique_ptr<Report> run(Invocation& invocation) {
   const std::vector<std::string>& dumps = invocation.arguments().operands();
-  if (std::count(dumps.begin(), dumps.end(), "-") > 1) {
-    throw UsageError("standard input can be only one of the dumps.", "Name files for the others.");
-  }
+  DumpSeries series(invocation, kDiffColumns);
   HeapDiffReport::Context context{.has_third_dump = dumps.size() > 2,
                                   .rows = invocation.arguments().number(kRows),
                                   .records_file = invocation.arguments().text(kOutputDiff)};
@@ -58,19 +53,11 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   std::vector<std::shared_ptr<Heap>> heaps;
   std::vector<const HeapGraph*> graphs;
   for (const std::string& path : dumps) {
-    heaps.push_back(load_heap(invocation, path, kDiffColumns));
+    heaps.push_back(series.load(path));
     graphs.push_back(&heaps.back()->graph());
     context.skipped_lines += heaps.back()->skipped_lines();
   }
-  const HeapOrigin& origin = heaps[0]->origin();
-  for (size_t i = 1; i < heaps.size(); ++i) {
-    if (heaps[i]->origin().runtime == origin.runtime) continue;
-    throw Error(fmt::format("cannot compare {}, a {} heap, with {}, a {} heap.", dumps[0],
-                            origin.runtime, dumps[i], heaps[i]->origin().runtime),
-                "Name dumps of one process.");
-  }
-  HeapDiff diff = diff_heaps(graphs, invocation.monitor(),
-                             origin.is_conservative ? Movement::kNeverMoves : Movement::kMayMove);
+  HeapDiff diff = diff_heaps(graphs, invocation.monitor(), movement_of(heaps[0]->origin()));
   if (records) copy_records(dumps[1], *graphs[1], diff, *records, invocation.monitor());
   return std::make_unique<HeapDiffReport>(std::move(diff), std::move(context));
 }

@@ -11,6 +11,7 @@
 #include "commands/live_dump.h"
 #include "commands/profile_run.h"
 #include "commands/recording.h"
+#include "commands/resident_size.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
 #include "report/incident_report.h"
@@ -64,9 +65,14 @@ class Examination {
     attempt(incident_.profile, [&] { profile(); });
     attempt(first.heap ? incident_.growth : incident_.heap, [&] { last = take(); });
 
-    // The first will do for a process that has exited, or has grown too large to copy.
-    if (const std::shared_ptr<Heap>& heap = last.heap ? last.heap : first.heap) {
-      incident_.add_heap(heap, monitor_);
+    if (last.heap) {
+      const auto resident = explain_resident_size(runtime_, target_, *last.heap, monitor_);
+      if (resident) incident_.add_resident(*resident);
+      incident_.add_heap(last.heap, std::bind_front(&Examination::name_holder, this), monitor_);
+    } else if (first.heap) {
+      // It has exited, or has grown too large to copy, so it cannot be asked for a name either.
+      incident_.add_heap(
+          first.heap, [](const auto& /*path*/) { return std::string(); }, monitor_);
     }
     if (first.heap && last.heap) {
       incident_.add_growth(*first.heap, *last.heap, last.at - first.at, monitor_);
@@ -107,6 +113,11 @@ class Examination {
     const TakenHeap taken = take_heap(target_, {.symbols_file = symbols_file_}, columns, monitor_);
     invocation_.add_pause(taken.pause);
     return {at, taken.heap};
+  }
+
+  std::string name_holder(const std::vector<Address>& path) {
+    if (runtime_.name_holders == nullptr) return {};
+    return runtime_.name_holders(target_, {path}, monitor_).at(0);
   }
 
   void profile() {

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_map>
 #include <vector>
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "heap/holders.h"
 #include "target/live_process.h"
 
 namespace biopsy {
@@ -15,8 +15,6 @@ namespace {
 
 constexpr uint64_t kLargestGuard = 64 << 10;
 constexpr uint64_t kArenaAlignment = 64 << 20;  // of the heaps that glibc gives to threads
-constexpr uint64_t kSlotPageBytes = 16 << 10;   // Ruby's pages are this, or a multiple
-constexpr uint64_t kLargestSlot = 640;
 
 // One for each mapping of /proc/PID/smaps.
 std::vector<uint64_t> resident_bytes(std::string_view smaps) {
@@ -47,53 +45,16 @@ bool is_guard_of(const Mapping& guard, const Mapping& stack) {
          guard.size() <= kLargestGuard;
 }
 
-struct ObjectBytes {
-  uint64_t reachable = 0;
-  uint64_t unreachable = 0;
-};
-
-ObjectBytes weigh_objects(const HeapGraph& graph, Monitor& monitor) {
-  std::vector<bool> seen(graph.object_count());
-  for (std::vector<NodeId> pending = graph.roots(); !pending.empty();) {
-    const NodeId node = pending.back();
-    pending.pop_back();
-    if (seen[node]) continue;
-    seen[node] = true;
-    if (node % (1 << 16) == 0) monitor.check();
-    for (const NodeId held : graph.references(node)) {
-      if (!seen[held]) pending.push_back(held);
-    }
-  }
-  ObjectBytes bytes;
-  for (NodeId node = 0; node < graph.object_count(); ++node) {
-    (seen[node] ? bytes.reachable : bytes.unreachable) += graph.bytes(node);
-  }
-  return bytes;
-}
-
-// A Ruby dump lists no free slots. A page's slots are of one size, which its smallest object shows.
-uint64_t free_slot_bytes(const HeapGraph& graph) {
-  struct Page {
-    uint64_t objects = 0;
-    uint64_t slot_bytes = kLargestSlot;
-  };
-  std::unordered_map<uint64_t, Page> pages;
-  for (NodeId node = 0; node < graph.object_count(); ++node) {
-    Page& page = pages[graph.address(node).value() / kSlotPageBytes];
-    ++page.objects;
-    if (graph.bytes(node) > 0) page.slot_bytes = std::min(page.slot_bytes, graph.bytes(node));
-  }
+uint64_t all_bytes(const HeapGraph& graph) {
   uint64_t bytes = 0;
-  for (const auto& [number, page] : pages) {
-    bytes += kSlotPageBytes - std::min(kSlotPageBytes, page.objects * page.slot_bytes);
-  }
+  for (NodeId node = 0; node < graph.object_count(); ++node) bytes += graph.bytes(node);
   return bytes;
 }
 
 }  // namespace
 
-std::optional<ResidentSize> explain_resident_size(Target& target, const Heap& heap,
-                                                  Monitor& monitor) {
+std::optional<ResidentSize> explain_resident_size(const Runtime& runtime, Target& target,
+                                                  const Heap& heap, Monitor& monitor) {
   const auto* process = dynamic_cast<const LiveProcess*>(&target);
   if (process == nullptr || !target.is_live()) return std::nullopt;
   const std::string smaps =
@@ -130,15 +91,17 @@ std::optional<ResidentSize> explain_resident_size(Target& target, const Heap& he
     data -= taken;
     return taken;
   };
-  const ObjectBytes objects = weigh_objects(graph, monitor);
+  const uint64_t live = Holders(graph, monitor).reachable_bytes();
   if (const std::optional<uint64_t> mapped = heap.origin().heap_bytes) {
     size.malloc = take(arenas);  // first, as the collector has mapped more than it has touched
-    size.live_objects = take(objects.reachable);
-    size.garbage_and_free = take(*mapped - std::min(*mapped, objects.reachable));
+    size.live_objects = take(live);
+    size.garbage_and_free = take(*mapped - std::min(*mapped, live));
   } else {
-    size.live_objects = take(objects.reachable);
-    size.garbage_and_free = take(objects.unreachable + free_slot_bytes(graph));
-    size.malloc = take(data);  // Ruby gets nearly all else from malloc
+    const uint64_t free_slots =
+        runtime.free_slot_bytes != nullptr ? runtime.free_slot_bytes(graph) : 0;
+    size.live_objects = take(live);
+    size.garbage_and_free = take(all_bytes(graph) - live + free_slots);
+    size.malloc = take(data);  // a collector that maps no heap of its own lives on malloc
   }
   size.other += data;
   return size;

@@ -8,11 +8,13 @@
 #include "crystal/sampling/sample_usage.h"
 #include "crystal/tracing/switch.h"
 #include "crystal/track/track.h"
+#include "ruby/dump/free_slots.h"
 #include "ruby/exact/profiler.h"
 #include "ruby/fibers/read_fibers.h"
 #include "ruby/live/dump_heap.h"
 #include "ruby/live/interpreter.h"
 #include "ruby/live/objspace.h"
+#include "ruby/names/name_holders.h"
 #include "ruby/profiling/sampler.h"
 #include "ruby/sampling/sample_usage.h"
 #include "ruby/tracing/switch.h"
@@ -26,6 +28,8 @@ const Runtime kRuntimes[] = {
         .recognizes = ruby::recognizes,
         .identify = ruby::identify,
         .dump_heap = ruby::dump_heap,
+        .name_holders = ruby::name_holders,
+        .free_slot_bytes = ruby::free_slot_bytes,
         .read_fibers = ruby::read_fibers,
         .tracing = &ruby::kTracing,
         .sample_usage = ruby::sample_usage,

@@ -6,6 +6,7 @@
 namespace biopsy {
 
 class Heap;
+class HeapGraph;
 struct Allocations;
 struct TrackOptions;
 struct HeapColumns;
@@ -33,6 +34,11 @@ struct Runtime {
   // It has one of these two: a live process writes the dump, or any target's memory is read.
   DumpResult (*dump_heap)(Target&, const DumpOptions&, Sink&, Monitor&);
   TakenHeap (*read_heap)(Target&, const DumpOptions&, const HeapColumns&, Monitor&);
+  // For a heap that does not say so itself: the variable that holds the first object of each path,
+  // which takes a copy, and the room between its objects.
+  std::vector<std::string> (*name_holders)(Target&, const std::vector<std::vector<Address>>& paths,
+                                           Monitor&) = nullptr;
+  uint64_t (*free_slot_bytes)(const HeapGraph&) = nullptr;
   FiberSnapshot (*read_fibers)(Target&, const FiberOptions&, Monitor&);
   Registers (*saved_registers)(const Target&, Address parked_fiber) = nullptr;
   Allocations (*track_allocations)(Target&, const TrackOptions&,

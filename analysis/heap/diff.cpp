@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/worker.h"
+#include "heap/landmarks.h"
 #include "heap/new_objects.h"
 
 namespace biopsy {
@@ -88,8 +89,8 @@ class Differ {
 
   void judge_pair(const DiffSide& earlier, const DiffSide& later) {
     const bool both_traced = earlier.has_generations() && later.has_generations();
-    if (movement_ == Movement::kNeverMoves ? !share_an_object(earlier, later)
-                                           : are_different_processes(earlier, later)) {
+    const Landmarks landmarks(earlier.graph, movement_);
+    if (landmarks.are_of_another_process(Landmarks(later.graph, movement_))) {
       caveats_.insert(DiffCaveat::kDifferentProcesses);
       use_generations_ = false;
     } else if (both_traced && later.newest_generation() < earlier.newest_generation()) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "heap/dominator_tree.h"
+#include "heap/movement.h"
 #include "heap/source_lines.h"
 
 namespace biopsy {
@@ -45,8 +46,6 @@ struct HeapDiff {
 };
 
 inline constexpr HeapColumns kDiffColumns{.sites = true, .text_bytes = 0};
-
-enum class Movement : bool { kMayMove, kNeverMoves };
 
 // What the second of two or three dumps has that the first lacks, and that the third still has.
 HeapDiff diff_heaps(std::span<const HeapGraph* const> graphs, Monitor& monitor,

@@ -80,10 +80,4 @@ class DiffSide {
   uint32_t newest_ = 0;
 };
 
-// Whether no class is at one address in both. Built-in classes never move.
-bool are_different_processes(const DiffSide& a, const DiffSide& b);
-
-// Where objects never move, two dumps of one process do: its first objects last.
-bool share_an_object(const DiffSide& a, const DiffSide& b);
-
 }  // namespace biopsy

@@ -17,7 +17,7 @@ Holders::Holders(const HeapGraph& graph, Monitor& monitor)
     : graph_(graph), reached_(graph.object_count() / 64 + 1), parents_(graph.object_count()) {
   for (const std::string& name : graph.type_names()) {
     type_hashes_.push_back(hash_bytes(name));
-    is_buffer_.push_back(name.ends_with(" buffer"));
+    is_buffer_.push_back(is_buffer_type(name));
   }
   reach_from_roots(false, monitor);
   reach_from_roots(true, monitor);
@@ -46,6 +46,14 @@ void Holders::reach_from_roots(bool conservative, Monitor& monitor) {
     for (const NodeId target : graph_.references(queue[next])) reach(target, queue[next]);
   }
   reachable_count_ += end;
+}
+
+uint64_t Holders::reachable_bytes() const {
+  uint64_t bytes = 0;
+  for (NodeId node = 0; node < graph_.object_count(); ++node) {
+    if (is_reachable(node)) bytes += graph_.bytes(node);
+  }
+  return bytes;
 }
 
 Holders::Holder Holders::holder_of(NodeId node) const {

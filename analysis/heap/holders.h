@@ -7,6 +7,11 @@
 
 namespace biopsy {
 
+// Raw memory, such as an array's storage, which is part of what holds it.
+inline bool is_buffer_type(std::string_view name) {
+  return name.ends_with(" buffer");
+}
+
 // What keeps each object: its referrer on a shortest chain from a root, real roots first. A holder
 // is described without addresses, so that it can be recognised in another dump.
 class Holders {
@@ -15,6 +20,7 @@ class Holders {
 
   bool is_reachable(NodeId node) const { return (reached_[node / 64] >> node % 64 & 1) != 0; }
   size_t reachable_count() const { return reachable_count_; }
+  uint64_t reachable_bytes() const;
 
   // "Cart", "Array in class Registry", "Hash in root vm"; empty where nothing is known to hold it.
   std::string name(NodeId node) const;
@@ -41,7 +47,7 @@ class Holders {
   size_t reachable_count_ = 0;
   FlatArray<NodeId> parents_;
   std::vector<uint64_t> type_hashes_;
-  std::vector<bool> is_buffer_;  // by type: raw memory, which is part of what holds it
+  std::vector<bool> is_buffer_;  // by type
 };
 
 }  // namespace biopsy

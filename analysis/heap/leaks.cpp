@@ -21,12 +21,6 @@ constexpr int64_t kNotableBytes = 8 << 10;
 constexpr uint64_t kCrowd = 16;  // entries, above which one is not told from the next
 constexpr size_t kMostSuspectsInCrowd = 8;
 
-using Series = std::vector<int64_t>;  // a value for each snapshot
-
-int64_t gain(const Series& series) {
-  return series.back() - series.front();
-}
-
 struct History {
   Series entries, objects, bytes;
   bool was_always_there = true;
@@ -49,14 +43,11 @@ struct Found {
 // Works from the leaves up, so that a holder answers only for growth that nothing under it does.
 class Judge {
  public:
-  Judge(std::span<const HeapDigest> digests, Monitor& monitor)
+  Judge(std::span<const HeapDigest> digests, Spacing spacing, Monitor& monitor)
       : holdings_(digests.back().holdings),
+        pace_(digests, spacing),
         owned_(owned_holdings(digests.back())),
         found_(holdings_.size()) {
-    for (size_t i = 1; i < digests.size(); ++i) {
-      const Duration interval = digests[i].taken_at - digests[i - 1].taken_at;
-      intervals_.push_back(std::max(in_milliseconds(interval), 1.0));
-    }
     const Series zeros(digests.size());
     histories_.assign(holdings_.size(), {zeros, zeros, zeros});
     std::vector<uint32_t> places(holdings_.size());
@@ -86,25 +77,6 @@ class Judge {
   }
 
  private:
-  // Never falls, rises in most intervals, not nearly all in one, and still rises at the end.
-  bool grows_steadily(const Series& series) const {
-    const size_t steps = intervals_.size();
-    size_t flat = 0;
-    double rate = 0;
-    double fastest = 0;
-    double sum = 0;
-    for (size_t i = 0; i < steps; ++i) {
-      const int64_t step = series[i + 1] - series[i];
-      if (step < 0) return false;
-      if (step == 0) ++flat;
-      rate = static_cast<double>(step) / intervals_[i];
-      fastest = std::max(fastest, rate);
-      sum += rate;
-    }
-    return flat <= (steps - 1) / 3 && fastest <= 0.9 * sum &&
-           rate >= 0.25 * sum / static_cast<double>(steps);
-  }
-
   void take_found(uint32_t holding, std::vector<Found>& into) {
     for (Found& found : std::exchange(found_[holding], {})) into.push_back(std::move(found));
   }
@@ -117,8 +89,9 @@ class Judge {
   void judge(uint32_t index) {
     const Holding& holding = holdings_[index];
     History own = histories_[index];
-    const bool gains_entries = grows_steadily(own.entries) && (gain(own.entries) >= kLeastEntries ||
-                                                               gain(own.bytes) >= kLeastBytes);
+    const bool gains_entries =
+        pace_.is_steady_in_entries(own.entries) &&
+        (gain(own.entries) >= kLeastEntries || gain(own.bytes) >= kLeastBytes);
     std::vector<Found> in_crowd;
     for (const uint32_t child : owned_[index]) {
       if (is_one_of_a_crowd(holding, child)) {
@@ -145,7 +118,7 @@ class Judge {
   bool explains(const std::vector<Found>& entries, const History& whole) const {
     int64_t sum = 0;
     for (const Found& entry : entries) sum += gain(entry.own.bytes);
-    return grows_steadily(whole.bytes) && sum <= 2 * gain(whole.bytes) &&
+    return pace_.is_steady(whole.bytes) && sum <= 2 * gain(whole.bytes) &&
            gain(whole.bytes) <= 2 * sum;
   }
 
@@ -158,13 +131,13 @@ class Judge {
         entry_size(own.bytes.size() - 1) * 100 < entry_size(0) * (100 + kLeastSpreadPercent)) {
       return false;
     }
-    return grows_steadily(own.bytes) && gain(own.bytes) >= kLeastSpreadBytes &&
+    return pace_.is_steady(own.bytes) && gain(own.bytes) >= kLeastSpreadBytes &&
            gain(own.bytes) * 100 >= own.bytes.front() * kLeastSpreadPercent;
   }
 
   const std::vector<Holding>& holdings_;
+  Pace pace_;
   std::vector<std::vector<uint32_t>> owned_;
-  std::vector<double> intervals_;
   std::vector<History> histories_;
   std::vector<std::vector<Found>> found_;  // at and under each holding
 };
@@ -189,11 +162,12 @@ void rank(std::vector<LeakSuspect>& suspects) {
 
 }  // namespace
 
-std::vector<LeakSuspect> find_leaks(std::span<const HeapDigest> digests, Monitor& monitor) {
+std::vector<LeakSuspect> find_leaks(std::span<const HeapDigest> digests, Spacing spacing,
+                                    Monitor& monitor) {
   const HeapDigest& last = digests.back();
   std::vector<LeakSuspect> suspects;
   std::vector<size_t> suspect_above(last.holdings.size(), SIZE_MAX);
-  for (const auto& [holding, own] : Judge(digests, monitor).run()) {
+  for (const auto& [holding, own] : Judge(digests, spacing, monitor).run()) {
     suspect_above[holding] = suspects.size();
     LeakSuspect& suspect = suspects.emplace_back();
     suspect.growth = {not_negative(gain(own.objects)), not_negative(gain(own.bytes))};
@@ -234,6 +208,27 @@ void extend_to_root(LeakSuspect& suspect, Heap& heap, Monitor& monitor) {
       {.conservative = rest.root->conservative, .type = "ROOT", .label = rest.root->name});
 }
 
+void name_after_root(LeakSuspect& suspect) {
+  const std::vector<Holding>& path = suspect.path;
+  if (!path.back().is_root() || path.back().conservative) return;
+  std::string name = path.back().label;
+  for (size_t i = path.size() - 1; i-- > 1;) {
+    if (path[i - 1].via.empty()) return;
+    name += "." + path[i - 1].via;
+  }
+  suspect.name = std::move(name);
+}
+
+void LeakSuspect::absorb(const LeakSuspect& other) {
+  growth += other.growth;
+  growth_entries += other.growth_entries;
+  for (size_t i = 0; i < std::min(sizes.size(), other.sizes.size()); ++i)
+    sizes[i] += other.sizes[i];
+  sites.insert(sites.end(), other.sites.begin(), other.sites.end());
+  add_up_sites(sites);
+  new_fibers.insert(new_fibers.end(), other.new_fibers.begin(), other.new_fibers.end());
+}
+
 void merge_namesakes(std::vector<LeakSuspect>& suspects) {
   std::vector<LeakSuspect> merged;
   std::map<std::string, size_t> places;
@@ -241,14 +236,9 @@ void merge_namesakes(std::vector<LeakSuspect>& suspects) {
     const auto [place, is_new] = places.try_emplace(suspect.name, merged.size());
     if (is_new || suspect.name.empty()) {
       merged.push_back(std::move(suspect));
-      continue;
+    } else {
+      merged[place->second].absorb(suspect);
     }
-    LeakSuspect& first = merged[place->second];
-    first.growth += suspect.growth;
-    first.growth_entries += suspect.growth_entries;
-    for (size_t i = 0; i < first.sizes.size(); ++i) first.sizes[i] += suspect.sizes[i];
-    first.sites.insert(first.sites.end(), suspect.sites.begin(), suspect.sites.end());
-    add_up_sites(first.sites);
   }
   suspects = std::move(merged);
   rank(suspects);

@@ -6,6 +6,7 @@
 
 #include "heap/heap.h"
 #include "heap/leaks_digest.h"
+#include "heap/leaks_pace.h"
 
 namespace biopsy {
 
@@ -22,15 +23,23 @@ struct LeakSuspect {
   std::vector<Holding> path;  // in the last snapshot: the holder first, its root or class last
   Tally growth;               // from the first snapshot to the last
   uint64_t growth_entries = 0;
-  std::vector<uint64_t> sizes;  // the bytes that it held in each snapshot
-  std::vector<Site> sites;      // of all that it holds, most bytes first
+  std::vector<uint64_t> sizes;        // the bytes that it held in each snapshot
+  std::vector<Site> sites;            // of all that it holds, most bytes first
+  std::vector<SeenFiber> new_fibers;  // since the first snapshot, where fibers are what leaks
+
+  // Adds another's figures to its own.
+  void absorb(const LeakSuspect& other);
 };
 
 // What grows steadily over at least kLeastSnapshots digests, oldest first. Most growth first.
-std::vector<LeakSuspect> find_leaks(std::span<const HeapDigest> digests, Monitor& monitor);
+std::vector<LeakSuspect> find_leaks(std::span<const HeapDigest> digests, Spacing spacing,
+                                    Monitor& monitor);
 
 // Continues a path that ends at a class as far as a root. `heap` is the last snapshot.
 void extend_to_root(LeakSuspect& suspect, Heap& heap, Monitor& monitor);
+
+// "Logger.@@values" or "App::BUS.@subscribers", in a graph whose roots are variables.
+void name_after_root(LeakSuspect& suspect);
 
 // Makes one suspect of those with one name, such as a thread-local of several threads.
 void merge_namesakes(std::vector<LeakSuspect>& suspects);

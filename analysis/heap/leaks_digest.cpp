@@ -33,6 +33,7 @@ class Digester {
       add_object(largest);
     }
     if (graph_.sites().size() > 1) add_sites();
+    add_fibers();
     return std::move(digest_);
   }
 
@@ -98,7 +99,7 @@ class Digester {
       for (size_t i = 0; i < targets.size(); ++i) {
         if (forest_.parents[targets[i]] != parent || listed_[targets[i]]) continue;
         listed_[targets[i]] = true;
-        if (graph_.type_name(targets[i]).ends_with(" buffer")) {
+        if (is_buffer_type(graph_.type_name(targets[i]))) {
           parts.push_back(targets[i]);
         } else {
           children.push_back({.node = targets[i], .note = graph_.edge_note(parent, i)});
@@ -147,6 +148,15 @@ class Digester {
     for (const auto& [key, tally] : tallies) {
       digest_.sites.push_back(
           {static_cast<uint32_t>(key >> 32), static_cast<uint32_t>(key), tally});
+    }
+  }
+
+  void add_fibers() {
+    const std::vector<std::string>& types = graph_.type_names();
+    const auto fiber = static_cast<TypeId>(std::ranges::find(types, kFiberType) - types.begin());
+    for (const NodeId node : forest_.order) {
+      if (graph_.type(node) != fiber) continue;
+      digest_.fibers.push_back({graph_.address(node), std::string(graph_.text(node))});
     }
   }
 

@@ -11,6 +11,16 @@ namespace biopsy {
 
 inline constexpr HeapColumns kLeakColumns{.edge_notes = true, .sites = true, .text_bytes = 0};
 
+inline constexpr const char* kFiberType = "Fiber";
+inline constexpr const char* kFiberStacks =
+    "fiber stacks";  // the one root that stands for them all
+
+struct SeenFiber {
+  Address address;
+  std::string name;
+  SourceLine spawned_at;  // a heap does not know it
+};
+
 // An object, or a root, with all that is counted under it. Each reachable object is counted under
 // one referrer, the one that is likeliest to last: a class or a variable before a stack or a cache
 // of the runtime's.
@@ -34,7 +44,7 @@ struct Holding {
   bool is_collection() const { return kind == ObjectKind::kArray || kind == ObjectKind::kMap; }
 };
 
-// What is kept of one snapshot: its largest holdings, whose number is bounded.
+// What is kept of one snapshot: its largest holdings, whose number is bounded, and its fibers.
 struct HeapDigest {
   struct Site {
     uint32_t holding = 0;  // the nearest one above the objects
@@ -45,8 +55,9 @@ struct HeapDigest {
   std::vector<Holding> holdings;
   std::vector<Site> sites;
   SourceLines lines;
+  std::vector<SeenFiber> fibers;  // the reachable ones
   Tally reachable;
-  Duration taken_at{};  // by any clock; left alone, the snapshots count as evenly spaced
+  Duration taken_at{};  // by any clock
 };
 
 HeapDigest digest_heap(const HeapGraph& graph, Monitor& monitor);

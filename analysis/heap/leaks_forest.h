@@ -7,6 +7,7 @@
 
 #include "heap/dominator_tree.h"
 #include "heap/holders.h"
+#include "heap/leaks_digest.h"
 
 namespace biopsy {
 
@@ -27,7 +28,7 @@ class HolderForest {
         monitor_(monitor),
         seen_(graph.object_count()) {
     for (const std::string& name : graph.type_names()) {
-      has_stack_.push_back(name == "Thread" || name == "Fiber");
+      has_stack_.push_back(name == "Thread" || name == kFiberType);
     }
     start_at_classes();
     start_at_roots(false);
@@ -91,7 +92,7 @@ class HolderForest {
     for (const RootSet& set : graph_.root_sets()) {
       if (set.conservative != conservative) continue;
       // Fibers come and go, and are named by address.
-      Root& root = roots[set.name.starts_with("fiber ") ? "fiber stacks" : set.name];
+      Root& root = roots[set.name.starts_with("fiber ") ? kFiberStacks : set.name];
       root.conservative = conservative;
       for (const NodeId node : set.objects) {
         if (reach(node, kNoNode)) root.objects.push_back(node);
@@ -125,7 +126,8 @@ class HolderForest {
       }
       if (next_ % (1 << 16) == 0) monitor_.check();
       const NodeId node = order[next_++];
-      if (has_stack_[graph_.type(node)] && graph_.type_name(node) == "Fiber") follow_fibers(node);
+      if (has_stack_[graph_.type(node)] && graph_.type_name(node) == kFiberType)
+        follow_fibers(node);
       const bool is_fleeting = has_stack_[graph_.type(node)] || is_bookkeeping(node);
       bool waits = is_fleeting;
       const std::span<const NodeId> targets = graph_.references(node);

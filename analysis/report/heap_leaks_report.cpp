@@ -5,53 +5,42 @@
 #include <algorithm>
 #include <string>
 
+#include "base/text.h"
+#include "heap/leaks_fibers.h"
 #include "report/growth_parts.h"
-#include "report/heap_objects.h"
+#include "report/leak_suspect.h"
 #include "report/resident_report.h"
 
 namespace biopsy {
 namespace {
 
-constexpr size_t kDefaultSuspects = 10;
 constexpr size_t kSitesShown = 3;
 
-bool is_named_class(const Holding& step) {
-  return step.kind == ObjectKind::kClass && !step.label.empty();
+std::string describe_sizes(const LeakSuspect& suspect) {
+  std::vector<std::string> sizes;
+  for (const uint64_t bytes : suspect.sizes) sizes.push_back(format_bytes(bytes));
+  return join(sizes, ", ");
 }
 
-std::string title_of(const Holding& step) {
-  if (step.is_root()) return "root " + step.label;
-  return is_named_class(step) ? "class " + step.label : step.type;
+std::string describe_kind(const FiberKind& kind) {
+  const SeenFiber& example = kind.example;
+  std::string words = format_count(kind.count, "fiber");
+  if (!example.spawned_at.file.empty())
+    words += " spawned at " + growth::describe(example.spawned_at);
+  if (!example.name.empty()) return fmt::format("{}, such as \"{}\"", words, example.name);
+  return example.spawned_at.file.empty() ? words + " without a name" : words;
 }
 
-// Without a name: the holder, the nearest object of the program's above it, and its class or root.
-std::string holder_of(const LeakSuspect& suspect) {
-  if (!suspect.name.empty()) return suspect.name;
-  std::string words;
-  bool has_owner = false;
-  for (const Holding& step : suspect.path) {
-    const bool is_top = step.is_root() || is_named_class(step);
-    const bool is_owner = step.kind == ObjectKind::kPlain && !has_owner;
-    if (!words.empty() && !is_top && !is_owner) continue;
-    has_owner = has_owner || (is_owner && !words.empty());
-    words += (words.empty() ? "" : " in ") + title_of(step);
-    if (is_top) break;
+Paragraph describe_slowing(std::span<const LeakSuspect> holders) {
+  Paragraph text{
+      {Line("These gained entries between every two dumps, but slowed down:", Style::kAlarm)}};
+  for (const LeakSuspect& each : holders) {
+    text.lines.emplace_back(fmt::format("  {}: {}", headline_of(each), describe_sizes(each)));
   }
-  return words;
-}
-
-std::string describe_step(const Holding& step) {
-  std::string words = title_of(step);
-  if (!step.is_root()) words += " " + to_string(step.address);
-  if (step.is_collection() && !step.label.empty()) words += ", " + step.label;
-  const std::string via = describe_reference(step.via, step.conservative);
-  return via.empty() ? words : words + (step.via.empty() ? " " : ", as ") + via;
-}
-
-void write_step(JsonWriter& json, const Holding& step) {
-  json.field_or_null("address", step.address).field("type", step.type);
-  json.field_or_null("label", step.label).field_or_null("via", step.via);
-  json.field("conservative", step.conservative);
+  text.lines.emplace_back(
+      "So does a cache that warms up, and a leak if less work was done between the last dumps.");
+  text.lines.emplace_back("One more dump, after as much work as before, will tell.");
+  return text;
 }
 
 }  // namespace
@@ -78,17 +67,21 @@ Paragraph HeapLeaksReport::verdict() const {
                                       format_bytes(hunt_.reachable.front().bytes),
                                       format_bytes(hunt_.reachable.back().bytes)));
   const uint64_t first = hunt_.reachable.front().bytes;
-  if (hunt_.suspects.empty() && hunt_.reachable.back().bytes > first + first / 5) {
+  if (hunt_.suspects.empty() && hunt_.slowing.empty() &&
+      hunt_.reachable.back().bytes > first + first / 5) {
     text.lines.emplace_back(
         hunt_.elapsed ? "That is much, though in no one place at a steady pace. Try a longer -d."
-                      : "That is much. Are the dumps evenly spaced, and of one process? "
-                        "`heap diff` shows what is new.",
+                      : "That is much. Are the dumps of one worker? `heap diff` shows what is new.",
         Style::kAlarm);
   }
   const auto does_not_fall = [](const Tally& a, const Tally& b) { return a.bytes <= b.bytes; };
   if (!hunt_.elapsed &&
       std::ranges::adjacent_find(hunt_.reachable, does_not_fall) == hunt_.reachable.end()) {
-    text.lines.emplace_back("Each dump is smaller than the last. Is the oldest named first?");
+    text.lines.emplace_back("Each dump is smaller than the one before. Is the oldest named first?");
+  }
+  if (hunt_.has_unseen_workers) {
+    text.lines.emplace_back("It has workers, which were not looked at. Add --children for them.",
+                            Style::kAlarm);
   }
   if (hunt_.skipped_lines > 0) text.lines.push_back(growth::skipped(hunt_.skipped_lines));
   return text;
@@ -104,13 +97,15 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
                              format_bytes(rate ? static_cast<uint64_t>(*rate * 60)
                                                : suspect.growth.bytes / (suspect.sizes.size() - 1)),
                              rate ? "minute" : "dump"));
-  std::string sizes;
-  for (const uint64_t bytes : suspect.sizes) {
-    sizes += (sizes.empty() ? "" : ", ") + format_bytes(bytes);
-  }
-  add("held", sizes);
+  add("held", describe_sizes(suspect));
   add("mostly", suspect.path.front().content);
-  const char* title = "path";
+  const char* title = "new";
+  const std::vector<FiberKind> kinds = count_kinds(suspect.new_fibers);
+  for (const FiberKind& kind : growth::first(kinds, kSitesShown)) {
+    add(title, describe_kind(kind));
+    title = "";
+  }
+  title = "path";
   for (const Holding& step : suspect.path) {
     add(title, describe_step(step));
     title = "";
@@ -125,9 +120,12 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
 
 Document HeapLeaksReport::document() const {
   Document document{verdict()};
-  const auto shown = growth::first(hunt_.suspects, rows_.value_or(kDefaultSuspects));
+  const size_t most = rows_.value_or(kSuspectsShown);
+  if (!hunt_.slowing.empty())
+    document.emplace_back(describe_slowing(growth::first(hunt_.slowing, most)));
+  const auto shown = growth::first(hunt_.suspects, most);
   for (const LeakSuspect& suspect : shown) {
-    document.emplace_back(Heading{holder_of(suspect)});
+    document.emplace_back(Heading{headline_of(suspect)});
     document.emplace_back(details(suspect));
   }
   Paragraph notes;
@@ -135,7 +133,9 @@ Document HeapLeaksReport::document() const {
     notes.lines.emplace_back("… " + format_count(hunt_.suspects.size() - shown.size()) + " more",
                              Style::kFaint);
   }
-  if (!shown.empty() && shown.front().sites.empty()) {
+  if (!shown.empty() && !shown.front().new_fibers.empty()) {
+    notes.lines.emplace_back("`biopsy fibers -p PID` shows what they wait for.");
+  } else if (!shown.empty() && shown.front().sites.empty()) {
     notes.lines.emplace_back("Allocation sites are unknown.");
     notes.lines.emplace_back(hunt_.records_sites ? growth::kHowToTrace
                                                  : "`biopsy heap track -p PID` records them.");
@@ -149,33 +149,23 @@ Document HeapLeaksReport::document() const {
 }
 
 void HeapLeaksReport::write_json(JsonWriter& json) const {
-  const auto shown = growth::first(hunt_.suspects, rows_.value_or(SIZE_MAX));
-  json.objects("suspects", shown, [&](const LeakSuspect& suspect) {
-    json.field("holder", holder_of(suspect)).field("named", !suspect.name.empty());
-    json.field("type", suspect.path.front().content);
-    json.field("growth_objects", suspect.growth.objects);
-    json.field("growth_bytes", suspect.growth.bytes);
-    json.field("growth_entries", suspect.growth_entries);
+  const size_t most = rows_.value_or(SIZE_MAX);
+  const auto write_suspect = [&](const LeakSuspect& suspect) {
+    write_fields(json, suspect);
     json.field("objects_per_second", per_second(suspect.growth.objects));
     json.field("bytes_per_second", per_second(suspect.growth.bytes));
     json.key("sizes").array([&] {
       for (const uint64_t bytes : suspect.sizes) json.value(bytes);
     });
-    json.objects("path", suspect.path, [&](const Holding& step) { write_step(json, step); });
-    json.objects("sites", suspect.sites, [&](const LeakSuspect::Site& site) {
-      growth::write(json, site.line);
-      growth::write(json, site.tally);
-    });
-  });
+  };
+  json.objects("suspects", growth::first(hunt_.suspects, most), write_suspect);
+  json.objects("slowing", growth::first(hunt_.slowing, most), write_suspect);
+  json.field("unseen_workers", hunt_.has_unseen_workers);
   json.objects("snapshots", hunt_.reachable, [&](const Tally& live) { growth::write(json, live); });
   json.field("elapsed_ms",
              hunt_.elapsed ? std::optional(in_milliseconds(*hunt_.elapsed)) : std::nullopt);
   json.field("skipped_lines", hunt_.skipped_lines).key("resident");
-  if (hunt_.resident) {
-    biopsy::write_json(json, *hunt_.resident);
-  } else {
-    json.null();
-  }
+  biopsy::write_json(json, hunt_.resident);
 }
 
 }  // namespace biopsy

@@ -19,6 +19,7 @@
 #include "report/heap_summary_report.h"
 #include "report/profile_report.h"
 #include "report/profile_text.h"
+#include "report/resident_report.h"
 #include "report/time_flames.h"
 
 namespace biopsy {
@@ -51,9 +52,7 @@ std::string describe_object(const HeapGraph& graph, NodeId node) {
 }
 
 // "root vm → Module (Audit) → Array (50,000 items)"
-std::string describe_path(Heap& heap, NodeId node, Monitor& monitor) {
-  const HeapGraph& graph = heap.graph();
-  const RootPath path = find_root_path(heap, node, monitor);
+std::string describe_path(const HeapGraph& graph, const RootPath& path) {
   std::vector<std::string> steps;
   if (path.root != nullptr) steps.push_back("root " + path.root->name);
   if (path.objects.size() > kMostPathSteps) steps.emplace_back("…");
@@ -68,7 +67,7 @@ std::string describe_path(Heap& heap, NodeId node, Monitor& monitor) {
 }
 
 // Goes down from the largest object for as long as one object keeps most of the memory.
-Finding find_holder(Heap& heap, Monitor& monitor) {
+Finding find_holder(Heap& heap, const Incident::Namer& name, Monitor& monitor) {
   const HeapGraph& graph = heap.graph();
   const std::vector<OutlineEntry> outline =
       outline_retained(graph, heap.dominators(monitor), kNoNode, {.least_share = 0.01});
@@ -88,14 +87,20 @@ Finding find_holder(Heap& heap, Monitor& monitor) {
   for (; is_child() && is_one(*below) && 2 * below->retained.bytes > holder->retained.bytes;
        ++below) {
     // A collection says more than its storage does.
-    if (!graph.type_name(below->example).ends_with(" buffer")) holder = below;
+    if (!is_buffer_type(graph.type_name(below->example))) holder = below;
   }
+  const RootPath path = find_root_path(heap, holder->example, monitor);
+  std::vector<Address> addresses;
+  for (const NodeId node : path.objects) addresses.push_back(graph.address(node));
+  const std::string variable = shorten(name(addresses), kLongestName);
   Finding finding{
       "memory",
       false,
-      fmt::format("One {} keeps {}, {} of the live heap.", describe_object(graph, holder->example),
+      fmt::format("One {}{} keeps {}, {} of the live heap.",
+                  describe_object(graph, holder->example),
+                  variable.empty() ? "" : ", held by " + variable + ",",
                   format_bytes(holder->retained.bytes), share_of(holder->retained.bytes, whole)),
-      {describe_path(heap, holder->example, monitor)}};
+      {describe_path(graph, path)}};
   if (is_child() && below->example != kNoNode) {
     finding.details.push_back(
         fmt::format("Of that, {} is kept through {} × {}.", format_bytes(below->retained.bytes),
@@ -104,13 +109,8 @@ Finding find_holder(Heap& heap, Monitor& monitor) {
   return finding;
 }
 
-int64_t live_bytes(const HeapGraph& graph, Monitor& monitor) {
-  const Holders holders(graph, monitor);
-  uint64_t bytes = 0;
-  for (NodeId node = 0; node < graph.object_count(); ++node) {
-    if (holders.is_reachable(node)) bytes += graph.bytes(node);
-  }
-  return static_cast<int64_t>(bytes);
+int64_t live_bytes(const Heap& heap, Monitor& monitor) {
+  return static_cast<int64_t>(Holders(heap.graph(), monitor).reachable_bytes());
 }
 
 std::vector<std::string> describe_growth(std::vector<DiffGroup> groups) {
@@ -162,20 +162,27 @@ void Incident::add_fibers(FiberSnapshot snapshot) {
   fibers.report = std::move(report);
 }
 
-void Incident::add_heap(const std::shared_ptr<Heap>& taken, Monitor& monitor) {
+void Incident::add_heap(const std::shared_ptr<Heap>& taken, const Namer& name, Monitor& monitor) {
   const DominatorTree& tree = taken->dominators(monitor);
   live = tree.retained(kNoNode);
-  findings.push_back(find_holder(*taken, monitor));
+  findings.push_back(find_holder(*taken, name, monitor));
   heap = {.document = HeapSummaryReport(taken, {}, monitor).document(),
           .flames = retained_flames({taken->graph(), tree}, {})};
 }
 
+void Incident::add_resident(const ResidentSize& size) {
+  resident = size;
+  findings.push_back({"resident",
+                      false,
+                      fmt::format("The resident size is {}.", format_bytes(size.total())),
+                      {"By estimate: " + summarize(size) + "."}});
+}
+
 void Incident::add_growth(const Heap& first, const Heap& last, Duration between, Monitor& monitor) {
   const HeapGraph* const graphs[] = {&first.graph(), &last.graph()};
-  HeapDiff diff = diff_heaps(
-      graphs, monitor, last.origin().is_conservative ? Movement::kNeverMoves : Movement::kMayMove);
+  HeapDiff diff = diff_heaps(graphs, monitor, movement_of(last.origin()));
   diff.counted = std::vector<bool>();
-  const int64_t bytes = live_bytes(last.graph(), monitor) - live_bytes(first.graph(), monitor);
+  const int64_t bytes = live_bytes(last, monitor) - live_bytes(first, monitor);
   growth_bytes = bytes;
   const std::string time = format_duration(between);
   if (bytes >= kLeastGrowth) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 
 #include "fibers/snapshot.h"
 #include "heap/heap.h"
+#include "heap/resident_size.h"
 #include "profile/recording.h"
 #include "report/flame_graph.h"
 #include "report/report.h"
@@ -17,7 +19,7 @@ namespace biopsy {
 // What was learnt of one process. It keeps no heap, so a whole cluster's take little room.
 struct Incident {
   struct Finding {
-    std::string_view kind;  // "stuck", "memory", "growth", "cpu" or "collector"
+    std::string_view kind;  // "stuck", "memory", "resident", "growth", "cpu" or "collector"
     bool is_alarming = false;
     std::string summary;
     std::vector<std::string> details;
@@ -35,9 +37,13 @@ struct Incident {
     uint64_t bytes = 0;
   };
 
+  // The variable that holds the first object of a path, or nothing.
+  using Namer = std::function<std::string(const std::vector<Address>& path)>;
+
   // Each fills a part and adds its findings.
   void add_fibers(FiberSnapshot snapshot);
-  void add_heap(const std::shared_ptr<Heap>& taken, Monitor& monitor);
+  void add_heap(const std::shared_ptr<Heap>& taken, const Namer& name, Monitor& monitor);
+  void add_resident(const ResidentSize& size);
   void add_growth(const Heap& first, const Heap& last, Duration between, Monitor& monitor);
   void add_profile(Recording recording);
 
@@ -47,6 +53,7 @@ struct Incident {
   std::vector<Finding> findings;
   Part fibers, heap, growth, profile;
   std::vector<Resident> trend;
+  std::optional<ResidentSize> resident;  // at the last heap
 
   std::optional<uint64_t> stuck_fibers;
   std::optional<Tally> live;

@@ -8,6 +8,7 @@
 #include "report/html.h"
 #include "report/incident_report.h"
 #include "report/profile_text.h"
+#include "report/resident_report.h"
 
 // An IncidentReport as one HTML page.
 namespace biopsy {
@@ -155,6 +156,10 @@ void IncidentReport::write_export(Format /*format*/, Sink& out) const {
   });
   section("growth", "Memory trend", [&] {
     write_trend(incident.trend, out);
+    if (incident.resident) {
+      out.write("<h3>What the resident size is made of</h3>\n");
+      write_html({describe(*incident.resident)}, out);
+    }
     out.write("<h3>From the first heap to the last</h3>\n");
     write_part(incident.growth, out);
   });

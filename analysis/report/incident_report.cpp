@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "base/numbers.h"
+#include "report/outlier.h"
+#include "report/resident_report.h"
 
 namespace biopsy {
 namespace {
@@ -17,7 +19,6 @@ using Finding = Incident::Finding;
 using Figure = std::optional<double>;
 
 constexpr double kMebibyte = 1 << 20;
-constexpr double kOutlierRatio = 1.5;
 
 std::optional<uint64_t> resident_of(const Incident& incident) {
   if (incident.trend.empty()) return std::nullopt;
@@ -74,18 +75,17 @@ IncidentReport::IncidentReport(std::vector<Incident> incidents, Context context)
   choose_outlier();
 }
 
-// The highest figure is compared with the median of the others.
+// The parent counts among the others, or a lone worker could never stand out.
 void IncidentReport::choose_outlier() {
   for (const Yardstick& yardstick : kYardsticks) {
-    std::vector<std::pair<double, size_t>> figures;
-    for (size_t i = 0; i < incidents_.size(); ++i) {
-      if (const Figure figure = yardstick.of(incidents_[i])) figures.emplace_back(*figure, i);
+    const auto highest = std::ranges::max_element(incidents_, std::less(), yardstick.of);
+    std::vector<double> others;
+    for (const Incident& each : incidents_) {
+      const Figure figure = yardstick.of(each);
+      if (figure && &each != &*highest) others.push_back(*figure);
     }
-    if (figures.size() < 2) continue;
-    std::ranges::sort(figures);
-    const double usual = std::max(figures[(figures.size() - 1) / 2].first, 0.0);
-    if (figures.back().first < std::max(usual * kOutlierRatio, usual + yardstick.margin)) continue;
-    shown_ = figures.back().second;
+    if (!is_far_above(yardstick.of(*highest).value_or(0), others, yardstick.margin)) continue;
+    shown_ = highest - incidents_.begin();
     outlier_reason_ = yardstick.reason;
     return;
   }
@@ -99,7 +99,8 @@ std::string IncidentReport::headline() const {
 std::vector<Finding> IncidentReport::findings() const {
   std::vector<Finding> all = shown().findings;
   std::ranges::stable_sort(all, std::less(), [](const Finding& each) {
-    constexpr std::string_view kOrder[] = {"stuck", "memory", "growth", "collector", "cpu"};
+    constexpr std::string_view kOrder[] = {"stuck",  "memory",    "resident",
+                                           "growth", "collector", "cpu"};
     return std::pair(!each.is_alarming, std::ranges::find(kOrder, each.kind) - kOrder);
   });
   for (const NamedPart& each : parts_of(shown())) {
@@ -173,6 +174,8 @@ void IncidentReport::write_json(JsonWriter& json) const {
     json.key(named.key);
     report != nullptr ? json.object([&] { report->write_json(json); }) : json.null();
   }
+  json.key("resident");
+  biopsy::write_json(json, shown().resident);
   json.strings("notes", context_.notes);
 }
 

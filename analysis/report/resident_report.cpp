@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <span>
 
 #include "base/numbers.h"
+#include "base/text.h"
 
 namespace biopsy {
 namespace {
@@ -26,26 +29,43 @@ std::array<Part, 6> parts_of(const ResidentSize& size) {
            {"other", "the rest", size.other, true}}};
 }
 
+std::string share_of(const Part& part, const ResidentSize& size) {
+  const auto whole = static_cast<double>(std::max<uint64_t>(size.total(), 1));
+  return fmt::format("{:.0f}%", 100 * static_cast<double>(part.bytes) / whole);
+}
+
 }  // namespace
 
 Table describe(const ResidentSize& size) {
   Table table;
   table.columns = {
       {"resident memory"}, {"size", Column::Align::kRight}, {"share", Column::Align::kRight}};
-  const auto whole = static_cast<double>(std::max<uint64_t>(size.total(), 1));
   for (const Part& part : parts_of(size)) {
     table.rows.push_back({fmt::format("{}{}", part.title, part.is_estimate ? " (estimate)" : ""),
-                          format_bytes(part.bytes),
-                          fmt::format("{:.0f}%", 100 * static_cast<double>(part.bytes) / whole)});
+                          format_bytes(part.bytes), share_of(part, size)});
   }
   table.rows.push_back(
       {Cell("in all", Style::kStrong), Cell(format_bytes(size.total()), Style::kStrong), "100%"});
   return table;
 }
 
-void write_json(JsonWriter& json, const ResidentSize& size) {
+std::string summarize(const ResidentSize& size) {
+  std::array<Part, 6> parts = parts_of(size);
+  std::ranges::stable_sort(parts, std::greater(), &Part::bytes);
+  std::vector<std::string> largest;
+  for (const Part& part : std::span(parts).first(3)) {
+    largest.push_back(share_of(part, size) + " " + part.title);
+  }
+  return join(largest, "; ");
+}
+
+void write_json(JsonWriter& json, const std::optional<ResidentSize>& size) {
+  if (!size) {
+    json.null();
+    return;
+  }
   json.object([&] {
-    json.field("bytes", size.total()).objects("parts", parts_of(size), [&](const Part& part) {
+    json.field("bytes", size->total()).objects("parts", parts_of(*size), [&](const Part& part) {
       json.field("name", part.key).field("bytes", part.bytes).field("estimated", part.is_estimate);
     });
   });

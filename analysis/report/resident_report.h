@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "heap/resident_size.h"
 #include "report/document.h"
 #include "report/json_writer.h"
@@ -9,7 +12,10 @@ namespace biopsy {
 // A row for each part, with its size and share, and then the whole.
 Table describe(const ResidentSize& size);
 
-// Writes one object, so it follows a key: {"bytes": …, "parts": [{"name", "bytes", "estimated"}]}
-void write_json(JsonWriter& json, const ResidentSize& size);
+// The largest parts: "68% live objects; 20% mapped files; 9% garbage and free slots".
+std::string summarize(const ResidentSize& size);
+
+// Follows a key: null, or {"bytes": …, "parts": [{"name", "bytes", "estimated"}]}
+void write_json(JsonWriter& json, const std::optional<ResidentSize>& size);
 
 }  // namespace biopsy

@@ -26,7 +26,8 @@ ResidentSize explain(const Process& program) {
   PtraceTarget target(program.pid(), build_path("biopsy"));
   Monitor monitor;
   const auto heap = take_heap(target, {}, {}, monitor).heap;
-  const ResidentSize size = explain_resident_size(target, *heap, monitor).value_or(ResidentSize());
+  const ResidentSize size = explain_resident_size(detect_runtime(target), target, *heap, monitor)
+                                .value_or(ResidentSize());
   const double kernels = std::stod(status_of(program.pid(), "VmRSS")) * 1024;
   CHECK(static_cast<double>(size.total()) == doctest::Approx(kernels).epsilon(0.05));
   CHECK(size.mapped_files > kMiB);

@@ -59,7 +59,7 @@ void check_zoom(Browser& browser, const std::string& section, const std::string&
   browser.press("Escape");
 }
 
-void check_page(const Words& program, const std::string& hostile_class) {
+void check_page(const Words& program, const std::string& hostile_class, const std::string& holder) {
   const Scratch scratch;
   Process process(program);
   process.wait_for("ready");
@@ -68,6 +68,9 @@ void check_page(const Words& program, const std::string& hostile_class) {
   CHECK(findings[0]["kind"].text() == "stuck");
   CHECK_CONTAINS(findings[0]["summary"].text(), "2 in a deadlock");
   CHECK_CONTAINS(findings.where("kind", "memory")["summary"].text(), "One Array");
+  CHECK_CONTAINS(findings.where("kind", "memory")["summary"].text(), holder);
+  CHECK_CONTAINS(findings.where("kind", "resident")["details"][0].text(), "% live objects");
+  CHECK(report["resident"]["parts"].where("name", "live_objects")["bytes"].integer() > 6'000'000);
   CHECK(findings.where("kind", "growth")["alarming"].flag());
   CHECK_CONTAINS(findings.where("kind", "growth")["details"][0].text(), "String");
   CHECK(report["processes"][0]["live_bytes"].integer() > 6'000'000);
@@ -81,6 +84,7 @@ void check_page(const Words& program, const std::string& hostile_class) {
   CHECK_CONTAINS(text_of(browser, "#heap .flame"), hostile_class);
   CHECK_CONTAINS(text_of(browser, "#profile .flame"), "churn");
   CHECK(browser.evaluate("document.querySelector('polyline').points.length").integer() > 2);
+  CHECK_CONTAINS(text_of(browser, "#growth"), "mapped files");
   check_tree_opens(browser);
   check_zoom(browser, "heap", "profile");
   check_zoom(browser, "profile", "heap");
@@ -100,11 +104,11 @@ void check_page(const Words& program, const std::string& hostile_class) {
 }
 
 TEST_CASE("the page of a Ruby program works in a browser") {
-  check_page(ruby_program(), "Entry\\u202e");
+  check_page(ruby_program(), "Entry\\u202e", "items), held by $trail, keeps");
 }
 
 TEST_CASE("the page of a Crystal program works in a browser") {
-  check_page({crystal_program("incident")}, "<img src=x onerror=window.hacked=2>");
+  check_page({crystal_program("incident")}, "<img src=x onerror=window.hacked=2>", "items) keeps");
 }
 
 TEST_CASE("a part that is refused says why, and the rest is there") {

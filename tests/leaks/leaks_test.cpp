@@ -1,10 +1,14 @@
 #include <doctest/doctest.h>
 
+#include <chrono>
+#include <filesystem>
 #include <list>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "heap/leaks_fibers.h"
+#include "support/command_lines.h"
 #include "support/crystal_programs.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
@@ -90,15 +94,23 @@ TEST_CASE("each planted leak is the only suspect, under its name in the source")
   }
 }
 
-TEST_CASE("Crystal's parked fibers are blamed on their list and their stacks alone") {
+TEST_CASE("Crystal's parked fibers are one suspect, with their spawn site") {
   const Outcome outcome = hunt_in_each({crystal("fibers")}).front();
   INFO(outcome.out, outcome.err);
   REQUIRE(outcome.exit_code == 3);
   const Json said = Json::parse(outcome.out);
-  for (const Json& suspect : said["suspects"].items()) {
-    const std::string& holder = suspect["holder"].text();
-    CHECK((holder.ends_with("Fiber.@@fibers") || holder == "root fiber stacks"));
-  }
+  REQUIRE(said["suspects"].items().size() == 1);
+  const Json& suspect = said["suspects"][0];
+  CHECK(suspect["holder"].text().ends_with("Fiber.@@fibers"));
+  CHECK(suspect["new_fibers"][0]["line"].integer() == line_of(crystal_source("leaky"), "spawn {"));
+  CHECK(suspect["new_fibers"][0]["fibers"].integer() >= 20);
+}
+
+TEST_CASE("fibers without a spawn site are counted by their names, whatever their numbers") {
+  const auto kinds = count_kinds({{.name = "timer"}, {.name = "job 9"}, {.name = "job 10"}});
+  REQUIRE(kinds.size() == 2);
+  CHECK(kinds[0].count == 2);
+  CHECK(kinds[0].example.name == "job 9");
 }
 
 TEST_CASE("healthy programs get no suspect, and their resident size is explained") {
@@ -108,6 +120,7 @@ TEST_CASE("healthy programs get no suspect, and their resident size is explained
     REQUIRE(outcome.exit_code == 0);
     const Json said = Json::parse(outcome.out);
     CHECK(said["suspects"].items().empty());
+    CHECK(!said["unseen_workers"].flag());
     CHECK(said["resident"]["bytes"].integer() > said["snapshots"][3]["bytes"].integer());
   }
 }
@@ -144,6 +157,92 @@ TEST_CASE("a holder is followed while it is replaced, moves and outgrows its nei
   REQUIRE(said["suspects"].items().size() == 1);
   CHECK(said["suspects"][0]["growth_entries"].integer() == 200);
   CHECK(said["suspects"][0]["path"][0]["label"].text() == "301 items");
+}
+
+// Dumps of a process whose $log gains so many entries before each.
+Words dumps_after(const std::vector<int>& gains, const Scratch& scratch) {
+  Process target({"/usr/bin/ruby", "--disable-gems", "-e", R"(
+    $stdout.sync = true
+    $log = []
+    while (line = gets)
+      line.to_i.times { $log << "x" * 100 }
+      puts "done"
+    end)"});
+  Words dumps;
+  for (const int entries : gains) {
+    target.send(std::to_string(entries) + "\n");
+    target.wait_for("done");
+    dumps.push_back(scratch.path(target.pid_text() + "-" + std::to_string(dumps.size())));
+    biopsy_json({"heap", "dump", dumps.back(), "-p", target.pid_text(), "--max-pause", "10s"});
+  }
+  return dumps;
+}
+
+Json hunt_in(const Words& dumps, const std::vector<int>& written_at_seconds) {
+  const auto now = std::filesystem::file_time_type::clock::now();
+  for (size_t i = 0; i < dumps.size(); ++i) {
+    std::filesystem::last_write_time(dumps[i], now + std::chrono::seconds(written_at_seconds[i]));
+  }
+  return biopsy_json(Words{"heap", "leaks"} + dumps);
+}
+
+TEST_CASE("unevenly spaced dumps do not hide a leak, and a warm-up is still no suspect") {
+  const Scratch scratch;
+  const Words dumps = dumps_after({100, 1000, 10, 5000, 50, 1}, scratch);
+  const auto some = [&](int from, int to) {
+    return Words(dumps.begin() + from, dumps.begin() + to);
+  };
+  CHECK(hunt_in(some(0, 4), {0, 0, 0, 0})["suspects"][0]["growth_entries"].integer() == 6010);
+  CHECK(hunt_in(some(1, 4), {0, 0, 0})["suspects"][0]["growth_entries"].integer() == 5010);
+
+  // Only the files' times tell these apart.
+  CHECK(hunt_in(some(2, 6), {0, 10'000, 10'100, 10'102})["suspects"].items().size() == 1);
+  const Json warming = hunt_in(some(2, 6), {0, 60, 120, 180});
+  CHECK(warming["suspects"].items().empty());
+  CHECK(warming["slowing"][0]["growth_entries"].integer() == 5051);
+}
+
+TEST_CASE("dumps of different processes are refused, and a pid is not taken for a dump") {
+  const Scratch scratch;
+  const Words dumps = dumps_after({100, 100}, scratch) + dumps_after({300}, scratch);
+  check_refused(biopsy(Words{"heap", "leaks"} + dumps), "are of different processes");
+  CHECK_CONTAINS(biopsy({"heap", "leaks", "9693"}).err, "give -p 9693");
+}
+
+TEST_CASE("a master points to its workers, whose suspects are added up") {
+  Process master({"/usr/bin/ruby", "--disable-gems", "-e", R"(
+    $stdout.sync = true
+    2.times do
+      fork do
+        $log = Array.new(50) { "x" * 100 }
+        puts "ready"
+        loop { $log.concat(Array.new(20) { "x" * 100 }) && sleep(0.02) }
+      end
+    end
+    sleep)"});
+  master.wait_for("ready");
+  master.wait_for("ready");
+  const Words hunt{"heap",  "leaks",       "-p", master.pid_text(), "-d",
+                   "600ms", "--snapshots", "3",  "--max-pause",     "10s"};
+  CHECK_CONTAINS(biopsy(hunt).out, "Add --children");
+
+  const Json said = biopsy_json(hunt + Words{"--children"});
+  int64_t entries = 0;
+  for (const Json& process : said["processes"].items()) {
+    const Json* own = process["suspects"].find("holder", "$log");
+    entries += own != nullptr ? (*own)["growth_entries"].integer() : 0;
+  }
+  const Json& merged = said["suspects"].where("holder", "$log");
+  CHECK(merged["pids"].items().size() == 2);
+  CHECK(merged["growth_entries"].integer() == entries);
+}
+
+TEST_CASE("--in-place makes no copy for names") {
+  Process target(ruby("global"));
+  target.wait_for("ready");
+  const Json said = biopsy_json(
+      {"heap", "leaks", "-p", target.pid_text(), "-d", "1s", "--snapshots", "3", "--in-place"});
+  CHECK(said["suspects"][0]["holder"].text() == "Array in root global_tbl");
 }
 
 TEST_CASE("both debuggers let the process run between snapshots") {
