@@ -8,28 +8,21 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from measure import BIOPSY, ROOT, Command, cost_of, print_header, print_row
+from measure import BIOPSY, Command, cost_of, print_header, print_row
+from subject import Subject, build_crystal
 
 RUNS = 7
 
 
-def collect(target: "subprocess.Popen[str]") -> float:
-    """In milliseconds."""
-    assert target.stdin and target.stdout
-    print(file=target.stdin, flush=True)
-    return float(target.stdout.readline())
-
-
 def measure(program: Path, count: int) -> None:
-    with subprocess.Popen([str(program), str(count)], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, text=True) as target:
-        collect(target)
-        command: Command = [BIOPSY, "heap", "summary", "-q", "-p", str(target.pid)]
+    with Subject([program, str(count)]) as target:
+        target.ask()
+        command: Command = [BIOPSY, "heap", "summary", "-q", "-p", target.pid]
         # In turns, so that whatever else the machine does falls on both.
         collections, costs = [], []
         for _ in range(RUNS):
-            collect(target)  # the first after a copy also pays for page faults
-            collections.append(collect(target))
+            target.ask()  # the first after a copy also pays for page faults
+            collections.append(float(target.ask()))
             costs.append(cost_of(command))
         heap = json.loads(subprocess.check_output([*command, "--json"]))["reachable"]
     ours, theirs = median(cost.seconds for cost in costs) * 1000, median(collections)
@@ -45,9 +38,7 @@ def main() -> None:
                         help="the numbers of objects")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "hoard")
-        subprocess.run([options.crystal, "build", ROOT / "bench/hoard.cr", "-o", program],
-                       check=True)
+        program = build_crystal(options.crystal, "bench/hoard.cr", Path(folder))
         print_header("objects", "their size", "PID to summary", "GC.collect", "ratio",
                      "peak memory")
         for count in options.counts:

@@ -9,7 +9,8 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from measure import BIOPSY, ROOT, print_header, print_row
+from measure import BIOPSY, describe_slowdown, print_header, print_row
+from subject import build_crystal
 
 MILLIONS = "400"
 
@@ -31,20 +32,18 @@ def run_sampled(program: Path, rate: int, by_stops: bool) -> tuple[float, float]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=7)
-    parser.add_argument("--program", type=Path, help="a --release build of hotspots.cr")
+    parser.add_argument("--crystal", default="crystal", help="the compiler")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        program = options.program or Path(folder) / "hotspots"
-        if not options.program:
-            subprocess.run(["crystal", "build", "--release", "-o", program,
-                            ROOT / "tests" / "programs" / "hotspots.cr"], check=True)
-        print_header("by", "rate", "time, against no profiler", "samples a second")
+        program = build_crystal(options.crystal, "tests/programs/hotspots.cr", Path(folder),
+                                "--release")
+        print_header("by", "rate", "target slowed by", "samples a second")
         for by_stops in (False, True):
             for rate in (100, 1000):
                 pairs = [(run_alone(program), *run_sampled(program, rate, by_stops))
                          for _ in range(options.runs)]
                 print_row("stops" if by_stops else "perf events", f"{rate:,} Hz",
-                          f"{median(sampled / alone for alone, sampled, _ in pairs):.3f}×",
+                          describe_slowdown([sampled / alone for alone, sampled, _ in pairs]),
                           f"{median(taken for _, _, taken in pairs):,.0f}")
 
 

@@ -1,4 +1,4 @@
-# Works 100 frames deep, and answers SIGUSR1 with the time and how many rounds it has done.
+# Works 100 frames deep, and answers each line of input with the time and the rounds it has done.
 $stdout.sync = true
 $rounds = 0
 
@@ -8,10 +8,20 @@ def work
   $rounds += 1
 end
 
-def descend(depth)
-  depth.zero? ? loop { work } : descend(depth - 1)
+# The one thread looks for input itself, so that no other competes with it.
+def answer
+  return unless $stdin.read_nonblock(1, exception: false) == "\n"
+
+  puts "#{Process.clock_gettime(Process::CLOCK_MONOTONIC)} #{$rounds}"
 end
 
-trap("USR1") { puts "#{Process.clock_gettime(Process::CLOCK_MONOTONIC)} #{$rounds}" }
-puts "ready"
-descend(96)
+def serve
+  100.times { work }
+  answer
+end
+
+def descend(depth)
+  depth.zero? ? loop { serve } : descend(depth - 1)
+end
+
+descend(93)

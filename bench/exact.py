@@ -6,35 +6,29 @@ import shlex
 import signal
 import subprocess
 
-from measure import BIOPSY, ROOT, print_header, print_row
+from measure import BIOPSY, ROOT, Run, print_header, print_row
+from subject import Subject
 
 
-def seconds(target: "subprocess.Popen[str]", how: str) -> float:
-    assert target.stdin and target.stdout
-    print(how, file=target.stdin, flush=True)
-    return float(target.stdout.readline())
-
-
-def seconds_profiled(target: "subprocess.Popen[str]", *options: str) -> float:
-    with subprocess.Popen([BIOPSY, "profile", "--exact", "-q", "-d", "5m", "-p", str(target.pid),
-                           *options], stdout=subprocess.DEVNULL) as profiler:
-        try:
-            return seconds(target, "hooked")
-        finally:
-            profiler.send_signal(signal.SIGINT)
+def seconds_profiled(target: Subject, *options: str) -> float:
+    profiler = Run([BIOPSY, "profile", "--exact", "--skip-check", "jit", "-q", "-d", "5m", "-p",
+                    target.pid, *options])
+    try:
+        return float(target.ask("hooked"))
+    finally:
+        profiler.process.send_signal(signal.SIGINT)
+        profiler.finish()
 
 
 def measure(ruby: list[str]) -> None:
     has_peer = subprocess.run([*ruby, "-rruby-prof", "-e0"], capture_output=True).returncode == 0
-    with subprocess.Popen([*ruby, ROOT / "bench/calls.rb"], text=True, stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE) as target:
-        assert target.stdout
-        version = target.stdout.readline().strip()
-        before = seconds(target, "plain")
+    with Subject([*ruby, ROOT / "bench/calls.rb"]) as target:
+        version = target.read()
+        before = float(target.ask())
         times = [seconds_profiled(target),
                  seconds_profiled(target, "--focus", "Basket#never_called"),
-                 seconds(target, "plain")]
-        peer = f"{seconds(target, 'ruby-prof') / before:.1f}" if has_peer else "not installed"
+                 float(target.ask())]
+        peer = f"{float(target.ask('ruby-prof')) / before:.1f}" if has_peer else "not installed"
     print_row(" ".join([version, *ruby[1:]]), *(f"{time / before:.1f}" for time in times), peer)
 
 

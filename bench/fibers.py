@@ -9,39 +9,29 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measure import BIOPSY, ROOT, Command, print_header, print_row
+from measure import BIOPSY, Command, gdb_command, print_header, print_row
+from subject import Subject, build_crystal
 
 RUNS = 7
 
 
-def longest_stall(target: "subprocess.Popen[str]") -> float:
-    """In milliseconds, since it was last asked."""
-    assert target.stdin and target.stdout
-    print(file=target.stdin, flush=True)
-    return float(target.stdout.readline())
-
-
-def time_and_stall(target: "subprocess.Popen[str]", command: Command) -> tuple[float, float]:
-    longest_stall(target)
+def time_and_stall(target: Subject, command: Command) -> tuple[float, float]:
+    target.take_stall()
     start = time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     milliseconds = (time.perf_counter() - start) * 1000
-    time.sleep(0.05)  # lets it record a stall that has just ended
-    return milliseconds, longest_stall(target)
+    return milliseconds, target.take_stall()
 
 
 def measure(program: Path, count: int, gdb: str) -> None:
-    with subprocess.Popen([str(program), str(count)], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, text=True) as target:
-        longest_stall(target)
-        pid = str(target.pid)
-        ours: Command = [BIOPSY, "fibers", "-p", pid]
-        peer = [gdb, "-nx", "-batch", "-iex", "set debuginfod enabled off", "-p", pid, "-ex", "bt"]
+    with Subject([program, str(count)]) as target:
+        ours: Command = [BIOPSY, "fibers", "-p", target.pid]
+        peer: Command = [*gdb_command(gdb, target.pid), "-ex", "bt"]
         # In turns, so that whatever else the machine does falls on both.
         runs = [(*time_and_stall(target, ours), *time_and_stall(target, peer)) for _ in range(RUNS)]
         pauses = [json.loads(subprocess.check_output([*ours, "--json", "-c", "1"]))["pause_ms"]
                   for _ in range(3)]
-        summaries = [time_and_stall(target, [BIOPSY, "heap", "summary", "-p", pid])
+        summaries = [time_and_stall(target, [BIOPSY, "heap", "summary", "-p", target.pid])
                      for _ in range(RUNS)]
     heap_stall = median(stall for _, stall in summaries)
     our_time, our_stall, gdb_time, gdb_stall = (median(column) for column in zip(*runs))
@@ -59,9 +49,7 @@ def main() -> None:
                         help="the numbers of fibers")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "crowd")
-        subprocess.run([options.crystal, "build", ROOT / "bench/crowd.cr", "-o", program],
-                       check=True)
+        program = build_crystal(options.crystal, "bench/crowd.cr", Path(folder))
         print_header("fibers", "time", "of gdb's", "pause reported", "longest stall", "of gdb's",
                      "gdb's time and stall", "stall of `heap summary`", "of gdb's")
         for count in options.counts:

@@ -8,30 +8,28 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from measure import BIOPSY, ROOT, print_header, print_row
-from track import start, time_per_document
+from measure import BIOPSY, print_header, print_row
+from subject import Subject, build_crystal
+
+SECONDS = 0.5
 
 
-def switch(pid: int, *words: str) -> float:
+def switch(pid: str, *words: str) -> float:
     """Gives the pause in milliseconds."""
-    answer = subprocess.check_output([BIOPSY, "tracing", *words, "-p", str(pid), "--json"])
+    answer = subprocess.check_output([BIOPSY, "tracing", *words, "-p", pid, "--json"])
     return float(json.loads(answer)["pause_ms"])
 
 
 def measure(program: Path, sections: str, runs: int) -> None:
     rows = []
     for _ in range(runs):
-        target = start(program)
-        try:
-            time_per_document(target)
-            before = time_per_document(target)
+        with Subject([program]) as target:
+            target.time_per_round(SECONDS)
+            before = target.time_per_round(SECONDS)
             pause = switch(target.pid, "on", sections, "--to", f"{program}.log", "--force")
-            during = time_per_document(target)
+            during = target.time_per_round(SECONDS)
             switch(target.pid, "off")
-            rows.append((during / before, time_per_document(target) / before, pause))
-        finally:
-            target.kill()
-            target.wait()
+            rows.append((during / before, target.time_per_round(SECONDS) / before, pause))
     during, after, pause = (median(column) for column in zip(*rows))
     print_row(sections, f"{during:.2f}×", f"{after:.2f}×", f"{pause:.1f} ms")
 
@@ -43,9 +41,8 @@ def main() -> None:
     options = parser.parse_args()
     print_header("sections", "time while on", "afterwards", "pause to switch on")
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder) / "parse_json"
-        subprocess.run([options.crystal, "build", "--release", "-Dtracing", "-o", program,
-                        ROOT / "bench" / "parse_json.cr"], check=True)
+        program = build_crystal(options.crystal, "bench/parse_json.cr", Path(folder), "--release",
+                                "-Dtracing")
         for sections in ("sched", "sched,gc"):
             measure(program, sections, options.runs)
 

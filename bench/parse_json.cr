@@ -1,4 +1,4 @@
-# Parses JSON for ever. Each line of input is answered with how many documents it has parsed.
+# Parses JSON for ever. Each line of input is answered with the time and the documents parsed.
 require "json"
 
 DOCUMENT = (1..20).map { |i| {id: i, name: "user #{i}", tags: ["a", "b"], score: i / 3} }.to_json
@@ -6,7 +6,7 @@ DOCUMENT = (1..20).map { |i| {id: i, name: "user #{i}", tags: ["a", "b"], score:
 parsed = 0_i64
 spawn do
   while gets
-    puts parsed
+    puts "#{Time.utc.to_unix_f} #{parsed}"
     STDOUT.flush
   end
   exit

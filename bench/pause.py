@@ -11,24 +11,15 @@ from pathlib import Path
 from statistics import median
 from typing import Optional, Sequence
 
-from measure import BIOPSY, ROOT, Command, print_header, print_row
+from measure import BIOPSY, ROOT, Command, gdb_command, print_header, print_row
+from subject import Subject
 
 RUNS = 5
 
 
-class Target:
-    """bench/stalls.rb, which ends when its input does."""
-
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        self.process = process
-        self.pid = str(process.pid)
-        self.take_stall()
-
-    def take_stall(self) -> float:
-        assert self.process.stdin and self.process.stdout
-        time.sleep(0.05)  # lets it record a stall that has just ended
-        print(file=self.process.stdin, flush=True)
-        return float(self.process.stdout.readline())
+class Target(Subject):
+    def __init__(self, ruby: str, millions: float) -> None:
+        super().__init__([ruby, ROOT / "bench/stalls.rb", str(int(millions * 1e6))])
 
     def stalls_under(self, command: Command, expected_error: str = "") -> list[float]:
         stalls = []
@@ -42,11 +33,6 @@ class Target:
 
     def dump_command(self, file: Path) -> Command:
         return [BIOPSY, "heap", "dump", file, "--force", "--max-pause", "10s", "-p", self.pid]
-
-
-def start(ruby: str, millions: float) -> "subprocess.Popen[str]":
-    command: Command = [ruby, ROOT / "bench/stalls.rb", str(int(millions * 1e6))]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
 def describe(stalls: Sequence[float]) -> str:
@@ -89,10 +75,8 @@ def estimate_of(target: Target) -> str:
 
 def compare_with_gdb(options: argparse.Namespace, folder: Path) -> None:
     print_header("3 million objects", "longest stall", "of gdb's")
-    with start(options.ruby, 3) as process:
-        target = Target(process)
-        gdb = target.stalls_under([options.gdb, "-nx", "-batch", "-iex",
-                                   "set debuginfod enabled off", "-p", target.pid])
+    with Target(options.ruby, 3) as target:
+        gdb = target.stalls_under(gdb_command(options.gdb, target.pid))
         ours = target.stalls_under(target.dump_command(folder / "heap.json"))
         alone = target.stalls_under(["sleep", "2"])
     for name, stalls in (("gdb attaches and detaches", gdb), ("`biopsy heap dump`", ours),
@@ -104,8 +88,7 @@ def measure_growth(options: argparse.Namespace, folder: Path) -> None:
     print_header("objects", "resident", "page tables", "longest stall", "pause reported",
                  "`doctor` expects", "the copy's own memory")
     for millions in options.millions:
-        with start(options.ruby, millions) as process:
-            target = Target(process)
+        with Target(options.ruby, millions) as target:
             file = folder / "heap.json.zst"
             stalls = target.stalls_under([*target.dump_command(file), "--timeout", "500ms"], "time")
             objects, pause, extra_kib = whole_dump(target, file)

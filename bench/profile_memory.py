@@ -2,9 +2,9 @@
 """Shows that the memory of `profile` does not grow with the length of the recording."""
 
 import argparse
-import subprocess
 
 from measure import BIOPSY, cost_of, print_header, print_row
+from subject import Subject
 
 # Each request has a thread, a fiber and a depth of its own, as in a server.
 SERVER = """
@@ -22,18 +22,14 @@ def main() -> None:
                         help="the lengths of the recordings")
     options = parser.parse_args()
     print_header("recording at 1,000 Hz", "peak memory", "of the first")
-    with subprocess.Popen([options.ruby, "-e", SERVER], stdout=subprocess.PIPE) as server:
-        try:
-            assert server.stdout
-            server.stdout.readline()
-            first = 0
-            for seconds in options.seconds:
-                peak = cost_of([BIOPSY, "profile", "-q", "-p", str(server.pid), "--rate", "1000",
-                                "-d", str(seconds)]).peak_bytes
-                first = first or peak
-                print_row(f"{seconds} s", f"{peak / 2**20:.1f} MiB", f"{peak / first:.2f}")
-        finally:
-            server.kill()
+    with Subject([options.ruby, "-e", SERVER]) as server:
+        server.read()
+        first = 0
+        for seconds in options.seconds:
+            peak = cost_of([BIOPSY, "profile", "-q", "-p", server.pid, "--rate", "1000", "-d",
+                            str(seconds)]).peak_bytes
+            first = first or peak
+            print_row(f"{seconds} s", f"{peak / 2**20:.1f} MiB", f"{peak / first:.2f}")
 
 
 if __name__ == "__main__":

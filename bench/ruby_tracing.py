@@ -3,55 +3,46 @@
 
 import argparse
 import subprocess
-import time
 from statistics import median
 
 from measure import BIOPSY, ROOT, print_header, print_row
+from subject import Subject
 
 # Rounds a second of the process's own CPU time, which a busy machine changes little.
 MEASURE = ("c = -> { Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) }; "
-           "n, t = $rounds, c.call; sleep 0.4; ($rounds - n) / (c.call - t)")
+           "n, t = $rounds, c.call; sleep 0.2; ($rounds - n) / (c.call - t)")
 
 
-def evaluate(target: "subprocess.Popen[str]", code: str) -> str:
-    assert target.stdin and target.stdout
-    print(code, file=target.stdin, flush=True)
-    return target.stdout.readline().removeprefix("=> ")
+def throughput(target: Subject) -> float:
+    return median(float(target.ask(MEASURE).removeprefix("=> ")) for _ in range(3))
 
 
-def throughput(target: "subprocess.Popen[str]") -> float:
-    return median(float(evaluate(target, MEASURE)) for _ in range(3))
+def flip(target: Subject, word: str) -> None:
+    subprocess.run([BIOPSY, "tracing", word, "-p", target.pid], check=True, capture_output=True)
 
 
-def flip(target: "subprocess.Popen[str]", word: str) -> float:
-    began = time.perf_counter()
-    subprocess.run([BIOPSY, "tracing", word, "-p", str(target.pid)], check=True,
-                   capture_output=True)
-    return time.perf_counter() - began
-
-
-def measure(ruby: str) -> None:
-    with subprocess.Popen([ruby, ROOT / "tests/programs/untraced.rb"], text=True,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
-        assert target.stdout
-        target.stdout.readline()
-        version = evaluate(target, "busy; RUBY_VERSION").strip('"\n')
-        before = throughput(target)
-        on = flip(target, "on")
-        during = throughput(target)
-        off = flip(target, "off")
-        after = throughput(target)
-    print_row(version, f"{during / before:.2f}", f"{after / before:.2f}", f"{on:.2f} s",
-              f"{off:.2f} s")
+def measure(ruby: str, runs: int) -> None:
+    rows = []
+    for _ in range(runs):
+        with Subject([ruby, ROOT / "tests/programs/untraced.rb"]) as target:
+            target.read()
+            version = target.ask("busy; RUBY_VERSION").strip('=> "')
+            before = throughput(target)
+            flip(target, "on")
+            during = throughput(target)
+            flip(target, "off")
+            rows.append((during / before, throughput(target) / before))
+    print_row(version, *(f"{median(column):.2f}" for column in zip(*rows)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rubies", nargs="*", default=["ruby"], help="paths of interpreters")
-    rubies = parser.parse_args().rubies
-    print_header("Ruby", "throughput while on", "after off", "first `on`", "`off`")
-    for ruby in rubies:
-        measure(ruby)
+    parser.add_argument("--runs", type=int, default=5)
+    options = parser.parse_args()
+    print_header("Ruby", "throughput while on", "after `off`")
+    for ruby in options.rubies:
+        measure(ruby, options.runs)
 
 
 if __name__ == "__main__":

@@ -7,17 +7,10 @@ import subprocess
 import time
 from pathlib import Path
 
-from measure import BIOPSY, ROOT, cost_of, print_header, print_row
+from measure import BIOPSY, cost_of, print_header, print_row
+from subject import build_crystal
 
 RUNS = 7
-
-
-def compiled(options: argparse.Namespace, name: str, flag: str) -> Path:
-    program: Path = options.folder / name
-    if not program.exists():
-        subprocess.run([options.crystal, "build", flag, ROOT / f"bench/{name}.cr", "-o", program],
-                       check=True)
-    return program
 
 
 def trace_of(options: argparse.Namespace, sections: str, megabytes: int) -> Path:
@@ -26,7 +19,7 @@ def trace_of(options: argparse.Namespace, sections: str, megabytes: int) -> Path
         draft = path.with_suffix(".draft")
         draft.write_bytes(b"")
         settings = {"CRYSTAL_TRACE": sections, "CRYSTAL_TRACE_FILE": str(draft)}
-        program = compiled(options, "chatter", "-Dtracing")
+        program = build_crystal(options.crystal, "bench/chatter.cr", options.folder, "-Dtracing")
         with subprocess.Popen([program], env=os.environ | settings) as process:
             try:
                 while draft.stat().st_size < megabytes * 10**6:
@@ -48,7 +41,7 @@ def main() -> None:
     options = parser.parse_args()
     options.folder = options.folder.resolve()
     options.folder.mkdir(parents=True, exist_ok=True)
-    script = compiled(options, "match_trace", "--release")
+    script = build_crystal(options.crystal, "bench/match_trace.cr", options.folder, "--release")
 
     print_header("trace", "`tracing report`", "its memory", "`cat`", "the script", "times faster")
     for megabytes in (options.megabytes // 10, options.megabytes):

@@ -9,34 +9,18 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measure import BIOPSY, ROOT, print_header, print_row
+from measure import BIOPSY, describe_slowdown, print_header, print_row
+from subject import Subject, build_crystal
 
 SECONDS = 0.5
 
 
-def start(program: Path) -> "subprocess.Popen[str]":
-    return subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-
-def parsed(target: "subprocess.Popen[str]") -> int:
-    assert target.stdin and target.stdout
-    print(file=target.stdin, flush=True)
-    return int(target.stdout.readline())
-
-
-def time_per_document(target: "subprocess.Popen[str]") -> float:
-    before, began = parsed(target), time.perf_counter()
-    time.sleep(SECONDS)
-    count = parsed(target) - before
-    return (time.perf_counter() - began) / count
-
-
-def time_tracked(target: "subprocess.Popen[str]", flags: list[str]) -> tuple[float, float]:
+def time_tracked(target: Subject, *flags: str) -> tuple[float, float]:
     """Also gives the samples a second."""
-    with subprocess.Popen([BIOPSY, "heap", "track", "-p", str(target.pid), "-d", f"{3 * SECONDS}",
+    with subprocess.Popen([BIOPSY, "heap", "track", "-p", target.pid, "-d", f"{2 * SECONDS}",
                            "--json", "--quiet", *flags], stdout=subprocess.PIPE) as tracker:
-        time.sleep(1.5 * SECONDS)
-        seconds = time_per_document(target)
+        time.sleep(SECONDS)
+        seconds = target.time_per_round(SECONDS)
         report = json.loads(tracker.communicate()[0])
     return seconds, report["samples"] / report["duration_ms"] * 1000
 
@@ -45,35 +29,30 @@ def measure(name: str, program: Path, runs: int) -> None:
     rows = []
     # Each process is its own baseline, since two of one program can differ by a tenth.
     for _ in range(runs):
-        target = start(program)
-        try:
-            time_per_document(target)
-            baseline = time_per_document(target)
-            sampled, rate = time_tracked(target, [])
-            after = time_per_document(target)
-            every, _ = time_tracked(target, ["--every"])
-            rows.append((sampled / baseline, rate, every / baseline, after / baseline))
-        finally:
-            target.kill()
-            target.wait()
-    sampled, rate, every, after = (median(column) for column in zip(*rows))
-    print_row(name, f"{sampled:.2f}×", f"{rate:,.0f}", f"{every:.1f}×", f"{after:.2f}×")
+        with Subject([program]) as target:
+            target.time_per_round(SECONDS)
+            baseline = target.time_per_round(SECONDS)
+            sampled, rate = time_tracked(target)
+            after = target.time_per_round(SECONDS)
+            every, _ = time_tracked(target, "--every")
+        rows.append((sampled / baseline, rate, every / baseline, after / baseline))
+    sampled_ratios, rates, every_ratios, after_ratios = zip(*rows)
+    print_row(name, describe_slowdown(sampled_ratios), f"{median(rates):,.0f}",
+              f"{median(every_ratios):.1f}×", describe_slowdown(after_ratios))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--crystal", default="crystal", help="the compiler")
-    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--runs", type=int, default=12)
     options = parser.parse_args()
-    print_header("collector", "while sampled", "samples a second", "with --every", "afterwards")
+    print_header("collector", "slowed while sampled", "samples a second", "time with `--every`",
+                 "slowed afterwards")
     builds: dict[str, list[str]] = {"shared": [], "static": ["--static"]}
     with tempfile.TemporaryDirectory() as folder:
         for name, flags in builds.items():
-            program = Path(folder) / name
-            source = ROOT / "bench" / "parse_json.cr"
-            subprocess.run([options.crystal, "build", "--release", *flags, "-o", program, source],
-                           check=True, stderr=subprocess.DEVNULL)
-            measure(name, program, options.runs)
+            measure(name, build_crystal(options.crystal, "bench/parse_json.cr", Path(folder),
+                                        "--release", *flags), options.runs)
 
 
 if __name__ == "__main__":
