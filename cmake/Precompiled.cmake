@@ -1,7 +1,6 @@
-# biopsy_precompile(TARGET) shares one precompiled set of standard headers, which halves an
-# unoptimized build. The release build goes without: it is the one that proves each file's own
-# includes, and clang-tidy cannot read GCC's precompiled headers.
-if(BIOPSY_SANITIZE)
+# biopsy_precompile(TARGET) shares one precompiled set of standard headers, which saves a third of
+# a build. The lint goes without, so it is what proves each file's own includes.
+if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
   add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
   target_link_libraries(precompiled PRIVATE fmt::fmt)
