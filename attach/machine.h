@@ -12,11 +12,18 @@
 #include "target/registers.h"
 
 // Everything that attaching needs to know about the processor: calling conventions, system calls
-// and machine code.
+// and machine code. The files in machine/ are built everywhere, and run only on x86-64.
 namespace biopsy::machine {
 
 // Throws an Error on an architecture that has no implementation.
 void require_supported();
+
+// The lowest address at which a thread may keep something of its own.
+Address start_of_live_stack(const Registers& registers);
+
+// Enough to unwind from.
+Registers registers_of_frame(uint64_t program_counter, uint64_t stack_pointer,
+                             uint64_t frame_pointer);
 
 // Registers to set, and bytes to write at the stack pointer that they hold.
 struct PreparedCall {
@@ -49,7 +56,7 @@ void finish_system_call(Registers& entering, int64_t result);
 enum class ResumedIn { kSameThread, kCopy };
 Registers as_resumed(Registers stopped, ResumedIn where);
 
-// The code that makes a copy, callable as `long (int tracer)`; see x86_64_stub.S.
+// The code that makes a copy, callable as `long (int tracer)`; see machine/x86_64_stub.S.
 std::string_view stub();
 
 int64_t run_stub_here();

@@ -6,11 +6,11 @@
 #include "attach/agent/plant.h"
 #include "attach/agent/ring_reader.h"
 #include "attach/agent/shared_file.h"
+#include "attach/bytes.h"
 #include "attach/debugger_memory.h"
 #include "attach/journaled_changes.h"
 #include "attach/proc.h"
 #include "attach/stub.h"
-#include "target/injected_pages.h"
 
 namespace biopsy::agent {
 namespace {
@@ -76,7 +76,7 @@ class Hooks : public AllocationHooks {
     std::vector<Change> changes = image_.changes_for(site_.code);
     const Address gate = site_.code + kCodeBytes + offsetof(Gate, shared);
     changes.push_back({gate, access.target.read_bytes(gate, sizeof(Address)),
-                       InjectedPages::bytes_of(site_.shared), InjectedPages::bytes_of({})});
+                       bytes_of(site_.shared), bytes_of(Address())});
     return changes_.apply(changes, access.target, monitor);
   }
 

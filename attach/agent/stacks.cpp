@@ -5,26 +5,11 @@
 #include <algorithm>
 #include <bit>
 
+#include "attach/machine.h"
 #include "base/numbers.h"
 
 namespace biopsy::agent {
 namespace {
-
-class CopiedStack : public Memory {
- public:
-  CopiedStack(Address start, std::span<const std::byte> bytes) : start_(start), bytes_(bytes) {}
-
-  size_t read_some(Address address, std::span<std::byte> into) const override {
-    if (address - start_ >= bytes_.size()) return 0;
-    const size_t count = std::min(into.size(), bytes_.size() - (address - start_));
-    std::ranges::copy(bytes_.subspan(address - start_, count), into.begin());
-    return count;
-  }
-
- private:
-  Address start_;
-  std::span<const std::byte> bytes_;
-};
 
 Step step_of(const FrameShape& shape) {
   using Kind = FrameShape::Kind;
@@ -59,7 +44,8 @@ const Backtrace& Stacks::read(const SampleRecord& record, std::span<const uint64
 // The agent is taught only steps that have worked on a real stack. A fiber's first frame returns to
 // a null address.
 void Stacks::finish(Cursor cursor, std::span<const std::byte> stack) {
-  const CopiedStack copy(Address(cursor.stack_pointer), stack);
+  const CopiedMemory copy(Address(cursor.stack_pointer),
+                          {reinterpret_cast<const char*>(stack.data()), stack.size()});
   bool is_copied = true;
   const auto read_word = [&](uint64_t address) {
     const auto word = copy.try_read<uint64_t>(Address(address));
@@ -82,10 +68,8 @@ void Stacks::finish(Cursor cursor, std::span<const std::byte> stack) {
   if (cursor.return_address == 0) return;
 
   // A signal's frame, say. The unwinder goes on if it can, and says why not.
-  Registers registers{};
-  registers.rip = cursor.return_address;
-  registers.rsp = cursor.stack_pointer;
-  registers.rbp = cursor.frame_pointer;
+  const Registers registers = machine::registers_of_frame(
+      cursor.return_address, cursor.stack_pointer, cursor.frame_pointer);
   const Backtrace rest = unwinder_.unwind({registers, true}, copy, Address(UINT64_MAX));
   std::ranges::copy(rest.instructions, std::back_inserter(trace_.instructions));
   trace_.error = rest.error;

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "attach/bytes.h"
 #include "attach/guardian/tracee.h"
 #include "attach/launch/x86_64_gate.h"
 #include "attach/machine.h"
@@ -64,7 +65,7 @@ Gate install_gate(int pid) {
   const auto entry = tracee.read<Address>(slot);
   const Gate gate{map_page_for_code(tracee, registers), machine::gate_code(entry, slot)};
   tracee.write(gate.address, gate.code);
-  tracee.write(slot, {reinterpret_cast<const char*>(&gate.address), sizeof gate.address});
+  tracee.write(slot, bytes_of(gate.address));
   const bool has_no_loader = registers.program_counter() == entry;
   if (has_no_loader) machine::set_program_counter(registers, gate.address);
   tracee.set_registers(registers);

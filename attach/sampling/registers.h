@@ -20,7 +20,4 @@ Registers registers_of_blocked(const KernelThread::State& state);
 // Whether a stop found the thread asleep in a system call.
 bool was_asleep(const Registers& stopped);
 
-// The lowest address at which the thread may keep a saved register.
-Address start_of_live_stack(const Registers& registers);
-
 }  // namespace biopsy::sampling

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "attach/guardian/client.h"
+#include "attach/machine.h"
 #include "attach/proc.h"
 #include "attach/sampling/registers.h"
 #include "attach/sampling/running_stacks.h"
@@ -94,7 +95,8 @@ class StoppedStacks : public RunningStacks {
       const Registers& registers = threads[index].registers;
       Copied& copy = copies_[index];
       // What lies below the stack pointer may not be mapped yet.
-      for (const Address start : {start_of_live_stack(registers), registers.stack_pointer()}) {
+      for (const Address start :
+           {machine::start_of_live_stack(registers), registers.stack_pointer()}) {
         copy.start = start;
         copy_stack(subject_.pid, start, copy.bytes);
         if (!copy.bytes.empty()) break;

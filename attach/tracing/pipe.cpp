@@ -23,7 +23,6 @@ namespace {
 // From fetching the number to the system call is some tens of instructions, in two or three frames.
 constexpr Duration kFarPastTheWrite = std::chrono::milliseconds(1);
 constexpr size_t kStackWords = 256;
-constexpr uint64_t kRedZoneBytes = 128;
 
 // 0 unless it is a pipe.
 uint64_t inode_of(int pid, int descriptor) {
@@ -120,7 +119,7 @@ bool LateWriters::may_be_one(const Thread& thread, const Memory& memory) const {
     if (static_cast<uint32_t>(value) == descriptor_) return true;
   }
   std::array<uint32_t, kStackWords> words{};
-  memory.read_some(thread.registers.stack_pointer() - kRedZoneBytes,
+  memory.read_some(machine::start_of_live_stack(thread.registers),
                    std::as_writable_bytes(std::span(words)));
   return std::ranges::count(words, descriptor_) > 0;
 }

@@ -3,6 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <fmt/core.h>
 
+#include "attach/bytes.h"
 #include "target/safeguards.h"
 
 namespace biopsy::agent {

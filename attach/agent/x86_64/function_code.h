@@ -10,11 +10,6 @@ namespace biopsy::agent {
 
 inline constexpr size_t kJumpBytes = 5;
 
-template <typename T>
-std::string bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
 // Reaches any address, and changes no register.
 std::string far_jump(Address destination);
 

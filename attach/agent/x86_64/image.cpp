@@ -9,6 +9,7 @@
 
 #include "attach/agent/shared.h"
 #include "attach/agent/x86_64/function_code.h"
+#include "attach/bytes.h"
 #include "target/unwinder.h"
 
 extern "C" const char biopsy_agent_start[], biopsy_agent_end[];

@@ -19,8 +19,4 @@ bool was_asleep(const Registers& /*stopped*/) {
   return false;
 }
 
-Address start_of_live_stack(const Registers& registers) {
-  return registers.stack_pointer();
-}
-
 }  // namespace biopsy::sampling

@@ -39,9 +39,4 @@ bool was_asleep(const Registers& stopped) {
          (error == EINTR || (error >= kFirstRestart && error <= kLastRestart));
 }
 
-Address start_of_live_stack(const Registers& registers) {
-  constexpr uint64_t kRedZoneBytes = 128;
-  return registers.stack_pointer() - kRedZoneBytes;
-}
-
 }  // namespace biopsy::sampling
