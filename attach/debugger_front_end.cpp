@@ -1,6 +1,7 @@
 #include "attach/debugger_front_end.h"
 
 #include "attach/debugger_target.h"
+#include "attach/own_folder.h"
 #include "attach/ptrace_target.h"
 #include "base/text.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "attach/agent/hooks.h"
-#include "attach/confinement.h"
 #include "attach/guarded_copy.h"
 #include "attach/guarded_injector.h"
+#include "attach/held_process.h"
 #include "attach/proc.h"
 #include "attach/stub.h"
 #include "attach/tracing/valve.h"
@@ -74,22 +74,22 @@ SampledRun::End DebuggerTarget::run_briefly(Duration at_most, const Ticker& tick
 }
 
 // The debugger holds the process anyway, so there is no pause to limit.
-void DebuggerTarget::check(Intrusion intrusion, int caller, Address stub) const {
+int DebuggerTarget::check(Intrusion intrusion, const std::vector<Thread>& stopped,
+                          const guardian::Subject& subject) const {
   Safeguards any_pause = safeguards();
   any_pause.max_pause = Duration::max();
   if (intrusion == Intrusion::kCopy) check_cost_of_copy(any_pause);
-  check_confinement(pid(), caller, stub, intrusion, safeguards());
+  return checked_caller(stopped, subject, intrusion).id;
 }
 
 Clearance DebuggerTarget::check_intrusion(Intrusion intrusion) {
-  check(intrusion, choose_stub_caller(threads(), intrusion).id, find_room_for_stub(*this));
+  check(intrusion, threads(), subject_with_stub());
   return {};
 }
 
 std::unique_ptr<AllocationHooks> DebuggerTarget::hook_allocations(const AllocationHooks::Plan& plan,
                                                                   Unwinder& unwinder,
                                                                   Monitor& monitor) {
-  check_intrusion(Intrusion::kHooks);
   return agent::hook_allocations({*this, subject_with_stub(), executable_, &debugger_}, plan,
                                  unwinder, monitor);
 }
@@ -100,7 +100,7 @@ std::shared_ptr<TraceValve> DebuggerTarget::open_trace_valve() {
 
 std::unique_ptr<Injector> DebuggerTarget::open_injector(Monitor& monitor) {
   const guardian::Subject subject = subject_with_stub();
-  check(Intrusion::kInPlace, choose_stub_caller(threads(), Intrusion::kInPlace).id, subject.stub);
+  check(Intrusion::kInPlace, threads(), subject);
   return std::make_unique<DebuggerInjector>(debugger_, executable_, wait_for_turn(monitor), subject,
                                             monitor);
 }
@@ -115,9 +115,8 @@ std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
       std::make_unique<GuardedCopy>(executable_, wait_for_turn(monitor), read_code, monitor);
 
   const std::vector<Thread> stopped = threads();
-  const int caller = choose_stub_caller(stopped, Intrusion::kCopy).id;
   const guardian::Subject subject = subject_with_stub();
-  check(Intrusion::kCopy, caller, subject.stub);
+  const int caller = check(Intrusion::kCopy, stopped, subject);
   std::vector<guardian::ThreadState> states;
   states.reserve(stopped.size());
   for (const Thread& thread : stopped) {

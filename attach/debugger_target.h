@@ -27,7 +27,11 @@ class DebuggerTarget : public LocalProcess {
 
  private:
   SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) override;
-  void check(Intrusion intrusion, int caller, Address stub) const;
+
+  // Gives the thread that is to make the call.
+  int check(Intrusion intrusion, const std::vector<Thread>& stopped,
+            const guardian::Subject& subject) const;
+
   std::vector<Thread> threads() const;
   machine::RegisterReader register_reader(int thread) const;
 

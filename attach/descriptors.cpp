@@ -35,7 +35,7 @@ std::string Descriptors::describe(int number) {
   constexpr std::string_view kSocket = "socket:[";
   std::string link(PATH_MAX, '\0');
   const ssize_t length =
-      readlink(proc::path(pid_, fmt::format("fd/{}", number)).c_str(), link.data(), link.size());
+      readlink(proc::descriptor_path(pid_, number).c_str(), link.data(), link.size());
   link.resize(std::max<ssize_t>(length, 0));
   if (!link.starts_with(kSocket)) return link;
 

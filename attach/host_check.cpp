@@ -2,16 +2,10 @@
 
 #include <fmt/core.h>
 #include <linux/capability.h>
-#include <unistd.h>
-
-#include <climits>
 
 #include "attach/machine.h"
 #include "attach/plugins.h"
 #include "attach/proc.h"
-#include "base/descriptor.h"
-#include "base/text.h"
-#include "target/mapping.h"
 
 namespace biopsy {
 namespace {
@@ -59,18 +53,6 @@ std::vector<Finding> examine_host(const std::string& proc_folder) {
   std::vector<Finding> findings{examine_architecture(), examine_permissions(proc_folder)};
   for (const Plugin& plugin : plugins()) findings.push_back(examine_plugin(plugin));
   return findings;
-}
-
-// From the mappings, since the loader keeps a relative path and the user may have changed folder.
-std::string own_folder() {
-  const auto mappings = parse_mappings(read_whole_file("/proc/self/maps").value_or(""));
-  const Mapping* ours = find_mapping(mappings, Address(reinterpret_cast<uint64_t>(&own_folder)));
-  std::string path = ours != nullptr ? ours->path : "";
-  if (path.starts_with("/memfd:")) {  // unpacked by the single executable
-    char launcher[PATH_MAX] = {};
-    path = readlink("/proc/self/exe", launcher, sizeof launcher - 1) > 0 ? launcher : "";
-  }
-  return path.substr(0, path.rfind('/') + 1);
 }
 
 }  // namespace biopsy

@@ -10,7 +10,4 @@ namespace biopsy {
 // What this machine and our own privileges allow. `proc_folder` is where /proc is read.
 std::vector<Finding> examine_host(const std::string& proc_folder = "/proc");
 
-// The folder of the executable or plugin that this code is in, with its last slash.
-std::string own_folder();
-
 }  // namespace biopsy

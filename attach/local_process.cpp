@@ -3,12 +3,8 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/openat2.h>
 #include <sys/file.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-#include <cstring>
 
 #include "attach/copy_cost.h"
 #include "attach/machine.h"
@@ -19,30 +15,10 @@
 #include "attach/regular_file.h"
 #include "attach/sampling/tap.h"
 #include "attach/stub.h"
-#include "base/text.h"
 #include "target/ticker.h"
 
 namespace biopsy {
 namespace {
-
-// For kernels before 5.6, which cannot resolve links inside a root: follows none at all.
-Descriptor locate_without_links(Descriptor folder, const std::string& path) {
-  for (const std::string_view step : split(path, '/')) {
-    if (step == "..") return {};
-    folder = Descriptor(
-        openat(folder.number(), std::string(step).c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-  }
-  return folder;
-}
-
-Descriptor locate_in_root(int pid, const std::string& path) {
-  Descriptor root = locate(proc::path(pid, "root"));
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  Descriptor found(
-      static_cast<int>(syscall(SYS_openat2, root.number(), path.c_str(), &how, sizeof how)));
-  if (found || (errno != ENOSYS && errno != EPERM)) return found;
-  return locate_without_links(std::move(root), path);
-}
 
 // It takes the same permission as attaching does.
 Descriptor open_memory(int pid) {
@@ -116,9 +92,8 @@ Descriptor LocalProcess::open_path(const std::string& path) const {
   return open_if_regular(locate_in_root(pid_, path));
 }
 
-// Its memory goes a moment before it is a zombie.
 bool LocalProcess::has_ended() const {
-  return proc::status(pid_).text("VmSize").empty();
+  return !proc::has_memory(pid_);
 }
 
 bool LocalProcess::let_run(Duration duration, Monitor& monitor) {

@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "attach/host_check.h"
+#include "attach/own_folder.h"
 #include "base/error.h"
 #include "base/text.h"
 

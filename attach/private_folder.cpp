@@ -1,6 +1,5 @@
 #include "attach/private_folder.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -13,23 +12,6 @@
 #include "base/text.h"
 
 namespace biopsy {
-
-// The fields are counted from the end of the name, which may hold anything.
-std::string start_time(int pid) {
-  constexpr size_t kField = 19;
-  const std::string line = read_whole_file(proc::path(pid, "stat")).value_or("");
-  const auto fields = split(trim(std::string_view(line).substr(line.rfind(')') + 1)), ' ');
-  return fields.size() > kField ? std::string(fields[kField]) : "";
-}
-
-// An exec keeps the pid and the start time, but gets new random bytes from the kernel. Those seed
-// its stack protector, so only a digest is kept.
-std::string identify_program(int pid) {
-  std::string random(16, '\0');
-  const Address address(proc::auxiliary_value(pid, AT_RANDOM).value_or(0));
-  if (proc::read_memory(pid, address, std::as_writable_bytes(std::span(random))) == 0) return {};
-  return fmt::format("{}-{:08x}", start_time(pid), std::hash<std::string>()(random) >> 32);
-}
 
 // What a journal says gets written into a process, so no one else may have a hand in it.
 Descriptor open_private_folder() {
@@ -59,7 +41,7 @@ void remove_files_of_the_dead(const Descriptor& folder) {
     const std::string name = entry.path().filename();
     const auto parts = split(name, '-');
     const auto pid = parts.size() == 3 ? parse_unsigned(parts[0]) : std::nullopt;
-    if (pid && start_time(static_cast<int>(*pid)) != parts[1]) unlink(entry.path().c_str());
+    if (pid && proc::start_time(static_cast<int>(*pid)) != parts[1]) unlink(entry.path().c_str());
   }
 }
 

@@ -8,11 +8,6 @@
 // PID-START-KIND.
 namespace biopsy {
 
-std::string start_time(int pid);
-
-// Changes with an exec too. Empty if the process cannot be read.
-std::string identify_program(int pid);
-
 Descriptor open_private_folder();
 
 // With a slash at its end.

@@ -42,10 +42,18 @@ uint64_t yama_scope(const std::string& proc_folder) {
   return parse_unsigned(trim(scope.value_or(""))).value_or(0);
 }
 
+std::string descriptor_path(int pid, int descriptor) {
+  return path(pid, fmt::format("fd/{}", descriptor));
+}
+
 bool is_alive(int pid) {
   const Fields fields = status(pid);
   const std::string_view state = fields.text("State");
   return !state.empty() && state[0] != 'Z' && state[0] != 'X';
+}
+
+bool has_memory(int pid) {
+  return !status(pid).text("VmSize").empty();
 }
 
 std::vector<int> numbered_entries(const std::string& folder) {
@@ -74,6 +82,23 @@ std::optional<uint64_t> auxiliary_value(int pid, uint64_t type) {
     if (entry.a_type == type) return entry.a_un.a_val;
   }
   return std::nullopt;
+}
+
+// The fields are counted from the end of the name, which may hold anything.
+std::string start_time(int pid) {
+  constexpr size_t kField = 19;
+  const std::string line = read_whole_file(path(pid, "stat")).value_or("");
+  const auto fields = split(trim(std::string_view(line).substr(line.rfind(')') + 1)), ' ');
+  return fields.size() > kField ? std::string(fields[kField]) : "";
+}
+
+// An exec keeps the pid and the start time, but gets new random bytes from the kernel. Those seed
+// its stack protector, so only a digest is kept.
+std::string identify_program(int pid) {
+  std::string random(16, '\0');
+  const Address address(auxiliary_value(pid, AT_RANDOM).value_or(0));
+  if (read_memory(pid, address, std::as_writable_bytes(std::span(random))) == 0) return {};
+  return fmt::format("{}-{:08x}", start_time(pid), std::hash<std::string>()(random) >> 32);
 }
 
 int innermost_id(int pid) {

@@ -13,6 +13,7 @@
 namespace biopsy::proc {
 
 std::string path(int pid, std::string_view name);
+std::string descriptor_path(int pid, int descriptor);
 
 // A file of "Key: value" lines, such as /proc/PID/status. One that cannot be read has no keys.
 class Fields {
@@ -42,6 +43,9 @@ uint64_t yama_scope(const std::string& proc_folder);
 // False for a zombie too.
 bool is_alive(int pid);
 
+// False a moment sooner than is_alive(), and for a kernel thread.
+bool has_memory(int pid);
+
 // The numbered entries of a folder, in the kernel's order.
 std::vector<int> numbered_entries(const std::string& folder);
 
@@ -55,6 +59,12 @@ size_t thread_count(int pid);
 
 // An AT_ value that the kernel gave the program when it started.
 std::optional<uint64_t> auxiliary_value(int pid, uint64_t type);
+
+// In ticks since the boot; empty if there is no such process.
+std::string start_time(int pid);
+
+// Changes with an exec too. Empty if the process cannot be read.
+std::string identify_program(int pid);
 
 // The id that a process or thread has in its own PID namespace.
 int innermost_id(int pid);

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "attach/private_folder.h"
 #include "attach/proc.h"
+#include "base/descriptor.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -45,11 +45,11 @@ bool share_memory(int one, int other) {
 class ProcTable : public ProcessTable {
  public:
   bool is_alive(int pid) const override { return proc::is_alive(pid); }
-  std::string program_id(int pid) const override { return identify_program(pid); }
+  std::string program_id(int pid) const override { return proc::identify_program(pid); }
 
   Clock::time_point started_by(int pid) const override {
     const Duration tick = Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK);
-    const auto ticks = static_cast<int64_t>(parse_unsigned(start_time(pid)).value_or(0));
+    const auto ticks = static_cast<int64_t>(parse_unsigned(proc::start_time(pid)).value_or(0));
     timespec now{};
     clock_gettime(CLOCK_BOOTTIME, &now);
     const Duration uptime = std::chrono::seconds(now.tv_sec) + Duration(now.tv_nsec);

@@ -11,6 +11,9 @@ namespace biopsy {
 
 Descriptor locate(const std::string& path);
 
+// As the process would, and never outside its root.
+Descriptor locate_in_root(int pid, const std::string& path);
+
 // An `inode` of 0 stands for any.
 Descriptor open_if_regular(const Descriptor& location, uint64_t inode = 0);
 

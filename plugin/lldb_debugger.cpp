@@ -16,8 +16,8 @@
 #include <csignal>
 
 #include "attach/alarm.h"
-#include "attach/host_check.h"
 #include "attach/machine.h"
+#include "attach/own_folder.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "collector_signals.h"

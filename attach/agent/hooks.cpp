@@ -10,7 +10,6 @@
 #include "attach/debugger_memory.h"
 #include "attach/journaled_changes.h"
 #include "attach/proc.h"
-#include "attach/stub.h"
 
 namespace biopsy::agent {
 namespace {
@@ -90,15 +89,7 @@ class Hooks : public AllocationHooks {
   }
 
   Descriptor plant_by_debugger(const Access& access) {
-    Debugger& debugger = *access.debugger;
-    int caller = 0;
-    access.target.while_stopped([&](const std::vector<Thread>& threads) {
-      caller = choose_stub_caller(threads, Intrusion::kHooks).id;
-    });
-    debugger.write_memory(access.subject.stub, machine::stub());
-    return plant({access.subject.pid, access.subject.stub, access.target,
-                  std::bind_front(&Debugger::write_memory, &debugger),
-                  std::bind_front(&Debugger::call, &debugger, caller)},
+    return plant(held_by_debugger(access, debuggers_threads(access), Intrusion::kHooks),
                  image_.code, site_);
   }
 

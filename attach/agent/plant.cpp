@@ -26,10 +26,6 @@ Address free_place_below(const std::vector<Mapping>& mappings, Address near) {
   return {};
 }
 
-int64_t try_call(const HeldProcess& process, const std::vector<uint64_t>& number_and_arguments) {
-  return process.call(machine::system_call_in_stub(process.stub), number_and_arguments);
-}
-
 uint64_t checked(const HeldProcess& process, int64_t result, std::string_view job) {
   if (result >= 0) return result;
   throw Unsafe(fmt::format("process {} cannot {} for the hooks: {}.", process.pid, job,
@@ -39,9 +35,9 @@ uint64_t checked(const HeldProcess& process, int64_t result, std::string_view jo
 
 Address map(const HeldProcess& process, Address at, uint64_t bytes, uint64_t protection,
             uint64_t flags, uint64_t file = kNoFile) {
-  return Address(checked(process,
-                         try_call(process, {SYS_mmap, at.value(), bytes, protection, flags, file}),
-                         "map memory"));
+  return Address(
+      checked(process, process.system_call({SYS_mmap, at.value(), bytes, protection, flags, file}),
+              "map memory"));
 }
 
 Address map_code(const HeldProcess& process, std::string_view code, Address wanted) {
@@ -49,7 +45,7 @@ Address map_code(const HeldProcess& process, std::string_view code, Address want
   const Address base = map(process, wanted, kPrivateBytes, PROT_READ | PROT_EXEC, kFlags);
   const Address gate =
       map(process, base + kCodeBytes, kPageBytes, PROT_READ | PROT_WRITE, kFlags | MAP_FIXED);
-  checked(process, try_call(process, {SYS_madvise, gate.value(), kPageBytes, MADV_WIPEONFORK}),
+  checked(process, process.system_call({SYS_madvise, gate.value(), kPageBytes, MADV_WIPEONFORK}),
           "keep memory from its children");
   process.write(base, code);
   return base;
@@ -57,9 +53,8 @@ Address map_code(const HeldProcess& process, std::string_view code, Address want
 
 // It is sized here, since the target would get a signal if that were over a limit of its own. The
 // seal keeps either side from making the other fault.
-Descriptor open_shared_file(int pid, uint64_t descriptor) {
-  Descriptor file(
-      open(proc::path(pid, fmt::format("fd/{}", descriptor)).c_str(), O_RDWR | O_CLOEXEC));
+Descriptor open_shared_file(int pid, int descriptor) {
+  Descriptor file(open(proc::descriptor_path(pid, descriptor).c_str(), O_RDWR | O_CLOEXEC));
   if (!file || ftruncate(file.number(), kSharedBytes) != 0 ||
       fcntl(file.number(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0) {
     throw Error(
@@ -96,18 +91,19 @@ Descriptor plant(const HeldProcess& process, std::string_view code, Site& site) 
   const Address name = gate + sizeof(Gate);
   process.write(name, {kSharedName, sizeof kSharedName});
   const uint64_t descriptor = checked(
-      process, try_call(process, {SYS_memfd_create, name.value(), MFD_CLOEXEC | MFD_ALLOW_SEALING}),
+      process,
+      process.system_call({SYS_memfd_create, name.value(), MFD_CLOEXEC | MFD_ALLOW_SEALING}),
       "make a buffer");
   Descriptor file;
   try {
-    file = open_shared_file(process.pid, descriptor);
+    file = open_shared_file(process.pid, static_cast<int>(descriptor));
     site.shared = map(process, site.shared, kSharedBytes, PROT_READ | PROT_WRITE,
                       MAP_SHARED | (site.shared ? MAP_FIXED : 0), descriptor);
   } catch (const Error&) {
-    try_call(process, {SYS_close, descriptor});
+    process.system_call({SYS_close, descriptor});
     throw;
   }
-  try_call(process, {SYS_close, descriptor});
+  process.system_call({SYS_close, descriptor});
   return file;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "attach/change.h"
-#include "attach/machine.h"
+#include "attach/held_process.h"
 
 // Giving the agent its memory in a target, for a guardian and a debugger alike.
 namespace biopsy::agent {
@@ -16,15 +15,6 @@ struct Site {
 // What earlier runs left that can serve `code`, or else a place for it close to `near`.
 Site find_site(const Memory& memory, const std::vector<Mapping>& mappings, std::string_view code,
                Address near);
-
-// A process with every thread stopped.
-struct HeldProcess {
-  int pid;
-  Address stub;
-  const Memory& memory;
-  WriteMemory write;
-  std::function<int64_t(Address function, const std::vector<uint64_t>& arguments)> call;
-};
 
 // Fills in `site`, and returns a new, zeroed file that the process has mapped at `site.shared`. No
 // descriptor if a thread is still writing to the last run's.

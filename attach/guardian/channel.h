@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "attach/change.h"
+#include "attach/detached.h"
 #include "base/descriptor.h"
 #include "target/target.h"
 
 // How a command talks to its guardian. Both ends are the same build, so values go as they lie.
 namespace biopsy::guardian {
 
-constexpr int kChannelDescriptor = 3;
+constexpr int kChannelDescriptor = kFirstPassedDescriptor;
 constexpr const char* kProcessName = "biopsy-guardian";
 
 enum class Kind : uint8_t {

@@ -52,9 +52,9 @@ std::optional<Change> parse_change(std::string_view line) {
 Journal::Journal(int pid, ChangeKind kind)
     : pid_(pid),
       memory_(open(proc::path(pid, "mem").c_str(), O_RDWR | O_CLOEXEC)),
-      identity_(identify_program(pid)),
+      identity_(proc::identify_program(pid)),
       folder_(open_private_folder()),
-      name_(fmt::format("{}-{}-{}", pid, start_time(pid), static_cast<int>(kind))) {
+      name_(fmt::format("{}-{}-{}", pid, proc::start_time(pid), static_cast<int>(kind))) {
   if (!memory_ || identity_.empty()) throw explain_refusal(pid);
   take_lock(kind);
   remove_files_of_the_dead(folder_);
@@ -94,7 +94,7 @@ void Journal::load() {
 }
 
 std::vector<Change> Journal::changes() const {
-  return identify_program(pid_) == identity_ ? changes_ : std::vector<Change>();
+  return proc::identify_program(pid_) == identity_ ? changes_ : std::vector<Change>();
 }
 
 void Journal::record(const std::vector<Change>& changes) {

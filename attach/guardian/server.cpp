@@ -1,21 +1,21 @@
 #include "attach/guardian/server.h"
 
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <csignal>
 
 #include "attach/agent/plant.h"
 #include "attach/agent/shared_file.h"
-#include "attach/confinement.h"
 #include "attach/copy_cost.h"
+#include "attach/detached.h"
 #include "attach/guardian/journal.h"
 #include "attach/guardian/scheduler.h"
 #include "attach/guardian/spool.h"
 #include "attach/guardian/stopped_process.h"
 #include "attach/guardian/stub_call.h"
 #include "attach/headroom.h"
+#include "attach/held_process.h"
 #include "attach/proc.h"
 #include "attach/refusal.h"
 #include "attach/tracing/pipe.h"
@@ -89,7 +89,7 @@ class Server : public Scheduler::Host {
         return resume();
       case Kind::kCheck:
         stop(request);
-        checked_caller(stopped_->threads(), request.take<Intrusion>());
+        checked_caller(stopped_->threads(), subject_, request.take<Intrusion>());
         return resume();
       case Kind::kMakeCopy:
         return make_copy(request);
@@ -141,11 +141,11 @@ class Server : public Scheduler::Host {
         return plant_agent(request);
       case Kind::kOpenPipe: {
         stop(request);
-        const tracing::Pipe pipe = tracing::open_pipe_in(*stopped_, subject_);
+        const tracing::Pipe pipe = tracing::open_pipe(held(Intrusion::kPipe));
         return Message(Kind::kDone, resume().take<Duration>(), pipe);
       }
       case Kind::kClosePipe:
-        if (stopped_) tracing::close_pipe_in(*stopped_, subject_, request.take<tracing::Pipe>());
+        if (stopped_) tracing::close_pipe(held(Intrusion::kPipe), request.take<tracing::Pipe>());
         return resume();
       default:
         return keep_journal(request);
@@ -178,14 +178,9 @@ class Server : public Scheduler::Host {
 
   Message plant_agent(Message& request) {
     stop(request);
-    const Thread caller = checked_caller(stopped_->threads(), Intrusion::kHooks);
-    const Tracee tracee(caller.id);
     const std::string_view code = request.take_view();
     auto site = request.take<agent::Site>();
-    Descriptor file =
-        agent::plant({subject_.pid, subject_.stub, tracee, std::bind_front(&Tracee::write, tracee),
-                      std::bind_front(call_stub, caller, subject_.stub)},
-                     code, site);
+    Descriptor file = agent::plant(held(Intrusion::kHooks), code, site);
     Message answer(Kind::kDone, resume().take<Duration>(), site);
     if (file) agent_file_.emplace(Descriptor(dup(file.number())));
     answer.enclose(std::move(file));
@@ -199,15 +194,11 @@ class Server : public Scheduler::Host {
     stopped_.emplace(subject_.pid, subject_.longest_stop());
   }
 
-  Thread checked_caller(const std::vector<Thread>& threads, Intrusion intrusion) const {
-    const Thread& thread = choose_stub_caller(threads, intrusion);
-    check_confinement(subject_.pid, thread.id, subject_.stub, intrusion, subject_.safeguards);
-    return thread;
-  }
+  HeldProcess held(Intrusion intrusion) const { return held_by_us(*stopped_, subject_, intrusion); }
 
   Message call_in_place(Message& request) {
     stop(request);
-    const Thread caller = checked_caller(stopped_->threads(), Intrusion::kInPlace);
+    const Thread caller = checked_caller(stopped_->threads(), subject_, Intrusion::kInPlace);
     const auto function = request.take<Address>();
     const int64_t result =
         call_stub(caller, subject_.stub, function, request.take<std::vector<uint64_t>>());
@@ -228,7 +219,7 @@ class Server : public Scheduler::Host {
     for (size_t i = 0; i < threads.size(); ++i) {
       states.push_back({threads[i], stopped_->tracees()[i].vector_registers()});
     }
-    const Thread caller = checked_caller(threads, Intrusion::kCopy);
+    const Thread caller = checked_caller(threads, subject_, Intrusion::kCopy);
     const int64_t result = call_stub(caller, subject_.stub, {}, {request.take<uint64_t>()});
     return adopt(result, states, resume().take<Duration>());
   }
@@ -271,12 +262,7 @@ class Server : public Scheduler::Host {
 }  // namespace
 
 int serve() {
-  prctl(PR_SET_NAME, kProcessName);
-  // SIGCHLD is waited for. The others have no say: the end of the command is the one way to end.
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, nullptr);
-  std::signal(SIGCHLD, SIG_DFL);
+  become_detached(kProcessName);  // so the end of the command is the one way to end
   try {
     Server().run();
   } catch (const HungUp&) {

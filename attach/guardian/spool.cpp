@@ -17,7 +17,7 @@ constexpr int kPieceBytes = 1 << 20;
 constexpr int kLongestSilenceMs = 60'000;  // a child of the target may keep the pipe open for ever
 
 Descriptor open_pipe(int pid, int descriptor, int access) {
-  const std::string path = proc::path(pid, fmt::format("fd/{}", descriptor));
+  const std::string path = proc::descriptor_path(pid, descriptor);
   struct stat status {};
   Descriptor pipe;
   if (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) {

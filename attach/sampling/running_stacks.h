@@ -56,7 +56,4 @@ std::unique_ptr<RunningStacks> open_stopped_stacks(const LocalProcess& process,
                                                    const std::string& guardian,
                                                    const std::string& why_no_perf);
 
-// Fills `into` from `start` to the end of that stack's memory, or up to a limit.
-void copy_stack(int pid, Address start, std::vector<std::byte>& into);
-
 }  // namespace biopsy::sampling

@@ -5,6 +5,7 @@
 #include "attach/guardian/client.h"
 #include "attach/machine.h"
 #include "attach/proc.h"
+#include "attach/sampling/copy_stack.h"
 #include "attach/sampling/registers.h"
 #include "attach/sampling/running_stacks.h"
 #include "base/numbers.h"
@@ -48,7 +49,7 @@ class StoppedStacks : public RunningStacks {
     try {
       stopped = stop_and_copy(runnable);
     } catch (const Error& error) {
-      if (proc::status(subject_.pid).text("VmSize").empty()) return Next::kGiveUp;
+      if (!proc::has_memory(subject_.pid)) return Next::kGiveUp;
       ended_by_ = error.what();
       return Next::kGiveUp;
     }
@@ -138,19 +139,6 @@ std::unique_ptr<RunningStacks> open_stopped_stacks(const LocalProcess& process,
                                                    const std::string& why_no_perf) {
   process.check_stop(std::ssize(proc::threads(process.pid())) * kCostOfAThread);
   return std::make_unique<StoppedStacks>(process, guardian, why_no_perf);
-}
-
-// In growing steps: most stacks are shallow, and the next mapping may follow with no gap.
-void copy_stack(int pid, Address start, std::vector<std::byte>& into) {
-  constexpr size_t kFirstStep = 16 << 10;
-  constexpr size_t kMostBytes = 1 << 20;
-  into.clear();
-  for (size_t size = kFirstStep; size <= kMostBytes; size *= 4) {
-    const size_t have = into.size();
-    into.resize(size);
-    into.resize(have + proc::read_memory(pid, start + have, std::span(into).subspan(have)));
-    if (into.size() < size) return;
-  }
 }
 
 }  // namespace biopsy::sampling

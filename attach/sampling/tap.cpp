@@ -8,6 +8,7 @@
 
 #include "attach/proc.h"
 #include "attach/proc_thread.h"
+#include "attach/sampling/copy_stack.h"
 #include "attach/sampling/registers.h"
 #include "attach/sampling/running_stacks.h"
 #include "base/text.h"

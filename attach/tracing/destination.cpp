@@ -42,7 +42,7 @@ Descriptor borrow_output(int pid, int descriptor) {
   const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
   Descriptor output(static_cast<int>(syscall(SYS_pidfd_getfd, process.number(), descriptor, 0)));
   if (!output) {
-    const std::string path = proc::path(pid, fmt::format("fd/{}", descriptor));
+    const std::string path = proc::descriptor_path(pid, descriptor);
     output = Descriptor(open(path.c_str(), kWriting | O_APPEND));
   }
   if (output) return output;

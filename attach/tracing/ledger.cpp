@@ -71,9 +71,9 @@ Ledger::Ledger(int pid)
 Ledger::Ledger(int pid, Descriptor memory)
     : pid_(pid),
       memory_(std::move(memory)),
-      heading_(fmt::format("biopsy-tracing 1 {}\n", identify_program(pid))),
+      heading_(fmt::format("biopsy-tracing 1 {}\n", proc::identify_program(pid))),
       folder_(open_private_folder()),
-      prefix_(fmt::format("{}-{}-", pid, start_time(pid))) {
+      prefix_(fmt::format("{}-{}-", pid, proc::start_time(pid))) {
   if (!memory_) throw explain_refusal(pid);
   remove_files_of_the_dead(folder_);
 }

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <map>
-
-#include "attach/agent/plant.h"
-#include "attach/guardian/stopped_process.h"
+#include "attach/held_process.h"
 
 // The pipe in a target that its trace goes into, for a guardian and a debugger alike.
 namespace biopsy::tracing {
@@ -18,31 +15,9 @@ struct Pipe {
   bool is_open_in(int pid) const;
 };
 
-Pipe open_pipe(const agent::HeldProcess& process);
+Pipe open_pipe(const HeldProcess& process);
 
 // Closes the ends that are still this pipe's.
-void close_pipe(const agent::HeldProcess& process, const Pipe& pipe);
-
-// The same, for whoever traces the process itself.
-Pipe open_pipe_in(const guardian::StoppedProcess& stopped, const guardian::Subject& subject);
-void close_pipe_in(const guardian::StoppedProcess& stopped, const guardian::Subject& subject,
-                   const Pipe& pipe);
-
-// A thread may have fetched a descriptor's number and not yet written to it. Were it closed then,
-// the line could land in whatever is opened next. Make this once the number can no longer be
-// fetched.
-class LateWriters {
- public:
-  LateWriters(int pid, int descriptor);
-
-  // Whether none of the stopped threads can be one.
-  bool are_gone(const std::vector<Thread>& threads, const Memory& memory) const;
-
- private:
-  bool may_be_one(const Thread& thread, const Memory& memory) const;
-
-  uint32_t descriptor_;
-  std::map<int, Duration> time_run_;  // by thread
-};
+void close_pipe(const HeldProcess& process, const Pipe& pipe);
 
 }  // namespace biopsy::tracing

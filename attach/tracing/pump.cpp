@@ -43,7 +43,7 @@ bool was_told_to_end() {
 Pump::Pump(const Ledger& ledger, Entry& entry)
     : ledger_(ledger),
       entry_(entry),
-      pipe_(open(proc::path(ledger.pid(), fmt::format("fd/{}", entry.pipe.read_end)).c_str(),
+      pipe_(open(proc::descriptor_path(ledger.pid(), entry.pipe.read_end).c_str(),
                  O_RDONLY | O_NONBLOCK | O_CLOEXEC)),
       clock_offset_(clock_offset_of(ledger.pid()) - clock_offset_of(getpid())) {
   if (!pipe_) throw Error("cannot open the pipe");

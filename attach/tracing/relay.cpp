@@ -1,23 +1,19 @@
 #include "attach/tracing/relay.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
-
+#include "attach/detached.h"
 #include "attach/proc.h"
+#include "attach/tracing/late_writers.h"
 #include "attach/tracing/pump.h"
 #include "base/numbers.h"
 
 namespace biopsy::tracing {
 namespace {
 
-constexpr int kMemoryDescriptor = 3;
-constexpr int kOutputDescriptor = 4;
+constexpr int kMemoryDescriptor = kFirstPassedDescriptor;
+constexpr int kOutputDescriptor = kFirstPassedDescriptor + 1;
 constexpr useconds_t kRetryMicroseconds = 200'000;
 constexpr int kMostStops = 50;
 
@@ -25,7 +21,7 @@ bool try_to_close(int pid, const Entry& entry, const LateWriters& late_writers) 
   const guardian::Subject subject{pid, {.check_seccomp = entry.check_seccomp}, entry.stub};
   const guardian::StoppedProcess stopped(pid, subject.longest_stop());
   if (!late_writers.are_gone(stopped.threads(), stopped.tracees().front())) return false;
-  close_pipe_in(stopped, subject, entry.pipe);
+  close_pipe(held_by_us(stopped, subject, Intrusion::kPipe), entry.pipe);
   return true;
 }
 
@@ -48,44 +44,17 @@ void close_pipe_when_free(const Ledger& ledger, const Entry& ours) {
 }  // namespace
 
 void start_relay(const std::string& executable, const Ledger& ledger, const Descriptor& output) {
-  // Out of the way of the numbers that they are to get.
-  const Descriptor memory(fcntl(ledger.memory().number(), F_DUPFD_CLOEXEC, kOutputDescriptor + 1));
-  const Descriptor lines(fcntl(output.number(), F_DUPFD_CLOEXEC, kOutputDescriptor + 1));
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, memory.number(), kMemoryDescriptor);
-  posix_spawn_file_actions_adddup2(&files, lines.number(), kOutputDescriptor);
-  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    posix_spawn_file_actions_addopen(&files, standard, "/dev/null", O_RDWR, 0);
-  }
-  posix_spawn_file_actions_addclosefrom_np(&files, kOutputDescriptor + 1);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  std::string target = std::to_string(ledger.pid());
-  char* const arguments[] = {const_cast<char*>(kRelayName), target.data(), nullptr};
-  int pid = 0;
-  const int error = posix_spawn(&pid, executable.c_str(), &files, &attributes, arguments, environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) {
-    throw Error(fmt::format("cannot start {}: {}.", executable, describe_errno(error)));
-  }
-  int status = 0;  // and so it stays if a debugger reaps it first
-  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-  }
-  if (status != 0) {
+  const int pid =
+      start_detached(executable, {.words = {kRelayName, std::to_string(ledger.pid())},
+                                  .descriptors = {ledger.memory().number(), output.number()}});
+  if (wait_for_detached(pid) != 0) {
     throw Error(fmt::format("cannot relay the trace of process {}.", ledger.pid()),
                 "Run biopsy as root, or as the user that the process runs as.");
   }
 }
 
 int relay(std::string_view pid) {
-  prctl(PR_SET_NAME, kRelayName);
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, nullptr);
-  std::signal(SIGCHLD, SIG_DFL);
+  become_detached(kRelayName);
   try {
     const Ledger ledger(static_cast<int>(parse_unsigned(pid).value_or(0)),
                         Descriptor(kMemoryDescriptor));

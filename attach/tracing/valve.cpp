@@ -6,6 +6,7 @@
 #include "attach/guardian/client.h"
 #include "attach/stub.h"
 #include "attach/tracing/destination.h"
+#include "attach/tracing/late_writers.h"
 #include "attach/tracing/relay.h"
 
 namespace biopsy::tracing {
@@ -43,7 +44,7 @@ class Turn {
 
 class Valve : public TraceValve {
  public:
-  explicit Valve(agent::Access access) : access_(std::move(access)), ledger_(access_.subject.pid) {}
+  explicit Valve(Access access) : access_(std::move(access)), ledger_(access_.subject.pid) {}
 
   std::optional<Run> current() override {
     const bool has_relay = ledger_.is_held_elsewhere(Lock::kRelay);
@@ -180,8 +181,9 @@ class Valve : public TraceValve {
     const LateWriters late_writers(ledger_.pid(), pipe.write_end);
     try {
       if (access_.debugger != nullptr) {
-        if (!late_writers.are_gone(debuggers_threads(), access_.target)) return false;
-        close_pipe(held_by_debugger(), pipe);
+        const std::vector<Thread> threads = debuggers_threads(access_);
+        if (!late_writers.are_gone(threads, access_.target)) return false;
+        close_pipe(held_by_debugger(access_, threads, Intrusion::kPipe), pipe);
         return true;
       }
       guardian::Client guardian(access_.executable);
@@ -202,7 +204,9 @@ class Valve : public TraceValve {
   }
 
   Pipe make_pipe() {
-    if (access_.debugger != nullptr) return open_pipe(held_by_debugger());
+    if (access_.debugger != nullptr) {
+      return open_pipe(held_by_debugger(access_, debuggers_threads(access_), Intrusion::kPipe));
+    }
     access_.target.check_stop(1ms);
     guardian::Client guardian(access_.executable);
     Message answer = guardian.request(Message(Kind::kOpenPipe, access_.subject), silent_);
@@ -210,21 +214,7 @@ class Valve : public TraceValve {
     return answer.take<Pipe>();
   }
 
-  std::vector<Thread> debuggers_threads() const {
-    std::vector<Thread> stopped;
-    access_.target.while_stopped([&](const std::vector<Thread>& threads) { stopped = threads; });
-    return stopped;
-  }
-
-  agent::HeldProcess held_by_debugger() const {
-    access_.target.check_intrusion(Intrusion::kPipe);
-    const int caller = choose_stub_caller(debuggers_threads(), Intrusion::kPipe).id;
-    access_.debugger->write_memory(access_.subject.stub, machine::stub());
-    return {ledger_.pid(), access_.subject.stub, access_.target, nullptr,
-            std::bind_front(&Debugger::call, access_.debugger, caller)};
-  }
-
-  agent::Access access_;
+  Access access_;
   Ledger ledger_;
   Monitor silent_;
   Duration pause_{};
@@ -232,7 +222,7 @@ class Valve : public TraceValve {
 
 }  // namespace
 
-std::shared_ptr<TraceValve> open_valve(const agent::Access& access) {
+std::shared_ptr<TraceValve> open_valve(const Access& access) {
   return std::make_shared<Valve>(access);
 }
 

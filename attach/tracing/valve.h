@@ -1,11 +1,11 @@
 #pragma once
 
-#include "attach/agent/hooks.h"
+#include "attach/held_process.h"
 #include "target/trace_valve.h"
 
 namespace biopsy::tracing {
 
 // Target::open_trace_valve() for a process of this machine. The subject needs no stub.
-std::shared_ptr<TraceValve> open_valve(const agent::Access& access);
+std::shared_ptr<TraceValve> open_valve(const Access& access);
 
 }  // namespace biopsy::tracing

@@ -1,0 +1,42 @@
+#include "attach/held_process.h"
+
+#include "attach/confinement.h"
+#include "attach/guardian/stub_call.h"
+#include "attach/machine.h"
+#include "attach/stub.h"
+
+namespace biopsy {
+
+Thread checked_caller(const std::vector<Thread>& threads, const guardian::Subject& subject,
+                      Intrusion intrusion) {
+  const Thread& thread = choose_stub_caller(threads, intrusion);
+  check_confinement(subject.pid, thread.id, subject.stub, intrusion, subject.safeguards);
+  return thread;
+}
+
+HeldProcess held_by_us(const guardian::StoppedProcess& stopped, const guardian::Subject& subject,
+                       Intrusion intrusion) {
+  const Thread caller = checked_caller(stopped.threads(), subject, intrusion);
+  const guardian::Tracee& tracee = stopped.tracees().front();
+  return {subject.pid, tracee, std::bind_front(&guardian::Tracee::write, tracee),
+          std::bind_front(guardian::call_stub, caller, subject.stub,
+                          machine::system_call_in_stub(subject.stub))};
+}
+
+HeldProcess held_by_debugger(const Access& access, const std::vector<Thread>& threads,
+                             Intrusion intrusion) {
+  const guardian::Subject& subject = access.subject;
+  const int caller = checked_caller(threads, subject, intrusion).id;
+  access.debugger->write_memory(subject.stub, machine::stub());
+  return {subject.pid, access.target, std::bind_front(&Debugger::write_memory, access.debugger),
+          std::bind_front(&Debugger::call, access.debugger, caller,
+                          machine::system_call_in_stub(subject.stub))};
+}
+
+std::vector<Thread> debuggers_threads(const Access& access) {
+  std::vector<Thread> stopped;
+  access.target.while_stopped([&](const std::vector<Thread>& threads) { stopped = threads; });
+  return stopped;
+}
+
+}  // namespace biopsy
