@@ -7,6 +7,7 @@
 #include "attach/guarded_injector.h"
 #include "attach/held_process.h"
 #include "attach/proc.h"
+#include "attach/process_locks.h"
 #include "attach/stub.h"
 #include "attach/tracing/valve.h"
 #include "base/numbers.h"
@@ -101,8 +102,8 @@ std::shared_ptr<TraceValve> DebuggerTarget::open_trace_valve() {
 std::unique_ptr<Injector> DebuggerTarget::open_injector(Monitor& monitor) {
   const guardian::Subject subject = subject_with_stub();
   check(Intrusion::kInPlace, threads(), subject);
-  return std::make_unique<DebuggerInjector>(debugger_, executable_, wait_for_turn(monitor), subject,
-                                            monitor);
+  return std::make_unique<DebuggerInjector>(debugger_, executable_, wait_for_turn(pid(), monitor),
+                                            subject, monitor);
 }
 
 std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
@@ -112,7 +113,7 @@ std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
     return byte;
   };
   auto copy =
-      std::make_unique<GuardedCopy>(executable_, wait_for_turn(monitor), read_code, monitor);
+      std::make_unique<GuardedCopy>(executable_, wait_for_turn(pid(), monitor), read_code, monitor);
 
   const std::vector<Thread> stopped = threads();
   const guardian::Subject subject = subject_with_stub();

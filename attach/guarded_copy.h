@@ -13,7 +13,7 @@ class GuardedCopy : public Copy {
   // A byte of the target's code, without any debugger's breakpoint.
   using CodeReader = std::function<char(Address)>;
 
-  // `turn` is from LocalProcess::wait_for_turn().
+  // `turn` is from wait_for_turn().
   GuardedCopy(const std::string& executable, Descriptor turn, CodeReader read_code,
               Monitor& monitor);
 

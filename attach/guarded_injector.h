@@ -9,7 +9,7 @@ namespace biopsy {
 // An Injector whose guardian makes the calls and empties the pipe.
 class GuardedInjector : public Injector {
  public:
-  // `turn` is from LocalProcess::wait_for_turn().
+  // `turn` is from wait_for_turn().
   GuardedInjector(const std::string& executable, Descriptor turn, guardian::Subject subject,
                   Monitor& monitor)
       : turn_(std::move(turn)), guardian_(executable), subject_(subject), monitor_(monitor) {}

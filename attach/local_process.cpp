@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "attach/copy_cost.h"
@@ -18,22 +17,14 @@
 #include "target/ticker.h"
 
 namespace biopsy {
-namespace {
-
-// It takes the same permission as attaching does.
-Descriptor open_memory(int pid) {
-  Descriptor memory(open(proc::path(pid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
-  if (!memory || !proc::is_alive(pid)) throw explain_refusal(pid);
-  return memory;
-}
-
-}  // namespace
 
 // A thread's id, as `top -H` shows it, stands for its process.
 LocalProcess::LocalProcess(int pid)
     : pid_(static_cast<int>(proc::status(pid).number("Tgid").value_or(pid))) {
   machine::require_supported();
-  open_memory(pid_);
+  // It takes the same permission as attaching does.
+  const Descriptor memory(open(proc::path(pid_, "mem").c_str(), O_RDONLY | O_CLOEXEC));
+  if (!memory || !proc::is_alive(pid_)) throw explain_refusal(pid_);
 }
 
 size_t LocalProcess::read_some(Address address, std::span<std::byte> into) const {
@@ -176,19 +167,6 @@ Duration LocalProcess::check_cost_of_copy(const Safeguards& safeguards) const {
   const CopyCost cost = estimate_copy(pid_, mappings().size());
   check_copy_cost(pid_, cost, safeguards);
   return cost.pause;
-}
-
-// The lock is on a file that belongs to this very process, goes with it, and can be opened only by
-// those who may trace it.
-Descriptor LocalProcess::wait_for_turn(Monitor& monitor) const {
-  Descriptor lock = open_memory(pid_);
-  for (int tries = 1; flock(lock.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-       ++tries) {
-    if (tries == 100) monitor.warn("waiting for another biopsy to finish with " + name() + ".");
-    monitor.check();
-    usleep(10'000);
-  }
-  return lock;
 }
 
 }  // namespace biopsy

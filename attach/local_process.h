@@ -58,10 +58,6 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
   // Throws Unsafe, or gives the expected pause. `safeguards` may differ from the target's own.
   Duration check_cost_of_copy(const Safeguards& safeguards) const;
 
-  // Waits until no other run of biopsy has a copy of this process, and keeps the others waiting
-  // for as long as the result is open.
-  Descriptor wait_for_turn(Monitor& monitor) const;
-
  private:
   mutable std::atomic<size_t> mappings_last_seen_ = 0;
   int pid_;

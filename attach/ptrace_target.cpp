@@ -9,6 +9,7 @@
 #include "attach/guarded_copy.h"
 #include "attach/guarded_injector.h"
 #include "attach/proc.h"
+#include "attach/process_locks.h"
 #include "attach/refusal.h"
 #include "attach/stub.h"
 #include "attach/tracing/valve.h"
@@ -48,7 +49,7 @@ SampledRun::End PtraceTarget::run_briefly(Duration at_most, const Ticker& ticker
 }
 
 std::unique_ptr<Copy> PtraceTarget::make_copy(Monitor& monitor) {
-  Descriptor turn = wait_for_turn(monitor);
+  Descriptor turn = wait_for_turn(pid(), monitor);
   check_cost_of_copy(safeguards());
   auto copy = std::make_unique<GuardedCopy>(
       executable_, std::move(turn), [this](Address at) { return read<char>(at); }, monitor);
@@ -86,8 +87,8 @@ std::shared_ptr<TraceValve> PtraceTarget::open_trace_valve() {
 
 std::unique_ptr<Injector> PtraceTarget::open_injector(Monitor& monitor) {
   require_not_suspended();
-  return std::make_unique<GuardedInjector>(executable_, wait_for_turn(monitor), subject_with_stub(),
-                                           monitor);
+  return std::make_unique<GuardedInjector>(executable_, wait_for_turn(pid(), monitor),
+                                           subject_with_stub(), monitor);
 }
 
 }  // namespace biopsy

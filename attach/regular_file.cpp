@@ -39,7 +39,7 @@ Descriptor locate_in_root(int pid, const std::string& path) {
   return locate_without_links(std::move(root), path);
 }
 
-Descriptor open_if_regular(const Descriptor& location, uint64_t inode) {
+Descriptor open_if_regular(const Descriptor& location, uint64_t inode, int access) {
   struct stat status {};
   if (!location || fstat(location.number(), &status) != 0) return {};
   if (!S_ISREG(status.st_mode) || (inode != 0 && status.st_ino != inode)) {
@@ -47,7 +47,7 @@ Descriptor open_if_regular(const Descriptor& location, uint64_t inode) {
     return {};
   }
   const std::string self = "/proc/self/fd/" + std::to_string(location.number());
-  return Descriptor(open(self.c_str(), O_RDONLY | O_CLOEXEC));
+  return Descriptor(open(self.c_str(), access | O_CLOEXEC));
 }
 
 }  // namespace biopsy

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fcntl.h>
+
 #include <cstdint>
 #include <string>
 
@@ -15,7 +17,7 @@ Descriptor locate(const std::string& path);
 Descriptor locate_in_root(int pid, const std::string& path);
 
 // An `inode` of 0 stands for any.
-Descriptor open_if_regular(const Descriptor& location, uint64_t inode = 0);
+Descriptor open_if_regular(const Descriptor& location, uint64_t inode = 0, int access = O_RDONLY);
 
 inline Descriptor open_regular(const std::string& path) {
   return open_if_regular(locate(path));

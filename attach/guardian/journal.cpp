@@ -51,6 +51,7 @@ std::optional<Change> parse_change(std::string_view line) {
 
 Journal::Journal(int pid, ChangeKind kind)
     : pid_(pid),
+      locks_(pid),
       memory_(open(proc::path(pid, "mem").c_str(), O_RDWR | O_CLOEXEC)),
       identity_(proc::identify_program(pid)),
       folder_(open_private_folder()),
@@ -71,12 +72,8 @@ Journal::~Journal() {
   }
 }
 
-// On a byte of the process's own file, so that it holds between users too.
 void Journal::take_lock(ChangeKind kind) const {
-  struct flock byte {
-    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(kind), .l_len = 1
-  };
-  for (const auto end = Clock::now() + kPatience; fcntl(memory_.number(), F_OFD_SETLK, &byte) != 0;
+  for (const auto end = Clock::now() + kPatience; !locks_.try_lock(static_cast<uint8_t>(kind));
        usleep(5'000)) {
     if (Clock::now() < end) continue;
     throw Error(fmt::format("another biopsy is already doing this to process {}.", pid_),

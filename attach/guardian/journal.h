@@ -1,6 +1,7 @@
 #pragma once
 
 #include "attach/change.h"
+#include "attach/process_locks.h"
 
 namespace biopsy::guardian {
 
@@ -36,6 +37,7 @@ class Journal {
   void write(Address address, std::string_view bytes) const;
 
   int pid_;
+  ProcessLocks locks_;
   Descriptor memory_;     // of the program that it ran when we came
   std::string identity_;  // likewise
   Descriptor folder_;

@@ -52,25 +52,24 @@ void take(std::istream& in, std::string& text) {
 
 // In the order of the file.
 auto fields_of(auto& entry) {
-  return std::tie(
-      entry.run, entry.is_on, entry.places.sections, entry.places.handle, entry.places.mark_state,
-      entry.sections, entry.original_sections, entry.original_handle, entry.pipe.read_end,
-      entry.pipe.write_end, entry.pipe.inode, entry.stub, entry.check_seccomp, entry.owns_output,
-      entry.ends_at, entry.max_bytes, entry.bytes, entry.dropped_lines, entry.output, entry.remark);
-}
-
-struct flock byte_of(Ledger::Lock lock, int16_t type) {
-  return {.l_type = type, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(lock), .l_len = 1};
+  return std::tie(entry.run, entry.is_on, entry.places.sections, entry.places.handle,
+                  entry.places.mark_state, entry.sections, entry.original_sections,
+                  entry.original_handle, entry.pipe.read_end, entry.pipe.write_end,
+                  entry.pipe.inode, entry.stub, entry.check_seccomp, entry.owns_output,
+                  entry.ends_at, entry.max_bytes, entry.bytes, entry.dropped_lines, entry.output,
+                  entry.remark, entry.mount_of_locks);
 }
 
 }  // namespace
 
 Ledger::Ledger(int pid)
-    : Ledger(pid, Descriptor(open(proc::path(pid, "mem").c_str(), O_RDWR | O_CLOEXEC))) {}
+    : Ledger(pid, Descriptor(open(proc::path(pid, "mem").c_str(), O_RDWR | O_CLOEXEC)),
+             ProcessLocks(pid)) {}
 
-Ledger::Ledger(int pid, Descriptor memory)
+Ledger::Ledger(int pid, Descriptor memory, ProcessLocks locks)
     : pid_(pid),
       memory_(std::move(memory)),
+      locks_(std::move(locks)),
       heading_(fmt::format("biopsy-tracing 1 {}\n", proc::identify_program(pid))),
       folder_(open_private_folder()),
       prefix_(fmt::format("{}-{}-", pid, proc::start_time(pid))) {
@@ -115,21 +114,6 @@ std::optional<std::string> Ledger::read(Note note) const {
 
 void Ledger::erase_notes() const {
   for (const Note note : {Note::kStop, Note::kLastLines}) unlink(path_of(kind_of(note)).c_str());
-}
-
-bool Ledger::try_lock(Lock lock) const {
-  struct flock byte = byte_of(lock, F_WRLCK);
-  return fcntl(memory_.number(), F_OFD_SETLK, &byte) == 0;
-}
-
-void Ledger::unlock(Lock lock) const {
-  struct flock byte = byte_of(lock, F_UNLCK);
-  fcntl(memory_.number(), F_OFD_SETLK, &byte);
-}
-
-bool Ledger::is_held_elsewhere(Lock lock) const {
-  struct flock byte = byte_of(lock, F_WRLCK);
-  return fcntl(memory_.number(), F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
 }
 
 std::optional<uint32_t> Ledger::word_at(Address address) const {

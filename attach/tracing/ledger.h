@@ -1,5 +1,6 @@
 #pragma once
 
+#include "attach/process_locks.h"
 #include "attach/tracing/pipe.h"
 #include "target/trace_valve.h"
 
@@ -23,6 +24,7 @@ struct Entry {
   uint64_t dropped_lines = 0;
   std::string output;
   std::string remark;
+  uint64_t mount_of_locks = 0;  // the relay's ProcessLocks::mount()
 };
 
 // What commands and the relay share about one process: files in the private folder, locks, and the
@@ -30,18 +32,19 @@ struct Entry {
 // the next command can put them back.
 class Ledger {
  public:
-  // Bytes of /proc/PID/mem, past those of any ChangeKind.
+  // Their numbers lie past those of any ChangeKind.
   enum class Lock : uint8_t { kSwitching = 64, kRelay };
 
   // Notes from a command to the relay.
   enum class Note : uint8_t { kStop, kLastLines };
 
-  // `memory` is the process's /proc/PID/mem, through which the locks are held.
-  Ledger(int pid, Descriptor memory);
+  // `memory` is the process's /proc/PID/mem.
+  Ledger(int pid, Descriptor memory, ProcessLocks locks);
   explicit Ledger(int pid);
 
   int pid() const { return pid_; }
   const Descriptor& memory() const { return memory_; }
+  const ProcessLocks& locks() const { return locks_; }
 
   // Nothing after an exec, too.
   std::optional<Entry> load() const;
@@ -52,9 +55,9 @@ class Ledger {
   std::optional<std::string> read(Note note) const;
   void erase_notes() const;
 
-  [[nodiscard]] bool try_lock(Lock lock) const;
-  void unlock(Lock lock) const;
-  bool is_held_elsewhere(Lock lock) const;
+  [[nodiscard]] bool try_lock(Lock lock) const { return locks_.try_lock(number_of(lock)); }
+  void unlock(Lock lock) const { locks_.unlock(number_of(lock)); }
+  bool is_held_elsewhere(Lock lock) const { return locks_.is_held_elsewhere(number_of(lock)); }
 
   // Nothing once the process has exited or runs another program.
   std::optional<uint32_t> word_at(Address address) const;
@@ -65,12 +68,14 @@ class Ledger {
   void switch_back(const Entry& entry) const;
 
  private:
+  static uint8_t number_of(Lock lock) { return static_cast<uint8_t>(lock); }
   void swap_words(const TraceValve::Places& places, uint32_t sections, int32_t handle) const;
   std::string path_of(std::string_view kind) const;
   void replace(std::string_view kind, std::string_view text) const;
 
   int pid_;
   Descriptor memory_;
+  ProcessLocks locks_;
   std::string heading_;
   Descriptor folder_;
   std::string prefix_;

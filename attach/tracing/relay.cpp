@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kMemoryDescriptor = kFirstPassedDescriptor;
 constexpr int kOutputDescriptor = kFirstPassedDescriptor + 1;
+constexpr int kLocksDescriptor = kFirstPassedDescriptor + 2;
 constexpr useconds_t kRetryMicroseconds = 200'000;
 constexpr int kMostStops = 50;
 
@@ -44,9 +45,10 @@ void close_pipe_when_free(const Ledger& ledger, const Entry& ours) {
 }  // namespace
 
 void start_relay(const std::string& executable, const Ledger& ledger, const Descriptor& output) {
-  const int pid =
-      start_detached(executable, {.words = {kRelayName, std::to_string(ledger.pid())},
-                                  .descriptors = {ledger.memory().number(), output.number()}});
+  const int pid = start_detached(
+      executable,
+      {.words = {kRelayName, std::to_string(ledger.pid())},
+       .descriptors = {ledger.memory().number(), output.number(), ledger.locks().file().number()}});
   if (wait_for_detached(pid) != 0) {
     throw Error(fmt::format("cannot relay the trace of process {}.", ledger.pid()),
                 "Run biopsy as root, or as the user that the process runs as.");
@@ -57,7 +59,7 @@ int relay(std::string_view pid) {
   become_detached(kRelayName);
   try {
     const Ledger ledger(static_cast<int>(parse_unsigned(pid).value_or(0)),
-                        Descriptor(kMemoryDescriptor));
+                        Descriptor(kMemoryDescriptor), ProcessLocks(Descriptor(kLocksDescriptor)));
     std::optional<Entry> entry = ledger.load();
     if (!entry || chdir("/") != 0) return 1;
     Pump pump(ledger, *entry);

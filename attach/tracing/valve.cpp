@@ -51,7 +51,11 @@ class Valve : public TraceValve {
     const auto entry = ledger_.load();
     if (!entry || entry->output.empty()) return std::nullopt;
     Run run = describe(*entry);
-    if (entry->is_on && !has_relay) {
+    if (entry->is_on && !sees_lock_of(*entry)) {
+      run.remark =
+          "Whether its relay still runs is unknown: tracing was begun under another mount of "
+          "/proc.";
+    } else if (entry->is_on && !has_relay) {
       run.ends_in.reset();
       run.remark =
           "Its relay was killed, so the lines are lost and no limit holds. End it with "
@@ -93,10 +97,11 @@ class Valve : public TraceValve {
     std::optional<Entry> entry = ledger_.load();
     if (!entry) {
       if (!ledger_.is_held_elsewhere(Lock::kRelay)) return std::nullopt;
-      throw Error(fmt::format("another user's biopsy is tracing {}.", access_.target.name()),
-                  "Run `tracing off` as that user, or end its biopsy-relay with kill.");
+      throw Error(fmt::format("another user's biopsy, or one in another container, is tracing {}.",
+                              access_.target.name()),
+                  "Run `tracing off` there, as that user, or end its biopsy-relay with kill.");
     }
-    if (entry->is_on && has_relay) {
+    if (entry->is_on && (has_relay || !sees_lock_of(*entry))) {
       stop_relay(*entry, last_lines);
       entry = ledger_.load().value_or(*entry);
     }
@@ -126,11 +131,16 @@ class Valve : public TraceValve {
                 .check_seccomp = access_.subject.safeguards.check_seccomp,
                 .owns_output = !plan.to.empty() || plan.stream,
                 .max_bytes = plan.max_bytes.value_or(UINT64_MAX),
-                .output = plan.stream ? "the pipe to `tracing record`" : plan.to};
+                .output = plan.stream ? "the pipe to `tracing record`" : plan.to,
+                .mount_of_locks = ledger_.locks().mount()};
     if (!entry.owns_output)
       entry.output = access_.target.describe_descriptor(entry.original_handle);
     if (entry.output.empty()) entry.output = fmt::format("descriptor {}", entry.original_handle);
     return entry;
+  }
+
+  bool sees_lock_of(const Entry& entry) const {
+    return entry.mount_of_locks == ledger_.locks().mount();
   }
 
   static Run describe(const Entry& entry) {
@@ -149,7 +159,10 @@ class Valve : public TraceValve {
 
   // The last lines are asked for with tracing off, so that a stop for them is not in the trace.
   void stop_relay(const Entry& entry, const std::function<LastLines()>& last_lines) {
-    const auto has_ended = [&] { return !ledger_.is_held_elsewhere(Lock::kRelay); };
+    const auto has_ended = [&] {
+      if (sees_lock_of(entry)) return !ledger_.is_held_elsewhere(Lock::kRelay);
+      return !ledger_.load().value_or(Entry()).is_on;
+    };
     try {
       ledger_.leave(Ledger::Note::kStop, "");
       wait_for([&] {

@@ -220,6 +220,14 @@ TEST_CASE("a second run is refused while the first lasts") {
   Subject subject(*build);
   const auto hooks = subject.hook(true);
   CHECK_THROWS_WITH(subject.hook(true), doctest::Contains("another biopsy"));
+  if (run({"unshare", "--mount-proc", "true"}).exit_code == 0) {
+    CHECK_CONTAINS(run({"unshare", "--mount-proc", build_path("biopsy"), "heap", "track", "-d",
+                        "10ms", "-p", subject.program.pid_text()})
+                       .err,
+                   "another biopsy");
+  } else {
+    skip("no mount namespaces");
+  }
   subject.obey("make 5", *hooks);
   CHECK(subject.tally.by_size[1234] == 5);
 }

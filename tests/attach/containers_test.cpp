@@ -1,3 +1,7 @@
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "attach/process_locks.h"
 #include "attach/ptrace_target.h"
 #include "fixtures.h"
 
@@ -32,6 +36,17 @@ TEST_CASE("from the host, a process in other namespaces and of another user is d
   CHECK(children_of(pid).empty());
   kill(pid, SIGUSR1);
   CHECK(container.read_line() == "noticed: []");
+
+  // A run inside the container would lock this file, and not the one in the host's /proc.
+  {
+    const Descriptor inside(
+        open(("/proc/" + std::to_string(pid) + "/root/proc/1/mem").c_str(), O_RDONLY | O_CLOEXEC));
+    REQUIRE(flock(inside.number(), LOCK_EX) == 0);
+    struct : Monitor {
+      void check() override { throw Error("it has to wait"); }
+    } impatient;
+    CHECK_THROWS_WITH(wait_for_turn(pid, impatient), "it has to wait");
+  }
 
   // Through /proc, an absolute link would lead to the host's file.
   REQUIRE(read_file("/proc/" + std::to_string(pid) + "/root/mnt/out") == "the host's");

@@ -137,5 +137,35 @@ TEST_CASE("the relay completes the file and goes when the program does") {
   });
 }
 
+TEST_CASE("a command under another mount of /proc does not take the relay for dead") {
+  const std::vector<CrystalBuild> builds = tracing_builds();
+  if (builds.empty()) return;
+  if (run({"unshare", "--mount-proc", "true"}).exit_code != 0) return skip("no mount namespaces");
+  const Scratch scratch;
+  Traced program(builds.back().program(), {}, {"unshare", "--mount"});
+  const std::string pid = program.process().pid_text();
+  std::string note;
+  SUBCASE("if the process has a /proc") {}
+  SUBCASE("if it has none") {
+    REQUIRE(
+        run({"nsenter", "--mount", "-t", pid, "mount", "-t", "tmpfs", "none", "/proc"}).exit_code ==
+        0);
+    note =
+        "Whether its relay still runs is unknown: tracing was begun under another mount of "
+        "/proc.\n";
+  }
+  const auto notes_elsewhere = [&](const std::string& word) {
+    const Outcome outcome = run({"unshare", "--mount-proc", build_path("biopsy"), "tracing", word,
+                                 "--json", "--max-pause", "5s", "-p", pid});
+    REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err);
+    return notes_of(Json::parse(outcome.out));
+  };
+  program.json({"on", "--to", scratch.path("trace")});
+  CHECK(notes_elsewhere("status") == note);
+  CHECK(!contains(notes_elsewhere("off"), "relay"));
+  CHECK(contains(read_file(scratch.path("trace")), "\nbiopsy.end "));
+  program.wait_until_restored();
+}
+
 }  // namespace
 }  // namespace biopsy::test
