@@ -53,6 +53,8 @@ class Host:
     }
     # The collector's, and those that a service gets in the ordinary way.
     PASSED_SIGNALS = "SIGPWR SIGXCPU SIG39 SIG40 SIG41 SIGPIPE SIGHUP SIGUSR1 SIGUSR2".split()
+    # These end a run, but must not end a call. SIGSTOP cannot even be blocked.
+    ENDING_SIGNALS = "SIGSTOP SIGTSTP SIGTERM SIGQUIT".split()
     RESULT, MESSAGE, PROGRESS = range(3)
 
     def __init__(self, stops: Stops, fiber: FiberView) -> None:
@@ -163,7 +165,10 @@ class Host:
             undo.enter_context(_setting("scheduler-locking", "on"))
             # One that gdb has caught but not yet reported would end the call. Passed on, it finds
             # itself blocked, and stays pending.
-            undo.enter_context(_signals(self.PASSED_SIGNALS, "nostop noprint pass"))
+            undo.enter_context(_signals(self.PASSED_SIGNALS + self.ENDING_SIGNALS,
+                                        "nostop noprint pass"))
+            # A thread that is left inside the call would crash on returning, once gdb has detached.
+            undo.enter_context(_setting("unwindonsignal", "on"))
             for point in gdb.breakpoints():
                 if point.enabled:
                     point.enabled = False

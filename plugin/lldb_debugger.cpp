@@ -259,20 +259,28 @@ int64_t LldbDebugger::call(int thread, Address function, const std::vector<uint6
   lldb::SBTarget target = process_.GetTarget();
   const lldb::break_id_t breakpoint =
       target.BreakpointCreateByAddress(return_address.value()).GetID();
-  set_registers(thread, call.registers);
+  const auto put_back = [&] {
+    target.BreakpointDelete(breakpoint);
+    send_packet(fmt::format("QRestoreRegisterState:{};thread:{:x};", saved, thread));
+    set_registers(thread, original);  // so that LLDB's own record agrees
+    own_stops_ += process_.GetStopID(true) - stops_before;
+  };
   Registers now = call.registers;
-  // The user's breakpoints stop it too, and so does ours if the call runs the same code.
-  for (int stops = 0;
-       now.stack_pointer() <= call.registers.stack_pointer() && stops < kMostStopsInACall;
-       ++stops) {
-    continue_and_wait();
-    deferred.note_stop();
-    now = registers_of(thread);
+  try {
+    set_registers(thread, call.registers);
+    // The user's breakpoints stop it too, and so does ours if the call runs the same code.
+    for (int stops = 0;
+         now.stack_pointer() <= call.registers.stack_pointer() && stops < kMostStopsInACall;
+         ++stops) {
+      continue_and_wait();
+      deferred.note_stop();
+      now = registers_of(thread);
+    }
+  } catch (const Error&) {
+    if (process_.GetState() == lldb::eStateStopped) put_back();
+    throw;
   }
-  target.BreakpointDelete(breakpoint);
-  send_packet(fmt::format("QRestoreRegisterState:{};thread:{:x};", saved, thread));
-  set_registers(thread, original);  // so that LLDB's own record agrees
-  own_stops_ += process_.GetStopID(true) - stops_before;
+  put_back();
   if (now.program_counter() != return_address) throw Error("a call in the process did not return.");
   return static_cast<int64_t>(machine::return_value(now));
 }

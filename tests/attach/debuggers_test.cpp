@@ -48,5 +48,18 @@ TEST_CASE("--in-place continues the debugger's process, and leaves it stopped an
   }
 }
 
+TEST_CASE("a SIGSTOP that comes during a debugger's call leaves the process whole") {
+  for (const Front debugger : kDebuggers) {
+    INFO(name_of(debugger));
+    RubyHolder holder("asleep");
+    const std::vector<Outcome> said =
+        run_in_debugger(debugger, holder.pid(),
+                        {"shell kill -STOP " + holder.pid_text(), "heap summary --json -q"});
+    check_summary_of_holder(said[1]);
+    kill(holder.pid(), SIGCONT);
+    holder.check_undisturbed();
+  }
+}
+
 }  // namespace
 }  // namespace biopsy::test
