@@ -73,22 +73,33 @@ Message Channel::receive() {
 }
 
 bool Channel::is_ready(Duration limit) const {
-  pollfd socket{descriptor(), POLLIN, 0};
+  return await(POLLIN, limit);
+}
+
+bool Channel::await(int16_t event, Duration limit) const {
+  pollfd socket{descriptor(), event, 0};
   const timespec timeout = as_timespec(limit);
   return ppoll(&socket, 1, &timeout, nullptr) > 0;
 }
 
+void Channel::keep_deadline(int16_t event) const {
+  if (deadline_ && !await(event, *deadline_ - Clock::now())) throw HungUp();
+}
+
 void Channel::send_bytes(const void* bytes, size_t count) {
+  const int flags = MSG_NOSIGNAL | (deadline_ ? MSG_DONTWAIT : 0);
   for (size_t done = 0; done < count;) {
+    keep_deadline(POLLOUT);
     const ssize_t sent =
-        ::send(descriptor(), static_cast<const char*>(bytes) + done, count - done, MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) throw HungUp();
+        ::send(descriptor(), static_cast<const char*>(bytes) + done, count - done, flags);
+    if (sent < 0 && errno != EINTR && errno != EAGAIN) throw HungUp();
     if (sent > 0) done += sent;
   }
 }
 
 void Channel::receive_bytes(void* bytes, size_t count) {
   for (size_t done = 0; done < count;) {
+    keep_deadline(POLLIN);
     const ssize_t got = recv(descriptor(), static_cast<char*>(bytes) + done, count - done, 0);
     if (got == 0 || (got < 0 && errno != EINTR)) throw HungUp();
     if (got > 0) done += got;

@@ -162,14 +162,20 @@ class Channel {
   // Whether receive() would return or throw at once, after waiting for up to `limit`.
   bool is_ready(Duration limit) const;
 
+  // While there is one, a message that is still under way then ends in HungUp.
+  void set_deadline(std::optional<Clock::time_point> deadline) { deadline_ = deadline; }
+
   int descriptor() const { return socket_.number(); }
   void close() { socket_ = {}; }
 
  private:
+  bool await(int16_t event, Duration limit) const;
+  void keep_deadline(int16_t event) const;
   void send_bytes(const void* bytes, size_t count);
   void receive_bytes(void* bytes, size_t count);
 
   Descriptor socket_;
+  std::optional<Clock::time_point> deadline_;
 };
 
 }  // namespace biopsy::guardian

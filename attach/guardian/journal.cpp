@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "attach/guardian/stopped_process.h"
 #include "attach/private_folder.h"
 #include "attach/proc.h"
@@ -47,6 +49,15 @@ std::optional<Change> parse_change(std::string_view line) {
   return Change{.address = *address, .wanted = *wanted, .original = *original};
 }
 
+std::set<uint64_t> tracers_of(int pid) {
+  std::set<uint64_t> tracers;
+  for (const int thread : proc::threads(pid)) {
+    tracers.insert(proc::status(thread).number("TracerPid").value_or(0));
+  }
+  tracers.erase(0);
+  return tracers;
+}
+
 }  // namespace
 
 Journal::Journal(int pid, ChangeKind kind)
@@ -62,13 +73,19 @@ Journal::Journal(int pid, ChangeKind kind)
   load();
 }
 
+// Only one try: a stop that fails leaves threads traced until we exit, and each signal would hold
+// one of those. For the same reason there is none at all after such a failure.
 Journal::~Journal() {
-  for (const auto end = Clock::now() + kPatience; !changes_.empty() && Clock::now() < end;) {
-    try {
-      undo(kPatience);
-    } catch (const std::exception&) {
-      usleep(20'000);
-    }
+  if (changes_.empty()) return;
+  for (const auto end = Clock::now() + kPatience; Clock::now() < end; usleep(20'000)) {
+    const std::set<uint64_t> tracers = tracers_of(pid_);
+    if (tracers.contains(getpid())) return;
+    if (tracers.empty()) break;
+  }
+  try {
+    undo(kPatience);
+  } catch (const std::exception&) {  // the file keeps them for the next run
+    return;
   }
 }
 

@@ -31,7 +31,7 @@ class Server : public Scheduler::Host {
   void run() {
     for (;;) {
       // A command that was suspended or hangs must not keep the target waiting.
-      if (stopped_ && !channel_.is_ready(stopped_->deadline() - Clock::now())) stopped_.reset();
+      if (stopped_ && !channel_.is_ready(stopped_->deadline() - Clock::now())) resume();
       if (spool_) spool_->fill_until_ready(channel_);
       Message answer = answer_to(channel_.receive());
       channel_.send(answer);
@@ -192,6 +192,7 @@ class Server : public Scheduler::Host {
   void stop(Message& request) {
     take_subject(request);
     stopped_.emplace(subject_.pid, subject_.longest_stop());
+    channel_.set_deadline(stopped_->deadline());
   }
 
   HeldProcess held(Intrusion intrusion) const { return held_by_us(*stopped_, subject_, intrusion); }
@@ -209,6 +210,7 @@ class Server : public Scheduler::Host {
     const bool held = stopped_.has_value();
     const Duration pause = held ? stopped_->release() : Duration();
     stopped_.reset();
+    channel_.set_deadline(std::nullopt);
     return Message(Kind::kDone, pause, held);
   }
 

@@ -1,7 +1,10 @@
+#include <sys/socket.h>
+
 #include <atomic>
 #include <deque>
 #include <thread>
 
+#include "attach/guardian/channel.h"
 #include "fixtures.h"
 
 namespace biopsy::test {
@@ -71,6 +74,28 @@ TEST_CASE("a name that ends in .gz or .zst compresses, and --full lists free slo
     CHECK(contains(plain.out, R"("type":"NONE")"));
     check_holdings(biopsy_json({"heap", "summary", "-"}, plain.out));
   }
+}
+
+TEST_CASE("a command that is suspended in the middle of an answer does not hold the process") {
+  Process target({"/usr/bin/ruby", "-e",
+                  "200.times { Thread.new { sleep } }; $stdout.sync = true; puts 'ready'; "
+                  "$stdin.each_line { puts 'alive' }"});
+  target.wait_for("ready");
+  int ends[2] = {-1, -1};
+  REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+  guardian::Channel channel{Descriptor(ends[0])};
+  const Descriptor theirs(ends[1]);
+  const int least = 1;  // so that the registers of fewer threads fill it
+  REQUIRE(setsockopt(theirs.number(), SOL_SOCKET, SO_SNDBUF, &least, sizeof least) == 0);
+  const int guardian_pid = start_detached(
+      build_path("biopsy"), {.words = {guardian::kProcessName}, .descriptors = {theirs.number()}});
+
+  channel.send(guardian::Message(guardian::Kind::kStop, guardian::Subject{target.pid()}));
+  wait_until("the answer has begun", [&] { return channel.is_ready({}); });
+  target.send("\n");
+  CHECK(target.read_line() == "alive");
+  channel.close();
+  wait_for_detached(guardian_pid);
 }
 
 }  // namespace
