@@ -21,6 +21,7 @@ std::vector<NeededCall> system_calls_of_copy() {
           {"clone", {56, {CLONE_UNTRACED}}},
           {"clone", {56, {kReaperFlags}}},
           {"wait4", {61, {1, 0, __WALL}}},
+          {"kill", {62, {1, SIGKILL}}, true},  // of the copy, if no thread can be had to reap it
           {"exit", {60}},
           {"exit_group", {231}},
           {"getpid", {39}, true},

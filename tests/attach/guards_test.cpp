@@ -46,6 +46,21 @@ TEST_CASE("a seccomp filter that rules out the copy is named, and a container's 
   holder.check_undisturbed();
 }
 
+TEST_CASE("a call that the stub makes only when it fails is checked too") {
+  if (getuid() != 0) return skip("only root can read a seccomp filter");
+  constexpr const char* kDiesOfKill = R"(
+    steps = [[0x20, 0, 0, 0], [0x15, 0, 1, 62], [6, 0, 0, 0x80000000], [6, 0, 0, 0x7fff0000]]
+    filter = steps.map { |step| step.pack("SCCL") }.join
+    syscall(157, 22, 2, [steps.size, filter].pack("QP"))
+    $stdout.sync = true
+    puts "ready"
+    sleep
+  )";
+  Process target({"/usr/bin/ruby", "-e", kDiesOfKill});
+  target.wait_for("ready");
+  check_refused(biopsy(summary_of(target.pid())), "would kill it for kill");
+}
+
 TEST_CASE("under the target's own filter, which it cannot read, biopsy tries the copy on itself") {
   for (const std::string policy : {"container", "kill"}) {
     RubyHolder holder("asleep", confined(policy) + Words{"/usr/bin/ruby"});
