@@ -50,8 +50,10 @@ void read_file_note(std::string_view note, CoreFile& core) {
     Mapping mapping{Address(entry.start), Address(entry.end)};
     mapping.file_offset = entry.page * page_bytes;
     mapping.inode = 1;  // a file, whichever
-    mapping.set_path(names.substr(0, names.find('\0')));
-    names.remove_prefix(std::min(names.size(), names.find('\0') + 1));
+    const size_t length = names.find('\0');
+    if (length == std::string_view::npos) return;
+    mapping.set_path(names.substr(0, length));
+    names.remove_prefix(length + 1);
     if (entry.start < entry.end && entry.end < kHighestAddress)
       core.files.push_back(std::move(mapping));
   }
@@ -66,7 +68,8 @@ void read_notes(std::string_view notes, CoreFile& core) {
     if (start + header.n_descsz > notes.size()) break;
     const std::string_view note = notes.substr(start, header.n_descsz);
     const bool is_cores = notes.substr(sizeof header).starts_with("CORE");
-    if (is_cores && header.n_type == NT_PRSTATUS) {
+    if (is_cores && header.n_type == NT_PRSTATUS &&
+        note.size() >= kThreadRegisters + sizeof(Registers)) {
       core.threads.push_back(
           {field<int>(note, kThreadId), field<Registers>(note, kThreadRegisters)});
     }
