@@ -1,10 +1,10 @@
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1")
 
-# Designated initializers leave fields at their defaults on purpose. -Wrestrict misfires on
-# std::string in GCC 12.
+# Designated initializers leave fields at their defaults on purpose. In GCC 12 the last two misfire on
+# std::string.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds>")
 if(BIOPSY_WERROR)
   add_compile_options(-Werror)
 endif()
