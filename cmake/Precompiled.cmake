@@ -6,6 +6,9 @@ if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
   target_link_libraries(precompiled PRIVATE fmt::fmt)
   set(headers algorithm array chrono fmt/core.h functional map memory mutex optional ostream set span
               stdexcept string thread unordered_map variant vector)
+  # What ccache hashes in place of the compiled headers, whose bytes differ with every checkout.
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/precompiled.dir/cmake_pch.hxx.gch.sum
+       CONTENT "${headers} ${fmt_VERSION}")
   list(TRANSFORM headers REPLACE "(.+)" "$<$<COMPILE_LANGUAGE:CXX>:<\\1$<ANGLE-R>>")
   target_precompile_headers(precompiled PRIVATE ${headers})
 endif()
