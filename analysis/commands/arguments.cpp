@@ -27,6 +27,14 @@ const char* complaint_about(Option::Kind kind, const std::string& value) {
                    fmt::format("See: biopsy help {}", command.name));
 }
 
+[[noreturn]] void reject_unknown(const Command& command, const std::string& word) {
+  if (command.instead_of_children.empty() || word != fmt::format("--{}", options::kChildren.name)) {
+    reject(command, "there is no option " + word);
+  }
+  throw UsageError(fmt::format("{} is about one process, so it takes no {}.", command.name, word),
+                   std::string(command.instead_of_children));
+}
+
 CLI::Option* declare(CLI::App& parser, const Option& option) {
   const std::string names =
       fmt::format("--{}{}{}", option.name, option.aliases.empty() ? "" : ",", option.aliases);
@@ -63,7 +71,7 @@ Arguments::Arguments(const Command& command, std::vector<std::string> words) {
     std::reverse(words.begin(), words.end());
     parser.parse(words);
   } catch (const CLI::ExtrasError&) {
-    reject(command, "there is no option " + parser.remaining().front());
+    reject_unknown(command, parser.remaining().front());
   } catch (const CLI::Error& error) {
     reject(command, error.what());
   }

@@ -8,6 +8,9 @@
 namespace biopsy {
 namespace {
 
+constexpr const char* kNameOne =
+    "Find the process with --children first, and then name it with -p.";
+
 class Roll : public Family::Listener {
  public:
   void take(int pid, std::shared_ptr<Target> target, const Runtime& /*runtime*/) override {
@@ -55,7 +58,7 @@ std::vector<std::string> Cluster::left_out() const {
   std::vector<std::string> sentences = notes_;
   for (const ClusterMember& member : members_) {
     if (member.result) continue;
-    sentences.push_back(fmt::format("Process {} is left out: {}", member.pid, member.error));
+    sentences.push_back(describe_left_out(member.pid, member.error));
   }
   return sentences;
 }
@@ -68,9 +71,21 @@ std::unique_ptr<Report> Cluster::report(std::unique_ptr<Report> merged, bool fai
 void forbid_with_children(const Arguments& arguments, const std::vector<Option>& options) {
   for (const Option& option : options) {
     if (!arguments.has(option)) continue;
-    throw UsageError(fmt::format("--{} cannot go with --children.", option.name),
-                     "Find the process with --children first, and then name it with -p.");
+    throw UsageError(fmt::format("--{} cannot go with --children.", option.name), kNameOne);
   }
+}
+
+void forbid_with_children(const Invocation& invocation, const std::vector<Format>& formats) {
+  for (const Format format : formats) {
+    if (!invocation.writes(format)) continue;
+    throw UsageError(
+        fmt::format("--children cannot write {}, which shows one heap.", name_of(format)),
+        kNameOne);
+  }
+}
+
+UsageError children_of_a_file() {
+  return UsageError("--children is for a process, not for a file.", "Name the parent with -p PID.");
 }
 
 }  // namespace biopsy

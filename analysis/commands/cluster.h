@@ -7,11 +7,6 @@
 
 namespace biopsy {
 
-namespace options {
-inline constexpr Option kEachChild{"children", Option::Kind::kFlag, "",
-                                   "its descendants too, one at a time, with the outlier marked"};
-}
-
 // A process and those of its descendants that run Ruby or Crystal, for --children.
 class Cluster {
  public:
@@ -28,7 +23,10 @@ class Cluster {
   std::vector<std::string> notes_;
 };
 
-// Throws a UsageError if any of these was given.
+// Each throws a UsageError if any of these was asked for.
 void forbid_with_children(const Arguments& arguments, const std::vector<Option>& options);
+void forbid_with_children(const Invocation& invocation, const std::vector<Format>& formats);
+
+UsageError children_of_a_file();
 
 }  // namespace biopsy

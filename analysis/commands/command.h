@@ -37,6 +37,7 @@ struct Command {
   std::string_view summary;  // one line
   std::string_view details;  // a paragraph and an example, wrapped at 80 columns
   std::vector<Option> options;
+  std::string_view instead_of_children;  // the next step, where a user may expect --children
   std::vector<Format> exports;
   Format default_format = Format::kText;  // printed where no format and no file is asked for
   bool takes_program = false;             // "-- PROGRAM ARGS", which open_target() then starts

@@ -20,11 +20,11 @@ Duration time_to_next_try(Duration age) {
   return age < kStartingTime ? age / 8 : age;
 }
 
-std::string describe_failure(int pid, const Error& failure) {
-  return fmt::format("Process {} is left out: {}", pid, failure.what());
-}
-
 }  // namespace
+
+std::string describe_left_out(int pid, std::string_view reason) {
+  return fmt::format("Process {} is left out: {}", pid, reason);
+}
 
 LiveProcess& live_process_of(Target& target) {
   auto* process = dynamic_cast<LiveProcess*>(&target);
@@ -83,7 +83,7 @@ void Family::retire(int pid, const Member& member) {
   if (!member.is_refused && member.last_try - member.since < kStartingTime / 2) {
     too_brief_ += member.has_runtime ? 1 : 0;
   } else if (failures_.size() < kMostFailuresListed) {
-    failures_.push_back(describe_failure(pid, *member.failure));
+    failures_.push_back(describe_left_out(pid, member.failure->what()));
   } else {
     ++unlisted_failures_;
   }
@@ -175,7 +175,7 @@ std::vector<std::string> Family::left_out() const {
   for (const auto& [pid, member] : members_) {
     if (!member.failure) continue;
     if (sentences.size() < kMostFailuresListed) {
-      sentences.push_back(describe_failure(pid, *member.failure));
+      sentences.push_back(describe_left_out(pid, member.failure->what()));
     } else {
       ++unlisted;
     }

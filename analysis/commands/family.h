@@ -12,6 +12,8 @@
 
 namespace biopsy {
 
+std::string describe_left_out(int pid, std::string_view reason);
+
 // Throws a UsageError for a core.
 LiveProcess& live_process_of(Target& target);
 

@@ -12,8 +12,8 @@ namespace {
 
 using Kind = Option::Kind;
 
-constexpr Option kDuration{"duration", Kind::kDuration, "TIME",
-                           "look several times, to find fibers that spin or hog", "-d"};
+constexpr Option kDuration =
+    options::reworded(options::kRecordFor, "look several times, to find fibers that spin or hog");
 constexpr Option kStuck{"stuck", Kind::kFlag, "", "only the fibers that are stuck"};
 constexpr Option kName{"name", Kind::kText, "PATTERN", "only names that contain or match this"};
 constexpr Option kDepth{"depth", Kind::kNumber, "N", "at most this many frames of each stack"};
@@ -81,7 +81,7 @@ std::unique_ptr<Report> survey_cluster(Invocation& invocation, FibersReport::Vie
 std::unique_ptr<Report> run(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   const FibersReport::View view = view_of(arguments);
-  if (arguments.has(options::kEachChild)) return survey_cluster(invocation, view);
+  if (arguments.has(options::kChildren)) return survey_cluster(invocation, view);
   const std::optional<Duration> duration = arguments.duration(kDuration);
   const std::optional<Duration> interval = arguments.duration(kWatch);
   const std::unique_ptr<Target> target = invocation.open_target();
@@ -113,7 +113,7 @@ one in full.
   biopsy fibers -p 4211 -d 2s --stuck)",
       .options = {options::kPid, options::kCore, options::kExecutable, kDuration, kStuck, kName,
                   kDepth, kSkip, options::kCount, kNative, options::kUnstripped, kWatch, kFailOn,
-                  kNoCopy, options::kEachChild, options::kMaxPause, options::kSkipCheck},
+                  kNoCopy, options::kChildren, options::kMaxPause, options::kSkipCheck},
       .run = run};
 }
 

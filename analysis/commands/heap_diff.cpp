@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "commands/dump_series.h"
 #include "commands/outputs.h"
+#include "commands/shared_options.h"
 #include "commands/table.h"
 #include "report/heap_diff_report.h"
 #include "ruby/dump/dump_reader.h"
@@ -10,8 +11,8 @@
 namespace biopsy {
 namespace {
 
-constexpr Option kRows{"count", Option::Kind::kNumber, "N", "how many groups to show (50)",
-                       "-c,--lines"};
+constexpr Option kRows =
+    options::reworded(options::kCount, "how many groups to show (50)", "-c,--lines");
 constexpr Option kOutputDiff{"output-diff", Option::Kind::kText, "FILE",
                              "write B's records of the counted objects to a file", "--output_diff"};
 
@@ -79,6 +80,7 @@ Command heap_diff_command() {
           "\n"
           "  biopsy heap diff 1.json 2.json 3.json --output-diff leaked.json",
       .options = {kRows, kOutputDiff},
+      .instead_of_children = "`heap leaks -p PID --children` looks for growth in each process.",
       .run = run,
   };
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "commands/cluster.h"
 #include "commands/live_dump.h"
+#include "commands/shared_options.h"
 #include "commands/table.h"
 #include "report/heap_dump_report.h"
 
@@ -14,9 +15,6 @@ namespace {
 
 constexpr Option kFull{"full", Option::Kind::kFlag, "",
                        "Ruby: list free slots too, as full: true does"};
-
-constexpr Option kRedact{"redact", Option::Kind::kFlag, "",
-                         "leave out the contents of strings; their sizes stay"};
 
 // "heap.4211.json.gz" for "heap.json.gz".
 std::string with_pid(std::string path, int pid) {
@@ -29,8 +27,9 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   const std::string& path = arguments.operands().front();
   DumpOptions options = dump_options(arguments);
   options.free_slots_too = arguments.has(kFull);
-  const Contents contents = arguments.has(kRedact) ? Contents::kRedacted : Contents::kWhole;
-  if (!arguments.has(options::kEachChild)) {
+  const Contents contents =
+      arguments.has(options::kRedact) ? Contents::kRedacted : Contents::kWhole;
+  if (!arguments.has(options::kChildren)) {
     return std::make_unique<HeapDumpReport>(
         write_dump(invocation, *invocation.open_target(), options, path, contents));
   }
@@ -59,7 +58,7 @@ itself. The file holds the program's strings, so only you can read it. A name
 that ends in .gz or .zst compresses it.
 
   biopsy heap dump /tmp/heap.json -p 4211)",
-          .options = live_dump_options({kFull, kRedact, options::kEachChild}),
+          .options = live_dump_options({kFull, options::kRedact, options::kChildren}),
           .run = run};
 }
 

@@ -171,6 +171,7 @@ commands, so there this only loads one.
 
   biopsy heap explore heap.json)",
           .options = heap_source_options(),
+          .instead_of_children = "Pick one with `heap summary --children`, and name it with -p.",
           .run = run};
 }
 

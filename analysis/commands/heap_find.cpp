@@ -1,9 +1,13 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "commands/cluster_heaps.h"
 #include "commands/heap_source.h"
+#include "commands/live_dump.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
+#include "report/cluster_sums.h"
+#include "report/growth_parts.h"
 #include "report/heap_find_report.h"
 #include "ruby/dump/dump_reader.h"
 
@@ -11,6 +15,8 @@ namespace biopsy {
 namespace {
 
 using Kind = Option::Kind;
+
+constexpr size_t kRowsOfEachProcess = 5;
 
 constexpr Option kType{"type", Kind::kText, "NAME", "of this type; repeat it for several", "-t"};
 constexpr Option kString{"string", Kind::kText, "TEXT", "strings and symbols that contain TEXT",
@@ -56,15 +62,47 @@ void search_cut_strings(const LoadedHeap& loaded, const std::string& content, Ma
   matches.cut_strings.clear();
 }
 
+Matches search_heap(Heap& heap, const ObjectQuery& query, Monitor& monitor) {
+  if (query.asks_for_origin()) require_allocation_records(heap);
+  return search(heap.graph(), heap.dominators(monitor), query, monitor);
+}
+
+// An address means something only in its own process, so each process's objects are shown apart.
+std::unique_ptr<Report> search_cluster(Invocation& invocation, const ObjectQuery& query) {
+  const std::optional<size_t> rows = invocation.arguments().number(options::kCount);
+  HeapColumns columns{.sites = true};
+  if (query.content) columns.text_bytes = kWholeStrings;
+  auto sums = std::make_unique<TypeSums>(rows);
+  const auto examine = [&](const std::shared_ptr<Heap>& heap) {
+    const Matches matches = search_heap(*heap, query, invocation.monitor());
+    Tally total;
+    for (const NodeId node : matches.objects) {
+      const Tally one{1, heap->graph().bytes(node)};
+      sums->add(heap->graph().type_name(node), one);
+      total += one;
+    }
+    const auto report = [&](std::optional<size_t> most) {
+      return HeapFindReport(HeapObjects(heap, invocation.monitor()), query, matches, most);
+    };
+    return ProcessResult{.figure = static_cast<double>(total.bytes),
+                         .in_brief = total.objects == 0 ? "none" : growth::describe(total),
+                         .in_full = report(rows.value_or(kRowsOfEachProcess)).document(),
+                         .is_always_shown = true,
+                         .write_json = detached_json(invocation, report(rows))};
+  };
+  Cluster cluster = survey_heaps(invocation, source_operand(invocation), columns, examine);
+  return std::move(cluster).report(std::move(sums));
+}
+
 std::unique_ptr<Report> run(Invocation& invocation) {
   ObjectQuery query = query_of(invocation.arguments());
+  if (invocation.arguments().has(options::kChildren)) return search_cluster(invocation, query);
   HeapColumns columns{.sites = true};
   if (query.content) columns.text_bytes = HeapColumns::all().text_bytes;
   const LoadedHeap loaded = load_source(invocation, source_operand(invocation), columns,
                                         query.content ? Strings::kSearchable : Strings::kPrefixes);
-  if (query.asks_for_origin()) require_allocation_records(*loaded.heap);
+  Matches matches = search_heap(*loaded.heap, query, invocation.monitor());
   HeapObjects heap(loaded.heap, invocation.monitor());
-  Matches matches = search(heap.graph(), heap.tree(), query, invocation.monitor());
   if (query.content) search_cut_strings(loaded, *query.content, matches, invocation.monitor());
   return std::make_unique<HeapFindReport>(std::move(heap), std::move(query), std::move(matches),
                                           invocation.arguments().number(options::kCount));
@@ -73,20 +111,21 @@ std::unique_ptr<Report> run(Invocation& invocation) {
 }  // namespace
 
 Command heap_find_command() {
-  return {.name = "heap find",
-          .operands = "[SOURCE]",
-          .most_operands = 1,
-          .summary = "find objects by type, content, size or origin",
-          .details = R"(
+  return {
+      .name = "heap find",
+      .operands = "[SOURCE]",
+      .most_operands = 1,
+      .summary = "find objects by type, content, size or origin",
+      .details = R"(
 Lists the objects that meet every condition, those that retain the most first.
 Give an address from it to `heap path`. Files, lines and generations are known
 only for what Ruby allocated while tracing was on.
 
   biopsy heap find heap.json --type Array --min-size 1M
   biopsy heap find heap.json --string session: --file app/cart.rb:12)",
-          .options = heap_source_options({kType, kString, kName, kFile, kLine, kGeneration,
-                                          kMinSize, kMinRetained, options::kCount}),
-          .run = run};
+      .options = heap_source_options({kType, kString, kName, kFile, kLine, kGeneration, kMinSize,
+                                      kMinRetained, options::kCount, options::kChildren}),
+      .run = run};
 }
 
 }  // namespace biopsy

@@ -4,16 +4,19 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "commands/cluster_heaps.h"
 #include "commands/heap_source.h"
+#include "commands/shared_options.h"
 #include "commands/table.h"
+#include "report/cluster_sums.h"
 #include "report/growth_parts.h"
 #include "report/heap_generations_report.h"
 
 namespace biopsy {
 namespace {
 
-constexpr Option kRows{"count", Option::Kind::kNumber, "N",
-                       "how many sites, types and strings to show (50)", "-c,--lines"};
+constexpr Option kRows = options::reworded(
+    options::kCount, "how many sites, types and strings to show (50)", "-c,--lines");
 
 constexpr HeapColumns kHistogramColumns{.edges = false, .labels = false, .sites = true};
 constexpr HeapColumns kDetailColumns{
@@ -41,16 +44,40 @@ void require_generation(const std::vector<GenerationRow>& rows, uint32_t generat
               "Leave the number out to list them.");
 }
 
-std::unique_ptr<Report> run(Invocation& invocation) {
-  const std::optional<GenerationChoice> choice = choice_of(invocation.arguments().operands());
-  const std::shared_ptr<Heap> heap =
-      load_heap(invocation, source_operand(invocation, choice ? 1 : 0),
-                choice ? kDetailColumns : kHistogramColumns);
+std::unique_ptr<Report> report_on(const std::shared_ptr<Heap>& heap,
+                                  std::optional<GenerationChoice> choice,
+                                  std::optional<size_t> rows) {
   require_allocation_records(*heap);
   std::vector<GenerationRow> generations = tally_generations(heap->graph());
   if (choice && choice->only) require_generation(generations, *choice->only);
-  return std::make_unique<HeapGenerationsReport>(heap, std::move(generations), choice,
-                                                 invocation.arguments().number(kRows));
+  return std::make_unique<HeapGenerationsReport>(heap, std::move(generations), choice, rows);
+}
+
+std::unique_ptr<Report> run(Invocation& invocation) {
+  const std::optional<GenerationChoice> choice = choice_of(invocation.arguments().operands());
+  const std::optional<std::string> source = source_operand(invocation, choice ? 1 : 0);
+  const HeapColumns& columns = choice ? kDetailColumns : kHistogramColumns;
+  const std::optional<size_t> rows = invocation.arguments().number(kRows);
+  if (!invocation.arguments().has(options::kChildren)) {
+    return report_on(load_heap(invocation, source, columns), choice, rows);
+  }
+  auto sums = std::make_unique<SiteSums>(rows);
+  Cluster cluster = survey_heaps(invocation, source, columns, [&](const auto& heap) {
+    const std::unique_ptr<Report> report = report_on(heap, choice, rows);
+    const AllocationTallies all =
+        tally_allocations(heap->graph(), choice.value_or(GenerationChoice()));
+    Tally traced;
+    for (const SiteRow& row : all.sites) {
+      sums->add(row.site, row.tally);
+      if (!row.site.file.empty()) traced += row.tally;
+    }
+    return ProcessResult{.figure = static_cast<double>(all.total.bytes),
+                         .in_brief = fmt::format("{}, {} traced", growth::describe(all.total),
+                                                 format_count(traced.objects)),
+                         .in_full = report->document(),
+                         .write_json = detached_json(invocation, *report)};
+  });
+  return std::move(cluster).report(std::move(sums));
 }
 
 }  // namespace
@@ -69,7 +96,7 @@ Command heap_generations_command() {
           "Ruby. For Crystal, use `heap track`.\n"
           "\n"
           "  biopsy heap generations heap.json 17 --lines 20",
-      .options = heap_source_options({kRows}),
+      .options = heap_source_options({kRows, options::kChildren}),
       .run = run,
   };
 }

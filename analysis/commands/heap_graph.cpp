@@ -1,4 +1,5 @@
 #include "commands/heap_source.h"
+#include "commands/shared_options.h"
 #include "commands/table.h"
 #include "report/heap_graph_report.h"
 
@@ -10,8 +11,8 @@ constexpr size_t kDefaultObjects = 40;
 
 constexpr Option kDepth{"depth", Option::Kind::kNumber, "N",
                         "how many steps to follow each way; 2 by default"};
-constexpr Option kObjects{"count", Option::Kind::kNumber, "N",
-                          "the most objects to draw; 40 by default", "-c"};
+constexpr Option kObjects =
+    options::reworded(options::kCount, "the most objects to draw; 40 by default");
 constexpr Option kDot{"dot", Option::Kind::kText, "FILE", "write DOT to a file", "", Format::kDot};
 
 std::unique_ptr<Report> run(Invocation& invocation) {
@@ -39,6 +40,7 @@ its chain to a root. Dashed arrows are conservative. It prints DOT by default.
   biopsy heap graph heap.json 0x7f3a10c8 | dot -Tsvg > object.svg
   biopsy heap graph heap.json 0x7f3a10c8 --format mermaid)",
           .options = heap_source_options({kDepth, kObjects, kDot}),
+          .instead_of_children = kFindInCluster,
           .exports = {Format::kDot, Format::kMermaid},
           .default_format = Format::kDot,
           .run = run};

@@ -24,13 +24,14 @@ constexpr Duration kUsualDuration = std::chrono::minutes(1);
 constexpr size_t kUsualSnapshots = 6;
 constexpr size_t kMostSnapshots = 100;
 
-constexpr Option kDuration{options::kRecordFor.name, Kind::kDuration, "TIME",
-                           "how long the process runs between the first and last look (1m)", "-d"};
+constexpr Option kDuration = options::reworded(
+    options::kRecordFor, "how long the process runs between the first and last look (1m)");
 constexpr Option kSnapshots{"snapshots", Kind::kNumber, "N", "how many to take in that time (6)"};
 constexpr Option kFailOn{"fail-on", Kind::kText, "leak", "exit with 3 if there is a suspect"};
 
 void check_dumps(const Arguments& arguments) {
   const std::vector<std::string>& dumps = arguments.operands();
+  if (arguments.has(options::kChildren)) throw children_of_a_file();
   if (dumps.size() < kLeastSnapshots) {
     const bool is_pid = dumps.size() == 1 && parse_unsigned(dumps[0]) && !FileVersion::of(dumps[0]);
     throw UsageError(
@@ -38,7 +39,6 @@ void check_dumps(const Arguments& arguments) {
         is_pid ? fmt::format("If that is a process, give -p {}.", dumps[0])
                : "Name three or more, oldest first, or use -p PID. `heap diff` compares two.");
   }
-  if (arguments.has(options::kEachChild)) throw UsageError("--children is not for dumps.");
   if (arguments.has(kDuration) || arguments.has(kSnapshots)) {
     throw UsageError("-d and --snapshots are for a process, not for dumps.", "Leave them out.");
   }
@@ -98,7 +98,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
     return report_on(hunt_in_dumps(invocation), arguments);
   }
   const LeakSchedule schedule = schedule_of(arguments);
-  if (arguments.has(options::kEachChild)) return hunt_in_cluster(invocation, schedule);
+  if (arguments.has(options::kChildren)) return hunt_in_cluster(invocation, schedule);
   const std::unique_ptr<Target> target = invocation.open_target();
   LeakHunt hunt = hunt_in_process(invocation, *target, schedule);
   hunt.has_unseen_workers = hunt.suspects.empty() && has_workers(invocation, *target);
@@ -109,7 +109,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
 
 Command heap_leaks_command() {
   std::vector<Option> all =
-      live_dump_options({kDuration, kSnapshots, kFailOn, options::kCount, options::kEachChild});
+      live_dump_options({kDuration, kSnapshots, kFailOn, options::kCount, options::kChildren});
   std::erase_if(all, [](const Option& option) {
     return option.name == options::kCore.name || option.name == options::kExecutable.name;
   });

@@ -29,6 +29,7 @@ no other. For an unreachable object, it shows the garbage that holds it.
 
   biopsy heap path heap.json 0x7f3a10c8)",
           .options = heap_source_options({options::kCount}),
+          .instead_of_children = kFindInCluster,
           .run = run};
 }
 

@@ -13,6 +13,10 @@ namespace biopsy {
 // A heap command's `own` options, then those that stand in for a SOURCE: -p, --core, --last.
 std::vector<Option> heap_source_options(std::vector<Option> own = {});
 
+// Command::instead_of_children, for a command that takes an ADDRESS.
+inline constexpr std::string_view kFindInCluster =
+    "`heap find --children` lists each process's objects; then name one process with -p.";
+
 // The heap that a SOURCE operand names, with at least `columns`. Every heap command loads through
 // here. `source` is a path, "-" for standard input, or nothing where the operand was left out,
 // and then it is the heap of -p, --core or --last, of `heap explore`, or of the debugger's target.

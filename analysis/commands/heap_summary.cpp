@@ -26,6 +26,10 @@ constexpr Option kThreshold{"threshold", Kind::kText, "SHARE",
 constexpr Option kTypesOnly{"class-name-only", Kind::kFlag, "",
                             "draw types, without addresses or content"};
 
+std::vector<Format> exports() {
+  return {Format::kSvg, Format::kHtml, Format::kDot, Format::kFolded, Format::kHeapSnapshot};
+}
+
 std::optional<double> threshold(const Arguments& arguments) {
   const std::optional<std::string> text = arguments.text(kThreshold);
   if (!text) return std::nullopt;
@@ -38,26 +42,22 @@ std::optional<double> threshold(const Arguments& arguments) {
 }
 
 // A snapshot is browsed object by object, so it is worth more of each string, and edge names.
-HeapColumns columns_for(const Arguments& arguments) {
-  bool snapshot =
-      format_named(arguments.text(options::kFormat).value_or("")) == Format::kHeapSnapshot;
-  for (const std::string& path : arguments.all(options::kOutput)) {
-    snapshot = snapshot || format_of_path(path) == Format::kHeapSnapshot;
-  }
-  if (!snapshot) return {};
+HeapColumns columns_for(const Invocation& invocation) {
+  if (!invocation.writes(Format::kHeapSnapshot)) return {};
   return {.edge_notes = true, .text_bytes = HeapColumns::all().text_bytes};
 }
 
 std::unique_ptr<Report> run(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
-  if (arguments.has(options::kEachChild)) {
+  if (arguments.has(options::kChildren)) {
     forbid_with_children(arguments, {kRoot});
-    return survey_heaps(invocation);
+    forbid_with_children(invocation, exports());
+    return survey_types(invocation);
   }
   HeapSummaryReport::Request request{.rows = arguments.number(options::kCount),
                                      .drawing = {threshold(arguments), arguments.has(kTypesOnly)}};
   std::shared_ptr<Heap> heap =
-      load_heap(invocation, source_operand(invocation), columns_for(arguments));
+      load_heap(invocation, source_operand(invocation), columns_for(invocation));
   if (const std::optional<Address> address = arguments.address(kRoot)) {
     request.root = heap->find(*address);
     if (request.root == kNoNode) {
@@ -85,10 +85,9 @@ Command heap_summary_command() {
           "  biopsy heap summary heap.json -c 20\n"
           "  biopsy heap summary heap.json -r 0x7f3a10 -f retained.svg\n"
           "  biopsy heap summary heap.json -o app.heapsnapshot",
-      .options = heap_source_options({options::kCount, options::kEachChild, kRoot, kFlameGraph,
-                                      kDot, kFolded, kThreshold, kTypesOnly}),
-      .exports = {Format::kSvg, Format::kHtml, Format::kDot, Format::kFolded,
-                  Format::kHeapSnapshot},
+      .options = heap_source_options({options::kCount, options::kChildren, kRoot, kFlameGraph, kDot,
+                                      kFolded, kThreshold, kTypesOnly}),
+      .exports = exports(),
       .run = run,
   };
 }

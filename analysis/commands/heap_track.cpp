@@ -76,6 +76,7 @@ its first allocation.
   biopsy heap track --every -- ./importer data.csv)",
       .options = {options::kPid, options::kRecordFor, kEvery, kDepth, kSkip, kMinBytes, kSort,
                   options::kCount, options::kUnstripped, options::kMaxPause, options::kSkipCheck},
+      .instead_of_children = "Pick one with `heap leaks --children`, and name it with -p.",
       .exports = {Format::kSvg, Format::kHtml, Format::kFolded, Format::kPprof},
       .takes_program = true,
       .run = run};

@@ -12,9 +12,9 @@ constexpr Option kReachable{"reachable", Option::Kind::kFlag, "",
                             "add all that each type leads to, shared or not"};
 
 std::unique_ptr<Report> run(Invocation& invocation) {
-  if (invocation.arguments().has(options::kEachChild)) {
+  if (invocation.arguments().has(options::kChildren)) {
     forbid_with_children(invocation.arguments(), {kReachable});
-    return survey_heaps(invocation);
+    return survey_types(invocation);
   }
   const std::shared_ptr<Heap> heap =
       load_heap(invocation, source_operand(invocation), {.labels = false});
@@ -41,7 +41,7 @@ Command heap_types_command() {
           "that would be freed along with them. Unreachable objects are counted apart.\n"
           "\n"
           "  biopsy heap types heap.json -c 20",
-      .options = heap_source_options({options::kCount, kReachable, options::kEachChild}),
+      .options = heap_source_options({options::kCount, kReachable, options::kChildren}),
       .run = run,
   };
 }

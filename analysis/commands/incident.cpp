@@ -27,8 +27,8 @@ constexpr Duration kLongestFiberWatch = 2s;
 constexpr int kMostTrendSamples = 400;
 constexpr size_t kLongestTitle = 48;
 
-constexpr Option kDuration{"duration", Kind::kDuration, "TIME",
-                           "how long to profile, between the two heaps (10s)", "-d"};
+constexpr Option kDuration =
+    options::reworded(options::kRecordFor, "how long to profile, between the two heaps (10s)");
 constexpr Option kStrings{"strings", Kind::kFlag, "", "show the start of the largest strings"};
 
 std::string time_now() {
@@ -156,7 +156,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   const Duration duration = *recording_duration(arguments, kUsualDuration);
   IncidentReport::Context context{time_now(), BIOPSY_VERSION, arguments.has(kStrings)};
   std::vector<Incident> incidents;
-  if (arguments.has(options::kEachChild)) {
+  if (arguments.has(options::kChildren)) {
     const Cluster cluster(invocation, [&](Target& target, int /*pid*/) {
       incidents.push_back(Examination(invocation, target, duration).run());
       return ProcessResult();
@@ -184,7 +184,7 @@ contents without --strings.
 
   biopsy report -p 4211 -o incident.html
   biopsy report -p 4200 --children -d 5s -o cluster.html)",
-          .options = {options::kPid, kDuration, options::kEachChild, kStrings, options::kUnstripped,
+          .options = {options::kPid, kDuration, options::kChildren, kStrings, options::kUnstripped,
                       options::kMaxPause, options::kSkipCheck},
           .exports = {Format::kHtml},
           .run = run};

@@ -16,8 +16,8 @@ constexpr Option kCollect{"gc", Option::Kind::kFlag, "",
                           "Ruby: collect the garbage first, in the copy"};
 constexpr Option kInPlace{"in-place", Option::Kind::kFlag, "",
                           "make no copy: the process waits until its heap is taken"};
-constexpr Option kSymbols{"symbols", Option::Kind::kText, "FILE",
-                          "Crystal: take names from another build of the same source"};
+constexpr Option kSymbols = options::reworded(
+    options::kUnstripped, "Crystal: take names from another build of the same source");
 
 }  // namespace
 

@@ -25,8 +25,8 @@ constexpr Option kRate{"rate", Kind::kNumber, "N", "samples a second (100)"};
 constexpr Option kMode{"mode", Kind::kText, "MODE",
                        "cpu (the default), or wall to count waiting too"};
 constexpr Option kParked{"parked", Kind::kFlag, "", "wall mode, with parked fibers too"};
-constexpr Option kChildren{"children", Kind::kFlag, "",
-                           "all its descendants too, also those that start meanwhile"};
+constexpr Option kChildren = options::reworded(
+    options::kChildren, "all its descendants too, also those that start meanwhile");
 constexpr Option kTop{"top", Kind::kFlag, "", "show the table each second while recording"};
 constexpr Option kExact{"exact", Kind::kFlag, "",
                         "count and time every call, for 10s without -d (Ruby)"};

@@ -5,12 +5,6 @@
 // What the commands that let a target run, and record it, have in common.
 namespace biopsy {
 
-namespace options {
-inline constexpr Option kRecordFor{"duration", Option::Kind::kDuration, "TIME",
-                                   "how long to record; else until Ctrl-C or the program's exit",
-                                   "-d"};
-}
-
 // Of -d, or else `usual`. Throws a UsageError where --timeout would throw the recording away.
 std::optional<Duration> recording_duration(const Arguments& arguments,
                                            std::optional<Duration> usual = std::nullopt);

@@ -4,6 +4,13 @@
 
 namespace biopsy::options {
 
+// The same option, with the help and perhaps the aliases that fit one command.
+constexpr Option reworded(Option option, std::string_view help, std::string_view aliases = {}) {
+  option.help = help;
+  if (!aliases.empty()) option.aliases = aliases;
+  return option;
+}
+
 // Taken by the commands that list them.
 inline constexpr Option kPid{"pid", Option::Kind::kNumber, "PID",
                              "the process to inspect; a debugger's own by default", "-p"};
@@ -19,6 +26,13 @@ inline constexpr Option kLast{"last", Option::Kind::kFlag, "",
 inline constexpr Option kUnstripped{"symbols", Option::Kind::kText, "FILE",
                                     "the unstripped build of a stripped Crystal program"};
 inline constexpr Option kCount{"count", Option::Kind::kNumber, "N", "how many rows to show", "-c"};
+inline constexpr Option kRecordFor{"duration", Option::Kind::kDuration, "TIME",
+                                   "how long to record; else until Ctrl-C or the program's exit",
+                                   "-d"};
+inline constexpr Option kChildren{"children", Option::Kind::kFlag, "",
+                                  "its descendants too, one at a time, with the outlier marked"};
+inline constexpr Option kRedact{"redact", Option::Kind::kFlag, "",
+                                "leave out the contents of strings; their sizes stay"};
 
 // Taken by every command.
 inline constexpr Option kOutput{"output", Option::Kind::kText, "FILE",

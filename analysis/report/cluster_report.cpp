@@ -34,15 +34,17 @@ bool ClusterReport::found_failure() const {
 Document ClusterReport::document() const {
   constexpr size_t kLongestTitle = 50;
   Table table{.columns = {{"PID", Column::Align::kRight}, {"Process"}, {"Found"}, {""}}};
-  Document outliers;
+  Document details;
   for (const ClusterMember& member : members_) {
     const bool stands_out = is_outlier(member);
     table.rows.push_back({std::to_string(member.pid), shorten(member.title, kLongestTitle),
                           member.result ? member.result->in_brief : member.error,
                           Cell(stands_out ? "← outlier" : "", Style::kAlarm)});
-    if (!stands_out || member.result->in_full.empty()) continue;
-    outliers.emplace_back(Heading{"The outlier, process " + std::to_string(member.pid)});
-    outliers.insert(outliers.end(), member.result->in_full.begin(), member.result->in_full.end());
+    if (!member.result || member.result->in_full.empty()) continue;
+    if (!stands_out && !member.result->is_always_shown) continue;
+    details.emplace_back(
+        Heading{(stands_out ? "The outlier, process " : "Process ") + std::to_string(member.pid)});
+    details.insert(details.end(), member.result->in_full.begin(), member.result->in_full.end());
   }
   Document document{table};
   if (!notes_.empty()) document.emplace_back(Paragraph{{notes_.begin(), notes_.end()}});
@@ -51,7 +53,7 @@ Document ClusterReport::document() const {
     document.emplace_back(Heading{"All processes together"});
     document.insert(document.end(), sum.begin(), sum.end());
   }
-  document.insert(document.end(), outliers.begin(), outliers.end());
+  document.insert(document.end(), details.begin(), details.end());
   return document;
 }
 

@@ -16,6 +16,7 @@ struct ProcessResult {
   std::string in_brief;  // for its row
   bool is_alarming = false;
   Document in_full;  // shown for an outlier
+  bool is_always_shown = false;
   std::function<void(JsonWriter&)> write_json;
 };
 

@@ -66,6 +66,9 @@ class JsonWriter {
     });
   }
 
+  // The fields that another writer has written, outside any object.
+  JsonWriter& splice(std::string_view fields) { return fields.empty() ? *this : token(fields); }
+
  private:
   JsonWriter& token(std::string_view text);
 

@@ -100,5 +100,56 @@ TEST_CASE("a redacted Crystal dump has the sizes but no strings") {
   CHECK(!contains(read_file(scratch.path("redacted")), "value_hash"));
 }
 
+TEST_CASE("heap find searches each process, to the end of a long string") {
+  const Pool pool;
+  const Json jobs = biopsy_json(pool.on_all({"heap", "find", "--type", "Job", "-c", "2"}));
+  CHECK(jobs["types"].where("type", "Job")["objects"].integer() == 30'000);
+  for (const Json& process : jobs["processes"].items()) {
+    const bool is_parent = process["pid"].integer() == pool.pid();
+    CHECK(process["total"]["objects"].integer() == (is_parent ? 0 : 10'000));
+    CHECK(process["objects"].items().size() == (is_parent ? 0 : 2));
+  }
+  const Words large{"heap", "find", "--min-size", "10M", "--string", std::string(5000, 'x')};
+  pool.check_outlier(biopsy_json(pool.on_all(large)));
+  CHECK_CONTAINS(biopsy(pool.on_all(large)).out, "Process " + pool.pid_text() + "\n");
+}
+
+TEST_CASE("heap generations adds up the sites of a pool") {
+  const std::string source = source_path("tests/programs/pool.rb");
+  Process pool({"ruby", "-robjspace", "-e", "ObjectSpace.trace_object_allocations_start", "-e",
+                "load ARGV[0]", source});
+  int odd_one = 0;
+  for (int worker = 0; worker < 3; ++worker) odd_one += std::stoi(pool.wait_for("worker "));
+  const Json answer = biopsy_json(
+      {"heap", "generations", "all", "-p", pool.pid_text(), "--children", "--max-pause", "5s"});
+  CHECK(answer["sites"][0]["line"].integer() == line_of(source, "$extra ="));
+  CHECK(answer["sites"][1]["line"].integer() == line_of(source, "$jobs ="));
+  CHECK(answer["sites"][1]["objects"].integer() >= 60'000);
+  REQUIRE(answer["processes"].items().size() == 4);
+  for (const Json& process : answer["processes"].items()) {
+    CHECK(!process["generations"].items().empty());
+    CHECK(process["outlier"].flag() == (process["pid"].integer() == odd_one));
+  }
+}
+
+TEST_CASE("where --children cannot work, the refusal names the next step") {
+  const std::vector<std::pair<Words, std::string>> cases{
+      {{"path", "0x10"}, "`heap find --children`"},
+      {{"graph", "0x10"}, "`heap find --children`"},
+      {{"explore"}, "`heap summary --children`"},
+      {{"track"}, "`heap leaks --children`"},
+      {{"diff", "a", "b"}, "`heap leaks -p PID --children`"},
+      {{"find", "a"}, "Name the parent with -p"},
+      {{"generations", "a", "all"}, "Name the parent with -p"},
+      {{"leaks", "a", "b", "c"}, "Name the parent with -p"}};
+  for (auto [words, next_step] : cases) {
+    words.insert(words.begin(), "heap");
+    words.emplace_back("--children");
+    const Outcome outcome = biopsy(words);
+    CHECK(outcome.exit_code == 2);
+    CHECK_CONTAINS(outcome.err, next_step);
+  }
+}
+
 }  // namespace
 }  // namespace biopsy::test

@@ -23,10 +23,11 @@ constexpr Duration kShortestInterval = 10ms;
 constexpr uint64_t kUsualDiskBytes = uint64_t{1} << 30;
 constexpr size_t kRowsUnderAHeading = 24;
 
-constexpr Option kDuration{"duration", Kind::kDuration, "TIME",
-                           "how long to watch; else until Ctrl-C or its exit", "-d"};
+constexpr Option kDuration =
+    options::reworded(options::kRecordFor, "how long to watch; else until Ctrl-C or its exit");
 constexpr Option kInterval{"interval", Kind::kDuration, "TIME", "between two readings (1s)"};
-constexpr Option kChildren{"children", Kind::kFlag, "", "a row for each descendant, and their sum"};
+constexpr Option kChildren =
+    options::reworded(options::kChildren, "a row for each descendant, and their sum");
 constexpr Option kNoFibers{"no-fibers", Kind::kFlag, "", "leave out fibers, which need a stop"};
 constexpr Option kTimed{"time", Kind::kText, "METHOD",
                         "time its calls, which slows the rest (Ruby)"};
