@@ -8,6 +8,7 @@
 #include <csignal>
 #include <functional>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include "base/text.h"
@@ -298,6 +299,36 @@ TEST_CASE("wrong usage of watch is refused before any process is opened") {
     CHECK(outcome.exit_code == 2);
     CHECK_CONTAINS(outcome.err, cause);
   }
+}
+
+TEST_CASE("each worker has a cool-down of its own") {
+  Subject subject;
+  subject.process.send("fork\n");
+  std::set<int64_t> unfired{subject.process.pid()};
+  for (int count = 0; count < 3; ++count)
+    unfired.insert(std::stoi(subject.process.wait_for("worker ")));
+  Process watch(subject.watch(
+      {"--json", "--children", "--no-fibers", "--when", "rss>1", "--cooldown", "1h"}));
+  while (!unfired.empty()) REQUIRE(unfired.erase(await_trigger(watch)["pid"].integer()) == 1);
+  for (int count = 0; count < 3; ++count) CHECK(next_line(watch)["kind"].text() == "reading");
+  CHECK(interrupt(watch).exit_code == 0);
+}
+
+TEST_CASE("--redact keeps strings out of the dump that a trigger takes") {
+  const Subject subject;
+  const auto dump_with = [&](const Words& more) {
+    const Scratch folder;
+    Process watch(subject.watch(Words{"--json", "--when", "rss>1", "--then", "dump", "--dir",
+                                      folder.path(), "--max-pause", "5s"} +
+                                more));
+    const std::string file = await_trigger(watch)["files"][0].text();
+    CHECK(occurrences(interrupt(watch).err, file) == 1);
+    return run({"zstd", "-dc", file}).out;
+  };
+  CHECK(contains(dump_with({}), R"("value":"shrink")"));
+  const std::string redacted = dump_with({"--redact"});
+  CHECK(contains(redacted, R"("type":"STRING")"));
+  CHECK(!contains(redacted, R"("value")"));
 }
 
 }  // namespace

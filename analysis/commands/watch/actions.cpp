@@ -23,10 +23,11 @@ struct Recipe {
   std::string_view name;
   std::string_view line;  // the file comes next
   std::string_view ending;
+  bool is_dump = false;  // which alone holds strings, and whose printout is only about the file
 };
 
 constexpr Recipe kRecipes[] = {
-    {"dump", "heap dump", "heap.json.zst"},
+    {"dump", "heap dump", "heap.json.zst", true},
     {"profile", "profile -d 10s -o", "profile.pb.gz"},
     {"report", "report -o", "report.html"},
 };
@@ -124,6 +125,7 @@ std::optional<std::string> Actions::run_one(const std::string& name, int pid) {
   words.insert(words.end(), {path, "-p", std::to_string(pid)});
   const Arguments& arguments = invocation_.arguments();
   if (arguments.has(options::kQuiet)) words.emplace_back("--quiet");
+  if (recipe.is_dump && arguments.has(options::kRedact)) words.emplace_back("--redact");
   for (const Option& option : {options::kMaxPause, options::kSkipCheck, options::kUnstripped}) {
     for (const std::string& value : arguments.all(option)) {
       words.insert(words.end(), {fmt::format("--{}", option.name), value});

@@ -65,14 +65,15 @@ std::optional<int> Trigger::check(const Reading& reading, Clock::time_point now)
     State& state = present[process.pid] = states_[process.pid];
     const std::optional<double> value = process[gauge_];
     if (!value || !(is_upper_limit_ ? *value > limit_ : *value < limit_)) {
-      state = {.has_fired = state.has_fired && !value};
+      state.holds_since.reset();
+      if (value) state.has_fired = false;
       continue;
     }
     if (!state.holds_since) state.holds_since = now;
-    const bool is_cooling = last_fired_ && now - *last_fired_ < cooldown_;
+    const bool is_cooling = state.last_fired && now - *state.last_fired < cooldown_;
     if (fired || is_cooling || state.has_fired || now - *state.holds_since < lasting_) continue;
     state.has_fired = true;
-    last_fired_ = now;
+    state.last_fired = now;
     fired = process.pid;
   }
   states_ = std::move(present);

@@ -9,7 +9,7 @@
 namespace biopsy {
 
 // A condition such as "rss>2G", "cpu>90% for 30s" or "stuck". It fires for a process once, and
-// again only after it has ceased to hold there. Between any two firings lies the cool-down.
+// again only after it has ceased to hold there and that process's cool-down has passed.
 class Trigger {
  public:
   // Throws a UsageError.
@@ -18,13 +18,14 @@ class Trigger {
   const std::string& condition() const { return condition_; }
   Gauge gauge() const { return gauge_; }
 
-  // Call it with every reading. Gives the process for which it fires now.
+  // Gives one process for which it fires now. Call it with every reading until it gives none.
   std::optional<int> check(const Reading& reading, Clock::time_point now);
 
  private:
   struct State {
     std::optional<Clock::time_point> holds_since;
-    bool has_fired = false;
+    bool has_fired = false;  // since the condition began to hold
+    std::optional<Clock::time_point> last_fired;
   };
 
   std::string condition_;
@@ -34,7 +35,6 @@ class Trigger {
   double limit_ = 0;
   Duration lasting_{};
   std::map<int, State> states_;
-  std::optional<Clock::time_point> last_fired_;
 };
 
 }  // namespace biopsy

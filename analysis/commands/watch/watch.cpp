@@ -37,8 +37,10 @@ constexpr Option kWhen{"when", Kind::kText, "CONDITION", "'rss>2G', 'cpu>90% for
 constexpr Option kThen{"then", Kind::kText, "ACTION", "dump, profile or report"};
 constexpr Option kFolder{"dir", Kind::kText, "FOLDER", "where the actions write (.)"};
 constexpr Option kCooldown{"cooldown", Kind::kDuration, "TIME",
-                           "before a trigger can fire again (5m)"};
+                           "before it can fire again for a process (5m)"};
 constexpr Option kMaxDisk{"max-disk", Kind::kBytes, "SIZE", "for the actions' files in all (1G)"};
+constexpr Option kRedact =
+    options::reworded(options::kRedact, "leave the contents of strings out of the dumps");
 
 void check_options(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
@@ -48,7 +50,7 @@ void check_options(const Invocation& invocation) {
   }
   for (const auto& [option, needed] :
        {std::pair(kPrefix, kStatsd), std::pair(kThen, kWhen), std::pair(kCooldown, kWhen),
-        std::pair(kFolder, kThen), std::pair(kMaxDisk, kThen)}) {
+        std::pair(kFolder, kThen), std::pair(kMaxDisk, kThen), std::pair(kRedact, kThen)}) {
     if (!arguments.has(option) || arguments.has(needed)) continue;
     throw UsageError(fmt::format("watch: --{} goes with --{}.", option.name, needed.name));
   }
@@ -164,7 +166,7 @@ class Watch : public Family::Listener {
     show(reading);
     const auto now = Clock::now();
     for (Trigger& trigger : triggers_) {
-      if (const auto pid = trigger.check(reading, now)) fire(trigger, *pid, reading);
+      while (const auto pid = trigger.check(reading, now)) fire(trigger, *pid, reading);
     }
   }
 
@@ -234,8 +236,8 @@ and --then can be repeated. In a debugger, type `biopsy watch`.
   biopsy watch -p 4200 --children --statsd 127.0.0.1:8125 --prefix shop
   biopsy watch -p 4211 --when 'rss>2G' --then dump --dir /var/tmp/shop)",
           .options = {options::kPid, kDuration, kInterval, kChildren, kNoFibers, kTimed, kStatsd,
-                      kPrefix, kWhen, kThen, kFolder, kCooldown, kMaxDisk, options::kUnstripped,
-                      options::kMaxPause, options::kSkipCheck},
+                      kPrefix, kWhen, kThen, kFolder, kCooldown, kMaxDisk, kRedact,
+                      options::kUnstripped, options::kMaxPause, options::kSkipCheck},
           .run = run};
 }
 
