@@ -7,6 +7,7 @@
 #include <cctype>
 #include <cstdlib>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "commands/shared_options.h"
 
@@ -165,13 +166,19 @@ std::vector<Format> Outputs::formats() const {
   return all;
 }
 
-void Outputs::deliver(const Report& report, FrontEnd& front_end, Monitor& monitor) {
+void Outputs::deliver(const Report& report, const Invocation& invocation) {
+  FrontEnd& front_end = invocation.front_end();
+  Monitor& monitor = invocation.monitor();
   for (File& each : files_) {
     Batches out(monitor, [&](std::string_view bytes) { each.file->write(bytes); });
     render(report, each.format, Colour::kOff, out);
     out.flush();
   }
-  for (File& each : files_) each.file->commit();
+  for (File& each : files_) {
+    each.file->commit();
+    invocation.tell(fmt::format("Wrote {} ({}, {}).", each.file->path(), name_of(each.format),
+                                format_bytes(each.file->bytes())));
+  }
   if (printed_) {
     Batches out(monitor, [&](std::string_view text) { front_end.print(Stream::kResult, text); });
     render(report, *printed_, colour_for(front_end), out);

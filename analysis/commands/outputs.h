@@ -15,7 +15,8 @@ class Outputs {
 
   std::vector<Format> formats() const;
 
-  void deliver(const Report& report, FrontEnd& front_end, Monitor& monitor);
+  // Also says on standard error which files it wrote.
+  void deliver(const Report& report, const Invocation& invocation);
 
  private:
   struct File {

@@ -123,7 +123,7 @@ ExitCode Session::dispatch(FrontEnd& front_end, Words words) {
   console.erase_progress();
   if (!report) return ExitCode::kDone;
   report->set_pause(invocation.pause());
-  outputs.deliver(*report, front_end, console);
+  outputs.deliver(*report, invocation);
   return report->found_failure() ? ExitCode::kConditionFound : ExitCode::kDone;
 }
 

@@ -78,5 +78,21 @@ TEST_CASE("a debugger's line is split as a shell would") {
   CHECK_THROWS_WITH(split_words("a 'b"), "a ' is not closed.");
 }
 
+TEST_CASE("each file that is written is named on standard error, unless --quiet") {
+  const Scratch scratch;
+  const std::string stacks = scratch.write("stacks", "main;work 3\n");
+  const std::string json = scratch.path("a.json");
+  const std::string folded = scratch.path("a.folded");
+  Words words{"profile", "report", stacks, "-o", json, "-o", folded, "--force"};
+  const Outcome outcome = biopsy(words);
+  const auto line = [](const std::string& path, const std::string& format) {
+    return "Wrote " + path + " (" + format + ", " + std::to_string(read_file(path).size()) +
+           " B).\n";
+  };
+  CHECK(outcome.err == line(json, "json") + line(folded, "folded"));
+  words.emplace_back("-q");
+  CHECK(biopsy(words).err == "");
+}
+
 }  // namespace
 }  // namespace biopsy::test

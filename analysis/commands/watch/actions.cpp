@@ -46,6 +46,7 @@ class Backstage : public FrontEnd {
   explicit Backstage(FrontEnd& real) : real_(real) {}
 
   void print(Stream stream, std::string_view text) override {
+    if (stream == Stream::kResult) printout += text;
     if (stream == Stream::kMessage) failure += text;
     if (stream == Stream::kProgress) real_.print(stream, text);
   }
@@ -65,6 +66,7 @@ class Backstage : public FrontEnd {
   bool is_debugger() const override { return real_.is_debugger(); }
   std::optional<ProcessStop> process_stop() override { return real_.process_stop(); }
 
+  std::string printout;
   std::string failure;
   bool was_interrupted = false;
 
@@ -72,10 +74,10 @@ class Backstage : public FrontEnd {
   FrontEnd& real_;
 };
 
-std::string on_one_line(std::string_view failure) {
+std::string on_one_line(std::string_view text) {
   constexpr std::string_view kSignature = "biopsy: ";
-  if (failure.starts_with(kSignature)) failure.remove_prefix(kSignature.size());
-  std::string line(trim(failure));
+  if (text.starts_with(kSignature)) text.remove_prefix(kSignature.size());
+  std::string line(trim(text));
   std::ranges::replace(line, '\n', ' ');
   return line;
 }
@@ -136,11 +138,11 @@ std::optional<std::string> Actions::run_one(const std::string& name, int pid) {
   const ExitCode code = invocation_.session().run(backstage, words);
   was_interrupted_ = backstage.was_interrupted;
   if (code != ExitCode::kDone) return give_up(on_one_line(backstage.failure));
+  if (recipe.is_dump) invocation_.tell(on_one_line(backstage.printout));
   if (bytes_used() > most_bytes_) {
     unlink(path.c_str());
-    return give_up(no_room);
+    return give_up("it was removed again, as " + no_room);
   }
-  invocation_.tell(fmt::format("Wrote {}.", path));
   return path;
 }
 
