@@ -148,7 +148,7 @@ void Profilers::note_missed_ticks() {
   if (missed <= 0.05 * due || missed <= std::sqrt(due)) return;
   finished_.notes.push_back(
       fmt::format("Only {} of about {} looks were made, as biopsy could not keep up or the process "
-                  "was held. Times are too low by as much; a lower --rate may help.",
+                  "was held. Times are too low by as much; a lower `profile --rate` may help.",
                   format_count(ticks_), format_count(rounded(due))));
 }
 

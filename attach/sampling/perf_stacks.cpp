@@ -84,8 +84,9 @@ class PerfStacks : public RunningStacks {
           "set kernel.perf_event_paranoid to 1.");
     }
     if (lost_ > 0) {
-      notes.push_back(fmt::format("biopsy fell behind and lost {}; a lower --rate avoids that.",
-                                  format_count(lost_, "sample")));
+      notes.push_back(
+          fmt::format("biopsy fell behind and lost {}; a lower `profile --rate` avoids that.",
+                      format_count(lost_, "sample")));
     }
     if (refusals_ > 0) {
       notes.push_back(fmt::format("The profile lacks {}, for want of perf events: {}.",

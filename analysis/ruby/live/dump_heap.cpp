@@ -15,7 +15,8 @@ constexpr int kMostCopies = 3;
 constexpr uint64_t kStreamBufferBytes = 1 << 20;  // each write is a stop of the copy
 constexpr uint64_t kFilePointerOffset = 16;       // in RFile, which is public
 constexpr std::string_view kUseInPlace =
-    "use --in-place, which needs no copy but holds the process up for the whole dump.";
+    "use a heap command's --in-place, which needs no copy but holds the process up for the whole "
+    "dump.";
 
 class ProgressSink : public Sink {
  public:
