@@ -2,25 +2,11 @@
 #include "commands/invocation.h"
 #include "commands/table.h"
 #include "fibers/selection.h"
+#include "report/fiber_selection_report.h"
 #include "report/fiber_text.h"
 
 namespace biopsy {
 namespace {
-
-class SelectionReport : public Report {
- public:
-  SelectionReport(Address id, std::string label) : id_(id), label_(std::move(label)) {}
-
-  Document document() const override {
-    if (!id_) return {Paragraph{{"The debugger shows the program's own stacks again."}}};
-    return {Paragraph{{"The debugger shows fiber " + label_ + ", until the program resumes."}}};
-  }
-  void write_json(JsonWriter& json) const override { json.field_or_null("selected", id_); }
-
- private:
-  Address id_;
-  std::string label_;
-};
 
 std::unique_ptr<Report> run(Invocation& invocation) {
   FrontEnd& front_end = invocation.front_end();
@@ -30,7 +16,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   }
   front_end.show_stack(std::nullopt, "");
   if (invocation.arguments().operands().empty()) {
-    return std::make_unique<SelectionReport>(Address(), "");
+    return std::make_unique<FiberSelectionReport>(Address(), "");
   }
   const std::unique_ptr<Target> target = invocation.open_target();
   FiberLooks looks(*target, {.reachability = false}, invocation.monitor());
@@ -44,7 +30,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
                 "Select that thread with the debugger's own command.");
   }
   front_end.show_stack(runtime.saved_registers(*target, fiber.id), label_of(fiber));
-  return std::make_unique<SelectionReport>(fiber.id, label_of(fiber));
+  return std::make_unique<FiberSelectionReport>(fiber.id, label_of(fiber));
 }
 
 }  // namespace

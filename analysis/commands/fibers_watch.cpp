@@ -10,19 +10,15 @@
 namespace biopsy {
 namespace {
 
-using Stream = FrontEnd::Stream;
-
 void show(Invocation& invocation, const FibersReport& report, FiberChanges& changes) {
   FrontEnd& front_end = invocation.front_end();
-  const std::string format = invocation.arguments().text(options::kFormat).value_or("text");
-  // LLDB holds results back until a command ends.
-  const Stream stream = front_end.is_debugger() ? Stream::kProgress : Stream::kResult;
+  const FrontEnd::Stream stream = stream_for_updates(front_end);
   StringSink screen;
-  if (invocation.arguments().has(options::kJson) || format_named(format) == Format::kJson) {
+  if (invocation.writes(Format::kJson)) {
     render(report, Format::kJson, Colour::kOff, screen);
     return front_end.print(stream, screen.text());
   }
-  if (format_named(format) == Format::kMarkdown) {
+  if (invocation.writes(Format::kMarkdown)) {
     write_markdown(changes.next_screen(report), screen);
     return front_end.print(stream, screen.text() + "\n");
   }

@@ -5,9 +5,9 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "commands/cluster.h"
-#include "commands/live_dump.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
+#include "commands/write_dump.h"
 #include "report/heap_dump_report.h"
 
 namespace biopsy {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/numbers.h"
 #include "base/text.h"
 #include "commands/heap_source.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
+#include "report/kept_heap_report.h"
 
 namespace biopsy {
 namespace {
@@ -15,35 +15,6 @@ using Words = std::vector<std::string>;
 using Stream = FrontEnd::Stream;
 
 constexpr std::string_view kGroup = "heap ";
-
-std::string describe(const LoadedHeap& loaded) {
-  return fmt::format("Loaded {} from {}.",
-                     format_count(loaded.heap->graph().object_count(), "object"), loaded.name);
-}
-
-// A debugger has its own prompt, so there it is enough to say how to go on.
-class KeptHeapReport : public Report {
- public:
-  explicit KeptHeapReport(LoadedHeap loaded, std::string source_words)
-      : loaded_(std::move(loaded)), source_words_(std::move(source_words)) {}
-
-  Document document() const override {
-    return {Paragraph{{describe(loaded_), source_words_.empty()
-                                              ? "It is kept until the process resumes. Go on with:"
-                                              : "It is kept between commands. Go on with:"}},
-            Paragraph{{"  heap summary" + source_words_,
-                       "  heap find" + source_words_ + " --type String",
-                       "  heap path" + source_words_ + " ADDRESS"}}};
-  }
-
-  void write_json(JsonWriter& json) const override {
-    json.field("source", loaded_.name).field("objects", loaded_.heap->graph().object_count());
-  }
-
- private:
-  LoadedHeap loaded_;
-  std::string source_words_;
-};
 
 bool is_offered(const Command& command) {
   return command.name.starts_with(kGroup) && command.name != "heap explore";
@@ -117,14 +88,15 @@ std::unique_ptr<Report> load_for_debugger(Invocation& invocation,
     throw UsageError("a debugger keeps the heap of its own process only.",
                      "Attach to that process, or save its heap with `heap dump FILE -p PID`.");
   }
-  LoadedHeap loaded = load_source(invocation, source, HeapColumns::all(), Strings::kPrefixes);
+  const LoadedHeap loaded = load_source(invocation, source, HeapColumns::all(), Strings::kPrefixes);
   std::string source_words = loaded.path.empty() ? "" : " --last";
   for (const Option& option : {options::kCore, options::kExecutable}) {
     if (const auto file = invocation.arguments().text(option)) {
       source_words += fmt::format(" --{} {}", option.name, *file);
     }
   }
-  return std::make_unique<KeptHeapReport>(std::move(loaded), std::move(source_words));
+  return std::make_unique<KeptHeapReport>(loaded.name, loaded.heap->graph().object_count(),
+                                          std::move(source_words));
 }
 
 std::unique_ptr<Report> run(Invocation& invocation) {
@@ -142,7 +114,8 @@ std::unique_ptr<Report> run(Invocation& invocation) {
 
   const LoadedHeap loaded =
       load_source(invocation, source, HeapColumns::all(), Strings::kSearchable);
-  invocation.tell(describe(loaded) + " Type an address, a command, or help.");
+  invocation.tell(describe_loaded(loaded.name, loaded.heap->graph().object_count()) +
+                  " Type an address, a command, or help.");
   invocation.workspace().explore(loaded);
   for (bool goes_on = true; goes_on;) {
     const std::optional<std::string> line = front_end.read_line("heap> ");

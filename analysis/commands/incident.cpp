@@ -1,10 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <ctime>
 #include <functional>
 
+#include "base/moment.h"
 #include "base/text.h"
 #include "commands/cluster.h"
 #include "commands/fiber_looks.h"
@@ -30,14 +29,6 @@ constexpr size_t kLongestTitle = 48;
 constexpr Option kDuration =
     options::reworded(options::kRecordFor, "how long to profile, between the two heaps (10s)");
 constexpr Option kStrings{"strings", Kind::kFlag, "", "show the start of the largest strings"};
-
-std::string time_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 64> text{};
-  return {text.data(),
-          std::strftime(text.data(), text.size(), "%F %T UTC", gmtime_r(&now, &parts))};
-}
 
 // Takes each part of one process's incident. A part that fails leaves only its reason.
 class Examination {
@@ -154,7 +145,8 @@ class Examination {
 std::unique_ptr<Report> run(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   const Duration duration = *recording_duration(arguments, kUsualDuration);
-  IncidentReport::Context context{time_now(), BIOPSY_VERSION, arguments.has(kStrings)};
+  IncidentReport::Context context{format_utc(std::chrono::system_clock::now(), "%F %T UTC"),
+                                  BIOPSY_VERSION, arguments.has(kStrings)};
   std::vector<Incident> incidents;
   if (arguments.has(options::kChildren)) {
     const Cluster cluster(invocation, [&](Target& target, int /*pid*/) {

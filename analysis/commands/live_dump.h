@@ -4,7 +4,6 @@
 
 #include "commands/invocation.h"
 #include "commands/runtimes.h"
-#include "report/heap_dump_report.h"
 #include "target/heap_dump.h"
 
 namespace biopsy {
@@ -26,11 +25,5 @@ void check_heap_can_be_taken(const Runtime& runtime, const Target& target,
 
 TakenHeap take_heap(Target& target, const DumpOptions& options, const HeapColumns& columns,
                     Monitor& monitor);
-
-enum class Contents : bool { kWhole, kRedacted };
-
-// The file appears whole or not at all, compressed if its name says so.
-WrittenDump write_dump(const Invocation& invocation, Target& target, const DumpOptions& options,
-                       const std::string& path, Contents contents = Contents::kWhole);
 
 }  // namespace biopsy

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "commands/crystal_heap.h"
+#include "commands/watch/collectors.h"
 #include "crystal/crystal.h"
 #include "crystal/profiling/sampler.h"
 #include "crystal/sampling/sample_usage.h"
@@ -33,6 +34,7 @@ const Runtime kRuntimes[] = {
         .read_fibers = ruby::read_fibers,
         .tracing = &ruby::kTracing,
         .sample_usage = ruby::sample_usage,
+        .open_collector = open_ruby_collector,
         .open_sampler = ruby::open_sampler,
         .open_exact_profiler = ruby::open_exact_profiler,
     },
@@ -47,6 +49,7 @@ const Runtime kRuntimes[] = {
         .tracing = &crystal::kTracing,
         .tap_events = crystal::tap_events,
         .sample_usage = crystal::sample_usage,
+        .open_collector = open_crystal_collector,
         .open_sampler = crystal::open_sampler,
     },
 };

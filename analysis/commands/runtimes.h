@@ -17,6 +17,7 @@ struct DumpResult;
 struct TracingSwitch;
 struct ProfileOptions;
 struct Recording;
+struct Vitals;
 class Profiler;
 class Sink;
 class UsageProbe;
@@ -25,6 +26,9 @@ struct TakenHeap {
   std::shared_ptr<Heap> heap;
   Duration pause{};
 };
+
+// Fills in the collector's figures, with no stop. The target must outlive it.
+using ReadCollector = std::function<void(Vitals&)>;
 
 // What biopsy can do with one language's processes. A null job is one that it cannot do.
 struct Runtime {
@@ -48,6 +52,7 @@ struct Runtime {
   std::unique_ptr<UsageProbe> (*tap_events)(Target&, Monitor&) = nullptr;
   std::unique_ptr<UsageProbe> (*sample_usage)(Target&, const std::string& symbols_file,
                                               Monitor&) = nullptr;
+  ReadCollector (*open_collector)(const Target&) = nullptr;
 
   // The target and the recording must outlive the result.
   using OpenProfiler = std::unique_ptr<Profiler> (*)(Target&, const ProfileOptions&, Recording&,

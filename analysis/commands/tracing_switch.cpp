@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "commands/live_dump.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
+#include "commands/write_dump.h"
 #include "report/tracing_report.h"
 #include "target/tracing.h"
 

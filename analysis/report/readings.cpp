@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cctype>
-#include <ctime>
 #include <numeric>
 #include <utility>
 
+#include "base/moment.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "report/json_writer.h"
@@ -181,7 +181,7 @@ std::string reading_heading(const ReadingView& view) {
 }
 
 std::string reading_text(const Reading& reading, const ReadingView& view) {
-  const std::string time = format_moment(reading.time, "%H:%M:%S");
+  const std::string time = format_local_time(reading.time, "%H:%M:%S");
   std::string text;
   for (const Vitals& each : reading.processes) {
     if (!view.shows_processes) break;
@@ -219,14 +219,6 @@ std::vector<std::string> reading_metrics(const Reading& reading, const ReadingVi
     add_gauges(fmt::format("process.{}.", each.seat), each, metrics);
   }
   return metrics;
-}
-
-std::string format_moment(std::chrono::system_clock::time_point time, const char* format) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm local{};
-  localtime_r(&seconds, &local);
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), format, &local)};
 }
 
 }  // namespace biopsy

@@ -42,6 +42,10 @@ inline constexpr std::array<GaugeSpelling, 7> kGauges{{
     {Gauge::kStuck, "stuck", "stuck_fibers", GaugeSpelling::Unit::kCount},
 }};
 
+inline std::optional<double> as_figure(std::optional<uint64_t> count) {
+  return count ? std::optional(static_cast<double>(*count)) : std::nullopt;
+}
+
 // Of one process, or the sum of several.
 struct Vitals {
   int pid = 0;
@@ -85,8 +89,5 @@ std::string firing_json(const Firing& firing, const Reading& cause);
 
 // One metric each, without a prefix or a newline.
 std::vector<std::string> reading_metrics(const Reading& reading, const ReadingView& view);
-
-// In local time, by a format of strftime's.
-std::string format_moment(std::chrono::system_clock::time_point time, const char* format);
 
 }  // namespace biopsy

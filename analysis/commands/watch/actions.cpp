@@ -7,10 +7,10 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/moment.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "commands/shared_options.h"
-#include "report/readings.h"
 
 namespace biopsy {
 namespace {
@@ -147,7 +147,7 @@ std::optional<std::string> Actions::run_one(const std::string& name, int pid) {
 }
 
 std::string Actions::fresh_path(int pid, std::string_view ending) const {
-  const std::string moment = format_moment(std::chrono::system_clock::now(), "%Y%m%d-%H%M%S");
+  const std::string moment = format_local_time(std::chrono::system_clock::now(), "%Y%m%d-%H%M%S");
   for (int number = 1;; ++number) {
     const fs::path path =
         folder_ / fmt::format("{}{}-{}{}-{}", kFilePrefix, moment, pid,

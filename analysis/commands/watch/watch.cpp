@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "commands/family.h"
+#include "commands/live_screen.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
 #include "commands/watch/actions.h"
@@ -192,10 +193,7 @@ class Watch : public Family::Listener {
     if (invocation_.writes(Format::kJson)) print(firing_json(firing, cause));
   }
 
-  // LLDB holds results back until a command ends.
-  Stream stream() const {
-    return invocation_.front_end().is_debugger() ? Stream::kProgress : Stream::kResult;
-  }
+  Stream stream() const { return stream_for_updates(invocation_.front_end()); }
   void print(std::string_view text) const { invocation_.front_end().print(stream(), text); }
 
   const Invocation& invocation_;

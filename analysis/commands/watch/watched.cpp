@@ -7,8 +7,6 @@
 #include <utility>
 
 #include "commands/family.h"
-#include "crystal/gc/counters.h"
-#include "ruby/sampling/collector_gauges.h"
 
 namespace biopsy {
 namespace {
@@ -19,28 +17,6 @@ constexpr int kRestForPause = 500;
 constexpr int kRestForWork = 250;
 
 constexpr uint64_t kMostFailedStarts = 3;
-
-std::optional<double> as_figure(std::optional<uint64_t> count) {
-  return count ? std::optional(static_cast<double>(*count)) : std::nullopt;
-}
-
-std::function<void(Vitals&)> open_collector(const Target& target) {
-  if (ruby::recognizes(target)) {
-    return [gauges = std::make_shared<ruby::CollectorGauges>(target)](Vitals& vitals) {
-      vitals[Gauge::kCollections] = as_figure(gauges->collections());
-      if (const auto time = gauges->time()) vitals[Gauge::kCollectorTime] = in_milliseconds(*time);
-      vitals[Gauge::kHeap] = as_figure(gauges->heap_bytes());
-    };
-  }
-  const Modules modules(target);
-  const crystal::gc::CounterPlaces places(target, modules,
-                                          crystal::gc::require_tables(target, modules));
-  return [&target, places](Vitals& vitals) {
-    const crystal::gc::Counters counters = places.read(target);
-    vitals[Gauge::kCollections] = as_figure(counters.collections);
-    vitals[Gauge::kHeap] = as_figure(counters.heap_bytes);
-  };
-}
 
 }  // namespace
 
@@ -84,8 +60,9 @@ std::optional<Vitals> Watched::read(size_t company) {
 // repeated, ever less often, while the heap's size is unknown.
 void Watched::read_collector(Vitals& vitals) try {
   if (collector_) collector_(vitals);
+  if (runtime_.open_collector == nullptr) return;
   if (vitals[Gauge::kHeap] || !std::has_single_bit(readings_)) return;
-  collector_ = open_collector(*target_);
+  collector_ = runtime_.open_collector(*target_);
   collector_(vitals);
 } catch (const Error& error) {
   if (readings_ > 1) warn_once("the collector's figures", error.what());

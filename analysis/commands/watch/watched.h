@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -58,7 +57,7 @@ class Watched {
 
   std::optional<Duration> cpu_time_;
   Clock::time_point cpu_read_at_;
-  std::function<void(Vitals&)> collector_;
+  ReadCollector collector_;
 
   std::optional<FiberLooks> looks_;
   std::optional<double> fibers_, stuck_;
