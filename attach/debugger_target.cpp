@@ -6,6 +6,7 @@
 #include "attach/guarded_copy.h"
 #include "attach/guarded_injector.h"
 #include "attach/held_process.h"
+#include "attach/private_folder.h"
 #include "attach/proc.h"
 #include "attach/process_locks.h"
 #include "attach/stub.h"
@@ -84,6 +85,7 @@ int DebuggerTarget::check(Intrusion intrusion, const std::vector<Thread>& stoppe
 }
 
 Clearance DebuggerTarget::check_intrusion(Intrusion intrusion) {
+  if (intrusion == Intrusion::kHooks || intrusion == Intrusion::kPipe) open_private_folder();
   check(intrusion, threads(), subject_with_stub());
   return {};
 }

@@ -8,6 +8,7 @@
 #include "attach/agent/hooks.h"
 #include "attach/guarded_copy.h"
 #include "attach/guarded_injector.h"
+#include "attach/private_folder.h"
 #include "attach/proc.h"
 #include "attach/process_locks.h"
 #include "attach/refusal.h"
@@ -66,6 +67,8 @@ void PtraceTarget::require_not_suspended() const {
 
 Clearance PtraceTarget::check_intrusion(Intrusion intrusion) {
   if (intrusion == Intrusion::kInPlace) require_not_suspended();
+  if (intrusion == Intrusion::kHooks) agent::check_pause(*this, pid());
+  if (intrusion == Intrusion::kHooks || intrusion == Intrusion::kPipe) open_private_folder();
   const Duration estimate =
       intrusion == Intrusion::kCopy ? check_cost_of_copy(safeguards()) : Duration();
   Monitor silent;

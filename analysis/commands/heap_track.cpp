@@ -52,9 +52,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   const std::unique_ptr<Target> target = invocation.open_target();
   if (!target->is_live()) throw UsageError("a core does not run, so it allocates nothing.");
   const Runtime& runtime = detect_runtime(*target);
-  if (runtime.track_allocations == nullptr) {
-    throw unsupported(runtime, *target, "hook its allocations");
-  }
+  require_tracking(runtime, *target);
   const auto announce = [&] { announce_recording(invocation, *target, options.duration); };
   return std::make_unique<HeapTrackReport>(
       runtime.track_allocations(*target, options, announce, invocation.monitor()), view);

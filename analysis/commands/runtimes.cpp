@@ -8,7 +8,9 @@
 #include "crystal/profiling/sampler.h"
 #include "crystal/sampling/sample_usage.h"
 #include "crystal/tracing/switch.h"
+#include "crystal/track/allocators.h"
 #include "crystal/track/track.h"
+#include "fibers/usage/probe.h"
 #include "ruby/dump/free_slots.h"
 #include "ruby/exact/profiler.h"
 #include "ruby/fibers/read_fibers.h"
@@ -33,6 +35,8 @@ const Runtime kRuntimes[] = {
         .free_slot_bytes = ruby::free_slot_bytes,
         .read_fibers = ruby::read_fibers,
         .tracing = &ruby::kTracing,
+        .tracing_in_brief = "of allocation sites; only `tracing on` can tell whether Ractors or "
+                            "GC.auto_compact rule it out",
         .sample_usage = ruby::sample_usage,
         .open_collector = open_ruby_collector,
         .open_sampler = ruby::open_sampler,
@@ -46,7 +50,10 @@ const Runtime kRuntimes[] = {
         .read_fibers = crystal::read_fibers,
         .saved_registers = crystal::saved_registers,
         .track_allocations = crystal::track_allocations,
+        .find_allocators = crystal::find_allocators,
         .tracing = &crystal::kTracing,
+        .tracing_intrusion = Intrusion::kPipe,
+        .tracing_in_brief = "of the scheduler and the collector",
         .tap_events = crystal::tap_events,
         .sample_usage = crystal::sample_usage,
         .open_collector = open_crystal_collector,
@@ -70,6 +77,23 @@ const Runtime& detect_runtime(const Target& target) {
   throw Error(fmt::format("{} is neither Ruby nor Crystal: it runs {}.", target.name(),
                           executable != nullptr ? executable->path : "an unknown program"),
               "If that only starts the service, use the pid of its child (pgrep -P PID).");
+}
+
+void require_tracking(const Runtime& runtime, const Target& target) {
+  if (runtime.track_allocations != nullptr) return;
+  throw Error(unsupported(runtime, target, "hook its allocations").what(),
+              "Use `tracing on`, and later `heap generations all`, to see what allocates.");
+}
+
+const TracingSwitch& tracing_of(const Runtime& runtime, const Target& target) {
+  if (runtime.tracing == nullptr) throw unsupported(runtime, target, "switch its tracing");
+  return *runtime.tracing;
+}
+
+std::unique_ptr<UsageProbe> open_usage_sampler(const Runtime& runtime, Target& target,
+                                               const std::string& symbols_file, Monitor& monitor) {
+  if (runtime.sample_usage == nullptr) throw unsupported(runtime, target, "sample its fibers");
+  return runtime.sample_usage(target, symbols_file, monitor);
 }
 
 Error unsupported(const Runtime& runtime, const Target& target, std::string_view job) {

@@ -7,6 +7,7 @@ namespace biopsy {
 
 class Heap;
 class HeapGraph;
+class Modules;
 struct Allocations;
 struct TrackOptions;
 struct HeapColumns;
@@ -47,7 +48,12 @@ struct Runtime {
   Registers (*saved_registers)(const Target&, Address parked_fiber) = nullptr;
   Allocations (*track_allocations)(Target&, const TrackOptions&,
                                    const std::function<void()>& on_start, Monitor&) = nullptr;
+  // The first step of that, which only reads.
+  std::vector<AllocationHooks::Allocator> (*find_allocators)(const Target&,
+                                                             const Modules&) = nullptr;
   const TracingSwitch* tracing = nullptr;
+  Intrusion tracing_intrusion = Intrusion::kInPlace;  // that switching it takes
+  std::string_view tracing_in_brief;                  // for `doctor`
   // Gives null for a build that has no events.
   std::unique_ptr<UsageProbe> (*tap_events)(Target&, Monitor&) = nullptr;
   std::unique_ptr<UsageProbe> (*sample_usage)(Target&, const std::string& symbols_file,
@@ -64,6 +70,12 @@ struct Runtime {
 // For a process that is none of them, the one gives null and the other throws an Error.
 const Runtime* find_runtime(const Target& target);
 const Runtime& detect_runtime(const Target& target);
+
+// Each throws an Error if the runtime lacks the job.
+void require_tracking(const Runtime& runtime, const Target& target);
+const TracingSwitch& tracing_of(const Runtime& runtime, const Target& target);
+std::unique_ptr<UsageProbe> open_usage_sampler(const Runtime& runtime, Target& target,
+                                               const std::string& symbols_file, Monitor& monitor);
 
 // For a null job, such as "read its heap".
 Error unsupported(const Runtime& runtime, const Target& target, std::string_view job);

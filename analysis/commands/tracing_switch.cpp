@@ -23,9 +23,7 @@ constexpr Option kMaxSize{"max-size", Kind::kBytes, "SIZE",
 constexpr Option kDump{"dump", Kind::kText, "FILE", "save a heap dump first, with the sites"};
 
 const TracingSwitch& switch_of(const Target& target) {
-  const Runtime& runtime = detect_runtime(target);
-  if (runtime.tracing == nullptr) throw unsupported(runtime, target, "switch its tracing");
-  return *runtime.tracing;
+  return tracing_of(detect_runtime(target), target);
 }
 
 TracingReport::Subject subject_of(const Invocation& invocation, const Target& target) {

@@ -59,9 +59,8 @@ std::unique_ptr<UsageProbe> open_probe(const Invocation& invocation, Target& tar
   if (runtime.tap_events != nullptr && !arguments.has(kSample)) {
     if (auto probe = runtime.tap_events(target, invocation.monitor())) return probe;
   }
-  if (runtime.sample_usage == nullptr) throw unsupported(runtime, target, "sample its fibers");
-  return runtime.sample_usage(target, arguments.text(options::kUnstripped).value_or(""),
-                              invocation.monitor());
+  return open_usage_sampler(runtime, target, arguments.text(options::kUnstripped).value_or(""),
+                            invocation.monitor());
 }
 
 std::unique_ptr<Report> record(Invocation& invocation) {

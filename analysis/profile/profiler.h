@@ -18,6 +18,7 @@ struct ProfileOptions {
 
   std::string process;  // for Owner::process
   std::string symbols_file;
+  bool waits_for_start = true;  // else a runtime that cannot be read yet is an Error at once
 
   // For an exact profile: only under this method, and at most so many calls of it.
   std::string focus;

@@ -103,11 +103,15 @@ class Hooks : public AllocationHooks {
 
 }  // namespace
 
+void check_pause(const Target& target, int pid) {
+  const uint64_t threads = proc::status(pid).number("Threads").value_or(1);
+  target.check_stop(1ms + threads * 60us);
+}
+
 std::unique_ptr<AllocationHooks> hook_allocations(const Access& access,
                                                   const AllocationHooks::Plan& plan,
                                                   Unwinder& unwinder, Monitor& monitor) {
-  const uint64_t threads = proc::status(access.subject.pid).number("Threads").value_or(1);
-  access.target.check_stop(1ms + threads * 60us);
+  check_pause(access.target, access.subject.pid);
   return std::make_unique<Hooks>(access, plan, unwinder, monitor);
 }
 

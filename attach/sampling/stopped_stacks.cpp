@@ -66,11 +66,15 @@ class StoppedStacks : public RunningStacks {
 
   StackTap::Summary summary() const override {
     StackTap::Summary summary{.pause = paused_};
-    summary.notes.push_back(fmt::format(
-        "Sampled by {}, which held the process for {} in all and {} at most. They are spaced to "
-        "take no more than {}% of its time, so one may count for several samples.",
-        format_count(stops_, "brief stop"), format_duration(paused_), format_duration(longest_),
-        100 / kThrift));
+    summary.notes.push_back(
+        stops_ == 0
+            ? "Sampled by brief stops, whenever a thread runs."
+            : fmt::format(
+                  "Sampled by {}, which held the process for {} in all and {} at most. They are "
+                  "spaced to "
+                  "take no more than {}% of its time, so one may count for several samples.",
+                  format_count(stops_, "brief stop"), format_duration(paused_),
+                  format_duration(longest_), 100 / kThrift));
     summary.notes.push_back(fmt::format("Perf events would need no stop, but {}.", why_no_perf_));
     if (!ended_by_.empty()) summary.notes.push_back("Sampling ended early: " + ended_by_);
     return summary;

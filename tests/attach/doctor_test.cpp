@@ -52,7 +52,8 @@ TEST_CASE("another tracer is named with its pid, by a command and by doctor") {
   check_refused(biopsy(summary_of(holder.pid())), cause);
   const Json doctor = biopsy_json({"doctor", "-p", holder.pid_text()});
   CHECK_CONTAINS(doctor["target"].where("check", "attach")["detail"].text(), cause);
-  for (const Json& command : doctor["commands"].items()) {
+  for (const char* name : {"heap", "heap --in-place", "fibers", "heap leaks", "tracing"}) {
+    const Json& command = doctor["commands"].where("command", name);
     CHECK(!command["works"].flag());
     CHECK_CONTAINS(command["fix"].text(), "inside that gdb");
   }
@@ -90,6 +91,57 @@ TEST_CASE("doctor's verdicts are the commands' own") {
   CHECK_CONTAINS(biopsy({"doctor", "-p", holder.pid_text(), "--max-pause", "1us"}).out,
                  "Fix: Allow that with --max-pause");
   CHECK(biopsy_json({"doctor"})["host"].where("check", "gdb")["ok"].flag());
+}
+
+// Runs each command that lets the process run, and gives doctor's rows.
+Json check_verdicts(const std::string& pid) {
+  const Words target{"-p", pid, "--max-pause", "5s"};
+  Json rows = biopsy_json(Words{"doctor"} + target)["commands"];
+  const auto check = [&](const std::string& row, const Words& command) {
+    const Outcome outcome = biopsy(command);
+    INFO(row, ": ", outcome.err);
+    const Json& verdict = rows.where("command", row);
+    CHECK(verdict["works"].flag() == (outcome.exit_code == 0));
+    CHECK(verdict["works"].flag() == verdict["fix"].is_null());
+  };
+  const Words briefly = target + Words{"-d", "100ms"};
+  check("heap track", Words{"heap", "track"} + briefly);
+  check("heap leaks", Words{"heap", "leaks", "--snapshots", "3"} + briefly);
+  check("tracing record", Words{"tracing", "record"} + briefly);
+  check("profile", Words{"profile"} + briefly);
+  check("watch", Words{"watch"} + briefly);
+  check("tracing", Words{"tracing", "on"} + briefly);
+  return rows;
+}
+
+TEST_CASE("doctor foretells which recordings work on Ruby, also under another tracer") {
+  RubyHolder holder("asleep");
+  const Json alone = check_verdicts(holder.pid_text());
+  CHECK_CONTAINS(alone.where("command", "heap track")["fix"].text(), "tracing on");
+  CHECK(alone.where("command", "watch")["detail"].text() == "with every column");
+
+  RubyHolder held("asleep");
+  Process gdb({"gdb", "-q", "-nx", "-p", held.pid_text(), "-ex", "echo attached\\n"});
+  gdb.wait_for("attached");
+  const Json traced = check_verdicts(held.pid_text());
+  CHECK(traced.where("command", "profile")["works"].flag());
+  CHECK(traced.where("command", "watch")["detail"].text() == "without fibers, stuck");
+  gdb.finish("detach\n");
+  held.check_undisturbed();
+}
+
+TEST_CASE("doctor foretells which recordings work on Crystal, with and without tracing") {
+  for (const std::string name : {"1.6-default", "1.21-tracing"}) {
+    INFO(name);
+    const std::optional<CrystalBuild> build = crystal_build(name);
+    if (!build) continue;
+    Process crystal({build->of("workers").program()});
+    crystal.wait_for("ready");
+    const Json rows = check_verdicts(crystal.pid_text());
+    CHECK(rows.where("command", "heap track")["works"].flag());
+    CHECK(rows.where("command", "tracing")["works"].flag() == name.ends_with("tracing"));
+    CHECK(rows.where("command", "watch")["detail"].text() == "without gc-time");
+  }
 }
 
 }  // namespace

@@ -48,10 +48,11 @@ class StackSampler : public Profiler {
   void try_to_start(Monitor& monitor) {
     if (target_.try_read<uint64_t>(first_class_).value_or(0) == 0) return;
     if (tries_++ == 0) first_try_ = Clock::now();
-    const bool is_last = tries_ > kFewestTries && Clock::now() - first_try_ > kLongestStart;
+    const bool is_last = !options_.waits_for_start ||
+                         (tries_ > kFewestTries && Clock::now() - first_try_ > kLongestStart);
     try {
       vm_.emplace(target_, modules_, options_, recording_, monitor);
-      if (!vm_->has_symbols() && tries_ < kFewestTries) vm_.reset();
+      if (!is_last && !vm_->has_symbols() && tries_ < kFewestTries) vm_.reset();
     } catch (const Error& error) {
       monitor.check();
       if (is_last) throw;
