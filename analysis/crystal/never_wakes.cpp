@@ -152,7 +152,7 @@ void judge(const gc::StillHeap& heap, FiberSnapshot& snapshot, Monitor& monitor)
 void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor) {
   if (std::none_of(snapshot.fibers.begin(), snapshot.fibers.end(), is_candidate)) return;
   try {
-    const gc::StillHeap heap(target, {}, monitor);
+    const gc::StillHeap heap(target, monitor);
     snapshot.pause += heap.pause();
     judge(heap, snapshot, monitor);
   } catch (const Error& error) {

@@ -39,7 +39,7 @@ Document ClusterLeaksReport::document() const {
 }
 
 void ClusterLeaksReport::write_json(JsonWriter& json) const {
-  json.objects("suspects", growth::first(sums_, rows_.value_or(SIZE_MAX)), [&](const Sum& sum) {
+  json.objects("suspects", first(sums_, rows_.value_or(SIZE_MAX)), [&](const Sum& sum) {
     write_fields(json, sum.suspect);
     json.key("pids").array([&] {
       for (const int pid : sum.pids) json.value(pid);

@@ -19,8 +19,6 @@ inline constexpr size_t kDefaultRows = 50;
 inline constexpr const char* kHowToTrace =
     "To trace, run `biopsy tracing on alloc -p PID`, and look again later.";
 
-using biopsy::first;
-
 inline std::string describe(const Tally& tally) {
   return format_bytes(tally.bytes) + " in " + format_count(tally.objects, "object");
 }

@@ -101,7 +101,7 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
   add("mostly", suspect.path.front().content);
   const char* title = "new";
   const std::vector<FiberKind> kinds = count_kinds(suspect.new_fibers);
-  for (const FiberKind& kind : growth::first(kinds, kSitesShown)) {
+  for (const FiberKind& kind : first(kinds, kSitesShown)) {
     add(title, describe_kind(kind));
     title = "";
   }
@@ -111,7 +111,7 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
     title = "";
   }
   title = "allocated";
-  for (const LeakSuspect::Site& site : growth::first(suspect.sites, kSitesShown)) {
+  for (const LeakSuspect::Site& site : first(suspect.sites, kSitesShown)) {
     add(title, growth::describe(site.line) + ", " + growth::describe(site.tally));
     title = "";
   }
@@ -121,9 +121,8 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
 Document HeapLeaksReport::document() const {
   Document document{verdict()};
   const size_t most = rows_.value_or(kSuspectsShown);
-  if (!hunt_.slowing.empty())
-    document.emplace_back(describe_slowing(growth::first(hunt_.slowing, most)));
-  const auto shown = growth::first(hunt_.suspects, most);
+  if (!hunt_.slowing.empty()) document.emplace_back(describe_slowing(first(hunt_.slowing, most)));
+  const auto shown = first(hunt_.suspects, most);
   for (const LeakSuspect& suspect : shown) {
     document.emplace_back(Heading{headline_of(suspect)});
     document.emplace_back(details(suspect));
@@ -158,8 +157,8 @@ void HeapLeaksReport::write_json(JsonWriter& json) const {
       for (const uint64_t bytes : suspect.sizes) json.value(bytes);
     });
   };
-  json.objects("suspects", growth::first(hunt_.suspects, most), write_suspect);
-  json.objects("slowing", growth::first(hunt_.slowing, most), write_suspect);
+  json.objects("suspects", first(hunt_.suspects, most), write_suspect);
+  json.objects("slowing", first(hunt_.slowing, most), write_suspect);
   json.field("unseen_workers", hunt_.has_unseen_workers);
   json.objects("snapshots", hunt_.reachable, [&](const Tally& live) { growth::write(json, live); });
   json.field("elapsed_ms",

@@ -19,18 +19,17 @@ std::shared_ptr<const std::vector<Mapping>> list_mappings(const Target& target) 
 
 }  // namespace
 
-StillHeap::StillHeap(Target& target, const std::string& symbols_file, Monitor& monitor)
-    : memory_(&target) {
+StillHeap::StillHeap(Target& target, Monitor& monitor) : memory_(&target) {
   for (int tries = 1;; ++tries) {
     try {
       const auto mappings =
           tries == 1 && !target.stands_still() ? target.recent_mappings() : list_mappings(target);
       // So that a wrong file, or a program that cannot be read, costs the target no pause.
-      running_modules_.emplace(target, mappings, symbols_file);
+      running_modules_.emplace(target, mappings);
       layout_ = require_layout(target, *running_modules_);
       if (!target.stands_still()) freeze(target, monitor);
       // A copy has whatever was mapped since that list was made.
-      modules_.emplace(*memory_, copy_ ? list_mappings(target) : mappings, symbols_file);
+      modules_.emplace(*memory_, copy_ ? list_mappings(target) : mappings);
       read(monitor);
       return;
     } catch (const Inconsistent&) {

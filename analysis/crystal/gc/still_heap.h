@@ -14,8 +14,8 @@ class HeapCapture;
 // process that a debugger holds, is read where it is.
 class StillHeap {
  public:
-  // `symbols_file` is for modules(), and may be empty. The target must outlive this.
-  StillHeap(Target& target, const std::string& symbols_file, Monitor& monitor);
+  // The target must outlive this.
+  StillHeap(Target& target, Monitor& monitor);
   ~StillHeap();
 
   // The memory of that instant, with the target's files and mappings.

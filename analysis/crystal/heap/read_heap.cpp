@@ -17,7 +17,7 @@ HeapTotals read_heap(Target& target, const HeapOptions& options, GraphBuilder& b
   const Catalog catalog(target, modules, options.symbols_file, monitor);
   const Classes classes(catalog);
 
-  const gc::StillHeap heap(target, {}, monitor);
+  const gc::StillHeap heap(target, monitor);
   const Cells cells = scan_heap(heap.memory(), heap.blocks(), *heap.modules().executable(), classes,
                                 builder.columns(), monitor);
   const std::vector<Hold> holds = find_holds(heap, catalog, cells, monitor);

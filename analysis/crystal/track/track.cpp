@@ -37,7 +37,7 @@ void find_survivors(Target& target, AllocationHooks& hooks, Ledger& ledger, Allo
                     Monitor& monitor) {
   std::optional<gc::StillHeap> still;
   hooks.stop_sampling();
-  drain_during(hooks, ledger, [&] { still.emplace(target, std::string(), monitor); });
+  drain_during(hooks, ledger, [&] { still.emplace(target, monitor); });
   hooks.remove();
   result.pause += still->pause();
   if (hooks.lapses() > 0) throw Error("the hooks were inert for a while.");
