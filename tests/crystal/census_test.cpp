@@ -116,9 +116,8 @@ TEST_CASE("references are named by field, and are no guesses, where there is deb
 TEST_CASE("a core gives the counts of the live heap") {
   const Census census(crystal_build("1.6-default").value());
   const Scratch scratch;
-  const std::string pid = census.program.pid_text();
-  REQUIRE(run({"gcore", "-o", scratch.path("core"), pid}).exit_code == 0);
-  census.check_counts(biopsy_json({"heap", "summary", "--core", scratch.path("core." + pid)}));
+  const std::string core = census.program.write_core(scratch.path("core"));
+  census.check_counts(biopsy_json({"heap", "summary", "--core", core}));
 }
 
 TEST_CASE("types without names are shown by id, until --symbols names them") {

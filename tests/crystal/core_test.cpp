@@ -25,15 +25,13 @@ std::string stacks_of(const Json& listing) {
 struct WorkersCore {
   Scratch scratch;
   CrystalProcess workers{"workers", {"all wait"}};
-  std::string path = scratch.path("core." + workers.pid_text());
+  std::string path = scratch.path("core");
   std::string live;
 
   WorkersCore() {
-    wait_until("it is idle", [&] {
-      return contains(read_file("/proc/" + workers.pid_text() + "/wchan"), "poll");
-    });
+    workers.wait_until_idle();
     live = stacks_of(workers.fibers());
-    REQUIRE(run({"gcore", "-o", scratch.path("core"), workers.pid_text()}).exit_code == 0);
+    workers.write_core(path);
   }
 };
 
@@ -65,8 +63,7 @@ TEST_CASE("the kernel's core gives the live stacks too") {
   Process workers({"env", "-C", scratch.path(), "prlimit", "--core=unlimited",
                    crystal_program("workers"), "all wait"});
   workers.wait_for("ready");
-  wait_until("it is idle",
-             [&] { return contains(read_file("/proc/" + workers.pid_text() + "/wchan"), "poll"); });
+  workers.wait_until_idle();
   const std::string live = stacks_of(biopsy_json({"fibers", "-p", workers.pid_text()}));
   kill(workers.pid(), SIGQUIT);
   wait_until("the core is begun", [&] { return !scratch.names().empty(); });

@@ -53,8 +53,7 @@ TEST_CASE("--watch shows how each count changes, until Ctrl-C") {
     for (std::string row; !row.starts_with("      " + count + "      +1  sleep");)
       row = watch.read_line();
   }
-  kill(watch.pid(), SIGINT);
-  CHECK(watch.finish().exit_code == 0);
+  CHECK(watch.interrupt().exit_code == 0);
 }
 
 TEST_CASE("fibers select gives the debugger a parked fiber, and leaves the program alone") {

@@ -34,7 +34,7 @@ void check_slots(const Words& command) {
 
   Monitor silent;
   PtraceTarget target(program.pid(), build_path("biopsy"));
-  const gc::StillHeap heap(target, {}, silent);
+  const gc::StillHeap heap(target, silent);
   const gc::Blocks& blocks = heap.blocks();
   CHECK(blocks.totals().heap_bytes == said[0]);
   CHECK(blocks.totals().free_bytes == said[1]);
@@ -60,7 +60,7 @@ TEST_CASE("10,000 fibers are read at one instant within the default pause, and w
   program.wait_for("ready");
   Monitor silent;
   PtraceTarget target(program.pid(), build_path("biopsy"));
-  const gc::StillHeap heap(target, {}, silent);
+  const gc::StillHeap heap(target, silent);
   CHECK(!heap.is_copy());
 
   // Stacks of another instant than the heap's would hold objects that were let go, or not yet made.
@@ -83,7 +83,7 @@ TEST_CASE("10,000 fibers are read at one instant within the default pause, and w
   CHECK(stuck == std::set<std::string>{"orphan never-wakes"});
 
   target.set_safeguards({.max_pause = std::chrono::milliseconds(5)});
-  CHECK_THROWS_AS(gc::StillHeap(target, {}, silent), Unsafe);
+  CHECK_THROWS_AS(gc::StillHeap(target, silent), Unsafe);
 }
 
 }  // namespace

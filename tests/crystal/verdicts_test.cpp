@@ -74,9 +74,7 @@ TEST_CASE("a core of every build has the stacks, waits and verdicts that the pro
     wait_for_deadlock(program);
     const auto live = parked_in(fibers_of(build, {"-p", program.pid_text()}));
     const Scratch scratch;
-    run({"gdb", "-nx", "-batch", "-readnever", "-iex", "set debuginfod enabled off", "-p",
-         program.pid_text(), "-ex", "gcore " + scratch.path("core")});
-    const Json answer = fibers_of(build, {"--core", scratch.path("core")});
+    const Json answer = fibers_of(build, {"--core", program.write_core(scratch.path("core"))});
     CHECK(verdicts_in(answer) == "left deadlock, orphan never-wakes, right deadlock");
     CHECK(live.size() >= 10);
     const auto dead = parked_in(answer);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "support/answers.h"
 #include "support/crystal_programs.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
@@ -29,28 +30,21 @@ std::vector<std::string> one_build_of_each_version() {
 }
 
 Outcome run_profile(Way way, const Words& arguments) {
-  Words words{"env",
-              way == Way::kStops ? "BIOPSY_NO_PERF_EVENTS=1" : "BIOPSY_NO_PERF_EVENTS=",
-              build_path("biopsy"),
-              "profile",
-              "--quiet",
-              "--json",
-              "--rate",
-              "1000"};
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  return run(words);
+  const Words words{"env",
+                    way == Way::kStops ? "BIOPSY_NO_PERF_EVENTS=1" : "BIOPSY_NO_PERF_EVENTS=",
+                    build_path("biopsy"),
+                    "profile",
+                    "--quiet",
+                    "--json",
+                    "--rate",
+                    "1000"};
+  return run(words + arguments);
 }
 
 Json profile(Way way, const Words& arguments) {
   const Outcome outcome = run_profile(way, arguments);
   REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err);
   return Json::parse(outcome.out);
-}
-
-std::string notes_of(const Json& report) {
-  std::string notes;
-  for (const Json& note : report["notes"].items()) notes += note.text() + "\n";
-  return notes;
 }
 
 bool has_perf_events() {
@@ -62,17 +56,6 @@ bool has_perf_events() {
 
 std::vector<Way> ways() {
   return has_perf_events() ? std::vector{Way::kPerfEvents, Way::kStops} : std::vector{Way::kStops};
-}
-
-// Of a report or of one of its groups.
-double total_of(const Json& part, const std::string& function) {
-  double total = 0;
-  for (const Json& row : part["functions"].items()) {
-    if (!row["function"].is_null() && row["function"].text() == function) {
-      total += row["total"].number();
-    }
-  }
-  return total;
 }
 
 double share_of(const Json& part, const std::string& function) {
@@ -122,11 +105,7 @@ TEST_CASE("wall mode counts a blocked thread and parked fibers, and cpu mode nei
       return read_file("/proc/" + target.pid_text() + "/syscall").starts_with("230 ");
     });
     const Words attached{"-p", target.pid_text(), "-d", "200ms", "--by", "fiber"};
-    const auto with = [&](const Words& flags) {
-      Words words = attached;
-      words.insert(words.end(), flags.begin(), flags.end());
-      return profile(Way::kStops, words);
-    };
+    const auto with = [&](const Words& flags) { return profile(Way::kStops, attached + flags); };
     const Json parked = with({"--parked"});
     const Json& dozer = parked["groups"].where("name", "fiber dozer");
     CHECK(share_of(dozer, "doze") == 1);

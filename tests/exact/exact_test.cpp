@@ -3,21 +3,17 @@
 #include <csignal>
 #include <string>
 
+#include "support/answers.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
 
 namespace biopsy::test {
 namespace {
 
-Words with(Words words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
-  return words;
-}
-
 class Counted : public Process {
  public:
   explicit Counted(const Words& ruby = {"/usr/bin/ruby"})
-      : Process(with(ruby, {"-w", source_path("tests/programs/counted.rb")})) {
+      : Process(ruby + Words{"-w", source_path("tests/programs/counted.rb")}) {
     wait_for("ready");
   }
 
@@ -27,9 +23,9 @@ class Counted : public Process {
   }
 
   Words profile(const Words& more) const {
-    return with(
-        {build_path("biopsy"), "profile", "--exact", "-p", pid_text(), "--json", "--count", "1000"},
-        more);
+    return Words{build_path("biopsy"), "profile", "--exact", "-p",
+                 pid_text(),           "--json",  "--count", "1000"} +
+           more;
   }
 
   void check_ends_well() {
@@ -45,19 +41,8 @@ Json report_of(const Outcome& outcome) {
   return Json::parse(outcome.out.substr(outcome.out.find('{')));
 }
 
-Json interrupt(Process& profiler) {
-  kill(profiler.pid(), SIGINT);
-  return report_of(profiler.finish());
-}
-
 const Json& function(const Json& report, const std::string& name) {
   return report["functions"].where("function", name);
-}
-
-std::string notes_of(const Json& report) {
-  std::string notes;
-  for (const Json& note : report["notes"].items()) notes += note.text();
-  return notes;
 }
 
 std::vector<Words> interpreters() {
@@ -92,7 +77,7 @@ TEST_CASE("counts are the program's own, through threads, fibers, exceptions and
     target.evaluate("50.times { round }");
     Process profiler(target.profile({"-d", "5m", "--function", "Shop::Cart#after_trouble"}));
     const Json own = Json::parse(target.evaluate("await_hooks; work"));
-    const Json report = interrupt(profiler);
+    const Json report = report_of(profiler.interrupt());
 
     CHECK(report["method"].text() == "exact");
     for (const char* name :

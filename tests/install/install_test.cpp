@@ -16,17 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string output_of(const Words& words, const std::string& input = "") {
-  const Outcome outcome = run(words, input);
-  REQUIRE_MESSAGE(outcome.exit_code == 0, (outcome.out + outcome.err));
-  return outcome.out;
-}
-
-Words operator+(Words first, const Words& rest) {
-  first.insert(first.end(), rest.begin(), rest.end());
-  return first;
-}
-
 void check_main_job(const std::string& prefix) {
   const Scratch work;
   const Words installed{"env", "-C", work.path(), "DEBUGINFOD_URLS=", prefix + "/bin/biopsy"};

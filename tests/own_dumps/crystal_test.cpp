@@ -13,11 +13,6 @@ struct Ledger : Process {
     wait_until_idle();
   }
 
-  void wait_until_idle() const {
-    wait_until("it is idle",
-               [&] { return contains(read_file("/proc/" + pid_text() + "/wchan"), "poll"); });
-  }
-
   void ask(const std::string& line) {
     send(line + "\n");
     wait_for("done");
@@ -26,11 +21,6 @@ struct Ledger : Process {
   std::string dump(const std::string& name) const {
     biopsy_json({"heap", "dump", scratch.path(name), "-p", pid_text()});
     return scratch.path(name);
-  }
-
-  std::string core() const {
-    REQUIRE(run({"gcore", "-o", scratch.path("core"), pid_text()}).exit_code == 0);
-    return scratch.path("core." + pid_text());
   }
 
   Scratch scratch;
@@ -56,7 +46,7 @@ void check_refused(const Words& words, const std::string& cause) {
 TEST_CASE("a live heap, its dumps and its core give the same answers") {
   const Ledger ledger;
   const Words live{"-p", ledger.pid_text()};
-  const std::string core = ledger.core();
+  const std::string core = ledger.write_core(ledger.scratch.path("core"));
   const std::string from_core = ledger.scratch.path("core.json.gz");
   CHECK(biopsy_json({"heap", "dump", from_core, "--core", core})["method"].text() == "core");
   const std::vector<Words> sources{{ledger.dump("live.json.zst")},
@@ -143,8 +133,7 @@ TEST_CASE("what does not apply to a runtime is refused with the reason") {
   const std::string of_ruby = ledger.scratch.path("ruby.json");
   biopsy_json({"heap", "dump", of_ruby, "-p", ruby.pid_text()});
   check_refused({"heap", "diff", dump, of_ruby}, "a Crystal heap, with");
-  REQUIRE(run({"gcore", "-o", ledger.scratch.path("core"), ruby.pid_text()}).exit_code == 0);
-  check_refused({"heap", "types", "--core", ledger.scratch.path("core." + ruby.pid_text())},
+  check_refused({"heap", "types", "--core", ruby.write_core(ledger.scratch.path("core"))},
                 "only a running Ruby");
 }
 

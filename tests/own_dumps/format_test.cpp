@@ -16,10 +16,6 @@ std::string version_1() {
   return source_path("tests/own_dumps/version-1.json");
 }
 
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  return text.replace(text.find(from), from.size(), to);
-}
-
 std::string spell_out(const HeapGraph& graph) {
   std::string text;
   for (const RootSet& set : graph.root_sets()) {
@@ -146,8 +142,7 @@ TEST_CASE("a diff tells a reused slot from the object that had it") {
   CHECK(stayed["objects"].integer() == 1);
   CHECK(stayed["unreachable"]["objects"].integer() == 1);
 
-  std::string elsewhere = before;
-  while (contains(elsewhere, "0x7f")) elsewhere = replaced(elsewhere, "0x7f", "0x6f");
+  const std::string elsewhere = replaced(before, "0x7f", "0x6f");
   const Json other = biopsy_json({"heap", "diff", version_1(), scratch.write("c.json", elsewhere)});
   CHECK(other["caveats"][0]["kind"].text() == "different-processes");
   CHECK(other["objects"].integer() == 0);

@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "support/answers.h"
 #include "support/crystal_programs.h"
 #include "watched.h"
 
@@ -154,9 +155,7 @@ TEST_CASE("a descendant that cannot be read gets a note") {
   Watched watched({"-p", shell.pid_text(), "--children"}, limited);
   watched.await("first_phase");
   const Json profile = watched.interrupt();
-  std::string notes;
-  for (const Json& note : profile["notes"].items()) notes += note.text();
-  CHECK_CONTAINS(notes, "Process " + pid + " is left out");
+  CHECK_CONTAINS(notes_of(profile), "Process " + pid + " is left out");
 }
 
 }  // namespace

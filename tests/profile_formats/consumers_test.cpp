@@ -12,7 +12,7 @@ namespace biopsy::test {
 namespace {
 
 // With one space for each run of them, so that the width of a column does not matter.
-std::string output_of(const Words& words) {
+std::string table_from(const Words& words) {
   const Outcome outcome = run(words);
   REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err);
   CHECK_MESSAGE(!contains(outcome.err, "WARNING"), outcome.err);
@@ -25,9 +25,9 @@ std::string output_of(const Words& words) {
 TEST_CASE("go tool pprof shows our samples, their time and their labels") {
   const Scratch scratch;
   const std::string file = scratch.write("a.pb.gz", written(shop(), Format::kPprof));
-  CHECK_CONTAINS(output_of({"go", "tool", "pprof", "-top", file}),
+  CHECK_CONTAINS(table_from({"go", "tool", "pprof", "-top", file}),
                  "45 45.00% 45.00% 80 80.00% Orders#create");
-  const std::string jobs = output_of(
+  const std::string jobs = table_from(
       {"go", "tool", "pprof", "-top", "-sample_index=wall", "-tagfocus=thread=jobs", file});
   CHECK_CONTAINS(jobs, "200ms 20.00% 20.00% 200ms 20.00% View.render");
 }
@@ -35,13 +35,13 @@ TEST_CASE("go tool pprof shows our samples, their time and their labels") {
 TEST_CASE("callgrind_annotate shows our costs and calls") {
   const Scratch scratch;
   const std::string file = scratch.write("shop", written(shop(), Format::kCallgrind));
-  const std::string self = output_of({"callgrind_annotate", "--auto=no", file});
+  const std::string self = table_from({"callgrind_annotate", "--auto=no", file});
   CHECK_CONTAINS(self, "100 (100.0%) PROGRAM TOTALS");
   CHECK_CONTAINS(self, "45 (45.00%) /app/my orders.rb:Orders#create");
-  CHECK_CONTAINS(output_of({"callgrind_annotate", "--auto=no", "--inclusive=yes", file}),
+  CHECK_CONTAINS(table_from({"callgrind_annotate", "--auto=no", "--inclusive=yes", file}),
                  "35 (35.00%) /gems/view-1.0/lib/view.rb:View.render");
   const std::string exact = scratch.write("exact", written(exact_shop(), Format::kCallgrind));
-  CHECK_CONTAINS(output_of({"callgrind_annotate", "--auto=no", "--tree=calling", exact}),
+  CHECK_CONTAINS(table_from({"callgrind_annotate", "--auto=no", "--tree=calling", exact}),
                  "Array#sort (12x)");
 }
 

@@ -6,19 +6,10 @@
 #include "support/process.h"
 
 namespace biopsy::test {
-namespace {
-
-std::string succeed(const Words& words) {
-  const Outcome outcome = run(words);
-  REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err);
-  return outcome.out;
-}
-
-}  // namespace
 
 TEST_CASE("ruby-prof's callgrind file gives the calls and times that ruby-prof reports") {
   const Scratch scratch;
-  const Json truth = Json::parse(succeed(
+  const Json truth = Json::parse(output_of(
       {"/usr/bin/ruby", source_path("tests/programs/ruby_prof_callgrind.rb"), scratch.path()}));
   const Recording recording = parsed(read_file(scratch.path(scratch.names().at(0))));
   const CallGraph::Function fib = function_named(recording, "Object::fib");
@@ -31,11 +22,11 @@ TEST_CASE("ruby-prof's callgrind file gives the calls and times that ruby-prof r
 
 TEST_CASE("valgrind's file gives its total, and counts recursion once") {
   const Scratch scratch;
-  succeed({"cc", "-g", "-o", scratch.path("cycle"), source_path("tests/programs/call_cycle.c")});
+  output_of({"cc", "-g", "-o", scratch.path("cycle"), source_path("tests/programs/call_cycle.c")});
   for (const std::string detail : {"no", "yes"}) {
-    succeed({"valgrind", "--tool=callgrind", "--callgrind-out-file=" + scratch.path("out"),
-             "--dump-instr=" + detail, "--collect-jumps=" + detail, "--cache-sim=" + detail,
-             scratch.path("cycle")});
+    output_of({"valgrind", "--tool=callgrind", "--callgrind-out-file=" + scratch.path("out"),
+               "--dump-instr=" + detail, "--collect-jumps=" + detail, "--cache-sim=" + detail,
+               scratch.path("cycle")});
     const std::string text = read_file(scratch.path("out"));
     const Recording recording = parsed(text);
     CHECK_CONTAINS(text, fmt::format("\ntotals: {}", rounded(recording.graph->total())));
@@ -55,13 +46,13 @@ TEST_CASE("valgrind's file gives its total, and counts recursion once") {
 TEST_CASE("a Go program's profile has its inlined calls, and pprof's figures") {
   const Scratch scratch;
   const std::string file = scratch.path("heap.pb.gz");
-  succeed({"go", "run", source_path("tests/programs/go_profile.go"), file});
+  output_of({"go", "run", source_path("tests/programs/go_profile.go"), file});
   const Recording recording = parsed(read_file(file));
   CHECK(recording.profile.measures()[0].name == "alloc_space");
   CHECK(function_named(recording, "main.inlined").self == 100 * 4096);
   CHECK(function_named(recording, "main.fill").self == 0);
   CHECK(function_named(recording, "main.fill").total == 100 * 4096);
-  CHECK_CONTAINS(succeed({"go", "tool", "pprof", "-top", "-unit=B", file}),
+  CHECK_CONTAINS(output_of({"go", "tool", "pprof", "-top", "-unit=B", file}),
                  fmt::format("of {}B total", rounded(recording.profile.totals(0)[kEmptyStack])));
 }
 

@@ -64,9 +64,8 @@ std::string written(const Recording& recording, Format format) {
 }
 
 Recording parsed(const std::string& bytes) {
-  const Scratch scratch;
   Monitor monitor;
-  return read_profile(scratch.write("file", bytes), monitor);
+  return parse_profile(bytes, "the file", monitor);
 }
 
 std::string refusal(const std::string& bytes) {
@@ -89,11 +88,15 @@ std::string figures(const Recording& recording) {
   return text;
 }
 
-CallGraph::Function function_named(const Recording& recording, const std::string& name) {
-  for (const CallGraph::Function& function : call_graph_of(recording).functions) {
+CallGraph::Function function_in(const CallGraph& graph, const std::string& name) {
+  for (const CallGraph::Function& function : graph.functions) {
     if (function.frame.function == name) return function;
   }
-  throw std::runtime_error("no " + name + " in\n" + figures(recording));
+  throw std::runtime_error("no function " + name);
+}
+
+CallGraph::Function function_named(const Recording& recording, const std::string& name) {
+  return function_in(call_graph_of(recording), name);
 }
 
 std::string fixture(Format format) {

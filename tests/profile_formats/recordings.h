@@ -30,6 +30,7 @@ std::string refusal(const std::string& bytes);
 std::string figures(const Recording& recording);
 
 // The one with this name. Throws if there is none.
+CallGraph::Function function_in(const CallGraph& graph, const std::string& name);
 CallGraph::Function function_named(const Recording& recording, const std::string& name);
 
 // Written by the first release that had the format.

@@ -59,14 +59,6 @@ std::string spell_out(std::string_view dump, size_t piece_bytes = SIZE_MAX) {
   return text + listener.warnings;
 }
 
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  REQUIRE(contains(text, from));
-  for (size_t at = 0; (at = text.find(from, at)) != text.npos; at += to.size()) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
 TEST_CASE("spacing, line endings, key order and lines of a log change nothing") {
   const std::string expected =
       "0x10 Cart 40 <> cart.rb:7#add@3 >1 >2\n"

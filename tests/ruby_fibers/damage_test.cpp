@@ -30,7 +30,7 @@ TEST_CASE("wrong pointers in a core end in a message, and spare the other fibers
   for (const Runtime& ruby : rubies()) {
     if (ruby.version != "debian" && ruby.version != "3.2" && ruby.version != "4.0") continue;
     const Scratch scratch;
-    const std::string core = Scene(with_small_core(ruby)).write_core(scratch);
+    const std::string core = Scene(with_small_core(ruby)).write_core(scratch.path("core"));
     const std::vector<Word> pointers = pointers_in(read_file(core));
     const Descriptor file(open(core.c_str(), O_WRONLY | O_CLOEXEC));
     const auto put = [&](off_t offset, uint64_t value) {

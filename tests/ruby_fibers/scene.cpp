@@ -37,12 +37,6 @@ Words with_small_core(const Runtime& ruby) {
           "RUBY_THREAD_MACHINE_STACK_SIZE=262144", ruby.executable};
 }
 
-std::string Scene::write_core(const Scratch& scratch) const {
-  std::string core = scratch.path("core");
-  run({"gdb", "-batch", "-nx", "-readnever", "-p", pid_text(), "-ex", "gcore " + core});
-  return core;
-}
-
 Scene::Scene(Words ruby, int parked_fibers)
     : Process(with_scene(std::move(ruby), parked_fibers)), own_(Json::parse(wait_for("ready "))) {}
 

@@ -35,9 +35,6 @@ class Scene : public Process {
 
   Json fibers(const Words& options = {}) const;
 
-  // Returns its path.
-  std::string write_core(const Scratch& scratch) const;
-
   // Checks that every stack is the VM's own backtrace.
   void check_stacks(const Json& listing) const;
 

@@ -76,7 +76,7 @@ TEST_CASE("a core gives the same stacks, waits and deadlock as the process") {
     INFO(ruby.version);
     const Scene scene(with_small_core(ruby));
     const Scratch scratch;
-    const std::string core = scene.write_core(scratch);
+    const std::string core = scene.write_core(scratch.path("core"));
     const Json listing = biopsy_json({"fibers", "--core", core});
     scene.check_stacks(listing);
     check_waits(scene, listing["fibers"]);

@@ -4,6 +4,7 @@
 #include <map>
 #include <sstream>
 
+#include "support/answers.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
 
@@ -14,11 +15,6 @@ const Words kDebian{"/usr/bin/ruby"};
 
 std::string program() {
   return source_path("tests/programs/profiled.rb");
-}
-
-Words joined(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
 }
 
 std::string text_of(const Words& words) {
@@ -67,7 +63,7 @@ class Stacks {
 
 class Scene {
  public:
-  Scene(const Words& ruby, const std::string& name) : process_(joined(ruby, {program(), name})) {
+  Scene(const Words& ruby, const std::string& name) : process_(ruby + Words{program(), name}) {
     process_.wait_for("ready");
   }
 
@@ -84,7 +80,7 @@ class Scene {
                       const Words& flags = {}) const {
     Stacks stacks;
     wait_until("enough samples", [&] {
-      const Outcome outcome = biopsy(words(joined({"--format", "folded"}, flags)));
+      const Outcome outcome = biopsy(words(Words{"--format", "folded"} + flags));
       REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err);
       stacks.add(outcome.out);
       return is_enough(stacks);
@@ -94,16 +90,11 @@ class Scene {
 
  private:
   Words words(const Words& flags) const {
-    return joined({"profile", "-p", process_.pid_text(), "-d", "250ms", "--rate", "4000"}, flags);
+    return Words{"profile", "-p", process_.pid_text(), "-d", "250ms", "--rate", "4000"} + flags;
   }
 
   Process process_;
 };
-
-double total_of(const Json& profile, const std::string& function) {
-  const Json* row = profile["functions"].find("function", function);
-  return row != nullptr ? (*row)["total"].number() : 0;
-}
 
 std::string site(const std::string& marker) {
   return "profiled.rb:" + std::to_string(line_of(program(), marker));

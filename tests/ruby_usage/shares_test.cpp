@@ -27,8 +27,8 @@ double ratio(Duration part, Duration whole) {
 // A scene of cpu_shares.rb, once it has started.
 class Scene : public Process {
  public:
-  Scene(Words ruby, const Words& arguments)
-      : Process(with_arguments(std::move(ruby), arguments)),
+  Scene(const Words& ruby, const Words& arguments)
+      : Process(ruby + Words{"--disable-gems", source()} + arguments),
         ids_(Json::parse(wait_for("ready "))) {}
 
   const std::string& id_of(const std::string& name) const { return ids_[name].text(); }
@@ -71,12 +71,6 @@ class Scene : public Process {
   }
 
  private:
-  static Words with_arguments(Words ruby, const Words& arguments) {
-    ruby.insert(ruby.end(), {"--disable-gems", source()});
-    ruby.insert(ruby.end(), arguments.begin(), arguments.end());
-    return ruby;
-  }
-
   Json ids_;
   double most_noise_ = 1;
 };
@@ -146,15 +140,21 @@ TEST_CASE("the shell and both debuggers give the same shares") {
   for (const Front front : kFronts) {
     INFO(name_of(front));
     const Scene scene({rubies().front().executable}, {"fibers"});
-    const Outcome outcome = run_in(front, scene.pid(), "tracing record -d 2s --json");
-    REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.out, outcome.err);
-    const Json report = Json::parse(outcome.out.substr(outcome.out.find('{')));
-    const auto percent = [&](const std::string& name) {
-      return report["fibers"].where("id", scene.id_of(name))["percent"].number();
+    double heavy = 0, light = 0, all = 0;
+    const auto error = [&] {
+      return std::max(std::abs(100 * heavy / all - 66.7), std::abs(100 * light / all - 33.3));
     };
-    CHECK(report["method"].text() == "samples");
-    CHECK(std::abs(percent("heavy") - 66.7) < 3);
-    CHECK(std::abs(percent("light") - 33.3) < 3);
+    // A loaded machine allows few looks, so chance is given up to ten times as long to even out.
+    while (all < 1200 || (error() >= 3 && all < 12'000)) {
+      const Outcome outcome = run_in(front, scene.pid(), "tracing record -d 2s --json");
+      REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.out, outcome.err);
+      const Json report = Json::parse(outcome.out.substr(outcome.out.find('{')));
+      CHECK(report["method"].text() == "samples");
+      heavy += report["fibers"].where("id", scene.id_of("heavy"))["active_ms"].number();
+      light += report["fibers"].where("id", scene.id_of("light"))["active_ms"].number();
+      all += report["active_ms"].number();
+    }
+    CHECK_MESSAGE(error() < 3, heavy, " to ", light, " of ", all);
   }
 }
 

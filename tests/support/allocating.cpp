@@ -3,17 +3,8 @@
 #include <cstdlib>
 
 namespace biopsy::test {
-namespace {
-
-Words with_program(Words words, const CrystalBuild& build) {
-  words.push_back(build.of("allocating").program());
-  return words;
-}
-
-}  // namespace
-
-Allocating::Allocating(const CrystalBuild& build, Words wrapper)
-    : Process(with_program(std::move(wrapper), build)) {
+Allocating::Allocating(const CrystalBuild& build, const Words& wrapper)
+    : Process(wrapper + Words{build.of("allocating").program()}) {
   wait_for("ready");
 }
 

@@ -8,7 +8,7 @@ namespace biopsy::test {
 class Allocating : public Process {
  public:
   // `wrapper` is a program to start it with.
-  explicit Allocating(const CrystalBuild& build, Words wrapper = {});
+  explicit Allocating(const CrystalBuild& build, const Words& wrapper = {});
 
   // Returns the command's result.
   std::string obey(const std::string& command);

@@ -7,11 +7,6 @@
 
 namespace biopsy::test {
 
-inline Words operator+(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 // A debugger gives both streams as one.
 inline void check_refused(const Outcome& outcome, const std::string& cause) {
   CHECK(outcome.exit_code == 1);

@@ -107,6 +107,14 @@ std::string read_file(const std::string& path) {
   return std::move(*content);
 }
 
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  if (!contains(text, from)) throw std::runtime_error("there is no " + from + " to replace");
+  for (size_t at = 0; (at = text.find(from, at)) != text.npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
 int line_of(const std::string& path, const std::string& marker) {
   const std::string source = read_file(path);
   const size_t at = source.find(marker);

@@ -47,6 +47,9 @@ std::string read_file(const std::string& path);
 // The number of the one line of a source file that holds `marker`.
 int line_of(const std::string& path, const std::string& marker);
 
+// With every `from` made `to`; throws if there is none.
+std::string replaced(std::string text, const std::string& from, const std::string& to);
+
 inline bool contains(const std::string& text, const std::string& part) {
   return text.find(part) != std::string::npos;
 }

@@ -26,7 +26,7 @@ Words environment_for_plugin() {
 }
 
 // A Process may be silent for as long as a compiler needs, which is far too long for a debugger.
-std::string output_of(Front debugger, const Words& arguments) {
+std::string printed_by(Front debugger, const Words& arguments) {
   const std::string seconds = "120";
   Words words{"sh", "-c", "exec timeout --foreground -s KILL " + seconds + R"( "$@" 2>&1)", "sh"};
   words.insert(words.end(), {"setpriv", "--pdeathsig", "KILL"});
@@ -47,9 +47,9 @@ std::string output_of_lldb(int pid, const Words& lines) {
   script += mark + (pid == 0 ? "" : "process detach\n");
 
   const Scratch scratch;
-  return output_of(Front::kLldb,
-                   {"--batch", "-o", "settings set interpreter.echo-commands false", "-o",
-                    "command source -e false -c false " + scratch.write("lines", script)});
+  return printed_by(Front::kLldb,
+                    {"--batch", "-o", "settings set interpreter.echo-commands false", "-o",
+                     "command source -e false -c false " + scratch.write("lines", script)});
 }
 
 std::string output_of_gdb(int pid, const Words& lines) {
@@ -58,7 +58,7 @@ std::string output_of_gdb(int pid, const Words& lines) {
   if (pid != 0) words.insert(words.end(), {"-ex", "attach " + std::to_string(pid)});
   for (const std::string& line : lines) words.insert(words.end(), {"-ex", mark, "-ex", line});
   words.insert(words.end(), {"-ex", mark});
-  return output_of(Front::kGdb, words);
+  return printed_by(Front::kGdb, words);
 }
 
 }  // namespace

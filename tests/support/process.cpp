@@ -121,8 +121,33 @@ Outcome Process::finish(const std::string& last_input) {
   return std::move(outcome_);
 }
 
+Outcome Process::interrupt() {
+  kill(pid_, SIGINT);
+  return finish();
+}
+
+void Process::wait_until_idle() const {
+  wait_until("it is idle",
+             [&] { return contains(read_file("/proc/" + pid_text() + "/wchan"), "poll"); });
+}
+
+std::string Process::write_core(const std::string& path) const {
+  output_of({"gdb", "-nx", "-batch", "-readnever", "-iex", "set debuginfod enabled off", "-p",
+             pid_text(), "-ex", "gcore " + path});
+  return path;
+}
+
 Outcome run(const Words& words, const std::string& input) {
   return Process(words).finish(input);
+}
+
+std::string output_of(const Words& words, const std::string& input) {
+  Outcome outcome = run(words, input);
+  if (outcome.exit_code != 0) {
+    throw std::runtime_error(words[0] + " ended with " + std::to_string(outcome.exit_code) + ": " +
+                             outcome.out + outcome.err);
+  }
+  return std::move(outcome.out);
 }
 
 Outcome biopsy(Words arguments, const std::string& input) {
@@ -130,14 +155,8 @@ Outcome biopsy(Words arguments, const std::string& input) {
   return run(arguments, input);
 }
 
-Json biopsy_json(Words arguments, const std::string& input) {
-  arguments.emplace_back("--json");
-  const Outcome outcome = biopsy(std::move(arguments), input);
-  if (outcome.exit_code != 0) {
-    throw std::runtime_error("biopsy ended with " + std::to_string(outcome.exit_code) + ": " +
-                             outcome.err);
-  }
-  return Json::parse(outcome.out);
+Json biopsy_json(const Words& arguments, const std::string& input) {
+  return Json::parse(output_of(Words{build_path("biopsy")} + arguments + Words{"--json"}, input));
 }
 
 void wait_until(const std::string& what, const std::function<bool()>& condition) {

@@ -11,6 +11,11 @@ namespace biopsy::test {
 
 using Words = std::vector<std::string>;
 
+inline Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 struct Outcome {
   int exit_code = 0;  // 128 + the signal, for one that was killed
   std::string out;
@@ -38,6 +43,15 @@ class Process {
   // Ends its input, and waits for it to exit.
   Outcome finish(const std::string& last_input = "");
 
+  // The same after a Ctrl-C.
+  Outcome interrupt();
+
+  // For a Crystal program: until its event loop has nothing to do.
+  void wait_until_idle() const;
+
+  // Has gdb write a core of it to `path`, and returns that.
+  std::string write_core(const std::string& path) const;
+
  private:
   bool exchange();
 
@@ -51,11 +65,14 @@ class Process {
 
 Outcome run(const Words& words, const std::string& input = "");
 
+// Its standard output; throws unless it succeeds.
+std::string output_of(const Words& words, const std::string& input = "");
+
 // Runs build/biopsy.
 Outcome biopsy(Words arguments, const std::string& input = "");
 
 // The same with --json; throws unless it succeeds.
-Json biopsy_json(Words arguments, const std::string& input = "");
+Json biopsy_json(const Words& arguments, const std::string& input = "");
 
 // Polls until `condition` holds; throws, naming `what`, if it never does.
 void wait_until(const std::string& what, const std::function<bool()>& condition);

@@ -14,11 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Words with_program(Words ruby, const std::string& state) {
-  ruby.insert(ruby.end(), {source_path("tests/programs/holder.rb"), state});
-  return ruby;
-}
-
 size_t count_entries(int pid, const std::string& folder) {
   const fs::directory_iterator entries("/proc/" + std::to_string(pid) + "/" + folder);
   return std::distance(begin(entries), end(entries));
@@ -26,8 +21,9 @@ size_t count_entries(int pid, const std::string& folder) {
 
 }  // namespace
 
-RubyHolder::RubyHolder(const std::string& state, Words ruby)
-    : Process(with_program(std::move(ruby), state)), threads_vary_(state == "thread-churn") {
+RubyHolder::RubyHolder(const std::string& state, const Words& ruby)
+    : Process(ruby + Words{source_path("tests/programs/holder.rb"), state}),
+      threads_vary_(state == "thread-churn") {
   wait_for("ready");
   threads_ = count_entries(pid(), "task");
   descriptors_ = count_entries(pid(), "fd");

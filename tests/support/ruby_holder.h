@@ -10,7 +10,7 @@ namespace biopsy::test {
 class RubyHolder : public Process {
  public:
   // `ruby` is the words that start the interpreter.
-  explicit RubyHolder(const std::string& state, Words ruby = {"/usr/bin/ruby"});
+  explicit RubyHolder(const std::string& state, const Words& ruby = {"/usr/bin/ruby"});
 
   // Checks that it still answers, noticed nothing, and has no child, thread or descriptor of ours.
   void check_undisturbed();

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "support/answers.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
 #include "support/traced.h"
@@ -22,12 +23,6 @@ void with_program(const Words& arguments,
   const Scratch scratch;
   Traced program(builds.back().program(), arguments);
   test(program, scratch);
-}
-
-std::string notes_of(const Json& status) {
-  std::string notes;
-  for (const Json& note : status["notes"].items()) notes += note.text() + "\n";
-  return notes;
 }
 
 TEST_CASE("--for ends it unattended, also while a debugger holds the process") {

@@ -33,9 +33,7 @@ Json look_at(const Process& program) {
 
 Json look_at_core(const Process& program) {
   const Scratch scratch;
-  const std::string core = scratch.path("core");
-  run({"gdb", "-nx", "-batch", "-p", program.pid_text(), "-ex", "gcore " + core});
-  return biopsy_json({"fibers", "--core", core});
+  return biopsy_json({"fibers", "--core", program.write_core(scratch.path("core"))});
 }
 
 TEST_CASE("the orphan is found in every Crystal build") {

@@ -97,11 +97,6 @@ Json await_trigger(Process& watch) {
   return line;
 }
 
-Outcome interrupt(Process& watch) {
-  kill(watch.pid(), SIGINT);
-  return watch.finish();
-}
-
 size_t occurrences(const std::string& text, const std::string& part) {
   size_t count = 0;
   for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
@@ -174,7 +169,7 @@ TEST_CASE("StatsD gets well-formed gauges, and the time of each call") {
   });
   CHECK(counted == 5);
   CHECK(timed == 5);
-  const Outcome outcome = interrupt(watch);
+  const Outcome outcome = watch.interrupt();
   CHECK(outcome.exit_code == 0);
   CHECK(outcome.out.empty());
   CHECK_CONTAINS(outcome.err, "slows the process");
@@ -185,7 +180,7 @@ TEST_CASE("an absent listener costs one warning at most") {
   const std::string closed = Listener().name;
   Process watch(subject.watch({"--statsd", closed, "--json", "--no-fibers"}));
   for (int count = 0; count < 6; ++count) CHECK(next_line(watch)["pause_ms"].number() == 0);
-  const Outcome outcome = interrupt(watch);
+  const Outcome outcome = watch.interrupt();
   CHECK(outcome.exit_code == 0);
   CHECK(occurrences(outcome.err, "\n") <= 1);
 }
@@ -209,7 +204,7 @@ TEST_CASE("a trigger fires once, and again only after its condition has ended") 
   subject.order("grow");
   await_trigger(watch);
   CHECK(folder.names().size() == 2);
-  CHECK(interrupt(watch).exit_code == 0);
+  CHECK(watch.interrupt().exit_code == 0);
 }
 
 TEST_CASE("a deadlock triggers, and an action that fails or finds no room is a warning") {
@@ -220,7 +215,7 @@ TEST_CASE("a deadlock triggers, and an action that fails or finds no room is a w
     Process watch(subject.watch(Words{"--json", "--then", "dump", "--dir", folder.path()} + limit));
     CHECK(await_trigger(watch)["files"].items().empty());
     const Json reading = next_line(watch);
-    const Outcome outcome = interrupt(watch);
+    const Outcome outcome = watch.interrupt();
     CHECK(outcome.exit_code == 0);
     CHECK_CONTAINS(outcome.err, "warning: no dump");
     CHECK_CONTAINS(outcome.err, reason);
@@ -268,7 +263,7 @@ TEST_CASE("--children has a row for each worker, their sum and the outlier") {
   CHECK(reading["rss_bytes"].number() == sum);
   kill(largest, SIGKILL);
   await_reading(watch, [](const Json& line) { return line["processes"].items().size() == 3; });
-  CHECK(interrupt(watch).exit_code == 0);
+  CHECK(watch.interrupt().exit_code == 0);
 }
 
 TEST_CASE("in a debugger it is `biopsy watch`, and `watch` stays the debugger's") {

@@ -25,7 +25,7 @@ TEST_CASE("Node's profile is read, also in the older form") {
     CHECK(recording.samples.value() == files.report["samples"].integer());
     CHECK(recording.profile.duration.count() ==
           doctest::Approx(files.report["microseconds"].number() * 1000));
-    const CallGraph graph = graph_of(recording);
+    const CallGraph graph = call_graph_of(recording);
     const CallGraph::Function spin = function_in(graph, "spin");
     CHECK(spin.self == doctest::Approx(files.report["self"]["spin"].number() * 1000));
     CHECK(spin.frame.file == files.script);
@@ -42,15 +42,16 @@ TEST_CASE("Node's profile is read, also in the older form") {
 
 TEST_CASE("a sample lasts until the next one in time") {
   // At 110, 150 and 130.
-  CHECK(folded(parse(profile_with(R"("samples":[2,2,3],"timeDeltas":[10,40,-20])")).profile) ==
+  CHECK(folded(parsed(profile_with(R"("samples":[2,2,3],"timeDeltas":[10,40,-20])")).profile) ==
         Stacks{{"(anonymous):1", 70'000}, {kCollectorFrame.function, 20'000}});
 }
 
 TEST_CASE("without samples, hit counts share out the time") {
-  const Recording recording = parse(profile_with(R"("samples":[])"));
+  const Recording recording = parsed(profile_with(R"("samples":[])"));
   CHECK(folded(recording.profile) ==
         Stacks{{"(anonymous):1", 75'000}, {kCollectorFrame.function, 25'000}});
-  CHECK(function_in(graph_of(recording), "(anonymous):1").frame.file == "https://a.test/a%20b.js");
+  CHECK(function_in(call_graph_of(recording), "(anonymous):1").frame.file ==
+        "https://a.test/a%20b.js");
 }
 
 TEST_CASE("a damaged cpuprofile is refused with the place") {

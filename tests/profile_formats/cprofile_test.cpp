@@ -49,9 +49,9 @@ TEST_CASE("Python's profiles give the figures of pstats, in each version of mars
 }
 
 TEST_CASE("a built-in function has no file") {
-  const Frame frame =
-      function_in(graph_of(cprofile_files().read("c.prof")), "<built-in method builtins.sorted>")
-          .frame;
+  const Frame frame = function_in(call_graph_of(cprofile_files().read("c.prof")),
+                                  "<built-in method builtins.sorted>")
+                          .frame;
   CHECK(frame.file.empty());
   CHECK(frame.origin == Frame::Origin::kNative);
 }

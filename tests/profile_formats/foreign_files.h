@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "profile/recording.h"
+#include "recordings.h"
 #include "support/environment.h"
 #include "support/json.h"
 
@@ -23,15 +23,7 @@ const ForeignFiles& stackprof_files();
 const ForeignFiles& cprofile_files();
 const ForeignFiles& cpuprofile_files();
 
-Recording parse(const std::string& bytes);
-
-// The message with which these bytes are refused.
-std::string refusal(const std::string& bytes);
-
-CallGraph graph_of(const Recording& recording);
-
-// Both throw if there is none.
-CallGraph::Function function_in(const CallGraph& graph, const std::string& name);
+// Throws if there is none.
 CallGraph::Call call_in(const CallGraph& graph, const std::string& caller,
                         const std::string& callee);
 

@@ -47,7 +47,7 @@ TEST_CASE("a changed file is refused with an Error, or gives sound amounts") {
     int refused = 0;
     for (int round = 0; round < 500; ++round) {
       try {
-        const double total = parse(mutated(original, random)).profile.totals(0)[kEmptyStack];
+        const double total = parsed(mutated(original, random)).profile.totals(0)[kEmptyStack];
         REQUIRE((std::isfinite(total) && total >= 0));
         ++accepted;
       } catch (const Error&) {

@@ -2,7 +2,6 @@
 
 #include <stdexcept>
 
-#include "base/error.h"
 #include "profile/formats/read_profile.h"
 #include "support/process.h"
 
@@ -11,9 +10,7 @@ namespace biopsy::test {
 ForeignFiles::ForeignFiles(const std::string& interpreter, const std::string& program) {
   // The name needs escapes in a URL.
   script = folder.write("a é " + program, read_file(source_path("tests/programs/" + program)));
-  const Outcome outcome = run({"env", "LC_ALL=C.UTF-8", interpreter, script, folder.path()});
-  if (outcome.exit_code != 0) throw std::runtime_error(program + " failed: " + outcome.err);
-  report = Json::parse(outcome.out);
+  report = Json::parse(output_of({"env", "LC_ALL=C.UTF-8", interpreter, script, folder.path()}));
 }
 
 Recording ForeignFiles::read(const std::string& name) const {
@@ -34,31 +31,6 @@ const ForeignFiles& cprofile_files() {
 const ForeignFiles& cpuprofile_files() {
   static const ForeignFiles files("node", "cpuprofile_dumps.js");
   return files;
-}
-
-Recording parse(const std::string& bytes) {
-  Monitor monitor;
-  return parse_profile(bytes, "the file", monitor);
-}
-
-std::string refusal(const std::string& bytes) {
-  try {
-    parse(bytes);
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "it was accepted";
-}
-
-CallGraph graph_of(const Recording& recording) {
-  return recording.graph ? *recording.graph : call_graph_of(recording.profile);
-}
-
-CallGraph::Function function_in(const CallGraph& graph, const std::string& name) {
-  for (const CallGraph::Function& function : graph.functions) {
-    if (function.frame.function == name) return function;
-  }
-  throw std::runtime_error("no function " + name);
 }
 
 CallGraph::Call call_in(const CallGraph& graph, const std::string& caller,

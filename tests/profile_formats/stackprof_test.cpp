@@ -54,7 +54,7 @@ TEST_CASE("stackprof's dumps give the figures of its own report") {
       const std::string name = report["name"].text() + extension;
       CAPTURE(name);
       const Recording recording = files.read(name);
-      const CallGraph graph = graph_of(recording);
+      const CallGraph graph = call_graph_of(recording);
       CHECK(graph.total() > 0);
       CHECK(graph.total() == report["samples"].number());
       CHECK(recording.profile.totals(0)[kEmptyStack] == doctest::Approx(graph.total()));
@@ -82,13 +82,14 @@ TEST_CASE("stackprof's dumps give the figures of its own report") {
 }
 
 TEST_CASE("a dump without stacks keeps its calls") {
-  const CallGraph graph = graph_of(stackprof_files().read("custom-graph.dump"));
+  const CallGraph graph = call_graph_of(stackprof_files().read("custom-graph.dump"));
   CHECK(call_in(graph, "Object#work", "Object#naïve").total == 9);
   CHECK(function_in(graph, "<main>").total == 9);
 }
 
 TEST_CASE("old dumps have no frame for the collector, and count each level of a recursion") {
-  const CallGraph graph = graph_of(parse(marshalled(R"({version: 1.1, mode: :cpu, interval: 1000,
+  const CallGraph graph =
+      call_graph_of(parsed(marshalled(R"({version: 1.1, mode: :cpu, interval: 1000,
       samples: 10, gc_samples: 3, missed_samples: 0,
       frames: {2**40 => {name: "f", file: "f.rb", line: 1, total_samples: 24, samples: 6,
                          edges: {2**40 => 18}}}})")));
@@ -104,14 +105,14 @@ TEST_CASE("the collector and its phases are one frame") {
       "3":{"name":"(marking)","file":"","samples":2,"total_samples":2},
       "5":{"name":"(sweeping)","file":"","samples":3,"total_samples":3}})js";
   for (const std::string end : {"}", R"(,"raw":[2,1,3,2,2,1,5,3,1,1,1]})"}) {
-    const Recording recording = parse(start + end);
+    const Recording recording = parsed(start + end);
     CHECK(folded(recording.profile) == Stacks{{kCollectorFrame.function, 6}});
-    CHECK(graph_of(recording).calls.empty());
+    CHECK(call_graph_of(recording).calls.empty());
   }
 }
 
 TEST_CASE("new dumps have a line for each frame of a stack") {
-  const Profile profile = parse(R"({"mode":"wall","samples":5,"missed_samples":0,
+  const Profile profile = parsed(R"({"mode":"wall","samples":5,"missed_samples":0,
       "frames":{"8":{"name":"f","file":"f.rb","line":1}},
       "raw":[1,8,2,1,8,3],"raw_lines":[1,4,2,1,7,3]})")
                               .profile;
