@@ -1,10 +1,12 @@
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1")
 
-# Designated initializers leave fields at their defaults on purpose. In GCC 12 the last two misfire on
-# std::string.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
-                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds>")
+# Designated initializers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # These misfire on std::string. Its header silences the last three, but a precompiled one forgets.
+  add_compile_options(-Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
+endif()
 if(BIOPSY_WERROR)
   add_compile_options(-Werror)
 endif()

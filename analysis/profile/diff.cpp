@@ -57,7 +57,7 @@ bool amounts_compare(const Recording& before, const Recording& after) {
   const Measure& first = before.profile.measures()[0];
   const Measure& second = after.profile.measures()[0];
   if (first.unit != second.unit) return false;
-  if (first.unit != kSamples.unit) return true;  // times and bytes do not depend on a rate
+  if (first.unit != kSampleCount.unit) return true;  // times and bytes do not depend on a rate
   if (first.name != second.name) return false;
   return !counts_samples(first) || !before.period || !after.period || before.period == after.period;
 }
@@ -96,7 +96,7 @@ ProfileDiff diff_profiles(const Recording& before, const Recording& after, Compa
 }
 
 std::vector<double> totals_before(const Profile& before, const Profile& after) {
-  Profile both({kSamples});
+  Profile both({kSampleCount});
   const auto place = [&](const Profile& profile) {
     std::vector<FrameId> frames;
     for (FrameId id = 0; id < profile.frame_count(); ++id) {

@@ -10,7 +10,7 @@ namespace biopsy {
 
 enum class RecordingMethod : uint8_t { kSamples, kExact };
 
-inline const Measure kSamples{"samples", "count"};
+inline const Measure kSampleCount{"samples", "count"};
 inline const Measure kTime{"time", "nanoseconds"};
 
 // The innermost frame while the collector runs. Readers give other tools' names for it this one.
@@ -26,7 +26,7 @@ struct Recording {
   using Method = RecordingMethod;
 
   // Its first measure is the one that is reported; a second may be kCallsMeasure.
-  Profile profile{{kSamples}};
+  Profile profile{{kSampleCount}};
 
   // Of a file that has no stacks. `profile` is then guess_stacks() of this.
   std::optional<CallGraph> graph;
@@ -36,7 +36,7 @@ struct Recording {
   std::string mode;                // "cpu" or "wall"; empty if unknown
   std::optional<Duration> period;  // what a sample stands for
 
-  // Where the first measure is not kSamples, but their number is known.
+  // Where the first measure is not kSampleCount, but their number is known.
   std::optional<uint64_t> samples;
 
   uint64_t ticks = 0;         // times that a sampler looked

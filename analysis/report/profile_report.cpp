@@ -97,7 +97,7 @@ void ProfileReport::write_json(JsonWriter& json) const {
   };
   json.field("method", recording_.method == Recording::Method::kExact ? "exact" : "samples");
   json.field_or_null("mode", recording_.mode).field("samples", samples());
-  json.field("unit", measure().unit == kSamples.unit ? measure().name : measure().unit);
+  json.field("unit", measure().unit == kSampleCount.unit ? measure().name : measure().unit);
   json.field("total", rounded(whole_)).field("duration_ms", in_ms(recording_.profile.duration));
   json.field("period_ms", in_ms(recording_.period)).field("ticks", recording_.ticks);
   json.field("torn_samples", recording_.torn_samples);

@@ -10,7 +10,7 @@ namespace {
 
 // The format has no units, but each producer has its own names for events.
 ScaledMeasure measure_of(std::string_view event) {
-  if (event == "Samples") return {kSamples};
+  if (event == "Samples") return {kSampleCount};
   if (event == "Nanoseconds" || event == "ns") return {kTime};
   if (event == "Time_(10ns)") return {kTime, 10};
   if (event == "wall_time" || event == "process_time") return {kTime, 1e3};

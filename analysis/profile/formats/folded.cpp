@@ -172,7 +172,7 @@ bool recognizes(std::string_view bytes) {
 Recording read(std::string_view bytes, Monitor& monitor) {
   const Survey found = survey(bytes, monitor);
   Recording recording;
-  ScaledMeasure unit = found.unit.value_or(ScaledMeasure{kSamples});
+  ScaledMeasure unit = found.unit.value_or(ScaledMeasure{kSampleCount});
   if (found.is_tracked && !found.unit) unit = measure_from_file("", "bytes");
   Profile& profile = recording.profile = Profile({unit.measure});
 

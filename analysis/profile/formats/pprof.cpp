@@ -66,7 +66,7 @@ class Reader {
     bool is_found = false;
     top_.for_each(Top::kSampleType, [&](const Message& type) {
       const std::string_view name = text(type, ValueType::kType);
-      if (name == kSamples.name) samples_ = type_count_;
+      if (name == kSampleCount.name) samples_ = type_count_;
       if (name == kCallsMeasure) calls_ = type_count_;
       if (!is_found) {
         main_ = type_count_;

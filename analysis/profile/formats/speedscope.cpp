@@ -40,8 +40,9 @@ class Reader {
   Recording read() && {
     const std::vector<JsonValue> parts = root_["profiles"].items();
     const std::optional<JsonValue> active = root_.find("activeProfileIndex");
-    const Measure measure =
-        parts.empty() ? kSamples : unit_of(parts[active ? active->index(parts.size()) : 0]).measure;
+    const Measure measure = parts.empty()
+                                ? kSampleCount
+                                : unit_of(parts[active ? active->index(parts.size()) : 0]).measure;
     std::vector<Measure> measures{measure};
     if (!parts.empty() && ours_ && parts[0].find("calls")) {
       measures.push_back({kCallsMeasure, "count"});

@@ -187,7 +187,7 @@ class Dump {
     for (const auto& [frame, count] : unlisted_samples(counted)) {
       graph.add_function({frame, count, count});
     }
-    return std::move(graph).finish(kSamples);
+    return std::move(graph).finish(kSampleCount);
   }
 
   double count_at(std::string_view key) const {

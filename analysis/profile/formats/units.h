@@ -19,7 +19,7 @@ struct ScaledMeasure {
 ScaledMeasure measure_from_file(std::string_view name, std::string_view unit);
 
 inline bool counts_samples(const Measure& measure) {
-  return measure.name == kSamples.name;
+  return measure.name == kSampleCount.name;
 }
 
 inline bool counts_calls(const Profile& profile) {
