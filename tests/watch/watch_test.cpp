@@ -172,7 +172,7 @@ TEST_CASE("StatsD gets well-formed gauges, and the time of each call") {
   const Outcome outcome = watch.interrupt();
   CHECK(outcome.exit_code == 0);
   CHECK(outcome.out.empty());
-  CHECK_CONTAINS(outcome.err, "slows the process");
+  CHECK(outcome.err == "");
 }
 
 TEST_CASE("an absent listener costs one warning at most") {
@@ -306,7 +306,7 @@ TEST_CASE("each worker has a cool-down of its own") {
       {"--json", "--children", "--no-fibers", "--when", "rss>1", "--cooldown", "1h"}));
   while (!unfired.empty()) REQUIRE(unfired.erase(await_trigger(watch)["pid"].integer()) == 1);
   for (int count = 0; count < 3; ++count) CHECK(next_line(watch)["kind"].text() == "reading");
-  CHECK(interrupt(watch).exit_code == 0);
+  CHECK(watch.interrupt().exit_code == 0);
 }
 
 TEST_CASE("--redact keeps strings out of the dump that a trigger takes") {
@@ -317,7 +317,7 @@ TEST_CASE("--redact keeps strings out of the dump that a trigger takes") {
                                       folder.path(), "--max-pause", "5s"} +
                                 more));
     const std::string file = await_trigger(watch)["files"][0].text();
-    CHECK(occurrences(interrupt(watch).err, file) == 1);
+    CHECK(occurrences(watch.interrupt().err, file) == 1);
     return run({"zstd", "-dc", file}).out;
   };
   CHECK(contains(dump_with({}), R"("value":"shrink")"));

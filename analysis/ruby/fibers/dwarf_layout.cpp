@@ -1,5 +1,3 @@
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <fmt/core.h>
 
 #include <memory>
@@ -9,25 +7,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ruby/fibers/layout.h"
+#include "target/dwarf_walk.h"
 
 namespace biopsy::ruby {
 namespace {
-
-std::optional<uint64_t> number_of(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word number = 0;
-  if (dwarf_formudata(dwarf_attr(&die, name, &attribute), &number) != 0) return std::nullopt;
-  return number;
-}
-
-template <typename Visit>
-void each_child(Dwarf_Die& parent, const Visit& visit) {
-  Dwarf_Die child;
-  if (dwarf_child(&parent, &child) != 0) return;
-  do {
-    visit(child);
-  } while (dwarf_siblingof(&child, &child) == 0);
-}
 
 // Nothing for a bit field that does not start a byte.
 std::optional<uint64_t> offset_of(Dwarf_Die& member) {
@@ -47,12 +30,9 @@ class Types {
  public:
   explicit Types(const ElfFile& file)
       : dwarf_(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr), dwarf_end) {
-    Dwarf_CU* unit = nullptr;
-    Dwarf_Die top;
-    while (dwarf_ &&
-           dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &top, nullptr) == 0) {
-      if (top.addr != nullptr) each_child(top, [&](Dwarf_Die& die) { add(die); });
-    }
+    for_each_unit(dwarf_.get(), [&](Dwarf_Die& unit) {
+      for_each_child(unit, [&](Dwarf_Die& die) { add(die); });
+    });
   }
 
   std::optional<uint64_t> evaluate(std::string_view spelling) const {
@@ -77,7 +57,7 @@ class Types {
       if (const char* name = dwarf_diename(&named)) named_.try_emplace(name, named);
     };
     const int tag = dwarf_tag(&die);
-    if (tag == DW_TAG_enumeration_type) each_child(die, remember);
+    if (tag == DW_TAG_enumeration_type) for_each_child(die, remember);
     if (tag == DW_TAG_structure_type && dwarf_hasattr(&die, DW_AT_byte_size) != 0) remember(die);
   }
 
@@ -90,7 +70,7 @@ class Types {
   // The type of a member, whose offset is added to `offset`.
   static std::optional<Dwarf_Die> enter(Dwarf_Die& type, std::string_view name, uint64_t& offset) {
     std::optional<Dwarf_Die> inner;
-    each_child(type, [&](Dwarf_Die& member) {
+    for_each_child(type, [&](Dwarf_Die& member) {
       const char* own_name = dwarf_diename(&member);
       if (dwarf_tag(&member) != DW_TAG_member || own_name == nullptr || own_name != name) return;
       const auto own_offset = offset_of(member);
