@@ -6,7 +6,7 @@ biopsy_layer(fibers USES heap)
 biopsy_layer(profile USES base LIBRARIES simdjson::simdjson)
 
 biopsy_layer(ruby USES target heap fibers profile LIBRARIES PkgConfig::elfutils)
-biopsy_embed(biopsy_ruby ruby/tracing/tracing.rb)
+biopsy_embed(biopsy_ruby ruby/exact/aim.rb ruby/tracing/tracing.rb)
 biopsy_agent(biopsy-exact-agent ruby/exact/x86_64 start biopsy_ruby)
 add_executable(ruby-layout EXCLUDE_FROM_ALL ruby/fibers/generator/main.cpp)
 target_link_libraries(ruby-layout PRIVATE biopsy_ruby)

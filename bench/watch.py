@@ -14,7 +14,7 @@ from subject import Subject
 WAYS: dict[str, list[str]] = {
     "watch --no-fibers": ["--no-fibers"],
     "watch": [],
-    "watch --time": ["--time", "work"],
+    "watch --time": ["--time", "Object#serve"],
 }
 
 
@@ -26,15 +26,13 @@ class Trial:
 
 
 def trial(ruby: str, flags: list[str], seconds: int, readings: Path) -> Trial:
-    """Each has a new target, since --time may leave a process slower."""
     with Subject([ruby, ROOT / "bench/deep_stack.rb"]) as target:
         alone = target.time_per_round(seconds / 2)
         tool = Run([BIOPSY, "watch", "-p", target.pid, "-d", str(seconds), "--json", "-q", *flags],
                    readings)
         watched = target.time_per_round(seconds)
         cpu = tool.finish().cpu_seconds
-        if "--time" not in flags:
-            alone = (alone + target.time_per_round(seconds / 2)) / 2
+        alone = (alone + target.time_per_round(seconds / 2)) / 2
     pause = sum(json.loads(line)["pause_ms"] for line in readings.read_text().splitlines()) / 1000
     return Trial(watched / alone, pause / seconds, cpu / seconds)
 

@@ -12,11 +12,17 @@ namespace {
 Safeguards safeguards_of(const Arguments& arguments) {
   Safeguards safeguards;
   safeguards.max_pause = arguments.duration(options::kMaxPause).value_or(safeguards.max_pause);
+  safeguards.check_jit = arguments.program().empty();  // one that we start has no life after us
   for (const std::string& name : arguments.all(options::kSkipCheck)) {
-    if (name != "memory" && name != "seccomp") {
-      throw UsageError(fmt::format("--skip-check takes memory or seccomp, not \"{}\".", name));
+    if (name == "memory") {
+      safeguards.check_memory = false;
+    } else if (name == "seccomp") {
+      safeguards.check_seccomp = false;
+    } else if (name == "jit") {
+      safeguards.check_jit = false;
+    } else {
+      throw UsageError(fmt::format("--skip-check takes memory, seccomp or jit, not \"{}\".", name));
     }
-    (name == "memory" ? safeguards.check_memory : safeguards.check_seccomp) = false;
   }
   return safeguards;
 }

@@ -12,6 +12,7 @@
 #include "crystal/track/track.h"
 #include "fibers/usage/probe.h"
 #include "ruby/dump/free_slots.h"
+#include "ruby/exact/call_timer.h"
 #include "ruby/exact/profiler.h"
 #include "ruby/fibers/read_fibers.h"
 #include "ruby/live/dump_heap.h"
@@ -41,6 +42,7 @@ const Runtime kRuntimes[] = {
         .open_collector = open_ruby_collector,
         .open_sampler = ruby::open_sampler,
         .open_exact_profiler = ruby::open_exact_profiler,
+        .open_call_timer = ruby::open_call_timer,
     },
     {
         .name = "Crystal",

@@ -5,6 +5,7 @@
 
 namespace biopsy {
 
+class CallTimer;
 class Heap;
 class HeapGraph;
 class Modules;
@@ -65,6 +66,8 @@ struct Runtime {
                                                      Monitor&);
   OpenProfiler open_sampler = nullptr;
   OpenProfiler open_exact_profiler = nullptr;
+  std::unique_ptr<CallTimer> (*open_call_timer)(Target&, const std::string& method,
+                                                Monitor&) = nullptr;
 };
 
 // For a process that is none of them, the one gives null and the other throws an Error.

@@ -3,38 +3,12 @@
 #include <csignal>
 #include <string>
 
+#include "counted.h"
 #include "support/answers.h"
-#include "support/environment.h"
-#include "support/front_ends.h"
+#include "support/command_lines.h"
 
 namespace biopsy::test {
 namespace {
-
-class Counted : public Process {
- public:
-  explicit Counted(const Words& ruby = {"/usr/bin/ruby"})
-      : Process(ruby + Words{"-w", source_path("tests/programs/counted.rb")}) {
-    wait_for("ready");
-  }
-
-  std::string evaluate(const std::string& code) {
-    send(code + "\n");
-    return wait_for("=> ");
-  }
-
-  Words profile(const Words& more) const {
-    return Words{build_path("biopsy"), "profile", "--exact", "-p",
-                 pid_text(),           "--json",  "--count", "1000"} +
-           more;
-  }
-
-  void check_ends_well() {
-    CHECK(evaluate("GC.start; hooks") == "0");
-    const Outcome outcome = finish();
-    CHECK(outcome.exit_code == 0);
-    CHECK(outcome.err == "");
-  }
-};
 
 Json report_of(const Outcome& outcome) {
   REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err, outcome.out);
@@ -43,17 +17,6 @@ Json report_of(const Outcome& outcome) {
 
 const Json& function(const Json& report, const std::string& name) {
   return report["functions"].where("function", name);
-}
-
-std::vector<Words> interpreters() {
-  std::vector<Words> all;
-  for (const Runtime& ruby : rubies()) {
-    all.push_back({ruby.executable});
-    if (ruby.version == "3.3" || ruby.version == "4.0") {
-      all.push_back({ruby.executable, "--yjit", "--yjit-call-threshold=1"});
-    }
-  }
-  return all;
 }
 
 void check_five_checkouts(const Json& report) {
@@ -75,7 +38,8 @@ TEST_CASE("counts are the program's own, through threads, fibers, exceptions and
     INFO(ruby.front(), " ", ruby.back());
     Counted target(ruby);
     target.evaluate("50.times { round }");
-    Process profiler(target.profile({"-d", "5m", "--function", "Shop::Cart#after_trouble"}));
+    Process profiler(target.profile(
+        {"-d", "5m", "--skip-check", "jit", "--function", "Shop::Cart#after_trouble"}));
     const Json own = Json::parse(target.evaluate("await_hooks; work"));
     const Json report = report_of(profiler.interrupt());
 
@@ -174,6 +138,14 @@ TEST_CASE("a program that biopsy starts is counted, and its exit leaves the prof
   CHECK(report["exit_status"].integer() == 0);
   CHECK_CONTAINS(notes_of(report), "first calls may be missing");
   CHECK_CONTAINS(notes_of(report), "check for hooks");
+}
+
+TEST_CASE("a process with a JIT is refused") {
+  const Words ruby = interpreters().back();
+  if (ruby.size() == 1) return skip("no Ruby with YJIT");
+  Counted target(ruby);
+  check_refused(run(target.profile({"-d", "100ms"})), "--skip-check jit");
+  target.check_ends_well();
 }
 
 TEST_CASE("a process with several Ractors is refused") {

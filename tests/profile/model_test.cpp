@@ -31,7 +31,7 @@ std::vector<Listed> random_stacks(std::mt19937& random) {
 
 // Each function is a gem of its own, and is seen on two lines.
 Profile profile_of(const std::vector<Listed>& stacks) {
-  Profile profile({kSamples});
+  Profile profile({kSampleCount});
   uint32_t line = 0;
   for (const Listed& stack : stacks) {
     std::vector<FrameId> frames;
@@ -73,7 +73,7 @@ TEST_CASE("functions, calls and packages count each stack once, as a search of t
             }));
     }
 
-    const CallGraph guessed = call_graph_of(guess_stacks(graph, kSamples));
+    const CallGraph guessed = call_graph_of(guess_stacks(graph, kSampleCount));
     for (const auto& each : guessed.functions) {
       CHECK(each.self == doctest::Approx(sum_where(stacks, [&](const auto& all) {
               return all[0] == each.frame.function;
@@ -89,7 +89,7 @@ TEST_CASE("functions, calls and packages count each stack once, as a search of t
 
 TEST_CASE("a graph in which each function has one caller gives its stacks back") {
   const Profile profile = profile_of({{{"c", "b", "a"}, 5}, {{"d", "a"}, 3}, {{"a"}, 2}});
-  const CallGraph guessed = call_graph_of(guess_stacks(call_graph_of(profile), kSamples));
+  const CallGraph guessed = call_graph_of(guess_stacks(call_graph_of(profile), kSampleCount));
   std::map<std::string, double> totals;
   for (const auto& each : guessed.functions) totals[each.frame.function] = each.total;
   CHECK(totals == std::map<std::string, double>{{"a", 10}, {"b", 5}, {"c", 5}, {"d", 3}});

@@ -119,10 +119,10 @@ TEST_CASE("amounts compare if they are times at any rate, or counts of one thing
                          Comparison::kAmounts);
   };
   CHECK_NOTHROW(compare(kTime, kTime, 1001));
-  CHECK_NOTHROW(compare(kSamples, kSamples, 1000));
-  CHECK_THROWS(compare(kSamples, kSamples, 2000));
-  CHECK_THROWS(compare(kSamples, kTime, 1000));
-  CHECK_THROWS(compare(kSamples, {"instructions", "count"}, 1000));
+  CHECK_NOTHROW(compare(kSampleCount, kSampleCount, 1000));
+  CHECK_THROWS(compare(kSampleCount, kSampleCount, 2000));
+  CHECK_THROWS(compare(kSampleCount, kTime, 1000));
+  CHECK_THROWS(compare(kSampleCount, {"instructions", "count"}, 1000));
 }
 
 TEST_CASE("a report does not pass guesses or bytes off as measured time") {

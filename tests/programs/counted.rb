@@ -101,7 +101,7 @@ def shop
 end
 
 def hooks
-  TracePoint.stat.values.sum(&:first)
+  TracePoint.stat.values.sum(&:first) + ObjectSpace.each_object(TracePoint).count(&:enabled?)
 end
 
 # biopsy's own thread ends once the recording has begun.

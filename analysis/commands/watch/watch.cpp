@@ -30,8 +30,7 @@ constexpr Option kInterval{"interval", Kind::kDuration, "TIME", "between two rea
 constexpr Option kChildren =
     options::reworded(options::kChildren, "a row for each descendant, and their sum");
 constexpr Option kNoFibers{"no-fibers", Kind::kFlag, "", "leave out fibers, which need a stop"};
-constexpr Option kTimed{"time", Kind::kText, "METHOD",
-                        "time its calls, which slows the rest (Ruby)"};
+constexpr Option kTimed{"time", Kind::kText, "METHOD", "count and time its calls (Ruby)"};
 constexpr Option kStatsd{"statsd", Kind::kText, "HOST:PORT", "send the readings there, over UDP"};
 constexpr Option kPrefix{"prefix", Kind::kText, "NAME", "of the metrics' names (biopsy)"};
 constexpr Option kWhen{"when", Kind::kText, "CONDITION", "'rss>2G', 'cpu>90% for 30s' or 'stuck'"};
@@ -132,11 +131,19 @@ class Watch : public Family::Listener {
       invocation_.monitor().warn(
           fmt::format("neither {} nor a descendant runs Ruby or Crystal yet.", clock_->name()));
     }
-    if (view_.method.empty()) return;
-    for (auto& [pid, each] : watched_) each.start_timing();
-    invocation_.monitor().warn(
-        "--time hooks every call, which slows the process meanwhile, and somewhat until it "
-        "restarts: a JIT loses most of its gain.");
+    if (!view_.method.empty()) start_timing();
+  }
+
+  // A cluster's parent may lack the workers' code.
+  void start_timing() {
+    size_t failures = 0;
+    for (auto& [pid, each] : watched_) {
+      try {
+        each.start_timing();
+      } catch (const Error&) {
+        if (++failures == watched_.size()) throw;
+      }
+    }
   }
 
   // A daemon's parent exits, and then one of the others keeps the time.

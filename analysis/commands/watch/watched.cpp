@@ -16,7 +16,7 @@ namespace {
 constexpr int kRestForPause = 500;
 constexpr int kRestForWork = 250;
 
-constexpr uint64_t kMostFailedStarts = 3;
+constexpr uint64_t kUntimedReadingsBeforeWarning = 4;
 
 }  // namespace
 
@@ -27,12 +27,7 @@ Watched::Watched(std::shared_ptr<Target> target, const Runtime& runtime, size_t 
       process_(live_process_of(*target_)),
       seat_(seat),
       plan_(plan),
-      monitor_(monitor),
-      timer_options_{.mode = ProfileOptions::Mode::kWall, .focus = plan.method} {}
-
-Watched::~Watched() {
-  stop_timing();
-}
+      monitor_(monitor) {}
 
 std::optional<Vitals> Watched::read(size_t company) {
   const ProcessTable& processes = process_.processes();
@@ -96,53 +91,37 @@ void Watched::look_at_fibers(size_t company, Vitals& vitals) {
 }
 
 void Watched::start_timing() {
-  if (runtime_.open_exact_profiler == nullptr) {
+  if (runtime_.open_call_timer == nullptr) {
     throw Error(unsupported(runtime_, *target_, "time its calls").what(),
                 "Leave out --time. `biopsy profile --focus METHOD` samples where its time goes.");
   }
-  recording_ = Recording();
-  calls_taken_ = 0;
-  timer_ = runtime_.open_exact_profiler(*target_, timer_options_, recording_, monitor_);
+  timer_ = runtime_.open_call_timer(*target_, plan_.method, monitor_);
 }
 
-void Watched::keep_timing() {
-  if (timer_) timer_->meanwhile(monitor_);
+// A process that is exiting refuses writes a little before its memory goes.
+void Watched::keep_timing() try {
+  if (timer_) timer_->keep_alive();
+} catch (const Error&) {
+  stop_timing();
 }
 
-void Watched::stop_timing() {
-  if (!timer_) return;
-  try {
-    Monitor patient;
-    timer_->finish(patient);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the hooks then remove themselves
-  }
-  timer_.reset();
-}
-
-// The hooks end when their tables are full, and are then put in anew. An interval that they did not
-// cover whole has no timings, since its count would be too low.
-void Watched::read_timings(Vitals& vitals) {
-  bool is_covered = false;
-  try {
-    keep_timing();
-    is_covered = timer_ && timer_->tick();
-  } catch (const Error&) {
-    is_covered = false;
-  }
-  if (is_covered) {
-    const std::vector<Duration>& all = recording_.call_durations;
-    vitals.calls.emplace(all.begin() + static_cast<ptrdiff_t>(calls_taken_), all.end());
-    calls_taken_ = all.size();
+// An interval that the hooks did not cover whole has no timings, since its count would be too low.
+// A new worker may load the method late, so a start that fails is repeated, ever less often.
+void Watched::read_timings(Vitals& vitals) try {
+  keep_timing();
+  if (timer_) vitals.calls = timer_->take_calls();
+  if (vitals.calls) {
+    untimed_readings_ = 0;
     return;
   }
+  if (timer_)
+    warn_once("some timings",
+              "more than a million calls ended in one interval, or biopsy was held up.");
   stop_timing();
-  if (failed_starts_ >= kMostFailedStarts) return;
-  try {
-    start_timing();
-    failed_starts_ = 0;
-  } catch (const Error& error) {
-    if (++failed_starts_ == kMostFailedStarts) warn_once("the timings", error.what());
-  }
+  if (std::has_single_bit(++untimed_readings_)) start_timing();
+} catch (const Error& error) {
+  stop_timing();
+  if (untimed_readings_ >= kUntimedReadingsBeforeWarning) warn_once("the timings", error.what());
 }
 
 // A read that fails because the program has gone is no news.

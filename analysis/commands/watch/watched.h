@@ -6,7 +6,7 @@
 #include <string>
 
 #include "commands/fiber_looks.h"
-#include "profile/profiler.h"
+#include "profile/call_timer.h"
 #include "report/readings.h"
 #include "target/live_process.h"
 
@@ -23,8 +23,6 @@ class Watched {
  public:
   Watched(std::shared_ptr<Target> target, const Runtime& runtime, size_t seat,
           const WatchPlan& plan, Monitor& monitor);
-  Watched(const Watched&) = delete;
-  ~Watched();
 
   size_t seat() const { return seat_; }
 
@@ -38,7 +36,7 @@ class Watched {
   void keep_timing();
 
   // Until the next read().
-  void stop_timing();
+  void stop_timing() { timer_.reset(); }
 
  private:
   void read_collector(Vitals& vitals);
@@ -63,11 +61,8 @@ class Watched {
   std::optional<double> fibers_, stuck_;
   Clock::time_point looked_at_, next_look_;
 
-  ProfileOptions timer_options_;
-  Recording recording_;
-  std::unique_ptr<Profiler> timer_;
-  size_t calls_taken_ = 0;  // of the recording's
-  uint64_t failed_starts_ = 0;
+  std::unique_ptr<CallTimer> timer_;
+  uint64_t untimed_readings_ = 0;  // in a row
 };
 
 }  // namespace biopsy

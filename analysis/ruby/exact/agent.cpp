@@ -15,12 +15,16 @@ namespace {
 
 constexpr Duration kRenewalInterval = std::chrono::seconds(1);
 
+constexpr std::string_view kAimScript =
+#include "aim.rb.inc"
+    ;
+
 // The agent starts after an odd answer.
-enum Answer : uint8_t { kStarted = 1, kHasRactors = 2, kStartedWithJit = 3 };
-constexpr const char* kQuestion =
+enum Answer : uint8_t { kStarted = 1, kHasRactors = 2, kStartedWithJit = 3, kHasJit = 4 };
+constexpr std::string_view kQuestion =
     "if defined?(::Ractor) && ::Ractor.count > 1 then 2 "
-    "elsif %i[YJIT ZJIT MJIT RJIT].any? { |name| ::RubyVM.const_defined?(name, false) && "
-    "(jit = ::RubyVM.const_get(name)).respond_to?(:enabled?) && jit.enabled? } then 3 else 1 end";
+    "elsif %i[YJIT ZJIT MJIT RJIT].any? {{ |name| ::RubyVM.const_defined?(name, false) && "
+    "(jit = ::RubyVM.const_get(name)).respond_to?(:enabled?) && jit.enabled? }} then {} else 1 end";
 
 template <typename T>
 std::string_view bytes_of(const T& value) {
@@ -30,6 +34,7 @@ std::string_view bytes_of(const T& value) {
 Focus focus_of(const ProfileOptions& options) {
   Focus focus{.most_calls = options.most_calls.value_or(UINT64_MAX)};
   std::string_view method = options.focus;
+  method.copy(focus.whole, kLongestName - 1);
   if (const size_t at = method.find_last_of("#."); at != std::string_view::npos) {
     method.substr(0, at).copy(focus.owner, kLongestName - 1);
     focus.separator = static_cast<unsigned char>(method[at]);
@@ -39,7 +44,7 @@ Focus focus_of(const ProfileOptions& options) {
   if (options.focus.size() >= kLongestName || options.focus.find(' ') != std::string::npos ||
       (focus.separator != 0 && (method.empty() || focus.owner[0] == 0))) {
     throw UsageError(fmt::format("'{}' is not the name of a method.", options.focus),
-                     "With --exact, --focus takes 'Cart#total', 'Cart.find' or 'total'.");
+                     "Write it as 'Cart#total', 'Cart.find' or 'total'.");
   }
   return focus;
 }
@@ -61,6 +66,14 @@ Imports imports_of(const Interpreter& ruby) {
   IMPORT(rb_mod_name);
   IMPORT(rb_string_value_cstr);
   IMPORT(rb_attr_get);
+  IMPORT(rb_tracepoint_new);
+  IMPORT(rb_tracepoint_disable);
+  IMPORT(rb_tracearg_from_tracepoint);
+  IMPORT(rb_cObject);
+  IMPORT(rb_const_get);
+  IMPORT(rb_utf8_str_new_cstr);
+  IMPORT(rb_thread_main);
+  IMPORT(rb_postponed_job_register_one);
   if (ruby.is_at_least(3, 2)) IMPORT(rb_class_attached_object);
 #undef IMPORT
   return imports;
@@ -97,22 +110,26 @@ Address map_arena(Injector& injector, const Interpreter& ruby) {
 }
 
 ResidentScript::Definition definition(const Interpreter& ruby, const Layout& layout) {
+  constexpr std::hash<std::string_view> kHash;
   static const std::string name =
-      fmt::format("exact {:x}", std::hash<std::string_view>()(agent_code()));
+      fmt::format("exact {:x}", kHash(agent_code()) ^ kHash(kAimScript));
   const auto add = [&](InjectedPages& pages, ScriptThread& thread, Address answer) {
     const Setup setup{.imports = imports_of(ruby),
                       .at = offsets_of(layout),
-                      .arena = map_arena(pages.injector(), ruby).value()};
+                      .arena = map_arena(pages.injector(), ruby).value(),
+                      .aim_script = pages.add_text(std::string(kAimScript)).value()};
     const Address address = pages.reserve(sizeof setup);
     pages.injector().write(address, bytes_of(setup));
     thread.add_step({pages.add(agent_code()), {address, Operand::word_at(answer)}});
     return address;
   };
-  return {.name = name, .source = "0", .native = {agent_code().size(), add}};
+  return {.name = name, .source = "0", .native = {agent_code().size() + kAimScript.size(), add}};
 }
 
-Answer ask_to_start(ResidentScript& script, Injector& injector, Monitor& monitor) try {
-  return static_cast<Answer>(script.call(kQuestion, injector, monitor));
+Answer ask_to_start(ResidentScript& script, Answer under_jit, Injector& injector,
+                    Monitor& monitor) try {
+  return static_cast<Answer>(
+      script.call(fmt::format(kQuestion, int{under_jit}), injector, monitor));
 } catch (const ResidentScript::Raised& raised) {
   // Any Ractor may take the job, and only the main one may evaluate it.
   if (raised.exception() != "Ractor::IsolationError") throw;
@@ -123,29 +140,45 @@ Duration clock_offset_of(const Target& target) {
   if (const auto time = target.monotonic_time()) return *time - Clock::now().time_since_epoch();
   throw Error(
       fmt::format("{} has another clock than biopsy, so its calls cannot be timed.", target.name()),
-      "Run biopsy in its time namespace (nsenter --time), or leave out --exact.");
+      "Run biopsy in its time namespace (nsenter --time), or sample with `biopsy profile`.");
 }
 
 }  // namespace
 
+void require_started(const Target& target) {
+  // It is set once the interpreter is whole, and turns to its command line.
+  if (target.read<uint64_t>(Interpreter(target).require("rb_argv0")) != 0) return;
+  throw Error(fmt::format("Ruby is still starting in {}.", target.name()),
+              "Let the program run further, and try again.");
+}
+
 Agent::Agent(Target& target, const Interpreter& ruby, const Layout& layout,
-             const ProfileOptions& options, Monitor& monitor)
-    : target_(target), clock_offset_(clock_offset_of(target)), run_(now()) {
-  const Request request{run_, focus_of(options)};
+             const ProfileOptions& options, Reach reach, Monitor& monitor)
+    : target_(target), reach_(reach), clock_offset_(clock_offset_of(target)), run_(now()) {
+  const Request request{run_, reach, focus_of(options)};
   injector_ = target.open_injector(monitor);
   auto script =
       ResidentScript::find_or_install(target, ruby, definition(ruby, layout), *injector_, monitor);
   arena_ = target.read<Address>(script.native_data() + offsetof(Setup, arena));
   if (const auto other = target.read<Header>(arena_); other.run != 0 && other.lease_end > now()) {
-    throw Error(fmt::format("another exact profile of {} is under way.", target.name()),
+    throw Error(fmt::format("another biopsy is counting or timing the calls of {}.", target.name()),
                 fmt::format("Let it end. One whose biopsy was killed ends within {}.",
                             format_duration(Duration(kLease))));
   }
   injector_->write(script.native_data() + offsetof(Setup, request), bytes_of(request));
-  const Answer answer = ask_to_start(script, *injector_, monitor);
+  const bool spares_jit = reach == Reach::kAllCalls && target.safeguards().check_jit;
+  const Answer answer =
+      ask_to_start(script, spares_jit ? kHasJit : kStartedWithJit, *injector_, monitor);
+  if (answer == kHasJit) {
+    throw Unsafe(target.name() +
+                     " runs a JIT, and hooking every call would cost it most of the JIT's gain "
+                     "until it restarts.",
+                 "Leave out --exact to sample it, time one method with `biopsy watch --time`, or "
+                 "accept that with --skip-check jit.");
+  }
   if (answer == kHasRactors) {
     throw Error(target.name() + " has several Ractors, and hooking calls under them is not safe.",
-                "Leave out --exact to sample it.");
+                "Sample it with `biopsy profile`.");
   }
   found_jit_ = answer == kStartedWithJit;
 }
@@ -163,7 +196,7 @@ std::optional<Header> Agent::header() const try {
   const auto header = target_.try_read<Header>(arena_);
   const bool is_ours = header && header->run == run_ && header->last_node < kMostNodes &&
                        header->last_function < kMostFunctions && header->last_fiber < kMostFibers &&
-                       header->calls_ended <= kMostDurations;
+                       (reach_ == Reach::kFocusAlone || header->calls_ended <= kMostDurations);
   return is_ours ? header : std::nullopt;
 } catch (const Error&) {
   return std::nullopt;  // the process has exited

@@ -13,12 +13,15 @@
 
 namespace biopsy::ruby::exact {
 
+// Throws an Error for a Ruby that is not yet whole.
+void require_started(const Target& target);
+
 // One run of the agent in a target. Left alone, it ends within kLease.
 class Agent {
  public:
   // Installs it, unless an earlier run has, and starts it.
   Agent(Target& target, const Interpreter& ruby, const Layout& layout,
-        const ProfileOptions& options, Monitor& monitor);
+        const ProfileOptions& options, Reach reach, Monitor& monitor);
   Agent(const Agent&) = delete;
   ~Agent();
 
@@ -49,6 +52,7 @@ class Agent {
   void write_header(size_t offset, uint64_t word);
 
   Target& target_;
+  Reach reach_;
   Duration clock_offset_;
   std::unique_ptr<Injector> injector_;
   Address arena_;

@@ -47,7 +47,7 @@ class ExactProfiler : public Profiler {
         modules_(target),
         layout_(find_vm_roots(target, ruby_, modules_).layout),
         names_(target, ruby_, modules_),
-        agent_(std::in_place, target, ruby_, layout_, options, monitor) {
+        agent_(std::in_place, target, ruby_, layout_, options, exact::Reach::kAllCalls, monitor) {
     recording.profile = Profile({kTime, {std::string(kCallsMeasure), "count"}});
     recording.method = Recording::Method::kExact;
     recording.mode = "wall";
@@ -209,8 +209,7 @@ class ExactProfiler : public Profiler {
             ? "Hooking calls made Ruby discard its JIT's code, and it keeps the instructions that "
               "check for hooks, so the process loses most of the JIT's gain until it restarts."
             : "Times include the overhead. Ruby keeps the instructions that check for hooks, as "
-              "after any "
-              "TracePoint, so calls stay slower until the process restarts.");
+              "after any TracePoint, so calls stay slower until the process restarts.");
   }
 
   Target& target_;
@@ -231,11 +230,7 @@ class ExactProfiler : public Profiler {
 
 std::unique_ptr<Profiler> open_exact_profiler(Target& target, const ProfileOptions& options,
                                               Recording& recording, Monitor& monitor) {
-  // It is set once the interpreter is whole, and turns to its command line.
-  if (target.read<uint64_t>(Interpreter(target).require("rb_argv0")) == 0) {
-    throw Error(fmt::format("Ruby is still starting in {}.", target.name()),
-                "Let the program run further, and try again.");
-  }
+  exact::require_started(target);
   return std::make_unique<ExactProfiler>(target, options, recording, monitor);
 }
 

@@ -11,15 +11,19 @@ constexpr uint32_t kMostFunctions = 1 << 17;
 constexpr uint32_t kMostNodes = 1 << 20;
 constexpr uint32_t kMostFibers = 1 << 17;
 constexpr uint32_t kMostDurations = 1 << 20;
+constexpr uint32_t kMostAims = 16;
 constexpr uint32_t kLongestName = 256;
 
-// Functions of Ruby and of the C library.
+// What Ruby and the C library export.
 struct Imports {
   uint64_t clock_gettime, madvise;
   uint64_t rb_add_event_hook2, rb_remove_event_hook;
   uint64_t rb_data_typed_object_wrap, rb_gc_register_mark_object, rb_gc_mark;
   uint64_t rb_intern, rb_intern3, rb_utf8_encoding, rb_funcallv;
   uint64_t rb_mod_name, rb_string_value_cstr, rb_attr_get;
+  uint64_t rb_tracepoint_new, rb_tracepoint_disable, rb_tracearg_from_tracepoint;
+  uint64_t rb_cObject, rb_const_get, rb_utf8_str_new_cstr, rb_thread_main,
+      rb_postponed_job_register_one;
   uint64_t rb_class_attached_object;  // null before 3.2
 };
 
@@ -31,17 +35,29 @@ struct Offsets {
   uint64_t method_definition, definition_name, singleton_flag;
 };
 
-// "Cart#total" in its parts. An empty `method` means everything, and no `separator` any owner.
+// "Cart#total", and its parts. An empty `method` means everything, and no `separator` any owner.
 struct Focus {
+  char whole[kLongestName];
   char owner[kLongestName];
   char method[kLongestName];
   uint64_t separator;
   uint64_t most_calls;
 };
 
+// Hooks on all calls leave their instructions behind. Those on single methods do not.
+enum class Reach : uint64_t { kAllCalls, kFocusAlone };
+
 struct Request {
   uint64_t run;  // tells this profile from any other
+  Reach reach;
   Focus focus;
+};
+
+// The agent's TracePoints, for Reach::kFocusAlone.
+struct Aims {
+  uint64_t points[kMostAims];
+  uint64_t main_thread;  // of the Ractor that enabled them; null once they are disabled
+  uint64_t are_shared;   // another Ractor runs the methods, so disabling them is not safe
 };
 
 // Written by biopsy. A forked child keeps it.
@@ -49,7 +65,9 @@ struct Setup {
   Imports imports;
   Offsets at;
   uint64_t arena;
+  uint64_t aim_script;
   Request request;
+  Aims aims;
   uint64_t pin_type[9];  // the agent's rb_data_type_t
 };
 
@@ -95,6 +113,7 @@ struct Header {
   uint64_t began, ended;
   uint64_t collections;  // odd from marking to the collector's exit, when objects may be moving
   uint64_t focus_id, calls_begun, calls_ended;
+  uint64_t methods_named;  // by the focus, under Reach::kFocusAlone
   uint64_t recorded_events, skipped_events;
   uint64_t recorded_picoseconds, skipped_picoseconds;  // what one event of each kind costs
   uint32_t last_node, last_function, last_fiber;       // raised when the entry is complete
@@ -110,7 +129,7 @@ struct Arena {
   Function functions[kMostFunctions];
   Fiber fibers[kMostFibers];
   Node nodes[kMostNodes];
-  uint64_t durations[kMostDurations];
+  uint64_t durations[kMostDurations];  // a ring, under Reach::kFocusAlone
 };
 
 }  // namespace biopsy::ruby::exact

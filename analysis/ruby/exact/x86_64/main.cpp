@@ -11,8 +11,12 @@ Header& header_of(const Setup& setup) {
 }
 
 // The hooks' argument is marked by the collector, so it is dressed as an Integer.
-const Setup& setup_from(uint64_t argument) {
-  return *reinterpret_cast<const Setup*>(argument - 1);
+uint64_t argument_for(const Setup& setup) {
+  return reinterpret_cast<uint64_t>(&setup) + 1;
+}
+
+Setup& setup_from(uint64_t argument) {
+  return *reinterpret_cast<Setup*>(argument - 1);
 }
 
 // Gives the memory back, and lets go of what was pinned.
@@ -23,14 +27,21 @@ void wipe(const Setup& setup) {
   for (uint64_t index = 0; index < sizeof(Arena) / 8; ++index) words[index] = 0;
 }
 
+void end_aiming(Setup* setup);
+
 bool wipe_if_abandoned(const Setup& setup, uint64_t time) {
   const Header& header = header_of(setup);
   if (time <= header.lease_end) return false;
   if (header.run != 0 || header.last_function != 0) wipe(setup);
+  // Before 3.2, disabling a TracePoint from its own hook frees a list that Ruby is still using.
+  if (setup.aims.main_thread != 0 && setup.aims.are_shared == 0) {
+    call<int>(setup.imports.rb_postponed_job_register_one, 0U, end_aiming, &setup);
+  }
   return true;
 }
 
 void mark(const Setup* setup) {
+  call<void>(setup->imports.rb_gc_mark, setup->aims.main_thread);
   if (wipe_if_abandoned(*setup, now(*setup))) return;
   Arena& arena = *reinterpret_cast<Arena*>(setup->arena);
   arena.header.collections |= 1;
@@ -86,15 +97,71 @@ void on_event(uint64_t argument, const Trace* trace) {
   if (header.phase != Phase::kRecording) header.ended = time;
 }
 
+constexpr int kSafeWithRawArgument = 1 | 4;
+
 void hook(const Setup& setup) {
-  constexpr int kSafeWithRawArgument = 1 | 4;
   constexpr uint32_t kEvents =
       kCall | kReturn | kCCall | kCReturn | kBlockCall | kBlockReturn | kFiberSwitch;
-  const uint64_t argument = reinterpret_cast<uint64_t>(&setup) + 1;
+  const uint64_t argument = argument_for(setup);
   const uint64_t add = setup.imports.rb_add_event_hook2;
   unhook(setup);
   call<void>(add, on_event, kEvents, argument, kSafeWithRawArgument);
   call<void>(add, on_collector, kCollectorEnter | kCollectorExit, argument, kSafeWithRawArgument);
+}
+
+// A fork makes a new main thread of the one that called it, so a child may fail this too.
+bool is_in_aiming_ractor(const Setup& setup) {
+  return call(setup.imports.rb_thread_main) == setup.aims.main_thread;
+}
+
+// Unlike the hooks on all calls, these run in every Ractor.
+void on_aimed_event(uint64_t point, Setup* setup) {
+  if (!is_in_aiming_ractor(*setup)) {
+    setup->aims.are_shared = 1;
+    return;
+  }
+  on_event(argument_for(*setup),
+           call<const Trace*>(setup->imports.rb_tracearg_from_tracepoint, point));
+}
+
+void disable_aims(Setup& setup) {
+  if (setup.aims.main_thread == 0) return;
+  for (const uint64_t point : setup.aims.points) call(setup.imports.rb_tracepoint_disable, point);
+  setup.aims.main_thread = setup.aims.are_shared = 0;
+}
+
+// A postponed job, so a new run may have begun since it was posted. It runs no Ruby code, which
+// could swallow an exception that is meant for the thread.
+void end_aiming(Setup* setup) {
+  if (now(*setup) <= header_of(*setup).lease_end) return;
+  if (!is_in_aiming_ractor(*setup) || setup->aims.are_shared != 0) return;
+  disable_aims(*setup);
+  unhook(*setup);
+}
+
+// Hooks the methods that the focus names, and gives their number. A hook on the collector would
+// slow every allocation, so there is none.
+uint64_t aim(Setup& setup) {
+  const Imports& ruby = setup.imports;
+  uint64_t arguments[1 + kMostAims];
+  for (uint32_t index = 0; index < kMostAims; ++index) {
+    uint64_t& point = setup.aims.points[index];
+    if (point == 0) {
+      point = call(ruby.rb_tracepoint_new, 0UL, kCall | kReturn, on_aimed_event, &setup);
+      call<void>(ruby.rb_gc_register_mark_object, point);
+    }
+    arguments[1 + index] = point;
+  }
+  arguments[0] = call(ruby.rb_utf8_str_new_cstr, setup.request.focus.whole);
+  setup.aims.main_thread = call(ruby.rb_thread_main);
+  call<void>(ruby.rb_add_event_hook2, on_event, kFiberSwitch, argument_for(setup),
+             kSafeWithRawArgument);
+  const uint64_t binding =
+      call(ruby.rb_const_get, word(ruby.rb_cObject), call(ruby.rb_intern, "TOPLEVEL_BINDING"));
+  const uint64_t source = call(ruby.rb_utf8_str_new_cstr, setup.aim_script);
+  const uint64_t script = call(ruby.rb_funcallv, binding, call(ruby.rb_intern, "eval"), 1, &source);
+  return call(ruby.rb_funcallv, script, call(ruby.rb_intern, "call"), 1 + kMostAims, arguments) >>
+         1;
 }
 
 // Has the collector call mark() from now on.
@@ -138,6 +205,18 @@ uint64_t cost_of_event(const Setup& setup, uint64_t focus_id, uint64_t unhooked)
   return hooked > unhooked ? hooked - unhooked : 0;
 }
 
+void record_all_calls(const Setup& setup, uint64_t focus_id) {
+  const uint64_t unhooked = time_event(setup);
+  hook(setup);
+  const uint64_t recorded = cost_of_event(setup, 0, unhooked);
+  const uint64_t skipped = cost_of_event(setup, ~0UL, unhooked);
+
+  begin(setup, focus_id);
+  hook(setup);  // again, in case we were held up for longer than the lease
+  header_of(setup).recorded_picoseconds = recorded;
+  header_of(setup).skipped_picoseconds = skipped;
+}
+
 }  // namespace
 
 // Runs on a thread of its own, after a script whose answer is odd if we are to start.
@@ -150,17 +229,14 @@ extern "C" [[gnu::section(".text.entry")]] void start(Setup* setup, uint64_t ans
                    : call(ruby.rb_intern3, method, length_of(method), call(ruby.rb_utf8_encoding));
   add_pin(*setup);
   unhook(*setup);
-  const uint64_t unhooked = time_event(*setup);
-  hook(*setup);
-  const uint64_t recorded = cost_of_event(*setup, 0, unhooked);
-  const uint64_t skipped = cost_of_event(*setup, ~0UL, unhooked);
-
-  begin(*setup, focus_id);
-  hook(*setup);  // again, in case we were held up for longer than the lease
-  Header& header = header_of(*setup);
-  header.recorded_picoseconds = recorded;
-  header.skipped_picoseconds = skipped;
-  header.run = setup->request.run;
+  disable_aims(*setup);
+  if (setup->request.reach == Reach::kAllCalls) {
+    record_all_calls(*setup, focus_id);
+  } else {
+    begin(*setup, focus_id);
+    header_of(*setup).methods_named = aim(*setup);
+  }
+  header_of(*setup).run = setup->request.run;
 }
 
 }  // namespace biopsy::ruby::exact

@@ -177,10 +177,11 @@ class Recorder {
     while (fiber.node != 0 && arena_.nodes[fiber.node].depth >= depth) {
       fiber.node = arena_.nodes[fiber.node].parent;
     }
-    if (fiber.node != 0 || header_.focus_id == 0 || header_.calls_ended == kMostDurations) return;
-    arena_.durations[header_.calls_ended] = time - fiber.focus_began;
+    if (fiber.node != 0 || header_.focus_id == 0) return;
+    arena_.durations[header_.calls_ended % kMostDurations] = time - fiber.focus_began;
     __atomic_store_n(&header_.calls_ended, header_.calls_ended + 1, __ATOMIC_RELEASE);
-    if (header_.calls_ended == kMostDurations) run_out();
+    if (header_.calls_ended == kMostDurations && setup_.request.reach == Reach::kAllCalls)
+      run_out();
     if (header_.calls_ended == setup_.request.focus.most_calls) header_.phase = Phase::kHasAllCalls;
   }
 
