@@ -254,21 +254,22 @@ TEST_CASE("the safeguards apply to hooks") {
 TEST_CASE("a guardian that cannot stop every thread lets go at once, and a later run unhooks") {
   const auto build = crystal_build("1.6-default");
   if (!build) return;
-  Subject subject(*build, {"env", "GC_MARKERS=2"});
+  Subject subject(*build);
+  subject.program.obey("work 1");
   const std::string original = subject.hooked_places();
   const int pid = subject.program.pid();
-  const int marker = proc::threads(pid).back();
-  REQUIRE(marker != pid);
+  const int other = proc::threads(pid).back();
+  REQUIRE(other != pid);
   auto hooks = subject.hook(false);
   std::jthread([&] {  // a tracer lets go when its thread ends
-    CHECK(ptrace(PTRACE_SEIZE, marker, nullptr, nullptr) == 0);
+    CHECK(ptrace(PTRACE_SEIZE, other, nullptr, nullptr) == 0);
     const auto start = Clock::now();
     CHECK_THROWS_WITH(hooks->remove(), doctest::Contains("already traced"));
     CHECK(Clock::now() - start < 9s);  // a guardian that waits for itself takes ten seconds
   })
       .join();
   hooks.reset();
-  wait_until("no thread is traced", [&] { return proc::status(marker).number("TracerPid") == 0U; });
+  wait_until("no thread is traced", [&] { return proc::status(other).number("TracerPid") == 0U; });
   CHECK(proc::status(pid).number("TracerPid") == 0U);
   subject.hook(false)->remove();
   CHECK(subject.hooked_places() == original);

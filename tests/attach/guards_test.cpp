@@ -51,7 +51,8 @@ TEST_CASE("a call that the stub makes only when it fails is checked too") {
   constexpr const char* kDiesOfKill = R"(
     steps = [[0x20, 0, 0, 0], [0x15, 0, 1, 62], [6, 0, 0, 0x80000000], [6, 0, 0, 0x7fff0000]]
     filter = steps.map { |step| step.pack("SCCL") }.join
-    syscall(157, 22, 2, [steps.size, filter].pack("QP"))
+    program = [steps.size, filter].pack("QP")
+    syscall(157, 22, 2, [program].pack("P").unpack1("Q"))
     $stdout.sync = true
     puts "ready"
     sleep

@@ -123,8 +123,9 @@ TEST_CASE("heap generations adds up the sites of a pool") {
   const Json answer = biopsy_json(
       {"heap", "generations", "all", "-p", pool.pid_text(), "--children", "--max-pause", "5s"});
   CHECK(answer["sites"][0]["line"].integer() == line_of(source, "$extra ="));
-  CHECK(answer["sites"][1]["line"].integer() == line_of(source, "$jobs ="));
-  CHECK(answer["sites"][1]["objects"].integer() >= 60'000);
+  CHECK(answer["sites"][1]["line"].is_null());  // what Ruby made before it traced
+  CHECK(answer["sites"][2]["line"].integer() == line_of(source, "$jobs ="));
+  CHECK(answer["sites"][2]["objects"].integer() >= 60'000);
   REQUIRE(answer["processes"].items().size() == 4);
   for (const Json& process : answer["processes"].items()) {
     CHECK(!process["generations"].items().empty());

@@ -65,7 +65,10 @@ std::string written(const Recording& recording, Format format) {
 
 Recording parsed(const std::string& bytes) {
   Monitor monitor;
-  return parse_profile(bytes, "the file", monitor);
+  // Only a file is decompressed. The mutation tests read too many for each to be one.
+  if (!bytes.starts_with("\x1f\x8b")) return parse_profile(bytes, "the file", monitor);
+  const Scratch scratch;
+  return read_profile(scratch.write("file", bytes), monitor);
 }
 
 std::string refusal(const std::string& bytes) {

@@ -12,7 +12,7 @@ namespace biopsy {
 // standard input.
 Recording read_profile(const std::string& path, Monitor& monitor);
 
-// The same for content that is at hand. `name` is for messages.
+// The same for content that is at hand, and not compressed. `name` is for messages.
 Recording parse_profile(std::string_view bytes, const std::string& name, Monitor& monitor);
 
 }  // namespace biopsy
