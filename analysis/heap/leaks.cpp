@@ -123,6 +123,7 @@ class Judge {
   }
 
   bool swells(const Holding& holding, const History& own) const {
+    if (holding.type == kNamespaceType) return false;  // its classes answer for their own size
     // A cache that has filled is larger, but its entries are not.
     const auto entry_size = [&](size_t at) {
       return own.bytes[at] / std::max<int64_t>(own.entries[at], 1);

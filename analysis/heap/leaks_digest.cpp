@@ -25,6 +25,7 @@ class Digester {
       digest_.reachable += forest_.held[node];
       offer({.node = node});
     }
+    add_namespaces();
     for (const auto& [name, root] : forest_.roots) add_root(name, root);
     while (!offers_.empty() && digest_.holdings.size() < kMostHoldings) {
       if (digest_.holdings.size() % 1024 == 0) monitor.check();
@@ -51,6 +52,25 @@ class Digester {
   void offer(Offer child) {
     child.bytes = forest_.held[child.node].bytes;
     if (child.bytes >= kLeastBytes) offers_.push(child);
+  }
+
+  // Each named class is a holder of its own, so no other shows that they become ever more.
+  void add_namespaces() {
+    std::map<std::string_view, Tally> members;
+    for (const NodeId node : forest_.classes) {
+      const std::string_view name = graph_.text(node);
+      const size_t end = name.rfind("::");
+      members[end == std::string_view::npos ? "Object" : name.substr(0, end)] +=
+          {1, graph_.bytes(node)};
+    }
+    for (const auto& [name, classes] : members) {
+      if (classes.objects < 2 || digest_.holdings.size() >= kMostHoldings / 2) continue;
+      digest_.holdings.push_back({.type = kNamespaceType,
+                                  .label = std::string(name),
+                                  .content = "Class",
+                                  .entries = classes.objects,
+                                  .held = classes});
+    }
   }
 
   void add_root(const std::string& name, const HolderForest::Root& root) {

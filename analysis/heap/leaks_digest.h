@@ -15,6 +15,9 @@ inline constexpr const char* kFiberType = "Fiber";
 inline constexpr const char* kFiberStacks =
     "fiber stacks";  // the one root that stands for them all
 
+// The type of a holding that is no object: the classes that are named within one module.
+inline constexpr const char* kNamespaceType = "NAMESPACE";
+
 struct SeenFiber {
   Address address;
   std::string name;

@@ -93,10 +93,12 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
     text.lines.emplace_back(fmt::format("  {:<11}{}", title, words));
   };
   const std::optional<double> rate = per_second(suspect.growth.bytes);
-  add("grew by", fmt::format("{}: {} a {}", growth::describe(suspect.growth),
-                             format_bytes(rate ? static_cast<uint64_t>(*rate * 60)
-                                               : suspect.growth.bytes / (suspect.sizes.size() - 1)),
-                             rate ? "minute" : "dump"));
+  const uint64_t pace =
+      rate ? static_cast<uint64_t>(*rate * 60) : suspect.growth.bytes / (suspect.sizes.size() - 1);
+  add("grew by", suspect.growth.bytes == 0
+                     ? "length alone, so far within the room that it had"
+                     : fmt::format("{}: {} a {}", growth::describe(suspect.growth),
+                                   format_bytes(pace), rate ? "minute" : "dump"));
   add("held", describe_sizes(suspect));
   add("mostly", suspect.path.front().content);
   const char* title = "new";

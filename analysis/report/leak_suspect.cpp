@@ -12,6 +12,7 @@ bool is_named_class(const Holding& step) {
 }
 
 std::string title_of(const Holding& step) {
+  if (step.type == kNamespaceType) return "classes defined in " + step.label;
   if (step.is_root()) return "root " + step.label;
   return is_named_class(step) ? "class " + step.label : step.type;
 }
@@ -40,6 +41,8 @@ std::string holder_of(const LeakSuspect& suspect) {
 }
 
 std::string headline_of(const LeakSuspect& suspect) {
+  const Holding& holder = suspect.path.front();
+  if (holder.type == "Ractor" && holder.content == "Thread") return "Threads that do not end";
   return suspect.new_fibers.empty() ? holder_of(suspect) : "Fibers that do not end";
 }
 

@@ -94,6 +94,13 @@ TEST_CASE("each planted leak is the only suspect, under its name in the source")
   }
 }
 
+TEST_CASE("classes that become ever more are charged to their namespace") {
+  const Scratch scratch;
+  const Json said = biopsy_json(dumps_of("classes", {"work", "work", "work"}, scratch));
+  CHECK(said["suspects"][0]["holder"].text() == "classes defined in Audit");
+  CHECK(said["suspects"][0]["growth_entries"].integer() == 200);
+}
+
 TEST_CASE("Crystal's parked fibers are one suspect, with their spawn site") {
   const Outcome outcome = hunt_in_each({crystal("fibers")}).front();
   INFO(outcome.out, outcome.err);

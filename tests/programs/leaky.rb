@@ -61,6 +61,7 @@ WORK = {
   "subscribers" => ->(id) { BUS.subscribe { id } },
   "memo" => ->(id) { Prices.of(id) },
   "fibers" => ->(_) { Pool.park },
+  "classes" => ->(id) { Audit.const_set("Rule#{id}", Class.new) },
   "nested" => ->(id) { Audit::SHELVES[:growing] += [entry(id)] },
   "churn" => ->(_) {},
   "garbage" => ->(id) { Array.new(100) { entry(id) } },
