@@ -27,6 +27,12 @@ LocalProcess::LocalProcess(int pid)
   if (!memory || !proc::is_alive(pid_)) throw explain_refusal(pid_);
 }
 
+Descriptor LocalProcess::open_memory_for_writing() const {
+  Descriptor memory(open(proc::path(pid_, "mem").c_str(), O_WRONLY | O_CLOEXEC));
+  if (!memory) throw explain_refusal(pid_);
+  return memory;
+}
+
 size_t LocalProcess::read_some(Address address, std::span<std::byte> into) const {
   const size_t count = proc::read_memory(pid_, address, into);
   if (count < into.size() && errno == ESRCH) throw process_exited(pid_);

@@ -21,6 +21,7 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
 
   int pid() const final { return pid_; }
   const ProcessTable& processes() const override;
+  Descriptor open_memory_for_writing() const override;
   void follow_closely(Duration stretch) override;
 
   size_t read_some(Address address, std::span<std::byte> into) const override;

@@ -29,6 +29,7 @@ std::optional<Duration> parse_duration(std::string_view text) {
 
 std::string format_duration(Duration duration) {
   const double ms = in_milliseconds(duration);
+  if (ms > 0 && ms < 0.01) return fmt::format("{:.1f} µs", ms * 1000);
   if (ms < 1) return fmt::format("{:.2f} ms", ms);
   if (ms < 10) return fmt::format("{:.1f} ms", ms);
   if (ms < 1000) return fmt::format("{:.0f} ms", ms);

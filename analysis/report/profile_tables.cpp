@@ -86,7 +86,8 @@ Paragraph ProfileReport::summarize() const {
   Paragraph text{{Line(headline + ".", Style::kStrong)}};
   if (whole_ == 0 && recording_.mode == "cpu" && view_.filter.focus.empty() &&
       !recording_.exit_status) {
-    text.lines.emplace_back("It used no CPU. To see where it waits, try `profile --mode wall`.");
+    text.lines.emplace_back(
+        "It used too little CPU to sample. To see where it waits, try `profile --mode wall`.");
   }
   if (recording_.torn_samples > 0) {
     text.lines.emplace_back(format_count(recording_.torn_samples, "stack") +

@@ -164,6 +164,8 @@ Reading::Reading(int root, std::vector<Vitals> parts) : processes(std::move(part
     }
     total.fibers_age = std::max(total.fibers_age, part.fibers_age);
     total.pause += part.pause;
+    // A parent that does not preload the workers' code has no such method.
+    if (!part.calls && part.pid == root && processes.size() > 1) continue;
     if (!part.calls) total.calls.reset();
     if (total.calls)
       total.calls->insert(total.calls->end(), part.calls->begin(), part.calls->end());

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/descriptor.h"
 #include "base/duration.h"
 
 namespace biopsy {
@@ -44,6 +45,9 @@ class LiveProcess {
 
   virtual int pid() const = 0;
   virtual const ProcessTable& processes() const = 0;
+
+  // For words that our own code in it reads. Writing takes no stop, and after an exec does nothing.
+  virtual Descriptor open_memory_for_writing() const = 0;
 
   // From now on a run does not end at an exec, and calls Sampler::meanwhile this often. A debugger
   // keeps its own pace, since it has to stop the process for that.

@@ -13,7 +13,7 @@ struct Safeguards {
   Duration max_pause = std::chrono::milliseconds(100);
   bool check_memory = true;
   bool check_seccomp = true;
-  bool check_jit = true;  // refuse what would cost a JIT its gain for good
+  bool check_jit = true;  // refuse hooks, which cost a JIT something for good
 
   // Throws Unsafe if `estimate` is over the limit. `job` is like "copying process 4211".
   void check_pause(Duration estimate, const std::string& job) const;

@@ -145,6 +145,8 @@ TEST_CASE("a process with a JIT is refused") {
   if (ruby.size() == 1) return skip("no Ruby with YJIT");
   Counted target(ruby);
   check_refused(run(target.profile({"-d", "100ms"})), "--skip-check jit");
+  check_refused(biopsy({"watch", "-p", target.pid_text(), "-d", "100ms", "--time", "round"}),
+                "--skip-check jit");
   target.check_ends_well();
 }
 

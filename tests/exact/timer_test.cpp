@@ -10,22 +10,24 @@ namespace biopsy::test {
 namespace {
 
 Words timing(const Counted& target, const std::string& method) {
-  return {build_path("biopsy"), "watch",  "-p",  target.pid_text(), "--interval", "20ms", "--json",
-          "--no-fibers",        "--time", method};
+  return Words{build_path("biopsy"), "watch", "-p", target.pid_text(), "--time", method} +
+         Words{"--interval", "20ms", "--json", "--no-fibers", "--skip-check", "jit"};
 }
 
 // `watch --time`, once it has given its first reading.
 class Timer : public Process {
  public:
-  Timer(const Counted& target, const std::string& method) : Process(timing(target, method)) {
-    read_line();
+  Timer(const Counted& target, const std::string& method, const Words& more = {})
+      : Process(timing(target, method) + more) {
+    CHECK(Json::parse(read_line())["timings"].is_null());
   }
 
   // Adds up the readings until they come to `expected`, and two more, which must add nothing.
   void check_counts(int64_t expected) {
     int64_t calls = 0;
     const auto add_reading = [&] {
-      return calls += Json::parse(read_line())["timings"]["calls"].integer();
+      const Json line = Json::parse(read_line());
+      return calls += line["kind"].text() == "reading" ? line["timings"]["calls"].integer() : 0;
     };
     wait_until("all calls", [&] { return add_reading() >= expected; });
     add_reading();
@@ -70,6 +72,21 @@ TEST_CASE("a method may be recursive, left by an exception, private, wrapped or 
     }
     target.evaluate(work);
     target.check_ends_well();
+  }
+}
+
+TEST_CASE("other commands work meanwhile, and an action loses no call") {
+  for (const Runtime& ruby : {rubies().front(), rubies().back()}) {
+    Counted target({ruby.executable});
+    const Scratch folder;
+    Timer timer(target, "Object#round",
+                {"--when", "rss>1", "--then", "dump", "--dir", folder.path()});
+    target.evaluate("7.times { round }");
+    biopsy_json({"heap", "types", "-p", target.pid_text(), "--max-pause", "10s"});
+    check_refused(run(target.profile({"-d", "100ms"})), "another biopsy");
+    timer.check_counts(7);
+    CHECK(timer.interrupt().exit_code == 0);
+    CHECK(folder.names().size() == 1);
   }
 }
 

@@ -43,7 +43,8 @@ const Recipe& recipe_for(std::string_view name) {
 // Ctrl-C are kept for us.
 class Backstage : public FrontEnd {
  public:
-  explicit Backstage(FrontEnd& real) : real_(real) {}
+  Backstage(FrontEnd& real, const std::function<void()>& meanwhile)
+      : real_(real), meanwhile_(meanwhile) {}
 
   void print(Stream stream, std::string_view text) override {
     if (stream == Stream::kResult) printout += text;
@@ -51,6 +52,7 @@ class Backstage : public FrontEnd {
     if (stream == Stream::kProgress) real_.print(stream, text);
   }
   bool interrupted() override {
+    meanwhile_();
     const bool is_now = real_.interrupted();
     was_interrupted = was_interrupted || is_now;
     return is_now;
@@ -72,6 +74,7 @@ class Backstage : public FrontEnd {
 
  private:
   FrontEnd& real_;
+  const std::function<void()>& meanwhile_;
 };
 
 std::string on_one_line(std::string_view text) {
@@ -102,16 +105,17 @@ Actions::Actions(const Invocation& invocation, std::vector<std::string> names, f
   }
 }
 
-std::vector<std::string> Actions::run_on(int pid) {
+std::vector<std::string> Actions::run_on(int pid, const std::function<void()>& meanwhile) {
   std::vector<std::string> files;
   for (const std::string& name : names_) {
     if (was_interrupted_) break;
-    if (auto file = run_one(name, pid)) files.push_back(std::move(*file));
+    if (auto file = run_one(name, pid, meanwhile)) files.push_back(std::move(*file));
   }
   return files;
 }
 
-std::optional<std::string> Actions::run_one(const std::string& name, int pid) {
+std::optional<std::string> Actions::run_one(const std::string& name, int pid,
+                                            const std::function<void()>& meanwhile) {
   const auto give_up = [&](const std::string& reason) {
     invocation_.monitor().warn(fmt::format("no {} of process {}: {}", name, pid, reason));
     return std::nullopt;
@@ -134,15 +138,15 @@ std::optional<std::string> Actions::run_one(const std::string& name, int pid) {
     }
   }
 
-  Backstage backstage(invocation_.front_end());
+  Backstage backstage(invocation_.front_end(), meanwhile);
   const ExitCode code = invocation_.session().run(backstage, words);
   was_interrupted_ = backstage.was_interrupted;
   if (code != ExitCode::kDone) return give_up(on_one_line(backstage.failure));
-  if (recipe.is_dump) invocation_.tell(on_one_line(backstage.printout));
   if (bytes_used() > most_bytes_) {
     unlink(path.c_str());
     return give_up("it was removed again, as " + no_room);
   }
+  if (recipe.is_dump) invocation_.tell(on_one_line(backstage.printout));
   return path;
 }
 

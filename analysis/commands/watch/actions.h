@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,16 +18,16 @@ class Actions {
   Actions(const Invocation& invocation, std::vector<std::string> names,
           std::filesystem::path folder, uint64_t most_bytes);
 
-  bool empty() const { return names_.empty(); }
-
-  // Gives the files that were written. A failure is a warning.
-  std::vector<std::string> run_on(int pid);
+  // Gives the files that were written. A failure is a warning. `meanwhile` is called whenever an
+  // action looks for Ctrl-C.
+  std::vector<std::string> run_on(int pid, const std::function<void()>& meanwhile);
 
   // Whether an action used up a Ctrl-C.
   bool was_interrupted() const { return was_interrupted_; }
 
  private:
-  std::optional<std::string> run_one(const std::string& name, int pid);
+  std::optional<std::string> run_one(const std::string& name, int pid,
+                                     const std::function<void()>& meanwhile);
   std::string fresh_path(int pid, std::string_view ending) const;
   uint64_t bytes_used() const;
 

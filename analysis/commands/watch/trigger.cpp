@@ -16,6 +16,7 @@ using Unit = GaugeSpelling::Unit;
 
 std::optional<double> parse_limit(std::string_view text, Unit unit) {
   if (unit == Unit::kMilliseconds) {
+    if (!text.ends_with('s') && !text.ends_with('m') && !text.ends_with('h')) return std::nullopt;
     const auto time = parse_duration(text);
     return time ? std::optional(in_milliseconds(*time)) : std::nullopt;
   }
@@ -27,10 +28,11 @@ std::optional<double> parse_limit(std::string_view text, Unit unit) {
 UsageError not_a_condition(std::string_view text) {
   std::vector<std::string> words;
   for (const GaugeSpelling& each : kGauges) words.emplace_back(each.word);
-  return UsageError(fmt::format("watch: \"{}\" is not a condition.", text),
-                    fmt::format("Quote one such as 'rss>2G', 'cpu>90% for 30s' or 'stuck'. It can "
-                                "name: {}.",
-                                join(words, ", ")));
+  return UsageError(
+      fmt::format("watch: \"{}\" is not a condition.", text),
+      fmt::format("Quote one such as 'rss>2G', 'cpu>90% for 30s', 'gc-time>5s' or 'stuck'. It can "
+                  "name: {}.",
+                  join(words, ", ")));
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ using Stream = FrontEnd::Stream;
 constexpr Duration kShortestInterval = 10ms;
 constexpr uint64_t kUsualDiskBytes = uint64_t{1} << 30;
 constexpr size_t kRowsUnderAHeading = 24;
+constexpr uint64_t kReadingsToKnowAll = 3;
 
 constexpr Option kDuration =
     options::reworded(options::kRecordFor, "how long to watch; else until Ctrl-C or its exit");
@@ -58,6 +59,8 @@ void check_options(const Invocation& invocation) {
     throw UsageError("watch: --interval takes 10ms or more.");
   }
   if (arguments.text(kTimed) == "") throw UsageError("watch: --time takes a method's name.");
+  if (arguments.all(kTimed).size() > 1)
+    throw UsageError("watch: --time takes one method at a time.");
 }
 
 std::vector<Trigger> triggers_of(const Arguments& arguments) {
@@ -146,11 +149,15 @@ class Watch : public Family::Listener {
     }
   }
 
+  void keep_timing() {
+    for (auto& [pid, each] : watched_) each.keep_timing();
+  }
+
   // A daemon's parent exits, and then one of the others keeps the time.
   bool wait_until(Clock::time_point due) {
     const Sampler sampler{.meanwhile = [&] {
       family_.look();
-      for (auto& [pid, each] : watched_) each.keep_timing();
+      keep_timing();
     }};
     for (;;) {
       const Duration left = std::max<Duration>(due - Clock::now(), 1ms);
@@ -173,9 +180,18 @@ class Watch : public Family::Listener {
     const Reading reading(root_, std::move(parts));
     show(reading);
     const auto now = Clock::now();
+    ++readings_;
     for (Trigger& trigger : triggers_) {
+      if (readings_ == kReadingsToKnowAll) warn_if_blind(trigger, reading);
       while (const auto pid = trigger.check(reading, now)) fire(trigger, *pid, reading);
     }
+  }
+
+  void warn_if_blind(const Trigger& trigger, const Reading& reading) const {
+    const auto knows = [&](const Vitals& each) { return each[trigger.gauge()].has_value(); };
+    if (std::ranges::any_of(reading.processes, knows)) return;
+    invocation_.monitor().warn(
+        fmt::format("\"{}\" cannot hold while that figure is unknown.", trigger.condition()));
   }
 
   void show(const Reading& reading) {
@@ -191,11 +207,7 @@ class Watch : public Family::Listener {
 
   void fire(const Trigger& trigger, int pid, const Reading& cause) {
     invocation_.tell(fmt::format("Triggered by process {}: {}", pid, trigger.condition()));
-    // An action outlasts the hooks' lease, and would measure them too.
-    for (auto& [other, each] : watched_) {
-      if (!actions_.empty()) each.stop_timing();
-    }
-    const Firing firing{trigger.condition(), pid, actions_.run_on(pid)};
+    const Firing firing{trigger.condition(), pid, actions_.run_on(pid, [&] { keep_timing(); })};
     if (statsd_) statsd_->send({"triggers:1|c"});
     if (invocation_.writes(Format::kJson)) print(firing_json(firing, cause));
   }
@@ -214,6 +226,7 @@ class Watch : public Family::Listener {
   int root_;
   std::map<int, Watched> watched_;
   Family family_;
+  uint64_t readings_ = 0;
   size_t rows_ = 0;
 };
 
@@ -236,7 +249,8 @@ Command watch_command() {
 Prints a reading each second, as text or JSON lines, or sends it to StatsD. Only
 the count of fibers needs a stop, so that is refreshed less often. A trigger
 fires once, until its condition has ended and the cool-down has passed. --when
-and --then can be repeated. In a debugger, type `biopsy watch`.
+and --then can be repeated. It takes no -o: redirect its output instead.
+In a debugger, type `biopsy watch`.
 
   biopsy watch -p 4200 --children --statsd 127.0.0.1:8125 --prefix shop
   biopsy watch -p 4211 --when 'rss>2G' --then dump --dir /var/tmp/shop)",

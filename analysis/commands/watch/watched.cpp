@@ -102,7 +102,7 @@ void Watched::start_timing() {
 void Watched::keep_timing() try {
   if (timer_) timer_->keep_alive();
 } catch (const Error&) {
-  stop_timing();
+  timer_.reset();
 }
 
 // An interval that the hooks did not cover whole has no timings, since its count would be too low.
@@ -111,16 +111,17 @@ void Watched::read_timings(Vitals& vitals) try {
   keep_timing();
   if (timer_) vitals.calls = timer_->take_calls();
   if (vitals.calls) {
+    if (readings_ == 1) vitals.calls.reset();
     untimed_readings_ = 0;
     return;
   }
   if (timer_)
     warn_once("some timings",
               "more than a million calls ended in one interval, or biopsy was held up.");
-  stop_timing();
+  timer_.reset();
   if (std::has_single_bit(++untimed_readings_)) start_timing();
 } catch (const Error& error) {
-  stop_timing();
+  timer_.reset();
   if (untimed_readings_ >= kUntimedReadingsBeforeWarning) warn_once("the timings", error.what());
 }
 

@@ -35,9 +35,6 @@ class Watched {
   // The hooks remove themselves unless this is called every few seconds.
   void keep_timing();
 
-  // Until the next read().
-  void stop_timing() { timer_.reset(); }
-
  private:
   void read_collector(Vitals& vitals);
   void look_at_fibers(size_t company, Vitals& vitals);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <functional>
@@ -9,6 +10,7 @@
 
 #include "ruby/exact/code.h"
 #include "ruby/live/resident_script.h"
+#include "target/live_process.h"
 
 namespace biopsy::ruby::exact {
 namespace {
@@ -136,6 +138,16 @@ Answer ask_to_start(ResidentScript& script, Answer under_jit, Injector& injector
   return kHasRactors;
 }
 
+Unsafe jit_refusal(const Target& target, Reach reach) {
+  return Unsafe(
+      fmt::format(
+          "{} runs a JIT, and {}", target.name(),
+          reach == Reach::kAllCalls
+              ? "hooking every call would cost it most of its gain until it restarts."
+              : "a hook makes it compile everything again, while the old code keeps its room."),
+      "Sample it with `biopsy profile`, or accept that with --skip-check jit.");
+}
+
 Duration clock_offset_of(const Target& target) {
   if (const auto time = target.monotonic_time()) return *time - Clock::now().time_since_epoch();
   throw Error(
@@ -156,31 +168,27 @@ Agent::Agent(Target& target, const Interpreter& ruby, const Layout& layout,
              const ProfileOptions& options, Reach reach, Monitor& monitor)
     : target_(target), reach_(reach), clock_offset_(clock_offset_of(target)), run_(now()) {
   const Request request{run_, reach, focus_of(options)};
-  injector_ = target.open_injector(monitor);
+  const std::unique_ptr<Injector> injector = target.open_injector(monitor);
+  memory_ = dynamic_cast<LiveProcess&>(target).open_memory_for_writing();
   auto script =
-      ResidentScript::find_or_install(target, ruby, definition(ruby, layout), *injector_, monitor);
+      ResidentScript::find_or_install(target, ruby, definition(ruby, layout), *injector, monitor);
   arena_ = target.read<Address>(script.native_data() + offsetof(Setup, arena));
   if (const auto other = target.read<Header>(arena_); other.run != 0 && other.lease_end > now()) {
     throw Error(fmt::format("another biopsy is counting or timing the calls of {}.", target.name()),
                 fmt::format("Let it end. One whose biopsy was killed ends within {}.",
                             format_duration(Duration(kLease))));
   }
-  injector_->write(script.native_data() + offsetof(Setup, request), bytes_of(request));
-  const bool spares_jit = reach == Reach::kAllCalls && target.safeguards().check_jit;
+  injector->write(script.native_data() + offsetof(Setup, request), bytes_of(request));
+  const bool spares_jit = target.safeguards().check_jit;
   const Answer answer =
-      ask_to_start(script, spares_jit ? kHasJit : kStartedWithJit, *injector_, monitor);
-  if (answer == kHasJit) {
-    throw Unsafe(target.name() +
-                     " runs a JIT, and hooking every call would cost it most of the JIT's gain "
-                     "until it restarts.",
-                 "Leave out --exact to sample it, time one method with `biopsy watch --time`, or "
-                 "accept that with --skip-check jit.");
-  }
+      ask_to_start(script, spares_jit ? kHasJit : kStartedWithJit, *injector, monitor);
+  if (answer == kHasJit) throw jit_refusal(target, reach);
   if (answer == kHasRactors) {
     throw Error(target.name() + " has several Ractors, and hooking calls under them is not safe.",
                 "Sample it with `biopsy profile`.");
   }
   found_jit_ = answer == kStartedWithJit;
+  pause_ = injector->pause();
 }
 
 // Ending the lease lets the agent free its memory.
@@ -217,8 +225,11 @@ void Agent::stop() {
   if (state && state->wants_stop == 0) write_header(offsetof(Header, wants_stop), 1);
 }
 
-void Agent::write_header(size_t offset, uint64_t word) {
-  if (header()) injector_->write(arena_ + offset, bytes_of(word));
+void Agent::write_header(size_t offset, uint64_t word) const {
+  const auto at = static_cast<off_t>((arena_ + offset).value());
+  if (header() && pwrite(memory_.number(), &word, sizeof word, at) != sizeof word) {
+    throw Error(fmt::format("the memory of {} cannot be written.", target_.name()));
+  }
 }
 
 }  // namespace biopsy::ruby::exact

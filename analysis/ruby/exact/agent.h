@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -8,7 +7,6 @@
 #include "ruby/exact/shared.h"
 #include "ruby/fibers/layout.h"
 #include "ruby/live/interpreter.h"
-#include "target/injector.h"
 #include "target/target.h"
 
 namespace biopsy::ruby::exact {
@@ -26,7 +24,7 @@ class Agent {
   ~Agent();
 
   bool found_jit() const { return found_jit_; }
-  Duration pause() const { return injector_->pause(); }
+  Duration pause() const { return pause_; }
 
   // Nothing once the run's data is gone: the process has ended, or the lease ran out.
   std::optional<Header> header() const;
@@ -43,18 +41,19 @@ class Agent {
   // The target's clock.
   uint64_t now() const;
 
-  // These write, so they are for the command's thread. After stop() nothing is recorded, and the
-  // data stays for as long as the lease is renewed. The first event after that removes the hooks.
+  // These take no stop. After stop() nothing is recorded, and the data stays for as long as the
+  // lease is renewed. The first event after that removes the hooks.
   void renew_lease();
   void stop();
 
  private:
-  void write_header(size_t offset, uint64_t word);
+  void write_header(size_t offset, uint64_t word) const;
 
   Target& target_;
   Reach reach_;
   Duration clock_offset_;
-  std::unique_ptr<Injector> injector_;
+  Descriptor memory_;
+  Duration pause_{};
   Address arena_;
   uint64_t run_ = 0;
   Clock::time_point renewed_at_;

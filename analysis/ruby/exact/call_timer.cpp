@@ -23,8 +23,8 @@ class AimedTimer : public CallTimer {
     if (header && header->methods_named == 0) {
       throw Error(fmt::format("{} has loaded no method '{}' that is written in Ruby with `def`.",
                               target.name(), method),
-                  "Name the class or module that defines it. `biopsy profile --focus` takes a C "
-                  "method too.");
+                  "Give its original name, and the class or module that defines it. `biopsy "
+                  "profile --focus` takes a C method too.");
     }
     if (header && header->methods_named > exact::kMostAims) {
       throw Error(fmt::format("'{}' names {} methods, and at most {} can be timed.", method,
