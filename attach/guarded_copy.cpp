@@ -1,6 +1,10 @@
 #include "attach/guarded_copy.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
 
 #include "attach/machine.h"
 #include "attach/proc.h"
@@ -22,6 +26,7 @@ void GuardedCopy::begin(const Message& request) {
   pause_ = answer.take<Duration>();
   pid_ = answer.take<int>();
   threads_ = answer.take<std::vector<Thread>>();
+  memory_ = Descriptor(open(proc::path(pid_, "mem").c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 Message GuardedCopy::ask(const Message& request) {
@@ -34,8 +39,12 @@ Message GuardedCopy::ask(const Message& request) {
   });
 }
 
+// process_vm_readv pins each page, which ends its sharing with the target: reading a whole heap
+// that way would double it. The file does not, but only the call tells why a read has failed.
 size_t GuardedCopy::read_some(Address address, std::span<std::byte> into) const {
-  const size_t count = proc::read_memory(pid_, address, into);
+  const auto at = static_cast<off_t>(address.value());
+  size_t count = std::max<ssize_t>(pread(memory_.number(), into.data(), into.size(), at), 0);
+  count += proc::read_memory(pid_, address + count, into.subspan(count));
   if (count < into.size() && errno == ESRCH)
     guardian_.request(Message(Kind::kExplainDeath), monitor_);
   return count;

@@ -43,6 +43,7 @@ class GuardedCopy : public Copy {
   Sink* output_ = nullptr;
   Duration pause_{};
   int pid_ = 0;
+  Descriptor memory_;
   std::vector<Thread> threads_;
 };
 

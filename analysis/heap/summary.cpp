@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/worker.h"
+
 namespace biopsy {
 namespace {
 
@@ -26,6 +28,22 @@ std::vector<TypeRow> rows_of(const HeapGraph& graph, const std::vector<TypeTalli
 std::pair<size_t, size_t> range_of(const DominatorTree& tree, NodeId top) {
   const size_t first = tree.subtree(top).data() - tree.subtree(kNoNode).data();
   return {first, first + tree.retained(top).objects};
+}
+
+// An object under another of its type is counted once.
+std::vector<Tally> retained_by_type(const HeapGraph& graph, const DominatorTree& tree, NodeId top) {
+  const std::span<const NodeId> nodes = tree.subtree(kNoNode);
+  std::vector<Tally> retained(graph.type_names().size());
+  std::vector<size_t> counted_up_to(retained.size());
+  const auto [first, end] = range_of(tree, top);
+  for (size_t index = first; index < end; ++index) {
+    if (index + kLookAhead < end) graph.prefetch_type(nodes[index + kLookAhead]);
+    const TypeId type = graph.type(nodes[index]);
+    if (index < counted_up_to[type]) continue;
+    retained[type] += tree.retained_at(index);
+    counted_up_to[type] = index + tree.retained_at(index).objects;
+  }
+  return retained;
 }
 
 Retainer retainer(const HeapGraph& graph, const DominatorTree& tree, NodeId node) {
@@ -68,6 +86,7 @@ std::vector<Retainer> top_retainers(const HeapGraph& graph, const DominatorTree&
   const auto [first, end] = range_of(tree, top);
   for (size_t index = first; index < end; ++index) {
     if (best.size() == most) {
+      if (tree.retained_at(index).bytes < tree.retained_at(best.front()).bytes) continue;
       if (!ranks_higher(index, best.front())) continue;
       std::pop_heap(best.begin(), best.end(), ranks_higher);
       best.pop_back();
@@ -88,25 +107,19 @@ std::vector<Retainer> top_retainers(const HeapGraph& graph, const DominatorTree&
 std::vector<TypeTallies> tally_types(const HeapGraph& graph, const DominatorTree& tree,
                                      NodeId top) {
   std::vector<TypeTallies> types(graph.type_names().size());
-  for (NodeId node = 0; node < graph.object_count(); ++node) {
-    TypeTallies& type = types[graph.type(node)];
-    (tree.is_reachable(node) ? type.live : type.unreachable) += {1, graph.bytes(node)};
-  }
-  if (top != kNoNode) {
+  const auto tally_own = [&] {
+    for (NodeId node = 0; node < graph.object_count(); ++node) {
+      TypeTallies& type = types[graph.type(node)];
+      (tree.is_reachable(node) ? type.live : type.unreachable) += {1, graph.bytes(node)};
+    }
+    if (top == kNoNode) return;
     for (TypeTallies& type : types) type.live = {};
     for (const NodeId node : tree.subtree(top))
       types[graph.type(node)].live += {1, graph.bytes(node)};
-  }
-  const std::span<const NodeId> nodes = tree.subtree(kNoNode);
-  std::vector<size_t> counted_up_to(types.size());
-  const auto [first, end] = range_of(tree, top);
-  for (size_t index = first; index < end; ++index) {
-    if (index + kLookAhead < end) graph.prefetch_type(nodes[index + kLookAhead]);
-    const TypeId type = graph.type(nodes[index]);
-    if (index < counted_up_to[type]) continue;
-    types[type].retained += tree.retained_at(index);
-    counted_up_to[type] = index + tree.retained_at(index).objects;
-  }
+  };
+  std::vector<Tally> retained;
+  run_together([&] { retained = retained_by_type(graph, tree, top); }, tally_own);
+  for (TypeId type = 0; type < types.size(); ++type) types[type].retained = retained[type];
   return types;
 }
 

@@ -88,6 +88,7 @@ void Blocks::number_pages() {
       index->second[page % kPagesOfAnIndex] = number;
     }
   }
+  for (const auto& [key, pages] : pages_) shortcuts_[key % kShortcuts] = {key, pages.data()};
 }
 
 Address Blocks::follow_free_list(const Memory& memory, Address first, uint8_t kind,

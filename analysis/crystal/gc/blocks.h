@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <memory>
 #include <unordered_map>
 
 #include "crystal/gc/counters.h"
@@ -76,11 +77,20 @@ class Blocks {
   uint32_t block_at(Address address) const {
     if (!span_.contains(address)) return kNone;
     const uint64_t page = address.value() / kPageBytes;
+    const Shortcut& shortcut = shortcuts_[page / kPagesOfAnIndex % kShortcuts];
+    if (shortcut.key == page / kPagesOfAnIndex) return shortcut.pages[page % kPagesOfAnIndex];
     const auto index = pages_.find(page / kPagesOfAnIndex);
     return index == pages_.end() ? kNone : index->second[page % kPagesOfAnIndex];
   }
 
  private:
+  // Into pages_, which is asked for every word of the heap that looks like a pointer.
+  struct Shortcut {
+    uint64_t key = UINT64_MAX;
+    const uint32_t* pages = nullptr;
+  };
+  static constexpr size_t kShortcuts = 4096;
+
   struct Unmarked;
   std::vector<Unmarked> read_headers(const Memory& memory, Monitor& monitor);
   void number_pages();
@@ -95,6 +105,7 @@ class Blocks {
   std::vector<Block> blocks_;
   Extent span_;
   std::unordered_map<uint64_t, std::vector<uint32_t>> pages_;  // each page's block, by index key
+  std::unique_ptr<Shortcut[]> shortcuts_ = std::make_unique<Shortcut[]>(kShortcuts);
 };
 
 }  // namespace biopsy::crystal::gc

@@ -45,7 +45,9 @@ class Filler {
       if (identities_.is_object(cell)) {
         describe_object(cell, object);
       } else {
-        object = {.address = object.address, .bytes = object.bytes, .type = raw_type(cell)};
+        object.type = raw_type(cell);
+        object.text = {};
+        object.value_hash = 0;
       }
       builder_.add_object(object);
       if (columns_.edges) add_references(cell);

@@ -63,6 +63,7 @@ void Identities::mark(const std::vector<Hold>& holds, Monitor& monitor) {
   for (size_t next = 0; next < queue.size(); ++next) {
     if (next % (1 << 16) == 0) monitor.check();
     if (next + 16 < queue.size()) __builtin_prefetch(&cells_[queue[next + 16]]);
+    if (next + 8 < queue.size()) __builtin_prefetch(cells_.links(queue[next + 8]).data());
     reach(cells_.links(queue[next]));
   }
 }

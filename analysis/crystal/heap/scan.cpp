@@ -17,7 +17,7 @@ using gc::kWordBytes;
 
 // Some blocks, or a part of a huge one, as they were read.
 struct Batch {
-  static constexpr uint64_t kBytes = 1 << 20;
+  static constexpr uint64_t kBytes = 2 << 20;
 
   struct Part {
     uint32_t block;
