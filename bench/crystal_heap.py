@@ -11,7 +11,7 @@ from statistics import median
 from measure import BIOPSY, Command, cost_of, print_header, print_row
 from subject import Subject, build_crystal
 
-RUNS = 7
+RUNS = 21
 
 
 def measure(program: Path, count: int) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from measure import BIOPSY, print_header, print_row
-from subject import Subject, build_crystal
+from subject import Twins, build_crystal
 
 SECONDS = 0.5
 
@@ -23,7 +23,7 @@ def switch(pid: str, *words: str) -> float:
 def measure(program: Path, sections: str, runs: int) -> None:
     rows = []
     for _ in range(runs):
-        with Subject([program]) as target:
+        with Twins([program]) as target:
             target.time_per_round(SECONDS)
             before = target.time_per_round(SECONDS)
             pause = switch(target.pid, "on", sections, "--to", f"{program}.log", "--force")

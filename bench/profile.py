@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from measure import BIOPSY, ROOT, Command, Run, describe_slowdown, print_header, print_row
-from subject import Subject
+from subject import Twins
 
 RATE = 1000
 
@@ -21,7 +21,7 @@ class Trial:
     cpu_per_sample: float
 
 
-def trial(target: Subject, command: Command, folded: Path, seconds: int) -> Trial:
+def trial(target: Twins, command: Command, folded: Path, seconds: int) -> Trial:
     """The tool's CPU time includes its start and its report."""
     folded.unlink(missing_ok=True)
     before = target.time_per_round(seconds / 4)
@@ -42,9 +42,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=20)
     options = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as folder, Subject(
+    with tempfile.TemporaryDirectory() as folder, Twins(
             [options.ruby, ROOT / "bench/deep_stack.rb"]) as target:
-        target.ask()
         folded = Path(folder) / "stacks.folded"
         shared = ["--pid", target.pid, "--rate", str(RATE), "--duration", str(options.seconds)]
         tools: dict[str, Command] = {"biopsy": [BIOPSY, "profile", "-q", *shared, "-o", folded]}

@@ -1,5 +1,6 @@
 """The programs that benchmarks inspect: building one, talking to it, and timing its work."""
 
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -46,9 +47,35 @@ class Subject:
         time.sleep(0.05)  # lets it record a stall that has just ended
         return float(self.ask())
 
-    def time_per_round(self, seconds: float) -> float:
+    def progress(self) -> tuple[float, float]:
         """Of one that answers with its clock and the rounds of work that it has done."""
-        began, before = map(float, self.ask().split())
+        clock, rounds = map(float, self.ask().split())
+        return clock, rounds
+
+
+class Twins:
+    """A busy target, and a control of the same program on the same processor.
+
+    A virtual processor's speed drifts by more than a good tool costs, and drifts alike for both.
+    """
+
+    def __init__(self, command: Command) -> None:
+        pinned: Command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *command]
+        self.both = [Subject(pinned), Subject(pinned)]
+        self.pid = self.both[0].pid
+
+    def __enter__(self: Same) -> Same:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for each in self.both:
+            each.__exit__()
+
+    def time_per_round(self, seconds: float) -> float:
+        """The target's, as a multiple of the control's."""
+        starts = [each.progress() for each in self.both]
         time.sleep(seconds)
-        ended, after = map(float, self.ask().split())
-        return (ended - began) / (after - before)
+        ends = [each.progress() for each in self.both]
+        target, control = ((end[0] - start[0]) / (end[1] - start[1])
+                           for start, end in zip(starts, ends))
+        return target / control

@@ -10,12 +10,12 @@ from pathlib import Path
 from statistics import median
 
 from measure import BIOPSY, describe_slowdown, print_header, print_row
-from subject import Subject, build_crystal
+from subject import Twins, build_crystal
 
 SECONDS = 0.5
 
 
-def time_tracked(target: Subject, *flags: str) -> tuple[float, float]:
+def time_tracked(target: Twins, *flags: str) -> tuple[float, float]:
     """Also gives the samples a second."""
     with subprocess.Popen([BIOPSY, "heap", "track", "-p", target.pid, "-d", f"{2 * SECONDS}",
                            "--json", "--quiet", *flags], stdout=subprocess.PIPE) as tracker:
@@ -29,7 +29,7 @@ def measure(name: str, program: Path, runs: int) -> None:
     rows = []
     # Each process is its own baseline, since two of one program can differ by a tenth.
     for _ in range(runs):
-        with Subject([program]) as target:
+        with Twins([program]) as target:
             target.time_per_round(SECONDS)
             baseline = target.time_per_round(SECONDS)
             sampled, rate = time_tracked(target)

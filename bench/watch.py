@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from measure import BIOPSY, ROOT, Run, describe_slowdown, print_header, print_row
-from subject import Subject
+from subject import Twins
 
 WAYS: dict[str, list[str]] = {
     "watch --no-fibers": ["--no-fibers"],
@@ -26,7 +26,7 @@ class Trial:
 
 
 def trial(ruby: str, flags: list[str], seconds: int, readings: Path) -> Trial:
-    with Subject([ruby, ROOT / "bench/deep_stack.rb"]) as target:
+    with Twins([ruby, ROOT / "bench/deep_stack.rb"]) as target:
         alone = target.time_per_round(seconds / 2)
         tool = Run([BIOPSY, "watch", "-p", target.pid, "-d", str(seconds), "--json", "-q", *flags],
                    readings)
@@ -40,8 +40,8 @@ def trial(ruby: str, flags: list[str], seconds: int, readings: Path) -> Trial:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ruby", default="ruby")
-    parser.add_argument("--seconds", type=int, default=1)
-    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--seconds", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=15)
     options = parser.parse_args()
 
     print_header("command", "target slowed by", "stopped", "biopsy's CPU")

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <random>
 
 #include "base/error.h"
@@ -31,12 +32,14 @@ void Ticker::tick_until_done(const Sampler& sampler) {
   std::minstd_rand random(Clock::now().time_since_epoch().count());
   const int64_t spread = sampler.jittered ? sampler.interval.count() / 2 : 0;
   std::uniform_int_distribution<int64_t> jitter(-spread, spread);
-  auto due = Clock::now();
+  // Ticks that were missed lately are made up, but apart: a burst would sample one moment often.
+  constexpr Duration kLongestArrears = std::chrono::milliseconds(25);
+  auto scheduled = Clock::now();
   do {
-    // Ticks that were missed are dropped: a burst would sample one moment many times.
     const Duration gap = sampler.interval + Duration(jitter(random));
     const auto now = Clock::now();
-    due = due + gap > now ? due + gap : now + gap;
+    scheduled = std::max(scheduled + gap, now - kLongestArrears);
+    const auto due = std::max(scheduled, now + gap / 4);
     std::unique_lock lock(mutex_);
     if (wake_.wait_until(lock, due, [this] { return is_finishing_; })) return;
   } while (sampler.tick());
