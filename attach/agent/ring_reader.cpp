@@ -71,8 +71,8 @@ void RingReader::unwatch(Address object) {
 void RingReader::renew_lease() {
   const uint64_t interval =
       mode_ == Mode::kEvery ? 1 : pacer_.interval(Clock::now(), watched_.size());
+  store(shared_.salt, uint64_t{salts_()} | 1);  // first, since without one every draw is zero
   store(shared_.interval, sampling_ ? interval : kNever);
-  store(shared_.salt, uint64_t{salts_()});
   store(shared_.unattended, uint64_t{0});
   store(shared_.unattended_since, uint64_t{0});
   store(shared_.backlog, uint64_t{0});

@@ -185,16 +185,14 @@ void write_address(Shared& shared, uint64_t object) {
   return object;
 }
 
-// 32 bits that stand in for a random number. The address alone would not do: it comes round again,
-// and repeated draws make for few independent samples.
-uint64_t draw(Shared& shared, uint64_t object, const uint64_t* stack) {
+// 32 random bits: the top of a linear congruential generator, of which threads seldom share one.
+uint64_t draw(Shared& shared, const uint64_t* stack) {
   constexpr uint64_t kStackBytes = 8 << 20;
-  uint64_t& counter =
+  uint64_t& state =
       shared.counters[reinterpret_cast<uint64_t>(stack) / kStackBytes % Shared::kCounters].value;
-  const uint64_t count = load(counter) + 1;
-  store(counter, count);
-  const uint64_t mixed = ((object << 20) + count + load(shared.salt)) * 0x9e3779b97f4a7c15;
-  return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93 >> 32;
+  const uint64_t next = load(state) * 0xd1342543de82ef95 + load(shared.salt);
+  store(state, next);
+  return next >> 32;
 }
 
 }  // namespace
@@ -206,7 +204,7 @@ extern "C" [[gnu::section(".text.entry")]] uint64_t allocated(uint64_t object, u
   Shared* shared = load(gate.shared);
   if (shared == nullptr) return object;
   const uint64_t interval = load(shared->interval);
-  if (draw(*shared, object, stack) * interval >> 32 <= bytes) [[unlikely]] {
+  if (draw(*shared, stack) * interval >> 32 <= bytes) [[unlikely]] {
     if (interval != kNever) return report(object, bytes, stack, frame_pointer, gate, interval);
   }
   if (load(shared->watchers_of(object)) == 0) [[likely]] {
