@@ -34,16 +34,17 @@ TEST_CASE("a sampler reads on its own thread, and ends the run when it has enoug
   CHECK(ticks >= 20);
 }
 
-TEST_CASE("ticks that a stall has cost are not made up for") {
+TEST_CASE("of the ticks that a stall has cost, only the latest are made up, and apart") {
   Counter counter;
   std::vector<Clock::time_point> times;
   const auto tick = [&] {
-    if (times.empty()) std::this_thread::sleep_for(100ms);
+    if (times.empty()) std::this_thread::sleep_for(200ms);
     times.push_back(Clock::now());
-    return times.size() < 11;
+    return times.size() <= 50;
   };
   counter.target.run_with({2ms, false, tick}, std::nullopt, counter.silent);
-  CHECK(times.back() - times.front() >= 20ms);
+  CHECK(times.back() - times.front() >= 70ms);
+  for (size_t i = 1; i < times.size(); ++i) CHECK(times[i] - times[i - 1] >= 500us);
 }
 
 TEST_CASE("a run says how it ended") {

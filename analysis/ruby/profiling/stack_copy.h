@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "ruby/fibers/layout.h"
@@ -38,6 +39,12 @@ class StackCopy {
 
   // Frames are counted from the outermost.
   size_t depth() const { return depth_; }
+
+  // With those past the innermost that were copied too: they have returned, or are being called.
+  size_t frames_copied() const {
+    return std::max<size_t>(frames_.size() * 8 / at_.frame_bytes, 1) - 1;
+  }
+
   ControlFrame frame(size_t index) const { return frame_in(frames_, index); }
 
   // Whether it was there throughout, and whether it was also at the same instruction.

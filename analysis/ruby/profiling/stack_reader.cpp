@@ -93,13 +93,28 @@ std::optional<StackReader::Reading> StackReader::read_once(Address context, Addr
     }
     steps.push_back(*step);
   }
+  if (steps.size() == depth && depth > 0 && positions_are_exact_ && !copy_.stood_still(depth - 1)) {
+    add_latest_calls(steps);
+  }
   const Reading reading{.stack = steps.empty() ? kEmptyStack : steps.back().stack,
-                        .is_whole = steps.size() == depth};
+                        .is_whole = steps.size() >= depth};
   if (!reading.is_whole &&
       (reading.stack == kEmptyStack || depth - steps.size() > kMostFramesWithoutProof)) {
     return std::nullopt;
   }
   return reading;
+}
+
+// The depth is a moment older than the frames. Where it is too great, the proof cuts it short, so
+// to leave it where it is too small would take the time of short calls from them.
+void StackReader::add_latest_calls(std::vector<Step>& steps) {
+  while (steps.size() < copy_.frames_copied()) {
+    Step caller = steps.back();
+    caller.block = 0;  // a block's frame looks the same between two yields
+    const auto step = step_into(steps.size(), caller, false);
+    if (!step) return;
+    steps.push_back(*step);
+  }
 }
 
 std::optional<StackReader::Step> StackReader::step_into(size_t index, const Step& caller,

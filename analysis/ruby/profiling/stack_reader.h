@@ -35,12 +35,16 @@ class StackReader {
               Address collection_count, Profile& profile);
   StackReader(const StackReader&) = delete;
 
+  // The interpreter notes its position at each instruction, and compiled code only before a call.
+  void expect_compiled_code() { positions_are_exact_ = false; }
+
   // Nothing if it was torn each time. Unless `thread` is null, the fiber must be its current one.
   std::optional<Reading> read(Address context, Address thread, Trail& trail);
 
  private:
   std::optional<Reading> read_once(Address context, Address thread, Trail& trail);
   void follow_collector();
+  void add_latest_calls(std::vector<Step>& steps);
   std::optional<Step> step_into(size_t index, const Step& caller, bool is_still);
   std::optional<Scopes::Scope> prove(const ControlFrame& frame, const Step& caller, bool is_still);
   bool extends(StackId stack, StackId outer) const;
@@ -51,6 +55,7 @@ class StackReader {
   StackCopy copy_;
   Scopes scopes_;
   Places places_;
+  bool positions_are_exact_ = true;
   uint64_t epoch_ = 0;
   uint64_t collections_ = 0;
   Clock::time_point epoch_start_;

@@ -14,11 +14,18 @@ constexpr int kMostLooks = 3;
 constexpr size_t kWaitersReadPerTick = 32;
 constexpr size_t kMostFiberOwnersKept = 16'384;
 
+bool may_be_compiled_code(const Mapping& mapping) {
+  const std::string_view path = mapping.path;
+  return mapping.executable && (path.empty() || path.starts_with("[anon") ||
+                                path.find("_ruby_mjit") != std::string_view::npos);
+}
+
 }  // namespace
 
 VmSampler::VmSampler(const Target& target, const Modules& modules, const ProfileOptions& options,
                      Recording& recording, Monitor& monitor)
-    : options_(options),
+    : target_(target),
+      options_(options),
       recording_(recording),
       ruby_(target),
       roots_(find_vm_roots(target, ruby_, modules)),
@@ -31,7 +38,18 @@ VmSampler::VmSampler(const Target& target, const Modules& modules, const Profile
   }
 }
 
+// A JIT may be switched on at any time, and listing many fibers' mappings takes long.
+void VmSampler::look_for_jit() {
+  const auto began = Clock::now();
+  if (began < next_look_for_jit_) return;
+  const bool has_jit = std::ranges::any_of(*target_.recent_mappings(), may_be_compiled_code);
+  const Duration rest = std::max<Duration>(std::chrono::seconds(1), (Clock::now() - began) * 500);
+  next_look_for_jit_ = has_jit ? Clock::time_point::max() : began + rest;
+  if (has_jit) reader_.expect_compiled_code();
+}
+
 void VmSampler::tick() {
+  look_for_jit();
   ++ticks_;
   // A thread that has left its fiber since the look is sampled on the next one.
   size_t torn = 1;  // if not even the threads can be read

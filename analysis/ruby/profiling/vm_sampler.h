@@ -28,10 +28,12 @@ class VmSampler {
     uint64_t counted_at = 0;  // a tick
   };
 
+  void look_for_jit();
   bool counts(const WatchedThread& thread) const;
   bool sample(const WatchedThread& thread, Row& row);
   OwnerId owner_of(const WatchedThread& thread, Row& row);
 
+  const Target& target_;
   const ProfileOptions& options_;
   Recording& recording_;
   Interpreter ruby_;
@@ -45,6 +47,7 @@ class VmSampler {
   std::unordered_map<uint64_t, Row> rows_;              // by the watcher's numbers
   std::unordered_map<uint64_t, OwnerId> fiber_owners_;  // the same
   Clock::time_point start_ = Clock::now();
+  Clock::time_point next_look_for_jit_;
   Duration last_look_{};
   uint64_t ticks_ = 0;
   uint64_t samples_ = 0;
