@@ -59,6 +59,7 @@ void BusyFibers::add_look(const FiberSnapshot& snapshot) {
     ++streak.looks;
     streak.yielding_looks += fiber.is_yielding ? 1 : 0;
     streak.hogging_looks = is_running && !fiber.is_yielding ? streak.hogging_looks + 1 : 0;
+    if (snapshot.stack_of(fiber).frames.empty()) continue;  // caught in the middle of a switch
 
     // Without lines, as in a stripped program, every place reads the same.
     const Frame* frame = innermost_user_frame(snapshot.stack_of(fiber));

@@ -50,16 +50,17 @@ TEST_CASE("a fiber is in a deadlock exactly if its endless waits lead back to it
 }
 
 // One letter a look: y yields at line 1, z at line 2, c runs in the same function, w runs in
-// another, and s sleeps.
+// another, s sleeps, and e yields with no stack to be read.
 Stuck verdict_after(std::string_view looks) {
   BusyFibers busy;
   FiberSnapshot snapshot;
   for (const char look : looks) {
-    const bool yields = look == 'y' || look == 'z';
+    const bool yields = look == 'y' || look == 'z' || look == 'e';
     snapshot.stacks = {{{{.function = look == 'w' ? "work" : "wait",
                           .file = "app.cr",
                           .line = static_cast<uint32_t>(look),
                           .origin = Frame::Origin::kUser}}}};
+    if (look == 'e') snapshot.stacks[0].frames.clear();
     snapshot.fibers = {{.id = Address(1),
                         .state = look == 's' ? State::kWaiting
                                  : yields    ? State::kRunnable
@@ -74,6 +75,7 @@ Stuck verdict_after(std::string_view looks) {
 TEST_CASE("only a fiber that stays in one yield loop spins, and only one that never yields hogs") {
   CHECK(verdict_after("yyyyyyyy") == Stuck::kSpinning);
   CHECK(verdict_after("yycyyycy") == Stuck::kSpinning);
+  CHECK(verdict_after("yyyeyyyy") == Stuck::kSpinning);
   CHECK(verdict_after("wwcwwwcw") == Stuck::kHogging);
   for (const char* healthy : {"yyy", "yyywyyyy", "yyyzyyyy", "yyysyyyy", "wwwwywww", "wwwswwww"}) {
     CHECK_MESSAGE(verdict_after(healthy) == Stuck::kNo, std::string(healthy));
