@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "flips.h"
 #include "support/front_ends.h"
 
@@ -124,6 +126,24 @@ TEST_CASE("a Ruby that cannot load objspace is told so") {
   CHECK(outcome.exit_code == 1);
   CHECK_CONTAINS(outcome.err, "cannot load objspace");
   check_clean_exit(target);
+}
+
+TEST_CASE("a flip that is killed just as its script has loaded leaves nothing to warn about") {
+  for (const Runtime& ruby : rubies()) {
+    CAPTURE(ruby.version);
+    UntracedRuby target(ruby.executable);
+    target.evaluate(
+        "$gate = Queue.new; TracePoint.new(:end) { |point| "
+        "$gate.pop if point.self.name == 'BiopsyTracing' }.enable");
+    Process killed({build_path("biopsy"), "tracing", "on", "-p", target.pid_text()});
+    wait_until("it has loaded", [&] { return target.evaluate("$gate.num_waiting") == "1"; });
+    kill(killed.pid(), SIGKILL);
+    killed.finish();
+    target.evaluate("$gate.close");
+    flip(target, {"on"});
+    CHECK(target.is_tracing());
+    check_clean_exit(target);
+  }
 }
 
 TEST_CASE("both debuggers flip tracing, and it outlasts them") {

@@ -33,7 +33,7 @@ enum class State : uint8_t {
 enum Variable : uint8_t { kState, kDeadline, kMaxBytes };
 
 ResidentScript::Definition definition() {
-  return {"tracing 1",
+  return {"tracing 2",
 #include "tracing.rb.inc"
           ,
           {"$biopsy_tracing_state", "$biopsy_tracing_deadline", "$biopsy_tracing_max_bytes"}};

@@ -8,6 +8,9 @@ module ::BiopsyTracing
   @wrappers ||= {}.compare_by_identity
 
   class << self
+    # Under -w, a second definition warns unless the method is its own alias.
+    [*instance_methods(false), *private_instance_methods(false)].each { |it| alias_method it, it }
+
     # A limit of 0 is none. Gives the code of :on, or of what stands in the way.
     def on(milliseconds, max_bytes)
       return @codes[:no_objspace] unless load_objspace
