@@ -12,7 +12,7 @@ TEST_CASE("a parked fiber's own time goes to what it waits in, and not to the sc
     CAPTURE(name);
     const std::optional<CrystalBuild> build = crystal_build(name);
     if (!build) continue;
-    Process target({build->of("hotspots").program(), "dozing", "600000"});
+    Process target({build->of("hotspots").program(), "dozing", "600000", "3"});
     target.wait_for("ready");
 
     // Once the dozer has the thread, the main fiber waits for it in Channel(Nil)#receive.

@@ -99,7 +99,7 @@ TEST_CASE("a fiber that has ended is not taken for the next one on its stack") {
 TEST_CASE("wall mode counts a blocked thread and parked fibers, and cpu mode neither") {
   for (const std::string& program : one_build_of_each_version()) {
     CAPTURE(program);
-    Process target({program, "dozing", "600000"});
+    Process target({program, "dozing", "600000", "3000"});  // too many to read at each tick
     target.wait_for("ready");
     wait_until("it dozes", [&] {
       return read_file("/proc/" + target.pid_text() + "/syscall").starts_with("230 ");
@@ -111,7 +111,7 @@ TEST_CASE("wall mode counts a blocked thread and parked fibers, and cpu mode nei
     CHECK(share_of(dozer, "doze") == 1);
     CHECK(share_of(dozer, "Fiber#run") == 1);
     CHECK(total_of(parked, "wait_for_order") ==
-          doctest::Approx(3 * dozer["total"].number()).epsilon(0.25));
+          doctest::Approx(3000 * dozer["total"].number()).epsilon(0.02));
     CHECK(total_of(parked, "(garbage collection)") == 0);
     CHECK(total_of(with({"--mode", "wall"}), "wait_for_order") == 0);
     CHECK(total_of(with({}), "doze") == 0);

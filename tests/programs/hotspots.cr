@@ -84,8 +84,11 @@ when "deep"
   in_fiber("deep") { descend(ARGV[2].to_i, span) }
 when "dozing"
   orders = Channel(UInt64).new
-  3.times { spawn { wait_for_order(orders) } }
-  Fiber.yield
+  unstarted = ARGV[2].to_i
+  unstarted.times { spawn { unstarted -= 1; wait_for_order(orders) } }
+  until unstarted == 0
+    Fiber.yield
+  end
   puts "ready"
   STDOUT.flush
   in_fiber("dozer") { doze(span) }

@@ -47,6 +47,7 @@ class StackSampler : public Profiler {
 
   void finish(Monitor& /*monitor*/) override {
     const StackTap::Summary summary = tap_->finish(listener_);
+    count_parked();
     if (summary.pause) recording_.pause = recording_.pause.value_or(Duration()) + *summary.pause;
     for (const std::string& text : summary.notes) note(text);
     if (!reader_->knows_collector()) {
@@ -116,15 +117,25 @@ class StackSampler : public Profiler {
     if (!parked_) return;
     if (tap_->periods() == parked_until_) return;
     parked_looks_.spend_on([&] {
-      const auto ticks = static_cast<double>(tap_->periods() - parked_until_);
-      parked_until_ = tap_->periods();
-      Profile& profile = recording_.profile;
+      std::vector<Counted> found;
       recording_.torn_samples +=
           parked_->look(*reader_, [&](const FiberIdentity& fiber, StackId stack) {
-            profile.add_owned(profile.intern_owner({options_.process, kNoThread, label_of(fiber)}),
-                              stack, ticks);
+            const Owner owner{options_.process, kNoThread, label_of(fiber)};
+            found.push_back({recording_.profile.intern_owner(owner), stack});
           });
+      last_parked_ = std::move(found);
+      count_parked();
     });
+  }
+
+  // Gives the last look every tick that none has had yet.
+  void count_parked() {
+    const uint64_t ticks = tap_->periods() - parked_until_;
+    if (ticks == 0) return;
+    parked_until_ += ticks;
+    for (const Counted& fiber : last_parked_) {
+      recording_.profile.add_owned(fiber.owner, fiber.stack, static_cast<double>(ticks));
+    }
   }
 
   std::string label_of_thread(const StackTap::Sample& sample) const {
@@ -173,6 +184,7 @@ class StackSampler : public Profiler {
   bool is_past_main_ = false;  // a spawned fiber has been seen
   bool has_lost_callers_ = false;
   uint64_t parked_until_ = 0;  // in the tap's periods
+  std::vector<Counted> last_parked_;
   Allowance probes_{10};
   Allowance parked_looks_{5};
   Allowance library_checks_{500};
