@@ -13,22 +13,48 @@ std::string text_or_empty(const char* text) {
   return text != nullptr ? text : "";
 }
 
+// Visits the functions that are part of no other.
+void for_each_function(Dwarf_Die& parent, int depth, const auto& visit) {
+  if (depth > kDeepestScope) return;
+  for_each_child(parent, [&](Dwarf_Die& child) {
+    const int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_namespace) for_each_function(child, depth + 1, visit);
+    if (tag == DW_TAG_subprogram) visit(child);
+  });
+}
+
 // Appends the functions under `parent` that hold `address`, outermost first.
-bool find_functions(Dwarf_Die& parent, uint64_t address, int depth, std::vector<Dwarf_Die>& found) {
+void find_functions(Dwarf_Die& parent, uint64_t address, int depth, std::vector<Dwarf_Die>& found) {
   Dwarf_Die child;
-  if (depth > kDeepestScope || dwarf_child(&parent, &child) != 0) return false;
+  if (depth > kDeepestScope || dwarf_child(&parent, &child) != 0) return;
   do {
     const int tag = dwarf_tag(&child);
     const bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
-    if (tag == DW_TAG_namespace) {
-      if (find_functions(child, address, depth + 1, found)) return true;
-    } else if ((is_function || tag == DW_TAG_lexical_block) && dwarf_haspc(&child, address) == 1) {
+    if ((is_function || tag == DW_TAG_lexical_block) && dwarf_haspc(&child, address) == 1) {
       if (is_function) found.push_back(child);
       find_functions(child, address, depth + 1, found);
-      return true;
+      return;
     }
   } while (dwarf_siblingof(&child, &child) == 0);
-  return false;
+}
+
+void add_ranges(Dwarf_Die& die, auto& ranges) {
+  for_each_range(die, [&](uint64_t start, uint64_t end) {
+    ranges.push_back({start, end, dwarf_dieoffset(&die)});
+  });
+}
+
+// Of several with the same code, as after the linker folded them, it gives the first.
+std::optional<Dwarf_Die> die_at(Dwarf* dwarf, const auto& ranges, uint64_t address) {
+  const auto start_of = [](const auto& range) { return range.start; };
+  const auto after = std::ranges::upper_bound(ranges, address, {}, start_of);
+  if (after == ranges.begin()) return std::nullopt;
+  const auto first = std::ranges::lower_bound(ranges, after[-1].start, {}, start_of);
+  const auto found = std::find_if(first, after, [&](auto& range) { return address < range.end; });
+  Dwarf_Die die;
+  if (found == after || dwarf_offdie(dwarf, found->die_offset, &die) == nullptr)
+    return std::nullopt;
+  return die;
 }
 
 Frame position_of_instruction(Dwarf_Die& unit, uint64_t address) {
@@ -62,26 +88,32 @@ struct DebugInfo::Scopes {
 
 DebugInfo::DebugInfo(const ElfFile& file)
     : dwarf_(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr)) {
-  for_each_unit(dwarf_, [&](Dwarf_Die& unit) {
-    for_each_range(unit, [&](uint64_t start, uint64_t end) {
-      ranges_.push_back({start, end, dwarf_dieoffset(&unit)});
-    });
-  });
-  std::ranges::sort(ranges_, {}, &UnitRange::start);
+  for_each_unit(dwarf_, [&](Dwarf_Die& unit) { add_ranges(unit, units_); });
+  std::ranges::stable_sort(units_, {}, &Range::start);
 }
 
 DebugInfo::~DebugInfo() {
   dwarf_end(dwarf_);
 }
 
-std::optional<DebugInfo::Scopes> DebugInfo::scopes_at(uint64_t address) const {
-  const auto after = std::ranges::upper_bound(ranges_, address, {}, &UnitRange::start);
-  Scopes scopes{};
-  if (after == ranges_.begin() || address >= after[-1].end ||
-      dwarf_offdie(dwarf_, after[-1].unit_offset, &scopes.unit) == nullptr) {
-    return std::nullopt;
+const DebugInfo::Ranges& DebugInfo::functions_of(uint64_t unit_offset) const {
+  const auto [known, is_new] = functions_.try_emplace(unit_offset);
+  Ranges& ranges = known->second;
+  if (Dwarf_Die unit; is_new && dwarf_offdie(dwarf_, unit_offset, &unit) != nullptr) {
+    for_each_function(unit, 0, [&](Dwarf_Die& function) { add_ranges(function, ranges); });
+    std::ranges::stable_sort(ranges, {}, &Range::start);
   }
-  find_functions(scopes.unit, address, 0, scopes.functions);
+  return ranges;
+}
+
+std::optional<DebugInfo::Scopes> DebugInfo::scopes_at(uint64_t address) const {
+  const auto unit = die_at(dwarf_, units_, address);
+  if (!unit) return std::nullopt;
+  Scopes scopes{.unit = *unit};
+  if (auto function = die_at(dwarf_, functions_of(dwarf_dieoffset(&scopes.unit)), address)) {
+    scopes.functions.push_back(*function);
+    find_functions(*function, address, 0, scopes.functions);
+  }
   return scopes;
 }
 

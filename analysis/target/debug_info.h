@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "base/frame.h"
@@ -26,17 +27,22 @@ class DebugInfo {
   std::vector<Frame> definitions_at(uint64_t address) const;
 
  private:
-  struct UnitRange {
+  struct Range {
     uint64_t start;
     uint64_t end;
-    uint64_t unit_offset;
+    uint64_t die_offset;
   };
+  using Ranges = std::vector<Range>;  // by start
   struct Scopes;
 
+  const Ranges& functions_of(uint64_t unit_offset) const;
   std::optional<Scopes> scopes_at(uint64_t address) const;
 
   Dwarf* dwarf_;
-  std::vector<UnitRange> ranges_;  // by start; our own, as LLVM writes no .debug_aranges
+  Ranges units_;  // our own, as LLVM writes no .debug_aranges
+
+  // By unit, on first use. A release build has all of its functions in one.
+  mutable std::unordered_map<uint64_t, Ranges> functions_;
 };
 
 }  // namespace biopsy
