@@ -59,10 +59,13 @@ void BusyFibers::add_look(const FiberSnapshot& snapshot) {
     ++streak.looks;
     streak.yielding_looks += fiber.is_yielding ? 1 : 0;
     streak.hogging_looks = is_running && !fiber.is_yielding ? streak.hogging_looks + 1 : 0;
-    if (snapshot.stack_of(fiber).frames.empty()) continue;  // caught in the middle of a switch
+
+    // A stack that ends before the user's code does not show that the fiber has moved.
+    const Stack& stack = snapshot.stack_of(fiber);
+    const Frame* frame = innermost_user_frame(stack);
+    if (frame == nullptr && (stack.frames.empty() || !stack.error.empty())) continue;
 
     // Without lines, as in a stripped program, every place reads the same.
-    const Frame* frame = innermost_user_frame(snapshot.stack_of(fiber));
     const Frame place = frame != nullptr ? *frame : Frame();
     std::optional<Frame>& known = fiber.is_yielding ? streak.yield_place : streak.other_place;
     if (known && !(fiber.is_yielding ? is_same_line : is_same_loop)(*known, place)) {

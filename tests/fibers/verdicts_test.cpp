@@ -50,7 +50,7 @@ TEST_CASE("a fiber is in a deadlock exactly if its endless waits lead back to it
 }
 
 // One letter a look: y yields at line 1, z at line 2, c runs in the same function, w runs in
-// another, s sleeps, and e yields with no stack to be read.
+// another, s sleeps, e yields with no stack to be read, and u runs where unwinding stops.
 Stuck verdict_after(std::string_view looks) {
   BusyFibers busy;
   FiberSnapshot snapshot;
@@ -61,6 +61,7 @@ Stuck verdict_after(std::string_view looks) {
                           .line = static_cast<uint32_t>(look),
                           .origin = Frame::Origin::kUser}}}};
     if (look == 'e') snapshot.stacks[0].frames.clear();
+    if (look == 'u') snapshot.stacks[0] = {.frames = {Frame()}, .error = "no unwind information"};
     snapshot.fibers = {{.id = Address(1),
                         .state = look == 's' ? State::kWaiting
                                  : yields    ? State::kRunnable
@@ -76,6 +77,7 @@ TEST_CASE("only a fiber that stays in one yield loop spins, and only one that ne
   CHECK(verdict_after("yyyyyyyy") == Stuck::kSpinning);
   CHECK(verdict_after("yycyyycy") == Stuck::kSpinning);
   CHECK(verdict_after("yyyeyyyy") == Stuck::kSpinning);
+  CHECK(verdict_after("yyyuyyyy") == Stuck::kSpinning);
   CHECK(verdict_after("wwcwwwcw") == Stuck::kHogging);
   for (const char* healthy : {"yyy", "yyywyyyy", "yyyzyyyy", "yyysyyyy", "wwwwywww", "wwwswwww"}) {
     CHECK_MESSAGE(verdict_after(healthy) == Stuck::kNo, std::string(healthy));

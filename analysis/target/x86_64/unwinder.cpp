@@ -86,6 +86,28 @@ Rule learn_rule(const LibunwindStepper& stepper, Address instruction) {
   return rule;
 }
 
+// LLD describes no frames for the stubs through which a module calls into a library. Each is
+// aligned, and jumps through a table, perhaps after a landing pad.
+bool is_in_library_stub(const Memory& code, Address instruction) {
+  constexpr std::string_view kLandingPad = "\xf3\x0f\x1e\xfa";
+  const uint64_t offset = instruction.value() % 8;
+  const CopiedMemory stub(code, instruction - offset, 8);
+  std::string_view bytes = stub.bytes();
+  const bool has_pad = bytes.starts_with(kLandingPad);
+  if (has_pad) bytes.remove_prefix(kLandingPad.size());
+  return bytes.starts_with("\xff\x25") &&
+         (offset == 0 || (has_pad && offset == kLandingPad.size()));
+}
+
+// Nothing but the return address has been pushed.
+Rule rule_at_entry() {
+  Rule rule{Rule::Kind::kSimple};
+  for (size_t number = 0; number < kDwarfRip; ++number) rule.registers[number] = Recovery{number};
+  rule.registers[kDwarfRsp] = Recovery{kDwarfRsp, sizeof(uint64_t)};
+  rule.registers[kDwarfRip] = Recovery{kDwarfRsp, 0, true};
+  return rule;
+}
+
 std::optional<DwarfRegisters> apply(const Rule& rule, const DwarfRegisters& callee,
                                     const Memory& stack) {
   DwarfRegisters caller{};
@@ -133,7 +155,7 @@ DwarfRegisters in_dwarf_order(const Registers& r) {
 class CachingUnwinder : public Unwinder {
  public:
   CachingUnwinder(const Memory& code, const Modules& modules)
-      : modules_(modules), stepper_(code, modules) {}
+      : code_(code), modules_(modules), stepper_(code, modules) {}
 
   Backtrace unwind(const StackTop& top, const Memory& stack, Address stack_end) override {
     Backtrace trace;
@@ -184,9 +206,15 @@ class CachingUnwinder : public Unwinder {
   const Rule& rule_at(Address instruction) {
     const auto known = rules_.find(instruction);
     if (known != rules_.end()) return known->second;
-    return rules_.emplace(instruction, learn_rule(stepper_, instruction)).first->second;
+    Rule rule = learn_rule(stepper_, instruction);
+    if (rule.kind == Rule::Kind::kUnknown && modules_.at(instruction) != nullptr &&
+        is_in_library_stub(code_, instruction)) {
+      rule = rule_at_entry();
+    }
+    return rules_.emplace(instruction, rule).first->second;
   }
 
+  const Memory& code_;
   const Modules& modules_;
   LibunwindStepper stepper_;
   std::unordered_map<Address, Rule> rules_;
