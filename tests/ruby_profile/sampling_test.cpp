@@ -107,9 +107,10 @@ TEST_CASE("a split of three to one is measured, though only the larger part chan
       const double heavy = stacks.with({"Shop::Cart#heavy"});
       return std::abs(100 * heavy / (heavy + stacks.with({"Shop::Cart#light"})) - 75);
     };
-    // Under load the samples come in runs of the same, so it takes more of them. A bias would stay.
+    // Under load the samples come in runs of the same, and 20,000 still scatter by over a point.
+    // More of them settle that, while a bias would stay.
     const Stacks stacks = Scene(ruby, "split").stacks_until([&](const Stacks& so_far) {
-      return so_far.with() >= (error_of(so_far) <= 3 ? 1800 : 20'000);
+      return so_far.with() >= (error_of(so_far) <= 3 ? 1800 : 100'000);
     });
     const double heavy = stacks.with({"Shop::Cart#total", "Shop::Cart#heavy"});
     const double light = stacks.with({"Shop::Cart#total", "Shop::Cart#light"});
