@@ -1,5 +1,8 @@
 #include <doctest/doctest.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <sstream>
@@ -131,6 +134,27 @@ TEST_CASE("a frame that has returned is not given to the next caller") {
     // In compiled code the leaves can be too brief for any sample to be sure of them.
     CHECK(stacks.with({ruby.size() == 1 ? "_leaf" : "#left"}) > 0);
   }
+}
+
+TEST_CASE("a thread that is preempted at any instruction of a call shows no returned frame") {
+  const std::vector<Runtime> all = rubies();
+  const auto oldest = std::ranges::find(all, "2.7", &Runtime::version);
+  if (oldest == all.end()) return;
+  const Scene scene({oldest->executable}, "twins");
+  scene.stacks_until([](const Stacks& so_far) { return so_far.with({"_leaf"}) > 0; });
+  const int pid = scene.pid();
+  REQUIRE(ptrace(PTRACE_SEIZE, pid, nullptr, nullptr) == 0);
+  Stacks stacks;
+  for (int step = 0; step < 1300; ++step) {  // once round the loop, and a bit
+    REQUIRE(ptrace(step == 0 ? PTRACE_INTERRUPT : PTRACE_SINGLESTEP, pid, nullptr, nullptr) == 0);
+    REQUIRE(waitpid(pid, nullptr, 0) == pid);
+    stacks.add(biopsy({"profile", "-p", std::to_string(pid), "-d", "2ms", "--rate", "4000",
+                       "--format", "folded"})
+                   .out);
+  }
+  CHECK(stacks.with({"#left", "#right"}) + stacks.with({"#right", "#left"}) == 0);
+  CHECK(stacks.with({"#left_leaf"}) > 0);
+  CHECK(stacks.with({"#right_leaf"}) > 0);
 }
 
 TEST_CASE("code that takes the addresses of freed code has its own name") {

@@ -41,12 +41,17 @@ Places::Known Places::describe(const Key& key) {
   Place place{.frame = profile_.intern(std::move(frame)), .is_handler = found.is_handler};
   if (key.iseq) {
     const Address body = objects.pointer(key.iseq, at.iseq_body);
-    const uint64_t position = (key.pc - objects.pointer(body, at.body_code)) / 8;
-    const bool is_inside = position <= objects.number<uint32_t>(body, at.body_words);
+    const Address code = objects.pointer(body, at.body_code);
+    const uint64_t words = objects.number<uint32_t>(body, at.body_words);
+    const uint64_t position = (key.pc - code) / 8;
+    const bool is_inside = position <= words;
     place.can_have_callee = is_inside || found.is_primitive;
     // A call's last operand describes it, or the one before if the last is a block.
     if (is_inside && position >= 2) {
       place.callees = {callee_of(pages, key.pc - 8), callee_of(pages, key.pc - 16)};
+      // A method's code ends with `leave`, which tells what that instruction looks like.
+      place.is_past_return =
+          pages.try_read<uint64_t>(key.pc - 8) == pages.try_read<uint64_t>(code + (words - 1) * 8);
     }
   }
   return {.place = place, .witness = witnessed.witness(), .epoch = epoch_};

@@ -25,7 +25,10 @@ class Places {
     FrameId frame = 0;
     bool is_handler = false;            // a rescue or ensure clause that stands for its method
     bool can_have_callee = true;        // not with a program counter outside the code
+    bool is_past_return = false;        // where a frame is left when it returns
     std::array<uint64_t, 2> callees{};  // the IDs that the instruction before may have called
+
+    bool calls(uint64_t id) const { return id == callees[0] || id == callees[1]; }
   };
 
   Places(const Memory& memory, const Interpreter& ruby, const VmRoots& roots, Profile& profile)

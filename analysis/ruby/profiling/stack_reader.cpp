@@ -134,6 +134,7 @@ std::optional<StackReader::Step> StackReader::step_into(size_t index, const Step
     const bool is_placeholder = !frame.pc && index + 1 < copy_.depth();
     if (!frame.iseq || (scope->flags & kIsCFrame) != 0 || is_placeholder) return step;
     step.place = places_.at({.iseq = frame.iseq, .pc = frame.pc, .method = scope->method.entry});
+    if (index + 1 == copy_.depth() && may_be_left_over(step, *scope, caller)) return std::nullopt;
   }
   if (step.place.is_handler && step.stack != kEmptyStack) {
     step.stack = profile_.caller_of(step.stack);
@@ -144,13 +145,23 @@ std::optional<StackReader::Step> StackReader::step_into(size_t index, const Step
   return std::nullopt;
 }
 
+// Ruby 2.7 counts a new frame before it fills it in. A thread that is preempted there stands still
+// on the frame that returned last, with its old position or already with the new frame's.
+bool StackReader::may_be_left_over(const Step& innermost, const Scopes::Scope& scope,
+                                   const Step& caller) const {
+  const Places::Place& place = innermost.place;
+  return positions_are_exact_ && (place.is_past_return || !place.can_have_callee) &&
+         (scope.flags & kFrameKindMask) == kMethodFrame && caller.frame.iseq &&
+         !caller.place.calls(scope.method.called_as);
+}
+
 // The values are a moment older than the frames, so a frame's environment may be another frame's.
 std::optional<Scopes::Scope> StackReader::prove(const ControlFrame& frame, const Step& caller,
                                                 bool is_still) {
   if (!caller.place.can_have_callee) return std::nullopt;
   std::optional<Scopes::Scope> scope = scopes_.at(frame.environment);
   const auto is_called = [&](const Method& method) {
-    return method.entry && std::ranges::count(caller.place.callees, method.called_as) != 0;
+    return method.entry && caller.place.calls(method.called_as);
   };
   if (scope) {
     const uint64_t kind = scope->flags & kFrameKindMask;

@@ -47,6 +47,8 @@ class StackReader {
   void add_latest_calls(std::vector<Step>& steps);
   std::optional<Step> step_into(size_t index, const Step& caller, bool is_still);
   std::optional<Scopes::Scope> prove(const ControlFrame& frame, const Step& caller, bool is_still);
+  bool may_be_left_over(const Step& innermost, const Scopes::Scope& scope,
+                        const Step& caller) const;
   bool extends(StackId stack, StackId outer) const;
 
   const Layout& at_;
