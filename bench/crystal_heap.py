@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
-"""Measures `heap summary -p PID` on a Crystal program against one GC.collect of the same heap."""
+"""Measures `heap summary -p PID` on a Crystal program against one GC.collect of the same heap,
+and the memory of `heap dump` against the program's."""
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -25,10 +27,15 @@ def measure(program: Path, count: int) -> None:
             collections.append(float(target.ask()))
             costs.append(cost_of(command))
         heap = json.loads(subprocess.check_output([*command, "--json"]))["reachable"]
+        pages = int(Path(f"/proc/{target.pid}/statm").read_text().split()[1])
+        dump = cost_of([BIOPSY, "heap", "dump", program.with_name(f"{count}.json.zst"), "-q",
+                        "-p", target.pid])
     ours, theirs = median(cost.seconds for cost in costs) * 1000, median(collections)
     print_row(f"{heap['objects']:,}", f"{heap['bytes'] / 2**20:.0f} MiB", f"{ours:.0f} ms",
               f"{theirs:.0f} ms", f"{ours / theirs:.1f}",
-              f"{max(cost.peak_bytes for cost in costs) / 2**20:.0f} MiB")
+              f"{max(cost.peak_bytes for cost in costs) / 2**20:.0f} MiB",
+              f"{pages * os.sysconf('SC_PAGE_SIZE') / 2**20:.0f} MiB",
+              f"{dump.peak_bytes / 2**20:.0f} MiB")
 
 
 def main() -> None:
@@ -40,7 +47,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         program = build_crystal(options.crystal, "bench/hoard.cr", Path(folder))
         print_header("objects", "their size", "PID to summary", "GC.collect", "ratio",
-                     "peak memory")
+                     "peak memory", "program's memory", "peak of `heap dump`")
         for count in options.counts:
             measure(program, count)
 

@@ -49,6 +49,7 @@ const Runtime kRuntimes[] = {
         .recognizes = crystal::recognizes,
         .identify = crystal::identify,
         .read_heap = read_crystal_heap,
+        .list_heap = list_crystal_heap,
         .read_fibers = crystal::read_fibers,
         .saved_registers = crystal::saved_registers,
         .track_allocations = crystal::track_allocations,

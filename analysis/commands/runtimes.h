@@ -8,10 +8,12 @@ namespace biopsy {
 class CallTimer;
 class Heap;
 class HeapGraph;
+class HeapListing;
 class Modules;
 struct Allocations;
 struct TrackOptions;
 struct HeapColumns;
+struct HeapOrigin;
 struct FiberOptions;
 struct FiberSnapshot;
 struct DumpOptions;
@@ -29,6 +31,8 @@ struct TakenHeap {
   Duration pause{};
 };
 
+using UseListing = std::function<void(HeapListing&, const HeapOrigin&)>;
+
 // Fills in the collector's figures, with no stop. The target must outlive it.
 using ReadCollector = std::function<void(Vitals&)>;
 
@@ -40,6 +44,10 @@ struct Runtime {
   // It has one of these two: a live process writes the dump, or any target's memory is read.
   DumpResult (*dump_heap)(Target&, const DumpOptions&, Sink&, Monitor&);
   TakenHeap (*read_heap)(Target&, const DumpOptions&, const HeapColumns&, Monitor&);
+  // With read_heap: the same heap with no graph, from a copy or from what stands still anyway.
+  // Returns the pause.
+  Duration (*list_heap)(Target&, const DumpOptions&, bool with_strings, const UseListing&,
+                        Monitor&) = nullptr;
   // For a heap that does not say so itself: the variable that holds the first object of each path,
   // which takes a copy, and the room between its objects.
   std::vector<std::string> (*name_holders)(Target&, const std::vector<std::vector<Address>>& paths,

@@ -18,12 +18,20 @@ WrittenDump save_heap(Target& target, const DumpOptions& options, Contents conte
     const Duration pause = runtime.dump_heap(target, options, counter, monitor).pause;
     return {.objects = counter.objects(), .pause = pause};
   }
-  // Through the graph, so that neither the copy nor the process waits for the disk.
-  constexpr HeapColumns kSaved{.edge_notes = true, .hashes = true, .text_bytes = kWholeStrings};
-  // Not even a hash, from which a short secret can be found.
-  constexpr HeapColumns kRedacted{.edge_notes = true, .text_bytes = 0};
-  const TakenHeap taken = runtime.read_heap(
-      target, options, contents == Contents::kWhole ? kSaved : kRedacted, monitor);
+  const bool with_strings = contents == Contents::kWhole;
+  if (!options.in_place) {
+    WrittenDump dump;
+    const auto write = [&](HeapListing& listing, const HeapOrigin& origin) {
+      write_heap_dump(listing, origin, out, monitor);
+      dump.objects = listing.object_count();
+    };
+    dump.pause = runtime.list_heap(target, options, with_strings, write, monitor);
+    return dump;
+  }
+  // Through the graph, so that the stopped process does not wait for the disk. No hashes: a whole
+  // string needs none, and a short secret can be found from one.
+  const HeapColumns columns{.edge_notes = true, .text_bytes = with_strings ? kWholeStrings : 0};
+  const TakenHeap taken = runtime.read_heap(target, options, columns, monitor);
   write_heap_dump(*taken.heap, out, monitor);
   return {.objects = taken.heap->graph().object_count(), .pause = taken.pause};
 }

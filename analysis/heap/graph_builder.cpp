@@ -13,7 +13,6 @@ namespace biopsy {
 namespace {
 
 constexpr size_t kMostIds = 4'000'000'000;
-constexpr size_t kMostNameBytes = 1024;
 
 [[noreturn]] void refuse(const std::string& excess) {
   throw Error("the heap has more than " + excess + ", which is past biopsy's limit.");

@@ -12,6 +12,8 @@ namespace biopsy {
 
 class AddressIndex;
 
+inline constexpr size_t kMostNameBytes = 1024;  // of any text but a string's
+
 // What a runtime knows of one object. Fields for columns that were not asked for are ignored.
 struct ObjectFacts {
   Address address;

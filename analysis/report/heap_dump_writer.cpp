@@ -4,12 +4,14 @@
 #include <charconv>
 
 #include "base/text.h"
+#include "heap/graph_listing.h"
 #include "report/json_writer.h"
 
 namespace biopsy {
 namespace {
 
 constexpr size_t kBufferBytes = 1 << 18;
+constexpr size_t kPieceBytes = 1 << 16;
 
 struct Spelling {
   std::string_view tag;
@@ -36,23 +38,29 @@ bool is_utf8(std::string_view text) {
   return text.empty();
 }
 
+// Where a long text can be cut, just before its end, without splitting a character.
+size_t last_boundary(std::string_view text) {
+  for (size_t at = text.size() - 1; at >= text.size() - 4; --at) {
+    if ((text[at] & 0xc0) != 0x80) return at;
+  }
+  return text.size() - 1;  // a stray byte
+}
+
 // Keys come in Ruby's order and spacing, which the reader is quickest at, and the added ones last.
 class DumpWriter {
  public:
-  DumpWriter(const HeapGraph& graph, Sink& out, Monitor& monitor)
-      : graph_(graph), out_(out), monitor_(monitor) {}
+  DumpWriter(HeapListing& heap, Sink& out, Monitor& monitor)
+      : heap_(heap), out_(out), monitor_(monitor) {}
 
   void write(const HeapOrigin& origin) {
     version(origin);
-    for (TypeId type = 0; type < graph_.type_names().size(); ++type) {
+    for (TypeId type = 0; type < heap_.type_names().size(); ++type) {
       put(R"({"address":)", address_of_type(type), R"(, "type":"CLASS", "name":)");
-      quoted(graph_.type_names()[type]);
+      quoted(heap_.type_names()[type]);
       put(", \"memsize\":0}\n");
     }
-    for (const RootSet& set : graph_.root_sets()) {
-      if (!graph_.roots_are_inferred()) root(set);
-    }
-    for (NodeId node = 0; node < graph_.object_count(); ++node) object(node);
+    for (const RootSet& set : heap_.root_sets()) root(set);
+    for (NodeId node = 0; node < heap_.object_count(); ++node) object(node);
     flush();
   }
 
@@ -63,7 +71,7 @@ class DumpWriter {
     JsonWriter json(facts);
     json.object([&] {
       json.field("version", kDumpVersion).field("runtime", origin.runtime);
-      json.field("conservative", origin.is_conservative).field("objects", graph_.object_count());
+      json.field("conservative", origin.is_conservative).field("objects", heap_.object_count());
       json.field("heap_bytes", origin.heap_bytes).field("slack_bytes", origin.slack_bytes);
     });
     put(R"({"type":"ROOT", "root":"biopsy", "biopsy":)", facts.text(), ", \"references\":[]}\n");
@@ -72,55 +80,54 @@ class DumpWriter {
   void root(const RootSet& set) {
     put(R"({"type":"ROOT", "root":)");
     quoted(set.name);
-    list("references", set.objects.size(), [&](size_t i) { put(graph_.address(set.objects[i])); });
+    list("references", set.objects.size(), [&](size_t i) { put(heap_.address(set.objects[i])); });
     put(set.conservative ? ", \"conservative\":true}\n" : "}\n");
   }
 
   void object(NodeId node) {
-    const Spelling& spelling = kSpellings[static_cast<size_t>(graph_.kind(node))];
-    const std::string_view text = graph_.text(node);
-    const std::optional<uint32_t> length = graph_.length(node);
+    const auto [facts, text_bytes, references] = heap_.open(node);
+    const Spelling& spelling = kSpellings[static_cast<size_t>(facts.kind)];
+    const bool has_length = facts.length != kNoLength;
     const bool has_value =
-        graph_.kind(node) == ObjectKind::kString && (!text.empty() || length == 0U);
+        facts.kind == ObjectKind::kString && (text_bytes > 0 || facts.length == 0);
     // reap stops at a collection of unknown length.
-    const bool is_disguised = !length && (spelling.tag == "ARRAY" || spelling.tag == "HASH");
-    put(R"({"address":)", graph_.address(node), R"(, "type":")",
-        is_disguised ? "OBJECT" : spelling.tag, R"(", "class":)",
-        address_of_type(graph_.type(node)));
-    if (length) put(", \"", spelling.length_key, "\":", *length);
+    const bool is_disguised = !has_length && (spelling.tag == "ARRAY" || spelling.tag == "HASH");
+    put(R"({"address":)", facts.address, R"(, "type":")", is_disguised ? "OBJECT" : spelling.tag,
+        R"(", "class":)", address_of_type(facts.type));
+    if (has_length) put(", \"", spelling.length_key, "\":", facts.length);
     bool is_exact = true;
     if (has_value) {
       put(", \"value\":");
-      is_exact = quoted(text);
+      is_exact = quoted_text(text_bytes);
       put(R"(, "encoding":"UTF-8")");
     }
-    const std::span<const NodeId> targets = graph_.references(node);
-    list("references", targets.size(), [&](size_t i) { put(graph_.address(targets[i])); });
-    put(", \"memsize\":", graph_.bytes(node));
+    list("references", references, [&](size_t i) { put(heap_.address(heap_.target(i))); });
+    put(", \"memsize\":", facts.bytes);
     if (is_disguised) put(R"(, "kind":")", spelling.tag, "\"");
-    if (!has_value && !text.empty()) {
+    if (!has_value && text_bytes > 0) {
       put(", \"label\":");
-      is_exact = quoted(text);
+      is_exact = quoted_text(text_bytes);
     }
-    if (!is_exact) hex(text);
-    const uint64_t hash = graph_.value_hash(node);
-    if (hash != 0 && length != text.size()) put(", \"value_hash\":", Address(hash));
-    notes(node, targets.size());
+    if (!is_exact) hex_text(text_bytes);
+    if (facts.value_hash != 0 && facts.length != text_bytes) {
+      put(", \"value_hash\":", Address(facts.value_hash));
+    }
+    notes(references);
     put("}\n");
-    if (buffer_.size() >= kBufferBytes) flush();
+    flush_if_full();
   }
 
-  void notes(NodeId node, size_t count) {
-    const auto note = [&](size_t i) { return graph_.edge_note(node, i); };
+  void notes(size_t count) {
     bool has_names = false;
     bool has_guesses = false;
     for (size_t i = 0; i < count; ++i) {
-      has_names = has_names || note(i).name != 0;
-      has_guesses = has_guesses || note(i).conservative != 0;
+      const HeapListing::Note note = heap_.note(i);
+      has_names = has_names || !note.name.empty();
+      has_guesses = has_guesses || note.is_guess;
     }
-    if (has_names) list("via", count, [&](size_t i) { quoted(graph_.edge_name(note(i))); });
+    if (has_names) list("via", count, [&](size_t i) { quoted(heap_.note(i).name); });
     if (!has_guesses) return;
-    list("guessed", count, [&](size_t i) { put(note(i).conservative != 0 ? "1" : "0"); });
+    list("guessed", count, [&](size_t i) { put(heap_.note(i).is_guess ? "1" : "0"); });
   }
 
   void list(std::string_view key, size_t count, const auto& put_item) {
@@ -129,25 +136,55 @@ class DumpWriter {
     for (size_t i = 0; i < count; ++i) {
       if (i > 0) put(", ");
       put_item(i);
-      if (buffer_.size() >= kBufferBytes) flush();
+      flush_if_full();
     }
     put("]");
   }
 
-  // False if that lost bytes, which JSON cannot spell.
-  bool quoted(std::string_view text) {
+  void quoted(std::string_view text) {
     if (needs_no_escape(text)) {
       put("\"", text, "\"");
-      return true;
+    } else {
+      put(json_quoted(text));
     }
-    put(json_quoted(text));
-    return is_utf8(text);
   }
 
-  void hex(std::string_view text) {
-    constexpr std::string_view kDigits = "0123456789abcdef";
+  // The open object's text, in pieces of whole characters, since one string can be most of a heap.
+  void for_each_piece(size_t bytes, const auto& use) {
+    for (size_t from = 0; from < bytes;) {
+      std::string_view piece = heap_.text(from, std::min(bytes - from, kPieceBytes + 1));
+      if (piece.size() > kPieceBytes) piece = piece.substr(0, last_boundary(piece));
+      use(piece);
+      from += piece.size();
+      flush_if_full();
+    }
+  }
+
+  // False if that lost bytes, which JSON cannot spell.
+  bool quoted_text(size_t bytes) {
+    bool is_plain = true;
+    // One piece that needs escapes changes how all spell '<'.
+    if (bytes > kPieceBytes) {
+      for_each_piece(bytes, [&](auto piece) { is_plain = is_plain && needs_no_escape(piece); });
+    }
+    bool is_exact = true;
+    put("\"");
+    for_each_piece(bytes, [&](std::string_view piece) {
+      if (is_plain && needs_no_escape(piece)) return put(piece);
+      const std::string escaped = json_quoted(piece);
+      put(std::string_view(escaped).substr(1, escaped.size() - 2));
+      is_exact = is_exact && is_utf8(piece);
+    });
+    put("\"");
+    return is_exact;
+  }
+
+  void hex_text(size_t bytes) {
+    static constexpr std::string_view kDigits = "0123456789abcdef";
     put(R"(, "hex":")");
-    for (const unsigned char byte : text) buffer_ += {kDigits[byte >> 4], kDigits[byte & 15]};
+    for_each_piece(bytes, [&](std::string_view piece) {
+      for (const unsigned char byte : piece) buffer_ += {kDigits[byte >> 4], kDigits[byte & 15]};
+    });
     put("\"");
   }
 
@@ -166,13 +203,17 @@ class DumpWriter {
     buffer_ += '"';
   }
 
+  void flush_if_full() {
+    if (buffer_.size() >= kBufferBytes) flush();
+  }
+
   void flush() {
     out_.write(buffer_);
     monitor_.progress("writing the dump", written_ += buffer_.size(), 0);
     buffer_.clear();
   }
 
-  const HeapGraph& graph_;
+  HeapListing& heap_;
   Sink& out_;
   Monitor& monitor_;
   std::string buffer_;
@@ -181,8 +222,13 @@ class DumpWriter {
 
 }  // namespace
 
+void write_heap_dump(HeapListing& heap, const HeapOrigin& origin, Sink& out, Monitor& monitor) {
+  DumpWriter(heap, out, monitor).write(origin);
+}
+
 void write_heap_dump(const Heap& heap, Sink& out, Monitor& monitor) {
-  DumpWriter(heap.graph(), out, monitor).write(heap.origin());
+  GraphListing listing(heap.graph());
+  write_heap_dump(listing, heap.origin(), out, monitor);
 }
 
 }  // namespace biopsy

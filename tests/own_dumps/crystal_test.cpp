@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "base/text.h"
 #include "support/crystal_programs.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
@@ -93,6 +94,36 @@ TEST_CASE("a live heap, its dumps and its core give the same answers") {
     CHECK_CONTAINS(said[3].out, "Ledger.@@entries");
     CHECK(!contains(said[3].out, "Read the heap"));
   }
+}
+
+TEST_CASE("a streamed dump has the records of one that went through the graph") {
+  Process program({crystal_program("oddments")});
+  program.wait_for("ready");
+  program.wait_until_idle();
+  const auto dump = [&](Words options) {
+    const Scratch scratch;
+    options.insert(options.begin(), {"heap", "dump", scratch.path("a"), "-p", program.pid_text()});
+    biopsy_json(options);
+    return read_file(scratch.path("a"));
+  };
+  const auto check_same = [](const std::string& streamed, const std::string& in_place) {
+    const auto ours = split(streamed, '\n');
+    const auto theirs = split(in_place, '\n');
+    REQUIRE(ours.size() == theirs.size());
+    for (size_t i = 0; i < ours.size(); ++i) {
+      if (ours[i] != theirs[i]) FAIL(ours[i].substr(0, 500), "\n", theirs[i].substr(0, 500));
+    }
+  };
+
+  const std::string whole = dump({});
+  check_same(whole, dump({"--in-place"}));
+  CHECK(contains(whole, R"("value":"item 79998")"));
+  CHECK(contains(whole, R"("size":40000,)"));
+  CHECK(contains(whole, R"("bytesize":100001, "value":")" + std::string(100'000, 'x')));
+
+  const std::string redacted = dump({"--redact"});
+  check_same(redacted, dump({"--redact", "--in-place"}));
+  CHECK(!contains(redacted, "item 79998"));
 }
 
 TEST_CASE("a diff finds what stays among slots that are used again and again") {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "random_heap.h"
 #include "report/heap_dump_writer.h"
+#include "report/json_writer.h"
 #include "ruby/dump/dump_reader.h"
 #include "support/environment.h"
 #include "support/process.h"
@@ -58,6 +59,24 @@ TEST_CASE("a written heap reads back as the very same graph") {
     REQUIRE(spell_out(again.graph()) == spell_out(heap.graph()));
     CHECK(again.origin() == heap.origin());
     CHECK(again.skipped_lines() == 0);
+  }
+}
+
+TEST_CASE("a long string is spelled as a whole, wherever its pieces end") {
+  for (const std::string end : {"😀é", "😀\x80\x80\x80\x80", "\xf0\x9f", "\n"}) {
+    for (size_t start = 65'528; start < 65'540; ++start) {
+      CAPTURE(start);
+      const std::string text = std::string(start, '<') + end;
+      GraphBuilder builder({.text_bytes = UINT32_MAX});
+      builder.add_object({.address = Address(16),
+                          .type = builder.add_type("String"),
+                          .kind = ObjectKind::kString,
+                          .text = text});
+      Monitor silent;
+      const std::string dump = written(Heap(std::move(builder).finish(silent)));
+      CHECK(contains(dump, json_quoted(text)));
+      CHECK(contains(dump, "\"hex\"") == contains(dump, "\\ufffd"));
+    }
   }
 }
 

@@ -6,6 +6,7 @@ Cells::Cells(const gc::Blocks& blocks) : blocks_(blocks) {
   constexpr uint64_t kMostCells = 4'000'000'000;
   constexpr uint16_t kFree = gc::kPageBytes;
   uint64_t count = 0;
+  places_.reserve(blocks.all().size() + 1);
   for (const gc::Block& block : blocks.all()) {
     Place place{.first = static_cast<CellId>(count)};
     const uint64_t slots = block.slots();
@@ -31,9 +32,16 @@ Cells::Cells(const gc::Blocks& blocks) : blocks_(blocks) {
   cells_.grow_to(count + 1);
 }
 
-const gc::Block& Cells::block(CellId cell) const {
-  const auto after = std::ranges::upper_bound(places_, cell, {}, &Place::first);
-  return blocks_.all()[after - places_.begin() - 1];
+size_t Cells::block_number(CellId cell) const {
+  return std::ranges::upper_bound(places_, cell, {}, &Place::first) - places_.begin() - 1;
+}
+
+Address Cells::address(CellId cell, size_t block) const {
+  const Place& place = places_[block];
+  const uint32_t rank = cell - place.first;
+  uint64_t slot = rank;
+  while (place.ranks != kFull && ranks_[place.ranks + slot] != rank) ++slot;
+  return blocks_.all()[block].slot(slot);
 }
 
 }  // namespace biopsy::crystal

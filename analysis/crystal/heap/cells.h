@@ -4,6 +4,7 @@
 #include <span>
 
 #include "crystal/gc/blocks.h"
+#include "crystal/heap/classes.h"
 #include "heap/graph.h"
 
 namespace biopsy::crystal {
@@ -27,8 +28,10 @@ struct Link {
 
 // What one slot says of itself.
 struct Cell {
-  uint32_t type_id;  // of the class that it could be an instance of, or 0
-  uint32_t length;   // if so, a String's bytes or a container's items
+  static constexpr uint32_t kLong = (1 << (32 - kTypeIdBits)) - 1;
+
+  uint32_t type_id : kTypeIdBits;            // of the class that it could be an instance of, or 0
+  uint32_t short_length : 32 - kTypeIdBits;  // Cells::length(), or kLong
   uint32_t first_link;
 };
 
@@ -45,8 +48,18 @@ class Cells {
   CellId first_of(size_t block) const { return places_[block].first; }
   const gc::Blocks& blocks() const { return blocks_; }
 
-  // This one is a search.
-  const gc::Block& block(CellId cell) const;
+  // These are searches.
+  size_t block_number(CellId cell) const;
+  const gc::Block& block(CellId cell) const { return blocks_.all()[block_number(cell)]; }
+
+  // `block` is its block_number().
+  Address address(CellId cell, size_t block) const;
+
+  // Of a cell with a type id: a String's bytes or a container's items.
+  uint32_t length(CellId cell) const {
+    if (cells_[cell].short_length != Cell::kLong) return cells_[cell].short_length;
+    return std::ranges::lower_bound(long_lengths_, cell, {}, &LongLength::cell)->length;
+  }
 
   std::span<const Link> links(CellId cell) const {
     return links_.slice(cells_[cell].first_link, cells_[cell + 1].first_link);
@@ -93,11 +106,17 @@ class Cells {
     uint32_t ranks = kFull;    // where its slots start in ranks_, if some are free
   };
 
+  struct LongLength {
+    CellId cell;
+    uint32_t length;
+  };
+
   const gc::Blocks& blocks_;
-  std::vector<Place> places_;    // by block, and one more
-  std::vector<uint16_t> ranks_;  // a slot's place among its block's cells; past them if it is free
-  FlatArray<Cell> cells_;        // and one more, which ends the last one's links
+  std::vector<Place> places_;  // by block, and one more
+  FlatArray<uint16_t> ranks_;  // a slot's place among its block's cells; past them if it is free
+  FlatArray<Cell> cells_;      // and one more, which ends the last one's links
   FlatArray<Link> links_;
+  FlatArray<LongLength> long_lengths_;  // in the order of cells
 };
 
 // How much of a String of `length` bytes is in Cells::texts: enough to finish a character.

@@ -65,7 +65,7 @@ const TypeFacts::Field* Class::field_at(uint64_t offset) const {
 
 Classes::Classes(const Catalog& catalog) : catalog_(catalog) {
   const bool is_complete = catalog.is_complete();
-  uint32_t count = 1 << 17;  // no program has so many types
+  uint32_t count = 1 << kTypeIdBits;
   while (is_complete && count > StringHeader::kTypeId + 1 && catalog.find(count - 1) == nullptr) {
     --count;
   }

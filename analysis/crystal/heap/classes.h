@@ -15,6 +15,8 @@ enum class Shape : uint8_t { kOther, kArray, kDeque, kHash, kMemoryIo, kBuilder,
 // so some instances of a class have a slot this much larger than the others'.
 inline constexpr uint64_t kSlotSpread = gc::kGranuleBytes;
 
+inline constexpr int kTypeIdBits = 17;  // no program has so many types
+
 struct Class {
   const TypeFacts* facts = nullptr;
   uint32_t instance_bytes = 0;  // 0 if unknown

@@ -1,6 +1,7 @@
 #include "crystal/heap/identities.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 
 #include "crystal/strings.h"
@@ -51,8 +52,15 @@ Identities::Identities(const Cells& cells, const Classes& classes, const std::ve
 }
 
 void Identities::mark(const std::vector<Hold>& holds, Monitor& monitor) {
-  FlatArray<CellId> queue;
+  // A long list waits its turn in parts, or the queue would hold all the items of an Array.
+  constexpr size_t kMostAtOnce = 4096;
+  std::vector<std::span<const Link>> waiting;
+  std::deque<CellId> queue;
   const auto reach = [&](std::span<const Link> links) {
+    if (links.size() > kMostAtOnce) {
+      waiting.push_back(links.subspan(kMostAtOnce));
+      links = links.first(kMostAtOnce);
+    }
     for (const Link link : links) {
       if (is_reachable(link.target)) continue;
       flags_[link.target] |= kReachable;
@@ -60,11 +68,21 @@ void Identities::mark(const std::vector<Hold>& holds, Monitor& monitor) {
     }
   };
   for (const Hold& hold : holds) reach(hold.links);
-  for (size_t next = 0; next < queue.size(); ++next) {
-    if (next % (1 << 16) == 0) monitor.check();
-    if (next + 16 < queue.size()) __builtin_prefetch(&cells_[queue[next + 16]]);
-    if (next + 8 < queue.size()) __builtin_prefetch(cells_.links(queue[next + 8]).data());
-    reach(cells_.links(queue[next]));
+  for (size_t step = 0; !queue.empty() || !waiting.empty(); ++step) {
+    if (step % (1 << 16) == 0) monitor.check();
+    std::span<const Link> links;
+    if (queue.empty()) {
+      links = waiting.back();
+      waiting.pop_back();
+    } else {
+      if (queue.size() > 16) {
+        __builtin_prefetch(&cells_[queue[16]]);
+        __builtin_prefetch(cells_.links(queue[8]).data());
+      }
+      links = cells_.links(queue.front());
+      queue.pop_front();
+    }
+    reach(links);
   }
 }
 

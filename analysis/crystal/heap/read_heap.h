@@ -1,8 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
-#include "heap/graph_builder.h"
+#include "heap/listing.h"
 #include "target/target.h"
 
 namespace biopsy::crystal {
@@ -22,5 +23,9 @@ struct HeapTotals {
 // references, and the named roots. A live process stands still only while it is copied.
 HeapTotals read_heap(Target& target, const HeapOptions& options, GraphBuilder& builder,
                      Monitor& monitor);
+
+// Calls `use` once with the same, in a fraction of the memory. The copy lives until `use` returns.
+void list_heap(Target& target, const HeapOptions& options, bool with_strings,
+               const std::function<void(HeapListing&, const HeapTotals&)>& use, Monitor& monitor);
 
 }  // namespace biopsy::crystal

@@ -116,7 +116,7 @@ class Scanner {
     cells_.cells_[cells_.count()].first_link = link_count();
     for (const CellId cell : large_strings_) {
       monitor.check();
-      const Address end = cells_.block(cell).start + sizeof(StringHeader) + cells_[cell].length;
+      const Address end = cells_.block(cell).start + sizeof(StringHeader) + cells_.length(cell);
       if (memory.read<char>(end) != 0) cells_.cells_[cell].type_id = 0;
     }
     // Some linkers put literals among the code; a Slice of one points past its header.
@@ -138,7 +138,6 @@ class Scanner {
 
   // `words` may be only the start of a large object.
   void add(CellId id, const gc::Block& block, std::span<const Address> words) {
-    Cell& cell = cells_.cells_[id];
     const std::string_view bytes(reinterpret_cast<const char*>(words.data()), words.size_bytes());
     previous_ = {};
     if (block.holds_pointers) add_links(words, 0);
@@ -153,12 +152,19 @@ class Scanner {
     if (!type.fits(block)) return;
     // The low half of an address can pass for an id.
     if (type.instance_bytes == 0 && cells_.link_to(words[0]).target != kNoCell) return;
+    uint32_t length = 0;
     if (const uint32_t offset = type.size_offset()) {
-      if (!block.holds_pointers || offset + sizeof cell.length > bytes.size()) return;
-      std::memcpy(&cell.length, &bytes[offset], sizeof cell.length);
-      if (cell.length > INT32_MAX) return;
+      if (!block.holds_pointers || offset + sizeof length > bytes.size()) return;
+      std::memcpy(&length, &bytes[offset], sizeof length);
+      if (length > INT32_MAX) return;
     }
-    cell.type_id = type_id;
+    set_type(id, type_id, length);
+  }
+
+  void set_type(CellId id, uint32_t type_id, uint32_t length) {
+    cells_.cells_[id].type_id = type_id;
+    cells_.cells_[id].short_length = std::min(length, Cell::kLong);
+    if (length >= Cell::kLong) cells_.long_lengths_.push_back({id, length});
   }
 
   void add_string(CellId id, const gc::Block& block, std::string_view bytes) {
@@ -173,8 +179,7 @@ class Scanner {
       cells_.texts.append(text.substr(0, kept_text_bytes(header.bytes, columns_)));
       if (columns_.hashes) cells_.hashes.push_back(hash_bytes(text));
     }
-    cells_.cells_[id].type_id = StringHeader::kTypeId;
-    cells_.cells_[id].length = header.bytes;
+    set_type(id, StringHeader::kTypeId, header.bytes);
   }
 
   void add_links(std::span<const Address> words, uint64_t place) {
