@@ -23,13 +23,14 @@ namespace {
 std::vector<machine::NeededCall> calls_needed_for(Intrusion intrusion) {
   if (intrusion == Intrusion::kHooks) return machine::system_calls_of_hooks();
   if (intrusion == Intrusion::kPipe) return machine::system_calls_of_pipe();
+  if (intrusion == Intrusion::kReaping) return machine::system_calls_of_reaping();
   return intrusion == Intrusion::kCopy ? machine::system_calls_of_copy()
                                        : machine::system_calls_in_place();
 }
 
 void check_filters(int pid, std::span<const SeccompFilter> filters, Address stub,
-                   Intrusion intrusion) {
-  for (const machine::NeededCall& needed : calls_needed_for(intrusion)) {
+                   const std::vector<machine::NeededCall>& calls) {
+  for (const machine::NeededCall& needed : calls) {
     const uint32_t action = seccomp_action(filters, needed.call, stub);
     if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG) continue;
     const bool merely_fails = action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE ||
@@ -82,7 +83,7 @@ bool survives_our_filters(Intrusion intrusion) {
 }  // namespace
 
 void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
-                       const Safeguards& safeguards) {
+                       const Safeguards& safeguards, const FilterReader& read_through_tracer) {
   const proc::Fields status = proc::status(thread);
   if (status.text("x86_Thread_features").find("shstk") != std::string_view::npos) {
     throw Error(
@@ -90,8 +91,11 @@ void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
         "Only commands that read its memory work on it.");
   }
   if (!safeguards.check_seccomp || status.number("Seccomp").value_or(0) == 0) return;
-  if (const auto filters = read_seccomp_filters(thread)) {
-    return check_filters(pid, *filters, stub, intrusion);
+  if (const auto filters =
+          read_through_tracer ? read_through_tracer(thread) : read_seccomp_filters(thread)) {
+    std::vector<machine::NeededCall> calls = calls_needed_for(intrusion);
+    if (read_through_tracer) calls.push_back(machine::system_call_of_entry());
+    return check_filters(pid, *filters, stub, calls);
   }
   // In place, the target makes only the calls that starting any thread or extension does.
   if (intrusion == Intrusion::kInPlace) return;
@@ -101,8 +105,8 @@ void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
   if (intrusion == Intrusion::kPipe) std::tie(job, calls) = std::pair("making a pipe", "pipe2");
   if (!seems_to_share_our_filters(pid, status)) {
     refuse(pid, "that we cannot read, and it might kill the process for " + job,
-           "Run biopsy as root on the host (in the shell or gdb), or inside the process's own "
-           "container. If the filter allows " +
+           "Run biopsy as root on the host, or inside the process's own container. If the filter "
+           "allows " +
                (copying ? "fork" : calls) + ", add --skip-check seccomp.");
   }
   if (!survives_our_filters(intrusion)) {

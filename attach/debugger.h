@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -38,13 +39,28 @@ class Debugger {
   virtual size_t read_memory(Address address, std::span<std::byte> into) = 0;
   virtual void write_memory(Address address, std::string_view bytes) = 0;
 
-  // Calls a C function on one thread. No other thread runs, no breakpoint fires, and no signal is
-  // lost.
-  virtual int64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) = 0;
+  // Changes only those that differ from `thread`'s.
+  virtual void set_registers(const Thread& thread, const Registers& wanted) = 0;
+
+  // Whether it traces the process on the thread that runs our commands, and not through a server.
+  virtual bool is_the_tracer() const = 0;
+
+  // As guardian::call_stub(). No other thread runs and no signal is lost. If the debugger fails or
+  // dies at any point, the thread finds its own way back.
+  virtual int64_t call(const Target& target, const Thread& thread, Address stub, Address function,
+                       const std::vector<uint64_t>& arguments) = 0;
+
+  // One line for each place: its number, which is negative for the debugger's own, and its address.
+  virtual std::string list_breakpoints() = 0;
+
+  // Whether they stay in the program's code while it is stopped. Gives the earlier setting.
+  virtual bool keep_breakpoints_inserted(bool keep) = 0;
 
   // Continues the program, passing its signals through, and stops it again after `duration`, or
-  // soon after `enough` is set. Gives kStopped or kInterrupted if something else stopped it first.
-  virtual SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough) = 0;
+  // soon after `enough` is set. Just before that, `before_stop` is called on another thread. Gives
+  // kStopped or kInterrupted if something else stopped it first.
+  virtual SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough,
+                                  const std::function<void()>& before_stop) = 0;
 };
 
 }  // namespace biopsy

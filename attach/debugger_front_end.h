@@ -1,5 +1,6 @@
 #pragma once
 
+#include "attach/budgets/own_budget.h"
 #include "attach/core_target.h"
 #include "attach/debugger.h"
 #include "attach/host_check.h"
@@ -21,6 +22,9 @@ class DebuggerFrontEnd : public FrontEnd {
   std::optional<CoreFiles> core_at_hand() override { return debugger_.core(); }
   void show_stack(const std::optional<Registers>& registers, const std::string& name) override;
   std::vector<Finding> examine_host() const override { return biopsy::examine_host(); }
+  std::unique_ptr<Budget> open_budget(const Safeguards& safeguards) override {
+    return std::make_unique<OwnBudget>(safeguards);
+  }
   std::unique_ptr<Target> process_at_hand() override;
   std::unique_ptr<Target> open_process(int pid) override;
   bool is_debugger() const override { return true; }

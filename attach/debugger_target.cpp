@@ -1,8 +1,12 @@
 #include "attach/debugger_target.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "attach/agent/hooks.h"
+#include "attach/confinement.h"
+#include "attach/debugger_memory.h"
+#include "attach/filters_through_tracer.h"
 #include "attach/guarded_copy.h"
 #include "attach/guarded_injector.h"
 #include "attach/held_process.h"
@@ -11,7 +15,6 @@
 #include "attach/process_locks.h"
 #include "attach/stub.h"
 #include "attach/tracing/valve.h"
-#include "base/numbers.h"
 #include "target/ticker.h"
 
 namespace biopsy {
@@ -22,7 +25,7 @@ int local_pid(Debugger& debugger) {
   const std::vector<int> here = proc::threads(pid);
   const std::vector<int> there = debugger.threads();
   const auto is_here = [&](int id) { return std::count(here.begin(), here.end(), id) > 0; };
-  if (proc::status(pid).number("TracerPid").value_or(0) == 0 || there.empty() ||
+  if (proc::tracer_of(pid) == 0 || there.empty() ||
       !std::all_of(there.begin(), there.end(), is_here)) {
     throw Error("the debugger's process is not on this machine.",
                 "Run biopsy on the machine, and in the PID namespace, where the process is.");
@@ -30,16 +33,15 @@ int local_pid(Debugger& debugger) {
   return pid;
 }
 
-// LLDB hides the register that holds it.
-int64_t system_call_of(int thread) {
-  const std::string line = read_whole_file(proc::path(thread, "syscall")).value_or("");
-  return static_cast<int64_t>(parse_unsigned(line.substr(0, line.find(' '))).value_or(-1));
+// One that the debugger started is killed with it anyway.
+bool outlives_its_debugger(int pid) {
+  return proc::status(pid).number("PPid") != proc::status(proc::tracer_of(pid)).number("Tgid");
 }
 
 }  // namespace
 
 DebuggerTarget::DebuggerTarget(Debugger& debugger, std::string executable)
-    : LocalProcess(local_pid(debugger)), debugger_(debugger), executable_(std::move(executable)) {}
+    : LocalProcess(local_pid(debugger), std::move(executable)), debugger_(debugger) {}
 
 // Directly, which is many times faster than through the debugger.
 size_t DebuggerTarget::read_some(Address address, std::span<std::byte> into) const {
@@ -54,14 +56,17 @@ machine::RegisterReader DebuggerTarget::register_reader(int thread) const {
   return [this, thread](const std::string& name) { return debugger_.read_register(thread, name); };
 }
 
+// LLDB hides the register that holds the number of a system call.
+Thread DebuggerTarget::thread(int id) const {
+  return {id, machine::general_registers(register_reader(id), proc::system_call_of(id))};
+}
+
 std::vector<Thread> DebuggerTarget::threads() const {
   std::vector<int> ids = debugger_.threads();
   std::stable_partition(ids.begin(), ids.end(), [&](int id) { return id == pid(); });
   std::vector<Thread> threads;
   threads.reserve(ids.size());
-  for (const int id : ids) {
-    threads.push_back({id, machine::general_registers(register_reader(id), system_call_of(id))});
-  }
+  for (const int id : ids) threads.push_back(thread(id));
   return threads;
 }
 
@@ -71,8 +76,49 @@ Duration DebuggerTarget::while_stopped(
   return {};
 }
 
+void DebuggerTarget::guard_debugging() {
+  if (!guarded_ && outlives_its_debugger(pid())) guarded_.emplace(debugger_, pid(), executable());
+}
+
 SampledRun::End DebuggerTarget::run_briefly(Duration at_most, const Ticker& ticker) {
-  return debugger_.run_for(at_most, ticker.is_done());
+  guard_debugging();
+  std::optional<InterruptedCalls> calls;
+  const SampledRun::End end = debugger_.run_for(at_most, ticker.is_done(), [&] {
+    try {
+      if (!calls) calls.emplace(pid(), proc::threads(pid()));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the stop matters more
+    }
+  });
+  if (calls && !has_ended()) mend_calls(*calls);
+  return end;
+}
+
+void DebuggerTarget::mend_calls(InterruptedCalls& calls) {
+  calls.note_stop();
+  for (const int id : debugger_.threads()) {
+    if (!InterruptedCalls::may_fail(proc::system_call_of(id))) continue;
+    const Thread stopped = thread(id);
+    const auto mended =
+        calls.mend(stopped, *this, std::bind_front(&Debugger::write_memory, &debugger_));
+    if (mended) debugger_.set_registers(stopped, *mended);
+  }
+}
+
+int64_t DebuggerTarget::call(int id, Address stub, Address function,
+                             const std::vector<uint64_t>& arguments) {
+  if (find_idle_signal(pid(), proc::status(id).bits("SigBlk")) == SIGSTOP) guard_debugging();
+  const LiftedBreakpoints lifted(debugger_, pid(), Whose::kAnyones);
+  return debugger_.call(*this, thread(id), stub, function, arguments);
+}
+
+// Only its tracer can read a thread's filters, so a debugger's server is made to read them for us.
+int DebuggerTarget::checked_caller(const std::vector<Thread>& stopped,
+                                   const guardian::Subject& subject, Intrusion intrusion) const {
+  if (debugger_.is_the_tracer()) return biopsy::checked_caller(stopped, subject, intrusion).id;
+  const int caller = choose_stub_caller(stopped, intrusion).id;
+  check_confinement(pid(), caller, subject.stub, intrusion, subject.safeguards,
+                    std::bind_front(read_filters_through_tracer, executable()));
+  return caller;
 }
 
 // The debugger holds the process anyway, so there is no pause to limit.
@@ -81,7 +127,7 @@ int DebuggerTarget::check(Intrusion intrusion, const std::vector<Thread>& stoppe
   Safeguards any_pause = safeguards();
   any_pause.max_pause = Duration::max();
   if (intrusion == Intrusion::kCopy) check_cost_of_copy(any_pause);
-  return checked_caller(stopped, subject, intrusion).id;
+  return checked_caller(stopped, subject, intrusion);
 }
 
 Clearance DebuggerTarget::check_intrusion(Intrusion intrusion) {
@@ -93,29 +139,32 @@ Clearance DebuggerTarget::check_intrusion(Intrusion intrusion) {
 std::unique_ptr<AllocationHooks> DebuggerTarget::hook_allocations(const AllocationHooks::Plan& plan,
                                                                   Unwinder& unwinder,
                                                                   Monitor& monitor) {
-  return agent::hook_allocations({*this, subject_with_stub(), executable_, &debugger_}, plan,
-                                 unwinder, monitor);
+  return agent::hook_allocations({*this, subject_with_stub(), executable(), this}, plan, unwinder,
+                                 monitor);
 }
 
 std::shared_ptr<TraceValve> DebuggerTarget::open_trace_valve() {
-  return tracing::open_valve({*this, {pid(), safeguards()}, executable_, &debugger_});
+  return tracing::open_valve({*this, {pid(), safeguards()}, executable(), this});
 }
 
 std::unique_ptr<Injector> DebuggerTarget::open_injector(Monitor& monitor) {
   const guardian::Subject subject = subject_with_stub();
   check(Intrusion::kInPlace, threads(), subject);
-  return std::make_unique<DebuggerInjector>(debugger_, executable_, wait_for_turn(pid(), monitor),
-                                            subject, monitor);
+  auto injector = std::make_unique<DebuggerInjector>(
+      *this, executable(), wait_for_turn(pid(), monitor), subject, monitor);
+  remove_stale_breakpoint(DebuggerMemory(debugger_, pid()), *injector);
+  guard_debugging();  // before there is a job that may load a library
+  return injector;
 }
 
 std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
   const auto read_code = [this](Address address) {
     char byte = 0;
     debugger_.read_memory(address, std::as_writable_bytes(std::span(&byte, 1)));
-    return byte;
+    return original_code(address, byte);
   };
-  auto copy =
-      std::make_unique<GuardedCopy>(executable_, wait_for_turn(pid(), monitor), read_code, monitor);
+  auto copy = std::make_unique<GuardedCopy>(executable(), wait_for_turn(pid(), monitor), read_code,
+                                            monitor);
 
   const std::vector<Thread> stopped = threads();
   const guardian::Subject subject = subject_with_stub();
@@ -125,8 +174,7 @@ std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
   for (const Thread& thread : stopped) {
     states.push_back({thread, machine::vector_registers(register_reader(thread.id))});
   }
-  debugger_.write_memory(subject.stub, machine::stub());
-  const int64_t result = debugger_.call(caller, subject.stub, {tracer_for_copy_of(pid())});
+  const int64_t result = call(caller, subject.stub, {}, {tracer_for_copy_of(pid())});
   copy->begin(guardian::Message(guardian::Kind::kAdoptCopy, subject, result, states));
   return copy;
 }

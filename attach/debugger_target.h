@@ -3,6 +3,8 @@
 #include <thread>
 
 #include "attach/debugger.h"
+#include "attach/guarded_debugging.h"
+#include "attach/interrupted_calls.h"
 #include "attach/local_process.h"
 #include "attach/machine.h"
 
@@ -25,6 +27,17 @@ class DebuggerTarget : public LocalProcess {
   std::unique_ptr<AllocationHooks> hook_allocations(const AllocationHooks::Plan& plan,
                                                     Unwinder& unwinder, Monitor& monitor) override;
 
+  // As guardian::call_stub(), with no breakpoint in the way.
+  int64_t call(int thread, Address stub, Address function, const std::vector<uint64_t>& arguments);
+
+  // Gives the thread that is to run the stub. Throws Unsafe if the kernel would punish it for that.
+  int checked_caller(const std::vector<Thread>& stopped, const guardian::Subject& subject,
+                     Intrusion intrusion) const;
+
+  Debugger& debugger() const { return debugger_; }
+  std::vector<Thread> threads() const;
+  Thread thread(int id) const;
+
  private:
   SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) override;
 
@@ -32,11 +45,12 @@ class DebuggerTarget : public LocalProcess {
   int check(Intrusion intrusion, const std::vector<Thread>& stopped,
             const guardian::Subject& subject) const;
 
-  std::vector<Thread> threads() const;
+  void guard_debugging();
+  void mend_calls(InterruptedCalls& calls);
   machine::RegisterReader register_reader(int thread) const;
 
   Debugger& debugger_;
-  std::string executable_;
+  std::optional<GuardedDebugging> guarded_;
   std::thread::id debugger_thread_ = std::this_thread::get_id();
 };
 

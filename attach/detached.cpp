@@ -20,6 +20,13 @@ int start_detached(const std::string& executable, const Detached& detached) {
   for (const std::string& word : detached.words) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
 
+  // What was preloaded into a debugger is meant for that alone.
+  std::vector<char*> variables;
+  for (char** each = environ; *each != nullptr; ++each) {
+    if (!std::string_view(*each).starts_with("LD_PRELOAD=")) variables.push_back(*each);
+  }
+  variables.push_back(nullptr);
+
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   const int first_unused = kFirstPassedDescriptor + static_cast<int>(detached.descriptors.size());
@@ -43,7 +50,8 @@ int start_detached(const std::string& executable, const Detached& detached) {
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
   int pid = 0;
   if (error == 0) {
-    error = posix_spawn(&pid, executable.c_str(), &files, &attributes, words.data(), environ);
+    error =
+        posix_spawn(&pid, executable.c_str(), &files, &attributes, words.data(), variables.data());
   }
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);

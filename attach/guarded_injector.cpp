@@ -7,11 +7,27 @@ namespace biopsy {
 using guardian::Kind;
 using guardian::Message;
 
-uint64_t GuardedInjector::call(Address function, const std::vector<uint64_t>& arguments) {
-  Message answer =
-      guardian_.request(Message(Kind::kCallInPlace, subject_, function, arguments), monitor_);
+std::optional<uint64_t> GuardedInjector::ask_to_call(Address stack_pointer, Address function,
+                                                     const std::vector<uint64_t>& arguments) {
+  Message answer = guardian_.request(
+      Message(Kind::kCallInPlace, subject_, stack_pointer, function, arguments), monitor_);
   pause_ += answer.take<Duration>();
-  return answer.take<uint64_t>();
+  return answer.take<std::optional<uint64_t>>();
+}
+
+uint64_t GuardedInjector::call(Address function, const std::vector<uint64_t>& arguments) {
+  return ask_to_call({}, function, arguments).value();
+}
+
+bool GuardedInjector::call_if_at(Address stack_pointer, Address function,
+                                 const std::vector<uint64_t>& arguments) {
+  return ask_to_call(stack_pointer, function, arguments).has_value();
+}
+
+Registers GuardedInjector::main_thread() {
+  Message answer = guardian_.request(Message(Kind::kLookAtMainThread, subject_), monitor_);
+  pause_ += answer.take<Duration>();
+  return answer.take<Registers>();
 }
 
 void GuardedInjector::write(Address address, std::string_view bytes) {
@@ -23,9 +39,8 @@ std::string GuardedInjector::compile(const Routine& routine) const {
   return machine::code_of(routine);
 }
 
-void GuardedInjector::start_draining(int data_descriptor, int signal_descriptor) {
-  guardian_.request(Message(Kind::kStartSpool, subject_, data_descriptor, signal_descriptor),
-                    monitor_);
+void GuardedInjector::start_draining(int descriptor) {
+  guardian_.request(Message(Kind::kStartSpool, subject_, descriptor), monitor_);
 }
 
 void GuardedInjector::finish_draining(Sink& out) {

@@ -1,6 +1,7 @@
 #include "attach/held_process.h"
 
 #include "attach/confinement.h"
+#include "attach/debugger_target.h"
 #include "attach/guardian/stub_call.h"
 #include "attach/machine.h"
 #include "attach/stub.h"
@@ -26,17 +27,14 @@ HeldProcess held_by_us(const guardian::StoppedProcess& stopped, const guardian::
 HeldProcess held_by_debugger(const Access& access, const std::vector<Thread>& threads,
                              Intrusion intrusion) {
   const guardian::Subject& subject = access.subject;
-  const int caller = checked_caller(threads, subject, intrusion).id;
-  access.debugger->write_memory(subject.stub, machine::stub());
-  return {subject.pid, access.target, std::bind_front(&Debugger::write_memory, access.debugger),
-          std::bind_front(&Debugger::call, access.debugger, caller,
+  const int caller = access.debugged->checked_caller(threads, subject, intrusion);
+  return {subject.pid, access.target, std::bind_front(&Debugger::write_memory, access.debugger()),
+          std::bind_front(&DebuggerTarget::call, access.debugged, caller, subject.stub,
                           machine::system_call_in_stub(subject.stub))};
 }
 
-std::vector<Thread> debuggers_threads(const Access& access) {
-  std::vector<Thread> stopped;
-  access.target.while_stopped([&](const std::vector<Thread>& threads) { stopped = threads; });
-  return stopped;
+Debugger* Access::debugger() const {
+  return debugged != nullptr ? &debugged->debugger() : nullptr;
 }
 
 }  // namespace biopsy

@@ -11,12 +11,16 @@
 // System calls in a target itself, for a guardian and a debugger alike.
 namespace biopsy {
 
+class DebuggerTarget;
+
 // How a process is reached.
 struct Access {
   Target& target;
   guardian::Subject subject;
-  std::string executable;        // the biopsy program
-  Debugger* debugger = nullptr;  // that holds it, if any
+  std::string executable;              // the biopsy program
+  DebuggerTarget* debugged = nullptr;  // the same target, if a debugger holds it
+
+  Debugger* debugger() const;
 };
 
 // A process with every thread stopped.
@@ -40,6 +44,5 @@ HeldProcess held_by_us(const guardian::StoppedProcess& stopped, const guardian::
 // `threads` are as the debugger has them.
 HeldProcess held_by_debugger(const Access& access, const std::vector<Thread>& threads,
                              Intrusion intrusion);
-std::vector<Thread> debuggers_threads(const Access& access);
 
 }  // namespace biopsy

@@ -5,7 +5,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "attach/copy_cost.h"
+#include <tuple>
+
+#include "attach/budgets/copy_cost.h"
+#include "attach/budgets/needs.h"
+#include "attach/budgets/tracing_limit.h"
 #include "attach/machine.h"
 #include "attach/proc.h"
 #include "attach/proc_thread.h"
@@ -14,13 +18,16 @@
 #include "attach/regular_file.h"
 #include "attach/sampling/tap.h"
 #include "attach/stub.h"
+#include "base/budget.h"
+#include "target/loaded_image.h"
 #include "target/ticker.h"
 
 namespace biopsy {
 
 // A thread's id, as `top -H` shows it, stands for its process.
-LocalProcess::LocalProcess(int pid)
-    : pid_(static_cast<int>(proc::status(pid).number("Tgid").value_or(pid))) {
+LocalProcess::LocalProcess(int pid, std::string executable)
+    : pid_(static_cast<int>(proc::status(pid).number("Tgid").value_or(pid))),
+      executable_(std::move(executable)) {
   machine::require_supported();
   // It takes the same permission as attaching does.
   const Descriptor memory(open(proc::path(pid_, "mem").c_str(), O_RDONLY | O_CLOEXEC));
@@ -156,23 +163,46 @@ std::unique_ptr<StackTap> LocalProcess::tap_stacks(const StackTap::Plan& plan) c
   return sampling::open_tap(*this, plan, stopping_guardian());
 }
 
-void LocalProcess::check_room(uint64_t bytes) const {
-  check_free_memory(getpid(), bytes + kLeastFreeBytes, "reading " + name(), safeguards());
+void LocalProcess::check_room(uint64_t bytes) const try {
+  Budget::current().claim(bytes);
+} catch (const OverBudget& refusal) {
+  throw Unsafe(refusal.error().what(), refusal.error().next_step());
+}
+
+void LocalProcess::check_needs(const Needs& needs, const std::string& job) const {
+  biopsy::check_needs(pid_, needs, job, safeguards());
+}
+
+bool LocalProcess::limit_tracing(const TracingState& state) {
+  return start_tracing_limit(executable_, pid_, state, safeguards());
 }
 
 guardian::Subject LocalProcess::subject_with_stub() const {
   return {pid_, safeguards(), find_room_for_stub(*this)};
 }
 
+char LocalProcess::original_code(Address address, char shown) const {
+  const std::vector<Mapping> all = mappings();
+  const Mapping* mapping = find_mapping(all, address);
+  if (shown != machine::kBreakpoint[0] || mapping == nullptr) return shown;
+  const auto offset = static_cast<off_t>(mapping->file_offset + (address - mapping->start));
+  std::ignore = pread(open_mapped_file(*mapping).number(), &shown, 1, offset);
+  return shown;
+}
+
+void LocalProcess::remove_stale_breakpoint(const Memory& shown, Injector& injector) const {
+  const auto place = find_export(LoadedImage::all_in(*this), "_dl_debug_state");
+  if (!place) return;
+  const char found = shown.read<char>(*place);
+  const char original = original_code(*place, found);
+  if (original != found) injector.write(*place, {&original, 1});
+}
+
 Duration LocalProcess::check_cost_of_copy(const Safeguards& safeguards) const {
   // Where there are so many that listing them is slow, the last count is enough to refuse.
   constexpr size_t kSlowToList = 10'000;
-  if (mappings_last_seen_ > kSlowToList) {
-    check_copy_cost(pid_, estimate_copy(pid_, mappings_last_seen_), safeguards);
-  }
-  const CopyCost cost = estimate_copy(pid_, mappings().size());
-  check_copy_cost(pid_, cost, safeguards);
-  return cost.pause;
+  if (mappings_last_seen_ > kSlowToList) check_copy_cost(pid_, mappings_last_seen_, safeguards);
+  return check_copy_cost(pid_, mappings().size(), safeguards);
 }
 
 }  // namespace biopsy

@@ -21,6 +21,12 @@ void require_supported();
 // The lowest address at which a thread may keep something of its own.
 Address start_of_live_stack(const Registers& registers);
 
+// So many bytes below that are left alone by our calls, for what a restarted system call needs.
+constexpr size_t kNoteBytes = 64;
+inline Address place_for_note(const Registers& registers) {
+  return start_of_live_stack(registers) - kNoteBytes;
+}
+
 // Enough to unwind from.
 Registers registers_of_frame(uint64_t program_counter, uint64_t stack_pointer,
                              uint64_t frame_pointer);
@@ -51,6 +57,13 @@ void replace_system_call(Registers& entering, int64_t number);
 void repeat_system_call(Registers& entering);
 void finish_system_call(Registers& entering, int64_t result);
 
+// Has the kernel make a call that failed with EINTR again, unless a signal's handler runs first.
+void restart_system_call(Registers& interrupted, const SystemCall& call);
+
+// Whether these bytes, which follow a system call, show that its arguments are not used again.
+constexpr size_t kBytesToJudge = 9;
+bool drops_arguments(std::string_view code);
+
 // The registers with which the kernel would resume a stopped thread: a system call that the stop
 // cut short is set to start again. Some resume from a record in the kernel, which a copy lacks.
 enum class ResumedIn { kSameThread, kCopy };
@@ -72,6 +85,28 @@ PreparedCall prepare_stub_call(const Registers& interrupted, uint64_t signal_mas
 // The stub's result, once such a call has nothing left to do but restore registers.
 std::optional<int64_t> result_of_stub_call(const Registers& after_system_call, Address stub);
 
+// More code, by which a debugger starts such a call with a write to the program counter alone.
+std::string_view entry();
+size_t bytes_after_entry();
+
+// The ids are those of the target's own namespace. If the thread blocks it, SIGSTOP is sent.
+struct SignalToSelf {
+  int process;
+  int thread;
+  int signal;
+};
+
+struct EntryCall {
+  Address start;      // for the program counter
+  Address end;        // where the signal stops the thread; left alone, it then finds its way back
+  std::string armed;  // to be written at `place`
+  std::string idle;   // the same, with which a thread at `start` only finds its way back
+};
+EntryCall prepare_entry_call(const Registers& interrupted, Address place, Address stub,
+                             Address function, const std::vector<uint64_t>& arguments,
+                             const SignalToSelf& when_done);
+int64_t result_of_entry_call(const Registers& at_end);
+
 // What a seccomp filter has to let through, or at least survive.
 struct NeededCall {
   std::string_view name;
@@ -82,11 +117,14 @@ std::vector<NeededCall> system_calls_of_copy();
 std::vector<NeededCall> system_calls_in_place();
 std::vector<NeededCall> system_calls_of_hooks();
 std::vector<NeededCall> system_calls_of_pipe();
+std::vector<NeededCall> system_calls_of_reaping();
+NeededCall system_call_of_entry();
 uint32_t audit_architecture();
 
 std::string code_of(const Injector::Routine& routine);
 std::string code_to_jump(Address destination);
 std::string code_to_call(Address function, const std::vector<Operand>& arguments);
+constexpr std::string_view kBreakpoint = "\xcc";
 Address breakpoint_before(const Registers& trapped);
 void set_program_counter(Registers& registers, Address address);
 
@@ -97,6 +135,10 @@ std::string vector_registers(const RegisterReader& read);
 
 // The registers that a program computes with, by name; the program counter comes last.
 std::vector<std::pair<std::string, uint64_t>> named_values(const Registers& registers);
+
+// Those of `wanted` that differ, in the same order.
+std::vector<std::pair<std::string, uint64_t>> changed_values(const Registers& present,
+                                                             const Registers& wanted);
 
 // The ptrace register set that holds the vector registers, and a size that any processor's fits.
 int vector_register_set();

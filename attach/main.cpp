@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include "attach/budgets/own_budget.h"
+#include "attach/budgets/tracing_limit.h"
 #include "attach/core_target.h"
 #include "attach/guardian/channel.h"
 #include "attach/guardian/server.h"
@@ -27,6 +29,9 @@ class Shell : public FrontEnd {
     return std::make_unique<CoreTarget>(files, monitor);
   }
   std::vector<Finding> examine_host() const override { return biopsy::examine_host(); }
+  std::unique_ptr<Budget> open_budget(const Safeguards& safeguards) override {
+    return std::make_unique<OwnBudget>(safeguards);
+  }
   std::unique_ptr<Target> process_at_hand() override { return nullptr; }
   std::unique_ptr<Target> open_process(int pid) override {
     return std::make_unique<PtraceTarget>(pid, "/proc/self/exe");
@@ -63,6 +68,9 @@ int main(int argc, char** argv) {
   }
   biopsy::Shell shell;
   const std::vector<std::string> words(argv + 1, argv + argc);
+  if (argv[0] == std::string_view(biopsy::kTracingLimitName)) {
+    return biopsy::keep_tracing_limit(shell, words);
+  }
   if (const auto code = biopsy::run_shell_word(shell, words)) return static_cast<int>(*code);
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an ordinary failure to write
   return static_cast<int>(biopsy::Session().run(shell, words));

@@ -2,12 +2,16 @@
 
 #include <dirent.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <memory>
+#include <tuple>
 
 #include "base/descriptor.h"
 #include "base/numbers.h"
@@ -33,8 +37,8 @@ std::optional<uint64_t> Fields::number(std::string_view key) const {
   return parse_unsigned(value.substr(0, value.find_first_of(" \t")));
 }
 
-uint64_t Fields::capabilities(std::string_view set) const {
-  return parse_unsigned(text(set), 16).value_or(0);
+uint64_t Fields::bits(std::string_view key) const {
+  return parse_unsigned(text(key), 16).value_or(0);
 }
 
 uint64_t yama_scope(const std::string& proc_folder) {
@@ -44,6 +48,11 @@ uint64_t yama_scope(const std::string& proc_folder) {
 
 std::string descriptor_path(int pid, int descriptor) {
   return path(pid, fmt::format("fd/{}", descriptor));
+}
+
+void set_oom_score(int pid, std::string_view score) {
+  const Descriptor file(open(path(pid, "oom_score_adj").c_str(), O_WRONLY | O_CLOEXEC));
+  std::ignore = write_all(file.number(), score);
 }
 
 bool is_alive(int pid) {
@@ -74,6 +83,11 @@ size_t thread_count(int pid) {
   return stat(path(pid, "task").c_str(), &folder) == 0 ? folder.st_nlink - 2 : 0;
 }
 
+Descriptor borrow_descriptor(int pid, int descriptor) {
+  const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  return Descriptor(static_cast<int>(syscall(SYS_pidfd_getfd, process.number(), descriptor, 0)));
+}
+
 std::optional<uint64_t> auxiliary_value(int pid, uint64_t type) {
   const std::string entries = read_whole_file(path(pid, "auxv")).value_or("");
   Elf64_auxv_t entry;
@@ -85,11 +99,20 @@ std::optional<uint64_t> auxiliary_value(int pid, uint64_t type) {
 }
 
 // The fields are counted from the end of the name, which may hold anything.
+std::string stat_field(const std::string& folder, size_t index) {
+  const std::string line = read_whole_file(folder + "/stat").value_or("");
+  const auto fields = split(trim(std::string_view(line).substr(line.rfind(')') + 1)), ' ');
+  return fields.size() > index ? std::string(fields[index]) : "";
+}
+
+int64_t system_call_of(int thread) {
+  const std::string line = read_whole_file(path(thread, "syscall")).value_or("");
+  return static_cast<int64_t>(parse_unsigned(line.substr(0, line.find(' '))).value_or(-1));
+}
+
 std::string start_time(int pid) {
   constexpr size_t kField = 19;
-  const std::string line = read_whole_file(path(pid, "stat")).value_or("");
-  const auto fields = split(trim(std::string_view(line).substr(line.rfind(')') + 1)), ' ');
-  return fields.size() > kField ? std::string(fields[kField]) : "";
+  return stat_field(path(pid, ""), kField);
 }
 
 // An exec keeps the pid and the start time, but gets new random bytes from the kernel. Those seed
@@ -113,6 +136,15 @@ bool shares_namespace(int pid, std::string_view kind) {
   return stat(path(pid, fmt::format("ns/{}", kind)).c_str(), &theirs) == 0 &&
          stat(fmt::format("/proc/self/ns/{}", kind).c_str(), &ours) == 0 &&
          theirs.st_ino == ours.st_ino;
+}
+
+Descriptor open_memory(int pid) {
+  return Descriptor(open(path(pid, "mem").c_str(), O_RDWR | O_CLOEXEC));
+}
+
+bool write_memory(const Descriptor& memory, Address address, std::string_view bytes) {
+  return pwrite(memory.number(), bytes.data(), bytes.size(), static_cast<off_t>(address.value())) ==
+         std::ssize(bytes);
 }
 
 size_t read_whole_pieces(int pid, std::span<const Memory::Piece> pieces) {

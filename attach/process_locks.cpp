@@ -73,6 +73,12 @@ bool ProcessLocks::is_held_elsewhere(uint8_t number) const {
   return fcntl(file_.number(), F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
 }
 
+bool ProcessLocks::is_turn_taken() const {
+  if (flock(file_.number(), LOCK_SH | LOCK_NB) != 0) return true;
+  flock(file_.number(), LOCK_UN);
+  return false;
+}
+
 uint64_t ProcessLocks::mount() const {
   struct stat status {};
   return fstat(file_.number(), &status) == 0 ? status.st_dev : 0;

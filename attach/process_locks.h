@@ -25,6 +25,9 @@ class ProcessLocks {
   void unlock(uint8_t number) const;
   bool is_held_elsewhere(uint8_t number) const;
 
+  // Whether some run has what wait_for_turn() gives.
+  bool is_turn_taken() const;
+
   // Two runs see each other's locks only if this is the same. It is, unless the process has no
   // /proc of its own.
   uint64_t mount() const;

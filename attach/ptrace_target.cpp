@@ -21,11 +21,16 @@ namespace biopsy {
 using guardian::Kind;
 using guardian::Message;
 
+void PtraceTarget::check_stop_of_all_threads() const {
+  safeguards().check_pause(guardian::estimate_stop(pid()), "stopping " + name());
+}
+
 Duration PtraceTarget::while_stopped(
     const std::function<void(const std::vector<Thread>&)>& take_sample) {
+  check_stop_of_all_threads();
   Monitor silent;
   const guardian::Subject subject{pid(), safeguards()};
-  guardian::Client guardian(executable_);
+  guardian::Client guardian(executable());
   Message stopped = guardian.request(Message(Kind::kStop, subject), silent);
   take_sample(stopped.take<std::vector<Thread>>());
   Message resumed = guardian.request(Message(Kind::kResume), silent);
@@ -53,7 +58,8 @@ std::unique_ptr<Copy> PtraceTarget::make_copy(Monitor& monitor) {
   Descriptor turn = wait_for_turn(pid(), monitor);
   check_cost_of_copy(safeguards());
   auto copy = std::make_unique<GuardedCopy>(
-      executable_, std::move(turn), [this](Address at) { return read<char>(at); }, monitor);
+      executable(), std::move(turn),
+      [this](Address at) { return original_code(at, read<char>(at)); }, monitor);
   copy->begin(Message(Kind::kMakeCopy, subject_with_stub(), tracer_for_copy_of(pid())));
   safeguards().warn_if_over(copy->pause(), monitor);
   return copy;
@@ -67,12 +73,13 @@ void PtraceTarget::require_not_suspended() const {
 
 Clearance PtraceTarget::check_intrusion(Intrusion intrusion) {
   if (intrusion == Intrusion::kInPlace) require_not_suspended();
-  if (intrusion == Intrusion::kHooks) agent::check_pause(*this, pid());
+  if (intrusion == Intrusion::kHooks) agent::check_cost(*this, pid());
   if (intrusion == Intrusion::kHooks || intrusion == Intrusion::kPipe) open_private_folder();
   const Duration estimate =
       intrusion == Intrusion::kCopy ? check_cost_of_copy(safeguards()) : Duration();
+  if (intrusion != Intrusion::kInPlace) check_stop_of_all_threads();
   Monitor silent;
-  guardian::Client guardian(executable_);
+  guardian::Client guardian(executable());
   Message answer = guardian.request(Message(Kind::kCheck, subject_with_stub(), intrusion), silent);
   return {answer.take<Duration>(), estimate};
 }
@@ -80,18 +87,20 @@ Clearance PtraceTarget::check_intrusion(Intrusion intrusion) {
 std::unique_ptr<AllocationHooks> PtraceTarget::hook_allocations(const AllocationHooks::Plan& plan,
                                                                 Unwinder& unwinder,
                                                                 Monitor& monitor) {
-  return agent::hook_allocations({*this, subject_with_stub(), executable_}, plan, unwinder,
+  return agent::hook_allocations({*this, subject_with_stub(), executable()}, plan, unwinder,
                                  monitor);
 }
 
 std::shared_ptr<TraceValve> PtraceTarget::open_trace_valve() {
-  return tracing::open_valve({*this, {pid(), safeguards()}, executable_});
+  return tracing::open_valve({*this, {pid(), safeguards()}, executable()});
 }
 
 std::unique_ptr<Injector> PtraceTarget::open_injector(Monitor& monitor) {
   require_not_suspended();
-  return std::make_unique<GuardedInjector>(executable_, wait_for_turn(pid(), monitor),
-                                           subject_with_stub(), monitor);
+  auto injector = std::make_unique<GuardedInjector>(executable(), wait_for_turn(pid(), monitor),
+                                                    subject_with_stub(), monitor);
+  remove_stale_breakpoint(*this, *injector);
+  return injector;
 }
 
 }  // namespace biopsy

@@ -7,9 +7,7 @@ namespace biopsy {
 // A process that no debugger holds. It is traced only for the instant of each stop.
 class PtraceTarget : public LocalProcess {
  public:
-  // `executable` is the biopsy program, which serves as the guardian.
-  PtraceTarget(int pid, std::string executable)
-      : LocalProcess(pid), executable_(std::move(executable)) {}
+  using LocalProcess::LocalProcess;
 
   Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) override;
@@ -25,12 +23,11 @@ class PtraceTarget : public LocalProcess {
 
  protected:
   SampledRun::End run_briefly(Duration at_most, const Ticker& ticker) override;
-  std::string stopping_guardian() const override { return executable_; }
+  std::string stopping_guardian() const override { return executable(); }
 
  private:
   void require_not_suspended() const;
-
-  std::string executable_;
+  void check_stop_of_all_threads() const;
 };
 
 }  // namespace biopsy

@@ -31,7 +31,10 @@ Descriptor locate(const std::string& path) {
 }
 
 Descriptor locate_in_root(int pid, const std::string& path) {
-  Descriptor root = locate(proc::path(pid, "root"));
+  return locate_in(locate(proc::path(pid, "root")), path);
+}
+
+Descriptor locate_in(Descriptor root, const std::string& path) {
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
   Descriptor found(
       static_cast<int>(syscall(SYS_openat2, root.number(), path.c_str(), &how, sizeof how)));

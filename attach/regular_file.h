@@ -13,7 +13,10 @@ namespace biopsy {
 
 Descriptor locate(const std::string& path);
 
-// As the process would, and never outside its root.
+// Never outside `root`, whatever links there are.
+Descriptor locate_in(Descriptor root, const std::string& path);
+
+// As the process would.
 Descriptor locate_in_root(int pid, const std::string& path);
 
 // An `inode` of 0 stands for any.

@@ -10,6 +10,12 @@ namespace biopsy {
 // Padding after the code of one of the target's libraries, which nothing else uses.
 Address find_room_for_stub(const Target& target);
 
+// The same for machine::entry().
+Address find_room_for_entry(const Target& target);
+
+// A signal that does nothing to the process, and is not among `blocked`. SIGSTOP if there is none.
+int find_idle_signal(int pid, uint64_t blocked);
+
 const Thread& choose_stub_caller(const std::vector<Thread>& threads, Intrusion intrusion);
 
 // Whom the copy should name as its tracer, for Yama: this process and so its guardian, if the

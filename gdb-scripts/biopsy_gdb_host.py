@@ -6,7 +6,7 @@ import json
 import os
 import re
 import signal
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import CFUNCTYPE, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
 import gdb
@@ -46,15 +46,16 @@ class Host:
         "read_register": (c_int, c_char_p, c_void_p, c_size_t),
         "read_memory": (c_uint64, c_void_p, c_size_t),
         "write_memory": (c_uint64, c_void_p, c_size_t),
-        "call": (c_int, c_char_p, POINTER(c_int64)),
-        "resume": (),
+        "write_register": (c_int, c_char_p, c_uint64),
+        "forget_registers": (),
+        "list_breakpoints": (c_void_p, c_size_t),
+        "keep_breakpoints_inserted": (c_int,),
+        "resume": (c_int,),
         "core_path": (c_int, c_void_p, c_size_t),
         "show_stack": (c_char_p,),
     }
     # The collector's, and those that a service gets in the ordinary way.
     PASSED_SIGNALS = "SIGPWR SIGXCPU SIG39 SIG40 SIG41 SIGPIPE SIGHUP SIGUSR1 SIGUSR2".split()
-    # These end a run, but must not end a call. SIGSTOP cannot even be blocked.
-    ENDING_SIGNALS = "SIGSTOP SIGTSTP SIGTERM SIGQUIT".split()
     RESULT, MESSAGE, PROGRESS = range(3)
 
     def __init__(self, stops: Stops, fiber: FiberView) -> None:
@@ -158,25 +159,27 @@ class Host:
             self._inferior.write_memory(address, ctypes.string_at(data, size))
         return 0
 
-    def call(self, thread: int, expression: bytes, result: Any) -> int:
+    def write_register(self, thread: int, name: bytes, value: int) -> int:
         self._innermost_frame(thread).select()
-        with self._stops.uncounted(), contextlib.ExitStack() as undo:
-            undo.enter_context(_setting("language", "c"))
-            undo.enter_context(_setting("scheduler-locking", "on"))
-            # One that gdb has caught but not yet reported would end the call. Passed on, it finds
-            # itself blocked, and stays pending.
-            undo.enter_context(_signals(self.PASSED_SIGNALS + self.ENDING_SIGNALS,
-                                        "nostop noprint pass"))
-            # A thread that is left inside the call would crash on returning, once gdb has detached.
-            undo.enter_context(_setting("unwindonsignal", "on"))
-            for point in gdb.breakpoints():
-                if point.enabled:
-                    point.enabled = False
-                    undo.callback(setattr, point, "enabled", True)
-            result[0] = int(gdb.parse_and_eval(expression.decode()))
+        with _setting("language", "c"):
+            gdb.parse_and_eval(f"${name.decode()} = {value:#x}UL")
         return 0
 
-    def resume(self) -> int:
+    def forget_registers(self) -> int:
+        gdb.execute("maintenance flush register-cache", to_string=True)
+        return 0
+
+    def list_breakpoints(self, into: int, size: int) -> int:
+        listing = gdb.execute("maintenance info breakpoints", to_string=True)
+        return self._give(listing.encode(errors="replace"), into, size)
+
+    def keep_breakpoints_inserted(self, keep: int) -> int:
+        earlier = bool(gdb.parameter("breakpoint always-inserted"))
+        gdb.execute(f"set breakpoint always-inserted {'on' if keep else 'off'}", to_string=True)
+        return int(earlier)
+
+    def resume(self, ours: int) -> int:
+        name = signal.Signals(ours).name
         events: List[Any] = []
         with contextlib.ExitStack() as undo:
             note = events.append
@@ -186,24 +189,24 @@ class Host:
             undo.enter_context(_setting("print thread-events", "off"))
             undo.enter_context(_setting("suppress-cli-notifications", "on"))
             undo.enter_context(_setting("pagination", "off"))
-            undo.enter_context(_sigchld_unannounced())
-            undo.enter_context(_signals(["SIGCHLD"], "stop print pass"))
+            undo.enter_context(_unannounced(name))
+            undo.enter_context(_signals([name], "stop print pass"))
             undo.enter_context(_signals(self.PASSED_SIGNALS, "nostop noprint pass"))
             while True:
                 events.clear()
                 gdb.execute("continue", to_string=True)
                 self._list_threads()
                 stopped_by = getattr(events[-1], "stop_signal", None) if events else None
-                if stopped_by != "SIGCHLD":
+                if stopped_by != name:
                     return signal.SIGINT if stopped_by == "SIGINT" else 0
                 if gdb.parse_and_eval("$_siginfo._sifields._kill.si_pid") == os.getpid():
                     gdb.execute("queue-signal 0")
-                    return signal.SIGCHLD
+                    return ours
         return 0
 
 
 @contextlib.contextmanager
-def _sigchld_unannounced() -> Iterator[None]:
+def _unannounced(name: str) -> Iterator[None]:
     """No setting keeps gdb from announcing the signal that we stop the program with, several times
     a second. So its output is held back, and passed on without that line."""
     with open(os.memfd_create("output"), "w+b") as held, open(os.dup(1), "wb") as real:
@@ -215,7 +218,7 @@ def _sigchld_unannounced() -> Iterator[None]:
             gdb.flush()
             os.dup2(real.fileno(), 1)
             held.seek(0)
-            real.write(re.sub(rb"\n(Program|Thread .*) received signal SIGCHLD.*\n", b"",
+            real.write(re.sub(rb"\n(Program|Thread .*) received signal %b.*\n" % name.encode(), b"",
                               held.read()))
 
 

@@ -1,14 +1,18 @@
 // The library as the gdb scripts call it. This interface is private: the two ship together.
 
-#include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
 #include <climits>
 
 #include "attach/alarm.h"
 #include "attach/debugger_front_end.h"
+#include "attach/guardian/stub_call.h"
 #include "attach/guardian/tracee.h"
-#include "base/text.h"
+#include "attach/machine.h"
+#include "attach/proc.h"
+#include "attach/refusal.h"
+#include "attach/stub.h"
 #include "commands/session.h"
 
 #define BIOPSY_EXPORT extern "C" __attribute__((visibility("default")))
@@ -25,23 +29,17 @@ struct biopsy_callbacks {
   int64_t (*read_register)(int thread, const char* name, char* into, size_t size);
   int64_t (*read_memory)(uint64_t address, void* into, size_t size);
   int64_t (*write_memory)(uint64_t address, const char* bytes, size_t size);
-  int64_t (*call)(int thread, const char* expression, int64_t* result);
-  int64_t (*resume)();  // SIGINT, or SIGCHLD from this process, if that ended the run
+  int64_t (*write_register)(int thread, const char* name, uint64_t value);
+  int64_t (*forget_registers)();
+  int64_t (*list_breakpoints)(char* into, size_t size);
+  int64_t (*keep_breakpoints_inserted)(int keep);
+  int64_t (*resume)(int signal);  // SIGINT, or `signal` from this process, if that ended the run
   int64_t (*core_path)(int of_executable, char* into, size_t size);
   int64_t (*show_stack)(const char* registers);
 };
 
 namespace biopsy {
 namespace {
-
-std::string call_expression(Address function, const std::vector<uint64_t>& arguments) {
-  std::vector<std::string> values;
-  values.reserve(arguments.size());
-  for (const uint64_t argument : arguments) values.push_back(fmt::format("{:#x}UL", argument));
-  const std::vector<std::string> types(arguments.size(), "unsigned long");
-  return fmt::format("((long (*)({})) {})({})", types.empty() ? "void" : join(types, ", "),
-                     to_string(function), join(values, ", "));
-}
 
 class GdbDebugger : public Debugger {
  public:
@@ -91,49 +89,59 @@ class GdbDebugger : public Debugger {
     checked(gdb_.write_memory(address.value(), bytes.data(), bytes.size()));
   }
 
-  int64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) override {
-    const SignalsHeld held(thread);
-    int64_t result = 0;
-    checked(gdb_.call(thread, call_expression(function, arguments).c_str(), &result));
-    return result;
+  // gdb then writes the general registers alone. Its own calls write the vector registers too,
+  // which before gdb 14 fails on a processor with AMX.
+  void set_registers(const Thread& thread, const Registers& wanted) override {
+    for (const auto& [name, value] : machine::changed_values(thread.registers, wanted)) {
+      checked(gdb_.write_register(thread.id, name.c_str(), value));
+    }
+  }
+
+  bool is_the_tracer() const override { return true; }
+
+  int64_t call(const Target& target, const Thread& thread, Address stub, Address function,
+               const std::vector<uint64_t>& arguments) override {
+    if (proc::tracer_of(thread.id) != gettid()) {
+      throw Error("gdb holds " + target.name() + " through a server, so no call in it is safe.",
+                  "Attach gdb itself, with `gdb -p PID`, or run the command in the shell.");
+    }
+    try {
+      const int64_t result =
+          guardian::call_stub_behind_debugger(pid(), thread.id, stub, function, arguments);
+      checked(gdb_.forget_registers());  // it may have finished starting a thread
+      return result;
+    } catch (const guardian::TraceeGone&) {
+      throw process_exited(pid());
+    }
+  }
+
+  std::string list_breakpoints() override {
+    std::string listing(1 << 20, '\0');
+    listing.resize(checked(gdb_.list_breakpoints(listing.data(), listing.size())));
+    return listing;
+  }
+
+  bool keep_breakpoints_inserted(bool keep) override {
+    return checked(gdb_.keep_breakpoints_inserted(keep ? 1 : 0)) != 0;
   }
 
   // Not gdb's own SIGINT: if a breakpoint came first, that would stay pending and kill the program
-  // once detached. A stray SIGCHLD is harmless.
-  SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough) override {
-    const Alarm alarm(duration, enough, [pid = pid()] { tgkill(pid, pid, SIGCHLD); });
-    const int64_t signal = checked(gdb_.resume());
+  // once detached.
+  SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough,
+                          const std::function<void()>& before_stop) override {
+    const int process = pid();
+    const int idle = find_idle_signal(process, proc::status(process).bits("SigBlk"));
+    const int ours = idle != SIGSTOP ? idle : SIGCHLD;  // a stray one of those is seldom minded
+    const Alarm alarm(duration, enough, [&] {
+      before_stop();
+      tgkill(process, process, ours);
+    });
+    const int64_t signal = checked(gdb_.resume(ours));
     if (signal == SIGINT) return SampledRun::End::kInterrupted;
-    return signal == SIGCHLD ? SampledRun::End::kElapsed : SampledRun::End::kStopped;
+    return signal == ours ? SampledRun::End::kElapsed : SampledRun::End::kStopped;
   }
 
  private:
-  // A signal that stopped a call would be thrown away with it. We run on the thread that gdb traces
-  // from, so we can block them all for that long; they stay pending.
-  class SignalsHeld {
-   public:
-    explicit SignalsHeld(int thread) : tracee_(thread) {
-      try {
-        mask_ = tracee_.signal_mask();
-        tracee_.set_signal_mask(~(uint64_t{1} << (SIGTRAP - 1) | uint64_t{1} << (SIGSEGV - 1)));
-      } catch (const guardian::TraceeGone&) {
-        mask_.reset();  // a gdbserver is the tracer
-      }
-    }
-    SignalsHeld(const SignalsHeld&) = delete;
-    ~SignalsHeld() {
-      try {
-        if (mask_) tracee_.set_signal_mask(*mask_);
-      } catch (const std::exception&) {
-        return;  // the process has exited
-      }
-    }
-
-   private:
-    guardian::Tracee tracee_;
-    std::optional<uint64_t> mask_;
-  };
-
   int64_t checked(int64_t result) const {
     if (result >= 0) return result;
     std::string message(1024, '\0');

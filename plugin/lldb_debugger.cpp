@@ -1,7 +1,6 @@
 #include "lldb_debugger.h"
 
 #include <fmt/core.h>
-#include <lldb/API/SBBreakpoint.h>
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBData.h>
 #include <lldb/API/SBFile.h>
@@ -18,6 +17,8 @@
 #include "attach/alarm.h"
 #include "attach/machine.h"
 #include "attach/own_folder.h"
+#include "attach/proc.h"
+#include "attach/stub.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "collector_signals.h"
@@ -78,6 +79,22 @@ class SignalsPassed {
  private:
   lldb::SBUnixSignals signals_;
   std::vector<int> stopping_;
+};
+
+// The signal with which a call of ours ends.
+class SignalCaught {
+ public:
+  SignalCaught(const lldb::SBUnixSignals& signals, int number)
+      : signals_(signals), number_(number), used_to_stop_(signals_.GetShouldStop(number)) {
+    signals_.SetShouldStop(number_, true);
+  }
+  SignalCaught(const SignalCaught&) = delete;
+  ~SignalCaught() { signals_.SetShouldStop(number_, used_to_stop_); }
+
+ private:
+  lldb::SBUnixSignals signals_;
+  int number_;
+  bool used_to_stop_;
 };
 
 class OthersSuspended {
@@ -182,16 +199,24 @@ Registers LldbDebugger::registers_of(int thread) {
       [&](const std::string& name) { return read_register(thread, name); }, -1);
 }
 
-void LldbDebugger::set_registers(int thread, const Registers& registers) {
-  for (const auto& [name, value] : machine::named_values(registers)) {
-    lldb::SBFrame frame = process_.GetThreadByID(thread).GetFrameAtIndex(0);
-    lldb::SBValue place = frame.FindRegister(name == "eflags" ? "rflags" : name.c_str());
-    lldb::SBError error;
-    place.SetValueFromCString(std::to_string(value).c_str(), error);
-    require(error, "set a register");
-    // Only this way does LLDB forget the frames that it has unwound.
-    if (name == "rip") frame.SetPC(value);
+void LldbDebugger::write_register(int thread, const std::string& name, uint64_t value) {
+  lldb::SBFrame frame = process_.GetThreadByID(thread).GetFrameAtIndex(0);
+  lldb::SBValue place = frame.FindRegister(name == "eflags" ? "rflags" : name.c_str());
+  lldb::SBError error;
+  place.SetValueFromCString(std::to_string(value).c_str(), error);
+  require(error, "set a register");
+  // Only this way does LLDB forget the frames that it has unwound.
+  if (name == "rip") frame.SetPC(value);
+}
+
+void LldbDebugger::set_registers(const Thread& thread, const Registers& wanted) {
+  for (const auto& [name, value] : machine::changed_values(thread.registers, wanted)) {
+    write_register(thread.id, name, value);
   }
+}
+
+std::string LldbDebugger::list_breakpoints() {
+  return run_command("breakpoint list --full --internal") + run_command("breakpoint list --full");
 }
 
 std::string LldbDebugger::run_command(const std::string& line) {
@@ -242,54 +267,58 @@ void LldbDebugger::continue_and_wait() {
   require(error, "continue the process");
 }
 
-// Not an expression: to allocate memory for one, LLDB steps the process and drops whatever signals
-// are pending. The server saves the registers, since only it sees which system call is under way.
-int64_t LldbDebugger::call(int thread, Address function, const std::vector<uint64_t>& arguments) {
-  const uint32_t stops_before = process_.GetStopID(true);
+// Signals that were pending stop it on the way.
+Registers LldbDebugger::run_to(int thread, Address end, int signal) {
   const SignalsPassed passed(process_.GetUnixSignals());
+  const SignalCaught caught(process_.GetUnixSignals(), signal);
   CollectorSignalsDeferred deferred(process_, thread);
   const OthersSuspended suspended(process_, thread);
-  const Registers original = registers_of(thread);
-  const Address return_address = original.program_counter();
-  const machine::PreparedCall call =
-      machine::prepare_call(original, function, arguments, return_address);
-  write_memory(call.registers.stack_pointer(), call.stack);
-
-  const std::string saved = send_packet(fmt::format("QSaveRegisterState;thread:{:x};", thread));
-  lldb::SBTarget target = process_.GetTarget();
-  const lldb::break_id_t breakpoint =
-      target.BreakpointCreateByAddress(return_address.value()).GetID();
-  const auto put_back = [&] {
-    target.BreakpointDelete(breakpoint);
-    send_packet(fmt::format("QRestoreRegisterState:{};thread:{:x};", saved, thread));
-    set_registers(thread, original);  // so that LLDB's own record agrees
-    own_stops_ += process_.GetStopID(true) - stops_before;
-  };
-  Registers now = call.registers;
-  try {
-    set_registers(thread, call.registers);
-    // The user's breakpoints stop it too, and so does ours if the call runs the same code.
-    for (int stops = 0;
-         now.stack_pointer() <= call.registers.stack_pointer() && stops < kMostStopsInACall;
-         ++stops) {
-      continue_and_wait();
-      deferred.note_stop();
-      now = registers_of(thread);
-    }
-  } catch (const Error&) {
-    if (process_.GetState() == lldb::eStateStopped) put_back();
-    throw;
+  for (int stops = 0; stops < kMostStopsInACall; ++stops) {
+    continue_and_wait();
+    deferred.note_stop();
+    if (const Registers now = registers_of(thread); now.program_counter() == end) return now;
   }
-  put_back();
-  if (now.program_counter() != return_address) throw Error("a call in the process did not return.");
-  return static_cast<int64_t>(machine::return_value(now));
+  throw Error("a call in the process did not return.");
 }
 
-SampledRun::End LldbDebugger::run_for(Duration duration, const std::atomic<bool>& enough) {
+// Not an expression, which drops pending signals and returns into a breakpoint. After each step
+// here the thread can be left to itself, so nothing is put back after a failure.
+int64_t LldbDebugger::call(const Target& target, const Thread& thread, Address stub,
+                           Address function, const std::vector<uint64_t>& arguments) {
+  const uint32_t stops_before = process_.GetStopID(true);
+  const Address place = find_room_for_entry(target);
+  if (thread.registers.program_counter() - place < machine::entry().size()) {
+    throw Error("an earlier call in the process has not ended.", "Continue it for a moment.");
+  }
+  const int signal = find_idle_signal(pid(), proc::status(thread.id).bits("SigBlk"));
+  const machine::EntryCall call = machine::prepare_entry_call(
+      thread.registers, place, stub, function, arguments,
+      {proc::innermost_id(pid()), proc::innermost_id(thread.id), signal});
+  write_memory(stub, machine::stub());
+  write_memory(place, call.armed);
+  Registers entering = thread.registers;
+  machine::set_program_counter(entering, call.start);
+  set_registers(thread, entering);
+
+  // Only the server can save and restore which system call is under way, and saving clears that.
+  const std::string saved = send_packet(fmt::format("QSaveRegisterState;thread:{:x};", thread.id));
+  const Registers ended = run_to(thread.id, call.end, signal);
+  write_memory(place, call.idle);
+  send_packet(fmt::format("QRestoreRegisterState:{};thread:{:x};", saved, thread.id));
+  // All but the program counter hold these values already. LLDB's own record has to agree.
+  set_registers({thread.id, ended}, thread.registers);
+  own_stops_ += process_.GetStopID(true) - stops_before;
+  return machine::result_of_entry_call(ended);
+}
+
+SampledRun::End LldbDebugger::run_for(Duration duration, const std::atomic<bool>& enough,
+                                      const std::function<void()>& before_stop) {
   using End = SampledRun::End;
   const SignalsPassed passed(process_.GetUnixSignals());
-  const Alarm alarm(duration, enough,
-                    [process = process_]() mutable { process.SendAsyncInterrupt(); });
+  const Alarm alarm(duration, enough, [&, process = process_]() mutable {
+    before_stop();
+    process.SendAsyncInterrupt();
+  });
   continue_and_wait();
   for (uint32_t i = 0; i < process_.GetNumThreads(); ++i) {
     lldb::SBThread thread = process_.GetThreadAtIndex(i);

@@ -26,12 +26,19 @@ class LldbDebugger : public Debugger {
   std::string read_register(int thread, const std::string& name) override;
   size_t read_memory(Address address, std::span<std::byte> into) override;
   void write_memory(Address address, std::string_view bytes) override;
-  int64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) override;
-  SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough) override;
+  void set_registers(const Thread& thread, const Registers& wanted) override;
+  bool is_the_tracer() const override { return false; }
+  int64_t call(const Target& target, const Thread& thread, Address stub, Address function,
+               const std::vector<uint64_t>& arguments) override;
+  std::string list_breakpoints() override;
+  bool keep_breakpoints_inserted(bool /*keep*/) override { return true; }  // they always are
+  SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough,
+                          const std::function<void()>& before_stop) override;
 
  private:
   Registers registers_of(int thread);
-  void set_registers(int thread, const Registers& registers);
+  void write_register(int thread, const std::string& name, uint64_t value);
+  Registers run_to(int thread, Address end, int signal);
   std::string run_command(const std::string& line);
   std::string send_packet(const std::string& packet);
   void continue_and_wait();

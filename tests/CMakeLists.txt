@@ -12,6 +12,14 @@ target_link_libraries(test_main PUBLIC biopsy_support)
 add_executable(confine programs/confine.c)
 add_dependencies(biopsy_support confine)
 
+# They are loaded into other programs, so they take none of our flags.
+foreach(name IN ITEMS canary refuse_vector_writes)
+  add_library(${name} MODULE programs/${name}.c)
+  set_target_properties(${name} PROPERTIES
+    C_VISIBILITY_PRESET default COMPILE_OPTIONS -O2 LINK_OPTIONS "")
+  add_dependencies(biopsy_support ${name})
+endforeach()
+
 if(BIOPSY_SANITIZE)
   add_library(sanitizer_first MODULE programs/sanitizer_first.c)
   target_compile_options(sanitizer_first PRIVATE -fno-sanitize=all)

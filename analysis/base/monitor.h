@@ -11,7 +11,7 @@ class Monitor {
  public:
   virtual ~Monitor() = default;
 
-  // Throws Cancelled after Ctrl-C, and Error once --timeout has passed.
+  // Throws Cancelled after Ctrl-C, Error once --timeout has passed, and OverBudget.
   virtual void check() {}
 
   // Also checks. `total_bytes` is 0 where it is unknown. Cheap enough to call for each megabyte.

@@ -32,6 +32,7 @@ OutputFile::OutputFile(std::string path, IfExists if_exists)
     : path_(std::move(path)), if_exists_(if_exists) {
   check_destination();
   open_draft();
+  writes_ = BudgetedWrites(file_.number());
 }
 
 OutputFile::~OutputFile() {
@@ -71,14 +72,19 @@ void OutputFile::write(std::string_view bytes) {
   if (buffer_.size() + bytes.size() > kBufferBytes) flush();
   if (bytes.size() <= kBufferBytes) {
     buffer_ += bytes;
-  } else if (!write_all(file_.number(), bytes)) {
-    fail(errno);
+  } else {
+    write_out(bytes);
   }
 }
 
 void OutputFile::flush() {
-  if (!write_all(file_.number(), buffer_)) fail(errno);
+  write_out(buffer_);
   buffer_.clear();
+}
+
+void OutputFile::write_out(std::string_view bytes) {
+  writes_.claim(bytes.size());
+  if (!write_all(file_.number(), bytes)) fail(errno);
 }
 
 void OutputFile::commit() {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/budgeted_writes.h"
 #include "base/descriptor.h"
 #include "base/sink.h"
 
@@ -29,11 +30,13 @@ class OutputFile : public Sink {
   void check_destination() const;
   void open_draft();
   void flush();
+  void write_out(std::string_view bytes);
   [[noreturn]] void fail(int error) const;
 
   std::string path_;
   IfExists if_exists_;
   Descriptor file_;
+  BudgetedWrites writes_;
   std::string draft_path_;  // empty while the draft has no name
   std::string buffer_;
   uint64_t bytes_ = 0;

@@ -1,7 +1,10 @@
 #include "base/worker.h"
 
 #include <csignal>
+#include <exception>
 #include <system_error>
+
+#include "base/budget.h"
 
 namespace biopsy {
 
@@ -21,9 +24,18 @@ std::jthread start_worker(std::function<void()> work) {
 }
 
 void run_together(const std::function<void()>& here, const std::function<void()>& elsewhere) {
-  const std::jthread worker = start_worker(elsewhere);
+  std::exception_ptr failure;
+  const auto work = [&] {
+    try {
+      elsewhere();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  };
+  std::jthread worker = Budget::current().allows_workers() ? start_worker(work) : std::jthread();
   here();
-  if (!worker.joinable()) elsewhere();
+  worker.joinable() ? worker.join() : work();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace biopsy

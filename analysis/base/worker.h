@@ -10,7 +10,7 @@ namespace biopsy {
 // joinable() and `work` has not run.
 std::jthread start_worker(std::function<void()> work);
 
-// Runs both, at once if it can. Only `here` may throw or use a Monitor.
+// Runs both, at once if it can. Only `here` may use a Monitor.
 void run_together(const std::function<void()>& here, const std::function<void()>& elsewhere);
 
 }  // namespace biopsy

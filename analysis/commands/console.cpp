@@ -35,6 +35,7 @@ Console::Console(FrontEnd& front_end, bool quiet, std::optional<Duration> timeou
 
 void Console::check() {
   if (front_end_.interrupted()) throw Cancelled();
+  Budget::current().claim(0);
   if (timeout_ && Clock::now() - start_ > *timeout_) {
     throw Error(fmt::format("gave up after {}.", format_duration(*timeout_)),
                 "Give it longer with --timeout.");

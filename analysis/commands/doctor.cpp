@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "commands/checkup.h"
 #include "commands/shared_options.h"
 #include "commands/table.h"
@@ -13,10 +11,6 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   if (pid || invocation.front_end().process_stop()) {
     checkup.target = pid ? "process " + *pid : "the debugger's process";
     check_up_on_process(invocation, checkup);
-  }
-  if (invocation.pause() > Duration()) {
-    invocation.tell(fmt::format("The checks paused {} for {} in all.", checkup.target,
-                                format_duration(*invocation.pause())));
   }
   return std::make_unique<DoctorReport>(std::move(checkup));
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/budget.h"
 #include "base/finding.h"
 #include "target/target.h"
 
@@ -68,6 +69,11 @@ class FrontEnd {
                           const std::string& /*name*/) {}
 
   virtual std::vector<Finding> examine_host() const = 0;
+
+  // For one command.
+  virtual std::unique_ptr<Budget> open_budget(const Safeguards& /*safeguards*/) {
+    return std::make_unique<Budget>();
+  }
 
   // A debugger has its own prompt, and runs many commands in one Session.
   virtual bool is_debugger() const { return false; }

@@ -141,7 +141,7 @@ class Loader {
   LoadedHeap take(const DumpOptions& options) {
     const auto target = invocation_.open_target();
     const auto [heap, pause] = take_heap(*target, options, columns_, invocation_.monitor());
-    invocation_.add_pause(pause);
+    invocation_.add_told_pause(pause);
     invocation_.tell(pause > Duration() ? fmt::format("Read the heap of {}, which paused for {}.",
                                                       target->name(), format_duration(pause))
                                         : fmt::format("Read the heap of {}.", target->name()));

@@ -78,13 +78,18 @@ class Examination {
   };
 
   void attempt(Incident::Part& part, const std::function<void()>& work) {
+    const auto leave_out = [&](const Error& error) {
+      monitor_.check();  // --timeout ends the whole command
+      part.left_out = trim(fmt::format("{} {}", error.what(), error.next_step()));
+    };
     try {
       work();
     } catch (const UsageError&) {
       throw;
     } catch (const Error& error) {
-      monitor_.check();  // --timeout ends the whole command
-      part.left_out = trim(fmt::format("{} {}", error.what(), error.next_step()));
+      leave_out(error);
+    } catch (const OverBudget& refusal) {
+      leave_out(refusal.error());
     }
     note_resident();
   }
@@ -108,7 +113,10 @@ class Examination {
 
   std::string name_holder(const std::vector<Address>& path) {
     if (runtime_.name_holders == nullptr) return {};
-    return runtime_.name_holders(target_, {path}, monitor_).at(0);
+    Duration pause{};
+    std::string name = runtime_.name_holders(target_, {path}, pause, monitor_).at(0);
+    invocation_.add_pause(pause);
+    return name;
   }
 
   void profile() {

@@ -5,9 +5,9 @@
 #include <climits>
 
 #include "commands/shared_options.h"
+#include "target/live_process.h"
 
 namespace biopsy {
-namespace {
 
 Safeguards safeguards_of(const Arguments& arguments) {
   Safeguards safeguards;
@@ -16,18 +16,19 @@ Safeguards safeguards_of(const Arguments& arguments) {
   for (const std::string& name : arguments.all(options::kSkipCheck)) {
     if (name == "memory") {
       safeguards.check_memory = false;
+    } else if (name == "limits") {
+      safeguards.check_limits = false;
     } else if (name == "seccomp") {
       safeguards.check_seccomp = false;
     } else if (name == "jit") {
       safeguards.check_jit = false;
     } else {
-      throw UsageError(fmt::format("--skip-check takes memory, seccomp or jit, not \"{}\".", name));
+      throw UsageError(
+          fmt::format("--skip-check takes memory, limits, seccomp or jit, not \"{}\".", name));
     }
   }
   return safeguards;
 }
-
-}  // namespace
 
 std::unique_ptr<Target> Invocation::open_target() const {
   const Safeguards safeguards = safeguards_of(arguments_);
@@ -44,6 +45,7 @@ std::unique_ptr<Target> Invocation::open_target() const {
                            arguments_.text(options::kFormat).value_or("text") != "text";
     auto target = front_end_.start_program({arguments_.program(), is_parsed}, console_);
     target->set_safeguards(safeguards);
+    Budget::current().protect(dynamic_cast<LiveProcess&>(*target).pid(), true);
     return target;
   }
   if (const auto core = arguments_.text(options::kCore)) {
@@ -62,7 +64,13 @@ std::unique_ptr<Target> Invocation::open_target() const {
                      "Name one with -p PID, or attach the debugger to one.");
   }
   target->set_safeguards(safeguards);
+  Budget::current().protect(dynamic_cast<LiveProcess&>(*target).pid(), false);
   return target;
+}
+
+void Invocation::tell_of_pauses() const {
+  if (pause_ > told_pause_)
+    tell(fmt::format("The process paused for {} in all.", format_duration(*pause_)));
 }
 
 std::unique_ptr<OutputFile> Invocation::create_file(const std::string& path) const {

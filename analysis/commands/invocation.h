@@ -12,6 +12,9 @@
 
 namespace biopsy {
 
+// As --max-pause and --skip-check have them.
+Safeguards safeguards_of(const Arguments& arguments);
+
 // Everything that one run of one command works with.
 class Invocation {
  public:
@@ -31,6 +34,13 @@ class Invocation {
   void add_pause(Duration pause) { pause_ = pause_.value_or(Duration()) + pause; }
   std::optional<Duration> pause() const { return pause_; }
 
+  // The same for one that the command tells the user of itself.
+  void add_told_pause(Duration pause) {
+    add_pause(pause);
+    told_pause_ += pause;
+  }
+  void tell_of_pauses() const;
+
   // The process or core named by --pid or --core, the program after "--", or else the debugger's.
   std::unique_ptr<Target> open_target() const;
 
@@ -47,6 +57,7 @@ class Invocation {
   FrontEnd& front_end_;
   Console& console_;
   std::optional<Duration> pause_;
+  Duration told_pause_{};
   std::vector<Format> formats_;
 };
 

@@ -111,8 +111,8 @@ void take_snapshots(Invocation& invocation, Target& target, Duration duration, s
   }
 }
 
-void ask_for_names(const Runtime& runtime, Target& target, std::vector<LeakSuspect>& suspects,
-                   Monitor& monitor) {
+void ask_for_names(Invocation& invocation, const Runtime& runtime, Target& target,
+                   std::vector<LeakSuspect>& suspects) {
   std::vector<std::vector<Address>> paths;
   for (const LeakSuspect& suspect : suspects) {
     std::vector<Address>& path = paths.emplace_back();
@@ -120,7 +120,10 @@ void ask_for_names(const Runtime& runtime, Target& target, std::vector<LeakSuspe
       if (!step.is_root()) path.push_back(step.address);
     }
   }
-  const std::vector<std::string> names = runtime.name_holders(target, paths, monitor);
+  Duration pause{};
+  const std::vector<std::string> names =
+      runtime.name_holders(target, paths, pause, invocation.monitor());
+  invocation.add_pause(pause);
   for (size_t i = 0; i < suspects.size(); ++i) suspects[i].name = names.at(i);
   merge_namesakes(suspects);
 }
@@ -198,7 +201,7 @@ LeakHunt hunt_in_process(Invocation& invocation, Target& target, const LeakSched
   snapshots.make_room();
   // Names take a copy, which --in-place rules out.
   if (runtime.name_holders != nullptr && !dump_options(invocation.arguments()).in_place) {
-    ask_for_names(runtime, target, hunt.suspects, monitor);
+    ask_for_names(invocation, runtime, target, hunt.suspects);
   }
   for (LeakSuspect& suspect : hunt.suspects) {
     ask_for_spawn_sites(invocation, runtime, target, suspect.new_fibers);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/budget.h"
 #include "commands/shared_options.h"
 #include "ruby/dump/dump_reader.h"
 
@@ -59,13 +60,15 @@ void check_heap_can_be_taken(const Runtime& runtime, const Target& target,
 }
 
 TakenHeap take_heap(Target& target, const DumpOptions& options, const HeapColumns& columns,
-                    Monitor& monitor) {
+                    Monitor& monitor) try {
   const Runtime& runtime = detect_runtime(target);
   check_heap_can_be_taken(runtime, target, options);
   if (runtime.read_heap != nullptr) return runtime.read_heap(target, options, columns, monitor);
   ruby::DumpReader reader("the heap of " + target.name(), columns, monitor);
   const Duration pause = runtime.dump_heap(target, options, reader, monitor).pause;
   return {std::make_shared<Heap>(reader.finish()), pause};
+} catch (const OverBudget& refusal) {  // all is freed, so a command may go on without the heap
+  throw Unsafe(refusal.error().what(), refusal.error().next_step());
 }
 
 }  // namespace biopsy

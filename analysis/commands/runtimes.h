@@ -51,7 +51,7 @@ struct Runtime {
   // For a heap that does not say so itself: the variable that holds the first object of each path,
   // which takes a copy, and the room between its objects.
   std::vector<std::string> (*name_holders)(Target&, const std::vector<std::vector<Address>>& paths,
-                                           Monitor&) = nullptr;
+                                           Duration& pause, Monitor&) = nullptr;
   uint64_t (*free_slot_bytes)(const HeapGraph&) = nullptr;
   FiberSnapshot (*read_fibers)(Target&, const FiberOptions&, Monitor&);
   Registers (*saved_registers)(const Target&, Address parked_fiber) = nullptr;

@@ -78,6 +78,8 @@ ExitCode report_failures(FrontEnd& front_end, const std::function<ExitCode()>& w
     print_failure(front_end, error.what(), error.next_step());
   } catch (const Cancelled&) {
     print_failure(front_end, "cancelled.", "");
+  } catch (const OverBudget& refusal) {
+    print_failure(front_end, refusal.error().what(), refusal.error().next_step());
   } catch (const std::bad_alloc&) {
     print_failure(front_end, "out of memory.", "Save a dump, and read it on a larger machine.");
   } catch (const std::exception& error) {
@@ -115,12 +117,17 @@ ExitCode Session::dispatch(FrontEnd& front_end, Words words) {
     front_end.print(Stream::kResult, describe_command(*command));
     return ExitCode::kDone;
   }
+  // A command that another runs draws on that one's budget, which its threads may be using.
+  const bool is_nested = &Budget::current() != &Budget::unlimited();
+  const auto budget = is_nested ? nullptr : front_end.open_budget(safeguards_of(arguments));
+  const Budget::Scope within(is_nested ? Budget::current() : *budget);
   Console console(front_end, arguments.has(options::kQuiet), arguments.duration(options::kTimeout));
   Invocation invocation(arguments, *this, front_end, console);
   Outputs outputs(*command, invocation);
   invocation.set_formats(outputs.formats());
   const std::unique_ptr<Report> report = command->run(invocation);
   console.erase_progress();
+  invocation.tell_of_pauses();
   if (!report) return ExitCode::kDone;
   report->set_pause(invocation.pause());
   outputs.deliver(*report, invocation);

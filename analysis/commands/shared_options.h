@@ -20,7 +20,7 @@ inline constexpr Option kExecutable{"exe", Option::Kind::kText, "FILE",
 inline constexpr Option kMaxPause{"max-pause", Option::Kind::kDuration, "TIME",
                                   "refuse if the expected pause is longer (100ms)"};
 inline constexpr Option kSkipCheck{"skip-check", Option::Kind::kText, "NAME",
-                                   "at your own risk, do not check memory, seccomp or jit"};
+                                   "at your own risk, skip memory, limits, seccomp or jit"};
 inline constexpr Option kLast{"last", Option::Kind::kFlag, "",
                               "in a debugger, the heap dump that was read last"};
 inline constexpr Option kUnstripped{"symbols", Option::Kind::kText, "FILE",

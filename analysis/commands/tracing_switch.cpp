@@ -63,6 +63,9 @@ std::unique_ptr<Report> switch_on(Invocation& invocation) {
 }
 
 std::unique_ptr<Report> switch_off(Invocation& invocation) {
+  // It gives memory back, so it has to work where there is none left.
+  const Budget::Scope within(invocation.arguments().has(kDump) ? Budget::current()
+                                                               : Budget::unlimited());
   const std::unique_ptr<Target> target = invocation.open_target();
   const TracingSwitch& tracing = switch_of(*target);
   // If the dump fails tracing stays on, since `off` would clear the sites for good.

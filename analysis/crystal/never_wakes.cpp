@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/budget.h"
 #include "crystal/gc/still_heap.h"
 #include "crystal/gc/walk.h"
 #include "crystal/snapshot_builder.h"
@@ -158,6 +159,8 @@ void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor
   } catch (const Error& error) {
     monitor.check();  // --timeout ends the command, not just this check
     leave_out_reachability(snapshot, error);
+  } catch (const OverBudget& refusal) {
+    leave_out_reachability(snapshot, refusal.error());
   }
 }
 

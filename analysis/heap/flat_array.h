@@ -17,6 +17,7 @@ class ZeroedBlock {
   ZeroedBlock& operator=(ZeroedBlock&& other) noexcept {
     std::swap(start_, other.start_);
     std::swap(bytes_, other.bytes_);
+    std::swap(capacity_, other.capacity_);
     return *this;
   }
   ~ZeroedBlock();
@@ -26,8 +27,11 @@ class ZeroedBlock {
   size_t bytes() const { return bytes_; }
 
  private:
+  void reallocate(size_t least_bytes);
+
   void* start_ = nullptr;
-  size_t bytes_ = 0;
+  size_t bytes_ = 0;  // that may be used, and that the budget knows of
+  size_t capacity_ = 0;
 };
 
 // A vector for columns of millions, where std::vector's doubling would set the peak of memory.

@@ -54,6 +54,10 @@ Document TracingReport::document() const {
   } else {
     describe_on(text.lines);
   }
+  if (status_.pause > Duration()) {
+    text.lines.emplace_back(
+        fmt::format("Switching paused it for {}.", format_duration(status_.pause)));
+  }
   for (const std::string& note : status_.notes) text.lines.emplace_back(note);
   document.emplace_back(std::move(text));
   return document;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/budget.h"
 #include "fibers/never_wakes.h"
 #include "ruby/dump/dump_reader.h"
 #include "ruby/fibers/read_fibers.h"
@@ -72,6 +73,8 @@ void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor
   } catch (const Error& error) {
     monitor.check();  // --timeout ends the command, not just this check
     leave_out_reachability(snapshot, error);
+  } catch (const OverBudget& refusal) {
+    leave_out_reachability(snapshot, refusal.error());
   }
 }
 

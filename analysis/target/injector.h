@@ -6,6 +6,7 @@
 #include "base/duration.h"
 #include "base/sink.h"
 #include "target/operand.h"
+#include "target/registers.h"
 
 namespace biopsy {
 
@@ -24,7 +25,6 @@ class Injector {
       Address result;  // where to store it, if anywhere
     };
     std::vector<Step> steps;
-    Address once;  // if set, a zeroed word that makes every call after the first do nothing
   };
 
   virtual ~Injector() = default;
@@ -35,15 +35,22 @@ class Injector {
   // Interrupts the main thread as a signal would, so `function` must be safe in a signal handler.
   virtual uint64_t call(Address function, const std::vector<uint64_t>& arguments) = 0;
 
+  // The same, but only if the main thread is still blocked with this stack pointer.
+  virtual bool call_if_at(Address stack_pointer, Address function,
+                          const std::vector<uint64_t>& arguments) = 0;
+
+  // At this instant.
+  virtual Registers main_thread() = 0;
+
   // Writes to code too.
   virtual void write(Address address, std::string_view bytes) = 0;
 
   // Machine code that runs at any address.
   virtual std::string compile(const Routine& routine) const = 0;
 
-  // Starts to empty one of the target's pipes, then writes a byte to another to say so. The pipe is
-  // emptied to its end even if the command is suspended or killed, so the target never waits.
-  virtual void start_draining(int data_descriptor, int signal_descriptor) = 0;
+  // Starts to empty one of the target's pipes. It is emptied to its end even if the command is
+  // suspended or killed, so the target never waits.
+  virtual void start_draining(int descriptor) = 0;
 
   // Gives all that has come through it.
   virtual void finish_draining(Sink& out) = 0;

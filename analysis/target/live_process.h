@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/address.h"
 #include "base/descriptor.h"
 #include "base/duration.h"
 
@@ -48,6 +49,16 @@ class LiveProcess {
 
   // For words that our own code in it reads. Writing takes no stop, and after an exec does nothing.
   virtual Descriptor open_memory_for_writing() const = 0;
+
+  // For tracing that keeps its data in the process. Where a limit makes that dangerous, leaves a
+  // process behind that runs `tracing off` once room is short, and then sets the word to
+  // `given_up`. That process ends when the word is no longer `on`. False if none was needed.
+  struct TracingState {
+    Address word;
+    uint64_t on = 0;
+    uint64_t given_up = 0;
+  };
+  virtual bool limit_tracing(const TracingState& state) = 0;
 
   // From now on a run does not end at an exec, and calls Sampler::meanwhile this often. A debugger
   // keeps its own pace, since it has to stop the process for that.

@@ -14,6 +14,7 @@ struct Registers {
 
   Address program_counter() const { return Address(rip); }
   Address stack_pointer() const { return Address(rsp); }
+  bool is_in_system_call() const { return static_cast<int64_t>(orig_rax) >= 0; }
   Address thread_pointer() const { return Address(fs_base); }
 };
 

@@ -84,6 +84,9 @@ class Target : public Memory {
   // Throws Unsafe if taking so much memory for ourselves could leave the target short of it.
   virtual void check_room(uint64_t /*bytes*/) const {}
 
+  // Throws Unsafe unless its limits can spare this. `job` is like "counting its calls".
+  virtual void check_needs(const Needs& /*needs*/, const std::string& /*job*/) const {}
+
   // Lets time pass for the target, which in a debugger means continuing it. False if it stopped
   // early of its own accord, as at a breakpoint.
   virtual bool let_run(Duration duration, Monitor& monitor) = 0;

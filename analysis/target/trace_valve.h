@@ -22,6 +22,12 @@ class TraceValve {
     Address mark_state;  // not zero while the collector marks; null if that is not to be watched
   };
 
+  // A line that was begun while tracing was on is written when its event ends, which for a sleep
+  // may be hours later. So a process that does not trace by itself is left with a handle that leads
+  // nowhere, and from which its own can be told.
+  static int32_t parked_handle(int32_t own) { return own < 0 ? own : own | INT32_MIN; }
+  static int32_t own_handle(int32_t found) { return found < -1 ? found & INT32_MAX : found; }
+
   // With neither `to` nor `stream`, the lines go where the target's own would.
   struct Plan {
     Places places;

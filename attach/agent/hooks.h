@@ -5,7 +5,7 @@
 namespace biopsy::agent {
 
 // Throws Unsafe if hooking is expected to hold the process for too long.
-void check_pause(const Target& target, int pid);
+void check_cost(const Target& target, int pid);
 
 // Target::hook_allocations() for a process of this machine.
 std::unique_ptr<AllocationHooks> hook_allocations(const Access& access,

@@ -6,6 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
+
 #include "attach/agent/shared.h"
 #include "attach/proc.h"
 
@@ -63,6 +66,29 @@ Descriptor open_shared_file(int pid, int descriptor) {
   return file;
 }
 
+// A thread in a signal's handler has its real program counter on its stack. Other stacks are not
+// searched, since they keep such addresses for long.
+bool may_be_in_agent(const HeldProcess& process, const Thread& thread, Address code) {
+  const auto is_inside = [&](Address at) { return at - code < kCodeBytes; };
+  if (is_inside(thread.registers.program_counter())) return true;
+  if (!proc::blocks_signals(thread.id)) return false;
+  std::vector<Address> stack((16 << 10) / sizeof(Address));
+  process.memory.read_some(thread.registers.stack_pointer(),
+                           std::as_writable_bytes(std::span(stack)));
+  return std::ranges::any_of(stack, is_inside);
+}
+
+void close_shared_files(const HeldProcess& process) {
+  const std::string ours = fmt::format("/memfd:{} (deleted)", kSharedName);
+  for (const int number : proc::numbered_entries(proc::path(process.pid, "fd"))) {
+    std::error_code ignored;
+    if (std::filesystem::read_symlink(proc::descriptor_path(process.pid, number), ignored) ==
+        ours) {
+      process.system_call({SYS_close, static_cast<uint64_t>(number)});
+    }
+  }
+}
+
 }  // namespace
 
 Site find_site(const Memory& memory, const std::vector<Mapping>& mappings, std::string_view code,
@@ -104,7 +130,22 @@ Descriptor plant(const HeldProcess& process, std::string_view code, Site& site) 
     throw;
   }
   process.system_call({SYS_close, descriptor});
+  site.may_have_descriptor = false;
   return file;
+}
+
+bool unplant(const HeldProcess& process, const std::vector<Thread>& threads, const Site& site) {
+  if (!site.code) return true;
+  const auto gate = process.memory.read<Gate>(site.code + kCodeBytes);
+  const auto is_inside = [&](const Thread& one) {
+    return may_be_in_agent(process, one, site.code);
+  };
+  if (gate.shared != nullptr || gate.inside != 0 || std::ranges::any_of(threads, is_inside)) {
+    return false;
+  }
+  if (site.may_have_descriptor) close_shared_files(process);
+  if (site.shared) process.system_call({SYS_munmap, site.shared.value(), kSharedBytes});
+  return true;
 }
 
 }  // namespace biopsy::agent

@@ -46,11 +46,11 @@ std::string_view Message::take_bytes(size_t count) {
   return std::string_view(body_).substr(taken_ - count, count);
 }
 
-void Channel::send(const Message& message) {
+void Channel::send(const Message& message, const std::function<void()>& meanwhile) {
   const Header header{static_cast<uint64_t>(message.kind_), message.body_.size(),
                       message.descriptor_ ? 1U : 0U};
-  send_bytes(&header, sizeof header);
-  send_bytes(message.body_.data(), message.body_.size());
+  send_bytes(&header, sizeof header, meanwhile);
+  send_bytes(message.body_.data(), message.body_.size(), meanwhile);
   if (header.descriptors == 0) return;
   Envelope envelope;
   envelope.put(message.descriptor_.number());
@@ -86,9 +86,10 @@ void Channel::keep_deadline(int16_t event) const {
   if (deadline_ && !await(event, *deadline_ - Clock::now())) throw HungUp();
 }
 
-void Channel::send_bytes(const void* bytes, size_t count) {
-  const int flags = MSG_NOSIGNAL | (deadline_ ? MSG_DONTWAIT : 0);
+void Channel::send_bytes(const void* bytes, size_t count, const std::function<void()>& meanwhile) {
+  const int flags = MSG_NOSIGNAL | (deadline_ || meanwhile ? MSG_DONTWAIT : 0);
   for (size_t done = 0; done < count;) {
+    while (meanwhile && !await(POLLOUT, std::chrono::milliseconds(1))) meanwhile();
     keep_deadline(POLLOUT);
     const ssize_t sent =
         ::send(descriptor(), static_cast<const char*>(bytes) + done, count - done, flags);

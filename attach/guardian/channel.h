@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -20,21 +21,22 @@ constexpr const char* kProcessName = "biopsy-guardian";
 
 enum class Kind : uint8_t {
   // Requests, with their fields and those of their kDone.
-  kStop,          // subject → threads
-  kResume,        // → pause, whether the stop held throughout
-  kCheck,         // subject, intrusion → pause
-  kMakeCopy,      // subject, tracer → pause, copy's pid, threads
-  kAdoptCopy,     // subject, the stub's result, thread states → the same
-  kAllocate,      // bytes, protection → address
-  kWrite,         // address, bytes
-  kCall,          // thread, function, arguments → result
-  kRun,           // → progress
-  kInterrupt,     // thread
-  kOpenOutput,    // → descriptor
-  kExplainDeath,  // of the copy; it always fails
-  kCallInPlace,   // subject, function, arguments → pause, result
+  kStop,              // subject → threads
+  kResume,            // → pause, whether the stop held throughout
+  kCheck,             // subject, intrusion → pause
+  kMakeCopy,          // subject, tracer → pause, copy's pid, threads
+  kAdoptCopy,         // subject, the stub's result, thread states → the same
+  kAllocate,          // bytes, protection → address
+  kWrite,             // address, bytes
+  kCall,              // thread, function, arguments → result
+  kRun,               // → progress
+  kInterrupt,         // thread
+  kOpenOutput,        // → descriptor
+  kExplainDeath,      // of the copy; it always fails
+  kLookAtMainThread,  // subject → pause, registers
+  kCallInPlace,   // subject, stack pointer or null, function, arguments → pause, result if made
   kWriteInPlace,  // subject, address, bytes → pause
-  kStartSpool,    // subject, two of its descriptors
+  kStartSpool,    // subject, one of its descriptors
   kReplaySpool,
   kOpenJournal,  // subject, kind of change
   kApply,        // changes → outcome
@@ -42,9 +44,17 @@ enum class Kind : uint8_t {
   kRecord,       // changes
   kListChanges,  // → changes
   kForget,
-  kPlantAgent,  // subject, code, site → pause, site, and a descriptor
-  kOpenPipe,    // subject → pause, pipe
-  kClosePipe,   // pipe, after kStop → as kResume
+  kPlantAgent,   // subject, code, site → pause, site, and a descriptor
+  kRemoveAgent,  // subject, site → pause, whether it is gone
+  kOpenPipe,     // subject → pause, pipe
+  kClosePipe,    // pipe, after kStop → as kResume
+  kReadFilters,  // subject, a thread that it traces → filters
+
+  // What has to be cleaned up if the command dies before kDismiss, which has no answer.
+  kWatchDebugger,  // subject, breakpoints
+  kWatchAgent,     // subject, code; none once it is out
+  kWatchPipe,      // subject, the page that its descriptors are about to be in, or else the pipe
+  kDismiss,
 
   // Answers. The last two come while a request is under way.
   kDone,
@@ -156,7 +166,8 @@ class Channel {
  public:
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
-  void send(const Message& message);
+  // `meanwhile` is called each millisecond for which the other end takes nothing.
+  void send(const Message& message, const std::function<void()>& meanwhile = {});
   Message receive();
 
   // Whether receive() would return or throw at once, after waiting for up to `limit`.
@@ -171,7 +182,7 @@ class Channel {
  private:
   bool await(int16_t event, Duration limit) const;
   void keep_deadline(int16_t event) const;
-  void send_bytes(const void* bytes, size_t count);
+  void send_bytes(const void* bytes, size_t count, const std::function<void()>& meanwhile);
   void receive_bytes(void* bytes, size_t count);
 
   Descriptor socket_;

@@ -37,6 +37,14 @@ Client::~Client() {
   wait_for_detached(pid_);
 }
 
+void Client::dismiss() {
+  try {
+    channel_.send(Message(Kind::kDismiss));
+  } catch (const HungUp&) {
+    return;
+  }
+}
+
 Message Client::request(const Message& message, Monitor& monitor, const EventHandler& on_event) {
   try {
     channel_.send(message);

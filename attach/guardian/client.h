@@ -24,6 +24,9 @@ class Client {
   using EventHandler = std::function<std::optional<Message>(Message&)>;
   Message request(const Message& message, Monitor& monitor, const EventHandler& on_event = {});
 
+  // Tells it that the command has seen to everything, so that it cleans nothing up.
+  void dismiss();
+
  private:
   int pid_ = 0;
   Channel channel_{Descriptor()};

@@ -1,6 +1,5 @@
 #include "attach/guardian/copy_process.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -10,7 +9,9 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
+#include "attach/guardian/quiet_reaping.h"
 #include "attach/proc.h"
 #include "attach/refusal.h"
 
@@ -36,21 +37,24 @@ int find_child(int parent, int innermost_id) {
 
 }  // namespace
 
-CopyProcess::CopyProcess(int target_pid, StubResult made)
-    : target_pid_(target_pid), made_(made), tracee_(find_child(target_pid, made.copy)) {
+CopyProcess::CopyProcess(int target_pid, const Safeguards& safeguards, StubResult made)
+    : target_pid_(target_pid),
+      safeguards_(safeguards),
+      made_(made),
+      tracee_(find_child(target_pid, made.copy)) {
+  program_ = proc::identify_program(target_pid_);
   try {
     adopt();
     isolate();
   } catch (...) {
-    dispose();
+    end();
     throw;
   }
 }
 
 void CopyProcess::adopt() {
   if (tracee_.id() == 0) report_death(0);
-  const Descriptor score(open(proc::path(tracee_.id(), "oom_score_adj").c_str(), O_WRONLY));
-  std::ignore = write_all(score.number(), "1000");
+  proc::set_oom_score(tracee_.id(), "1000");
   const rlimit none{0, 0};
   prlimit(tracee_.id(), RLIMIT_CORE, &none, nullptr);
 
@@ -149,14 +153,45 @@ void CopyProcess::report_death(int signal) const {
   throw CopyFailed(subject + " ended too early.");
 }
 
-void CopyProcess::dispose() {
+bool CopyProcess::has_target_execed() const {
+  return proc::identify_program(target_pid_) != program_;
+}
+
+void CopyProcess::end() {
+  if (std::exchange(has_ended_, true)) return;
   if (tracee_.id() != 0) kill(tracee_.id(), SIGKILL);
-  // The kernel hands a dead tracee to its parent only after its tracer has seen the exit.
+  // Freeing its memory takes a while, in which the target may still call exec.
+  for (const auto deadline = Clock::now() + kLongestSystemCall;
+       seized_ && proc::is_alive(tracee_.id()) && Clock::now() < deadline;) {
+    wait_for_any_tracee(Clock::now() + 10ms);
+  }
+  if (!has_target_execed()) {
+    let_parent_have_it();
+    see_reaper_out();
+  }
+  if (has_target_execed()) reap_in_new_program();
+  let_parent_have_it();
+}
+
+// The kernel hands a dead tracee to its parent only after its tracer has seen the exit.
+void CopyProcess::let_parent_have_it() {
   for (const auto deadline = Clock::now() + kLongestSystemCall; seized_;) {
     const auto event = tracee_.wait_event(deadline);
     seized_ = event && event->kind != Event::Kind::kExited && Clock::now() < deadline;
   }
-  see_reaper_out();
+}
+
+// An exec ends the reaper, and makes the kernel send SIGCHLD after all.
+void CopyProcess::reap_in_new_program() try {
+  // While the exec is under way there is no program yet.
+  for (const auto deadline = Clock::now() + kLongestWaitForReaper; Clock::now() < deadline;
+       usleep(100)) {
+    if (!proc::is_alive(target_pid_)) return;
+    if (!proc::identify_program(target_pid_).empty()) break;
+  }
+  if (proc::status(tracee_.id()).number("PPid") != target_pid_) return;
+  reap_quietly(target_pid_, made_.copy, safeguards_, [&] { let_parent_have_it(); });
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the zombie has to stay
 }
 
 // So that the target is as we found it by the time the command returns.

@@ -12,9 +12,12 @@ namespace biopsy::guardian {
 // The child that the stub made: adopted, cut off from the world, and killed when this goes.
 class CopyProcess {
  public:
-  CopyProcess(int target_pid, StubResult made);
+  CopyProcess(int target_pid, const Safeguards& safeguards, StubResult made);
   CopyProcess(const CopyProcess&) = delete;
-  ~CopyProcess() { dispose(); }
+  ~CopyProcess() { end(); }
+
+  // Kills it, and returns once the target has neither it nor its zombie.
+  void end();
 
   const Tracee& tracee() const { return tracee_; }
 
@@ -36,13 +39,18 @@ class CopyProcess {
  private:
   void adopt();
   void isolate();
-  void dispose();
+  bool has_target_execed() const;
+  void let_parent_have_it();
   void see_reaper_out() const;
+  void reap_in_new_program();
 
   int target_pid_;
+  Safeguards safeguards_;
   StubResult made_;
+  std::string program_;  // that the target ran
   Tracee tracee_;
   bool seized_ = false;
+  bool has_ended_ = false;
   Address system_call_instruction_;
   std::vector<Mapping> shared_;
 };

@@ -1,10 +1,7 @@
 #include "attach/guardian/journal.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
-
-#include <set>
 
 #include "attach/guardian/stopped_process.h"
 #include "attach/private_folder.h"
@@ -20,7 +17,7 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view kFormat = "biopsy-journal 1";
 
-// The guardian of a run that was just killed, or its debugger, may need a moment to let go.
+// The guardian of a run that was just killed may need a moment to let go.
 constexpr Duration kPatience = 2s;
 
 std::string to_hex(std::string_view bytes) {
@@ -49,21 +46,12 @@ std::optional<Change> parse_change(std::string_view line) {
   return Change{.address = *address, .wanted = *wanted, .original = *original};
 }
 
-std::set<uint64_t> tracers_of(int pid) {
-  std::set<uint64_t> tracers;
-  for (const int thread : proc::threads(pid)) {
-    tracers.insert(proc::status(thread).number("TracerPid").value_or(0));
-  }
-  tracers.erase(0);
-  return tracers;
-}
-
 }  // namespace
 
 Journal::Journal(int pid, ChangeKind kind)
     : pid_(pid),
       locks_(pid),
-      memory_(open(proc::path(pid, "mem").c_str(), O_RDWR | O_CLOEXEC)),
+      memory_(proc::open_memory(pid)),
       identity_(proc::identify_program(pid)),
       folder_(open_private_folder()),
       name_(fmt::format("{}-{}-{}", pid, proc::start_time(pid), static_cast<int>(kind))) {
@@ -71,22 +59,6 @@ Journal::Journal(int pid, ChangeKind kind)
   take_lock(kind);
   remove_files_of_the_dead(folder_);
   load();
-}
-
-// Only one try: a stop that fails leaves threads traced until we exit, and each signal would hold
-// one of those. For the same reason there is none at all after such a failure.
-Journal::~Journal() {
-  if (changes_.empty()) return;
-  for (const auto end = Clock::now() + kPatience; Clock::now() < end; usleep(20'000)) {
-    const std::set<uint64_t> tracers = tracers_of(pid_);
-    if (tracers.contains(getpid())) return;
-    if (tracers.empty()) break;
-  }
-  try {
-    undo(kPatience);
-  } catch (const std::exception&) {  // the file keeps them for the next run
-    return;
-  }
 }
 
 void Journal::take_lock(ChangeKind kind) const {
@@ -126,10 +98,8 @@ void Journal::forget() {
   unlinkat(folder_.number(), name_.c_str(), 0);
 }
 
-// In one system call, so that our death cannot leave half an instruction.
 void Journal::write(Address address, std::string_view bytes) const {
-  if (pwrite(memory_.number(), bytes.data(), bytes.size(), static_cast<off_t>(address.value())) !=
-      std::ssize(bytes)) {
+  if (!proc::write_memory(memory_, address, bytes)) {
     throw Error(
         fmt::format("the memory of process {} at {} cannot be written.", pid_, to_string(address)));
   }

@@ -13,8 +13,7 @@ class Journal {
   Journal(int pid, ChangeKind kind);
   Journal(const Journal&) = delete;
 
-  // Undoes what is left, if the process can be stopped.
-  ~Journal();
+  int pid() const { return pid_; }
 
   // None once the process has exited or runs another program.
   std::vector<Change> changes() const;

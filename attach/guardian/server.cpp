@@ -7,33 +7,49 @@
 
 #include "attach/agent/plant.h"
 #include "attach/agent/shared_file.h"
-#include "attach/copy_cost.h"
+#include "attach/budgets/copy_cost.h"
+#include "attach/budgets/own_budget.h"
 #include "attach/detached.h"
+#include "attach/filters_through_tracer.h"
 #include "attach/guardian/journal.h"
+#include "attach/guardian/leftovers.h"
 #include "attach/guardian/scheduler.h"
 #include "attach/guardian/spool.h"
 #include "attach/guardian/stopped_process.h"
 #include "attach/guardian/stub_call.h"
-#include "attach/headroom.h"
 #include "attach/held_process.h"
-#include "attach/proc.h"
 #include "attach/refusal.h"
 #include "attach/tracing/pipe.h"
 
 namespace biopsy::guardian {
 namespace {
 
-constexpr auto kHealthCheckInterval = std::chrono::milliseconds(10);
+using Extent = StoppedProcess::Extent;
 
 class Server : public Scheduler::Host {
  public:
+  Server() = default;
+  Server(const Server&) = delete;
+
+  // The target is let go first, and the command hears last.
+  ~Server() override {
+    stopped_.reset();
+    drop_copy();
+    spool_.reset();
+    leftovers_.clear_up(journal_ ? &*journal_ : nullptr);
+  }
+
   // Ends at the first failure. Exiting also frees any thread that never got as far as stopping.
   void run() {
     for (;;) {
       // A command that was suspended or hangs must not keep the target waiting.
       if (stopped_ && !channel_.is_ready(stopped_->deadline() - Clock::now())) resume();
       if (spool_) spool_->fill_until_ready(channel_);
-      Message answer = answer_to(channel_.receive());
+      watch_copy_until_asked();
+      Message request = channel_.receive();
+      if (request.kind() == Kind::kDismiss) return leftovers_.forget();
+      Message answer = answer_to(std::move(request));
+      if (answer.kind() != Kind::kDone) drop_copy();
       channel_.send(answer);
       if (answer.kind() != Kind::kDone) return;
     }
@@ -41,18 +57,14 @@ class Server : public Scheduler::Host {
 
   void check() override {
     if (channel_.is_ready({})) throw HungUp();
-    if (Clock::now() < next_health_check_) return;
-    next_health_check_ = Clock::now() + kHealthCheckInterval;
-    if (!proc::is_alive(subject_.pid)) throw process_exited(subject_.pid);
-    // The copy is the OOM killer's first choice, but some cgroups are killed as a whole.
-    if (const auto free = headroom_ ? headroom_->read() : Headroom::Reading{UINT64_MAX};
-        free.bytes < kLeastFreeBytes) {
-      throw Unsafe("the copy was given up, since memory was running out " + free.where + ".",
-                   "Free some memory or raise the limit.");
-    }
+    watch_->look();
   }
 
-  void output(std::string_view bytes) override { channel_.send(Message(Kind::kOutput, bytes)); }
+  // The command may be slow to read, or suspended, while the target and its copy grow apart.
+  void output(std::string_view bytes) override {
+    channel_.send(Message(Kind::kOutput, bytes), [&] { look_at_copy(); });
+    if (copy_failure_) std::rethrow_exception(copy_failure_);
+  }
 
   char original_byte(Address address) override {
     channel_.send(Message(Kind::kBreakpoint, address));
@@ -60,12 +72,34 @@ class Server : public Scheduler::Host {
   }
 
  private:
+  void drop_copy() {
+    watch_.reset();
+    scheduler_.reset();
+    copy_.reset();
+  }
+
+  // Where no failure can be told at once, the copy goes and the reason is kept.
+  void look_at_copy() {
+    try {
+      if (watch_) watch_->look();
+    } catch (const Error&) {
+      copy_->end();
+      watch_.reset();
+      copy_failure_ = std::current_exception();
+    }
+  }
+
+  void watch_copy_until_asked() {
+    while (watch_ && !channel_.is_ready(watch_->next_look() - Clock::now())) look_at_copy();
+  }
+
   Message answer_to(Message request) {
     const auto failure = [](Kind kind, const Error& error) {
       return Message(kind, std::string(error.what()), error.next_step());
     };
     try {
       try {
+        if (copy_failure_) std::rethrow_exception(copy_failure_);
         return handle(request);
       } catch (const TraceeGone&) {
         if (copy_) copy_->report_death(SIGKILL);
@@ -88,9 +122,7 @@ class Server : public Scheduler::Host {
       case Kind::kResume:
         return resume();
       case Kind::kCheck:
-        stop(request);
-        checked_caller(stopped_->threads(), subject_, request.take<Intrusion>());
-        return resume();
+        return check_intrusion(request);
       case Kind::kMakeCopy:
         return make_copy(request);
       case Kind::kAdoptCopy: {
@@ -120,33 +152,63 @@ class Server : public Scheduler::Host {
         return Message(Kind::kDone, scheduler_->open_output());
       case Kind::kExplainDeath:
         throw TraceeGone();
+      case Kind::kLookAtMainThread: {
+        stop(request, Extent::kMainThread);
+        const Registers registers = stopped_->tracees().front().registers();
+        return Message(Kind::kDone, resume().take<Duration>(), registers);
+      }
       case Kind::kCallInPlace:
         return call_in_place(request);
       case Kind::kWriteInPlace: {
-        stop(request);
+        stop(request, Extent::kMainThread);
         const auto address = request.take<Address>();
         stopped_->tracees().front().write(address, request.take_view());
         return resume();
       }
-      case Kind::kStartSpool: {
+      case Kind::kStartSpool:
         take_subject(request);
-        const auto data = request.take<int>();
-        spool_.emplace(subject_.pid, data, request.take<int>());
+        within_budget_.emplace(budget_.emplace(subject_.safeguards));
+        spool_.emplace(subject_.pid, request.take<int>());
         return Message(Kind::kDone);
-      }
       case Kind::kReplaySpool:
         spool_->replay([&](std::string_view bytes) { output(bytes); });
         return Message(Kind::kDone);
       case Kind::kPlantAgent:
         return plant_agent(request);
+      case Kind::kRemoveAgent: {
+        stop(request);
+        const bool is_gone = agent::unplant(held(Intrusion::kHooks), stopped_->threads(),
+                                            request.take<agent::Site>());
+        return Message(Kind::kDone, resume().take<Duration>(), is_gone);
+      }
       case Kind::kOpenPipe: {
         stop(request);
-        const tracing::Pipe pipe = tracing::open_pipe(held(Intrusion::kPipe));
+        const tracing::Pipe pipe =
+            tracing::open_pipe(held(Intrusion::kPipe),
+                               [&](const auto& made) { leftovers_.watch_pipe(subject_, made); });
         return Message(Kind::kDone, resume().take<Duration>(), pipe);
       }
       case Kind::kClosePipe:
         if (stopped_) tracing::close_pipe(held(Intrusion::kPipe), request.take<tracing::Pipe>());
         return resume();
+      case Kind::kReadFilters: {
+        stop(request, Extent::kMainThread);
+        const auto filters = read_filters_in(held(Intrusion::kInPlace), request.take<int>());
+        resume();
+        return Message(Kind::kDone, filters);
+      }
+      case Kind::kWatchDebugger:
+        take_subject(request);
+        leftovers_.watch_debugger(subject_, request.take<std::vector<Change>>());
+        return Message(Kind::kDone);
+      case Kind::kWatchAgent:
+        take_subject(request);
+        leftovers_.watch_agent(subject_, request.take<std::string>());
+        return Message(Kind::kDone);
+      case Kind::kWatchPipe:
+        take_subject(request);
+        leftovers_.watch_pipe(subject_, request.take<tracing::NewPipe>());
+        return Message(Kind::kDone);
       default:
         return keep_journal(request);
     }
@@ -189,20 +251,35 @@ class Server : public Scheduler::Host {
 
   void take_subject(Message& request) { subject_ = request.take<Subject>(); }
 
-  void stop(Message& request) {
+  void stop(Message& request, Extent extent = Extent::kAllThreads) {
     take_subject(request);
-    stopped_.emplace(subject_.pid, subject_.longest_stop());
+    stop(extent);
+  }
+
+  void stop(Extent extent) {
+    stopped_.emplace(subject_.pid, subject_.longest_stop(), extent);
     channel_.set_deadline(stopped_->deadline());
+  }
+
+  Message check_intrusion(Message& request) {
+    take_subject(request);
+    const auto intrusion = request.take<Intrusion>();
+    stop(intrusion == Intrusion::kInPlace ? Extent::kMainThread : Extent::kAllThreads);
+    checked_caller(stopped_->threads(), subject_, intrusion);
+    return resume();
   }
 
   HeldProcess held(Intrusion intrusion) const { return held_by_us(*stopped_, subject_, intrusion); }
 
   Message call_in_place(Message& request) {
-    stop(request);
+    stop(request, Extent::kMainThread);
     const Thread caller = checked_caller(stopped_->threads(), subject_, Intrusion::kInPlace);
+    const auto wanted = request.take<Address>();
     const auto function = request.take<Address>();
-    const int64_t result =
-        call_stub(caller, subject_.stub, function, request.take<std::vector<uint64_t>>());
+    std::optional<uint64_t> result;
+    if (!wanted || caller.registers.stack_pointer() == wanted) {
+      result = call_stub(caller, subject_.stub, function, request.take<std::vector<uint64_t>>());
+    }
     return Message(Kind::kDone, resume().take<Duration>(), result);
   }
 
@@ -227,8 +304,8 @@ class Server : public Scheduler::Host {
   }
 
   Message adopt(int64_t stub_result, const std::vector<ThreadState>& states, Duration pause) {
-    copy_.emplace(subject_.pid, decode_stub_result(subject_.pid, stub_result));
-    if (subject_.safeguards.check_memory) headroom_.emplace(subject_.pid);
+    copy_.emplace(subject_.pid, subject_.safeguards, decode_stub_result(subject_.pid, stub_result));
+    watch_.emplace(subject_.pid, subject_.safeguards);
     scheduler_.emplace(*copy_, states, *this);
     std::vector<Thread> threads;
     threads.reserve(states.size());
@@ -248,11 +325,13 @@ class Server : public Scheduler::Host {
     return Message(Kind::kDone, Address(address));
   }
 
-  // Destroyed from the bottom up: the target is let go first, and the command hears last.
   Channel channel_{Descriptor(kChannelDescriptor)};
   Subject subject_;
-  std::optional<Headroom> headroom_;
-  Clock::time_point next_health_check_;
+  std::optional<OwnBudget> budget_;
+  std::optional<Budget::Scope> within_budget_;
+  Leftovers leftovers_;
+  std::optional<CopyWatch> watch_;
+  std::exception_ptr copy_failure_;
   std::optional<Journal> journal_;
   std::optional<agent::SharedFile> agent_file_;
   std::optional<Spool> spool_;

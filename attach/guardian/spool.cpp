@@ -9,6 +9,7 @@
 #include <array>
 
 #include "attach/proc.h"
+#include "base/budget.h"
 
 namespace biopsy::guardian {
 namespace {
@@ -16,12 +17,12 @@ namespace {
 constexpr int kPieceBytes = 1 << 20;
 constexpr int kLongestSilenceMs = 60'000;  // a child of the target may keep the pipe open for ever
 
-Descriptor open_pipe(int pid, int descriptor, int access) {
+Descriptor open_pipe(int pid, int descriptor) {
   const std::string path = proc::descriptor_path(pid, descriptor);
   struct stat status {};
   Descriptor pipe;
   if (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) {
-    pipe = Descriptor(open(path.c_str(), access | O_NONBLOCK));
+    pipe = Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK));
   }
   if (!pipe) throw Error(fmt::format("cannot open the pipe that process {} made for us.", pid));
   return pipe;
@@ -30,7 +31,7 @@ Descriptor open_pipe(int pid, int descriptor, int access) {
 }  // namespace
 
 // /tmp is often memory, which is what the target may be short of.
-Spool::Spool(int pid, int data_descriptor, int signal_descriptor)
+Spool::Spool(int pid, int descriptor)
     : buffer_(kPieceBytes, '\0'),
       folder_(std::getenv("TMPDIR") != nullptr ? std::getenv("TMPDIR") : "/var/tmp") {
   std::string name = folder_ + "/biopsy-XXXXXX";
@@ -41,9 +42,9 @@ Spool::Spool(int pid, int data_descriptor, int signal_descriptor)
         "Name a folder that you can write to in TMPDIR.");
   }
   unlink(name.c_str());
-  pipe_ = open_pipe(pid, data_descriptor, O_RDONLY);
+  writes_ = BudgetedWrites(file_.number());
+  pipe_ = open_pipe(pid, descriptor);
   fcntl(pipe_.number(), F_SETPIPE_SZ, kPieceBytes);
-  std::ignore = write_all(open_pipe(pid, signal_descriptor, O_WRONLY).number(), "!");
 }
 
 Spool::~Spool() {
@@ -62,10 +63,16 @@ bool Spool::take_some() {
   const ssize_t count = read(pipe_.number(), buffer_.data(), buffer_.size());
   if (count == 0) pipe_ = {};
   if (count <= 0) return false;
-  if (write_error_ == 0 &&
-      !write_all(file_.number(), {buffer_.data(), static_cast<size_t>(count)})) {
-    write_error_ = errno;
+  if (write_error_ != 0) return true;
+  try {
+    writes_.claim(count);
+    if (!write_all(file_.number(), {buffer_.data(), static_cast<size_t>(count)})) {
+      write_error_ = errno;
+    }
+  } catch (const OverBudget&) {
+    write_error_ = ENOMEM;
   }
+  if (write_error_ != 0) file_ = {};
   return true;
 }
 

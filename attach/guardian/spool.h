@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "attach/guardian/channel.h"
+#include "base/budgeted_writes.h"
 
 namespace biopsy::guardian {
 
@@ -11,7 +12,7 @@ namespace biopsy::guardian {
 // the command.
 class Spool {
  public:
-  Spool(int pid, int data_descriptor, int signal_descriptor);
+  Spool(int pid, int descriptor);
   Spool(const Spool&) = delete;
 
   // If the target is still writing, leaves a process behind that reads to the end: a closed pipe
@@ -27,6 +28,7 @@ class Spool {
   std::string buffer_;
   std::string folder_;
   Descriptor file_;
+  BudgetedWrites writes_;
   Descriptor pipe_;
   int write_error_ = 0;
 };

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "attach/proc.h"
 #include "attach/refusal.h"
@@ -18,10 +19,12 @@ constexpr int kTriesWithoutTracer = 5;
 
 }  // namespace
 
-StoppedProcess::StoppedProcess(int pid, Duration limit) : pid_(pid) {
+StoppedProcess::StoppedProcess(int pid, Duration limit, Extent extent)
+    : pid_(pid), extent_(extent) {
   seize_main_thread();
   std::vector<Tracee> running = seize_new_threads();
   running.emplace_back(pid_);
+  calls_.emplace(pid_, seen_);
   start_ = Clock::now();
   deadline_ = start_ + limit;
   try {
@@ -30,6 +33,7 @@ StoppedProcess::StoppedProcess(int pid, Duration limit) : pid_(pid) {
     std::stable_partition(stopped_.begin(), stopped_.end(),
                           [&](const Tracee& each) { return each.id() == pid_; });
     if (stopped_.empty() || stopped_.front().id() != pid_) throw process_exited(pid_);
+    calls_->note_stop();
   } catch (...) {
     release();
     throw;
@@ -40,7 +44,7 @@ StoppedProcess::StoppedProcess(int pid, Duration limit) : pid_(pid) {
 void StoppedProcess::seize_main_thread() {
   const auto patience = Clock::now() + kLongestWaitForAnotherGuardian;
   for (int unexplained = 0; !Tracee(pid_).seize(Tracee::IfWeDie::kCarryOn); usleep(1000)) {
-    const auto tracer = static_cast<int>(proc::status(pid_).number("TracerPid").value_or(0));
+    const int tracer = proc::tracer_of(pid_);
     const bool is_ours = tracer != 0 && proc::status(tracer).text("Name") == kProcessName;
     // Another guardian may have left just now.
     if (is_ours ? Clock::now() > patience : ++unexplained > kTriesWithoutTracer) {
@@ -52,6 +56,7 @@ void StoppedProcess::seize_main_thread() {
 
 std::vector<Tracee> StoppedProcess::seize_new_threads() {
   std::vector<Tracee> seized;
+  if (extent_ == Extent::kMainThread) return seized;
   for (const int id : proc::threads(pid_)) {
     const auto place = std::lower_bound(seen_.begin(), seen_.end(), id);
     if (place != seen_.end() && *place == id) continue;
@@ -99,9 +104,34 @@ std::vector<Thread> StoppedProcess::threads() const {
   return threads;
 }
 
+void StoppedProcess::mend_call_of(const Tracee& tracee) const try {
+  const auto write = [&](Address address, std::string_view bytes) { tracee.write(address, bytes); };
+  if (const auto mended = calls_->mend({tracee.id(), tracee.registers()}, tracee, write)) {
+    tracee.set_registers(*mended);
+  }
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it gets EINTR, or has ended
+}
+
 Duration StoppedProcess::release() {
-  for (; !stopped_.empty(); stopped_.pop_back()) stopped_.back().detach();
+  for (; !stopped_.empty(); stopped_.pop_back()) {
+    mend_call_of(stopped_.back());
+    stopped_.back().detach();
+  }
   return Clock::now() - start_;
+}
+
+Duration estimate_stop(int pid) {
+  return proc::thread_count(pid) * std::chrono::microseconds(30);
+}
+
+bool wait_until_untraced(int pid) {
+  for (const auto end = Clock::now() + std::chrono::seconds(2); Clock::now() < end; usleep(5'000)) {
+    std::set<int> tracers;
+    for (const int thread : proc::threads(pid)) tracers.insert(proc::tracer_of(thread));
+    tracers.erase(0);
+    if (tracers.empty() || tracers.contains(getpid())) return tracers.empty();
+  }
+  return false;
 }
 
 }  // namespace biopsy::guardian

@@ -11,4 +11,9 @@ namespace biopsy::guardian {
 int64_t call_stub(const Thread& thread, Address address, Address function,
                   const std::vector<uint64_t>& arguments);
 
+// The same from the very thread of a debugger that traces the process. The debugger takes no part
+// and notices nothing: the thread ends in a stop like the one that it was in.
+int64_t call_stub_behind_debugger(int pid, int thread, Address address, Address function,
+                                  const std::vector<uint64_t>& arguments);
+
 }  // namespace biopsy::guardian

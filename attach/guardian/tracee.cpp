@@ -111,6 +111,15 @@ Address Tracee::fault_address() const {
   return Address(reinterpret_cast<uint64_t>(info.si_addr));
 }
 
+std::optional<siginfo_t> Tracee::signal_info() const {
+  siginfo_t info{};
+  return ptrace(PTRACE_GETSIGINFO, id_, nullptr, &info) == 0 ? std::optional(info) : std::nullopt;
+}
+
+void Tracee::set_signal_info(const siginfo_t& info) const {
+  request(PTRACE_SETSIGINFO, id_, nullptr, &info);
+}
+
 size_t Tracee::read_some(Address address, std::span<std::byte> into) const {
   const size_t count = proc::read_memory(id_, address, into);
   if (count < into.size() && errno == ESRCH) throw TraceeGone();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -45,6 +46,10 @@ class Tracee : public Memory {
   uint64_t signal_mask() const;
   void set_signal_mask(uint64_t mask) const;
   Address fault_address() const;
+
+  // What it stopped for. Nothing in a stop of its whole process.
+  std::optional<siginfo_t> signal_info() const;
+  void set_signal_info(const siginfo_t& info) const;
 
   size_t read_some(Address address, std::span<std::byte> into) const override;
 

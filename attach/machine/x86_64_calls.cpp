@@ -62,7 +62,7 @@ void return_at_once(Registers& registers, const Memory& memory) {
 }
 
 std::optional<SystemCall> system_call_of(const Registers& registers) {
-  if (static_cast<int64_t>(registers.orig_rax) < 0) return std::nullopt;
+  if (!registers.is_in_system_call()) return std::nullopt;
   SystemCall call{static_cast<int64_t>(registers.orig_rax)};
   for (size_t i = 0; i < call.arguments.size(); ++i) {
     call.arguments[i] = registers.*kSystemCallArguments[i];
@@ -95,6 +95,22 @@ void repeat_system_call(Registers& entering) {
 void finish_system_call(Registers& entering, int64_t result) {
   entering.rax = result;
   entering.orig_rax = kNoSystemCall;
+}
+
+void restart_system_call(Registers& interrupted, const SystemCall& call) {
+  constexpr int64_t kRestartWithoutHandler = -514;
+  for (size_t i = 0; i < call.arguments.size(); ++i) {
+    interrupted.*kSystemCallArguments[i] = call.arguments[i];
+  }
+  interrupted.rax = kRestartWithoutHandler;
+}
+
+// A return, or the test for an error that ends one of glibc's wrappers.
+bool drops_arguments(std::string_view code) {
+  using namespace std::string_view_literals;
+  if (code.starts_with("\x48\x89") || code.starts_with("\x49\x89")) code.remove_prefix(3);  // mov
+  return code.starts_with('\xc3') || code.starts_with("\x48\x3d\x00\xf0\xff\xff"sv) ||
+         code.starts_with("\x48\x3d\x01\xf0\xff\xff");
 }
 
 Registers as_resumed(Registers stopped, ResumedIn where) {

@@ -38,12 +38,7 @@ std::string code_to_call(Address function, const std::vector<Operand>& arguments
 }
 
 std::string code_of(const Injector::Routine& routine) {
-  using namespace std::string_literals;
-  std::string code;
-  if (routine.once) {  // lock bts dword [r11], 0; jnc +1; ret
-    code += load_r11(routine.once) + "\xf0\x41\x0f\xba\x2b\x00\x73\x01\xc3"s;
-  }
-  code += "\x53";  // push rbx, which aligns the stack
+  std::string code = "\x53";  // push rbx, which aligns the stack
   for (const Injector::Routine::Step& step : routine.steps) {
     code += load_arguments(step.arguments);
     if (step.function.value == 0) {

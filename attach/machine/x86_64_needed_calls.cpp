@@ -39,6 +39,7 @@ std::vector<NeededCall> system_calls_in_place() {
           {"mmap", {9, {0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, ~0U}}},
           {"pipe2", {293, {1}}},
           {"openat", {257, {static_cast<uint32_t>(AT_FDCWD), 1, O_CLOEXEC}}},
+          {"munmap", {11, {1}}},
           {"clone", {56, {kThreadFlags, 1}}, true},
           {"clone3", {435, {1, 88}}, true}};
 }
@@ -52,6 +53,7 @@ std::vector<NeededCall> system_calls_of_hooks() {
           {"mmap", {9, {0, 0, PROT_READ | PROT_WRITE, MAP_SHARED}}},
           {"mmap", {9, {1, 0, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED}}},
           {"madvise", {28, {1, 0, MADV_WIPEONFORK}}},
+          {"munmap", {11, {1}}},
           {"memfd_create", {319, {1, MFD_CLOEXEC | MFD_ALLOW_SEALING}}},
           {"close", {3, {INT32_MAX}}},
           {"clock_gettime", {228, {CLOCK_MONOTONIC, 1}}, true},
@@ -65,6 +67,16 @@ std::vector<NeededCall> system_calls_of_pipe() {
           {"pipe2", {293, {1, O_NONBLOCK | O_CLOEXEC}}},
           {"munmap", {11, {1}}},
           {"close", {3, {INT32_MAX}}}};
+}
+
+std::vector<NeededCall> system_calls_of_reaping() {
+  return {{"rt_sigprocmask", {14, {SIG_SETMASK, 1, 0, 8}}},
+          {"wait4", {61, {1, 0, WNOHANG | __WALL}}},
+          {"rt_sigtimedwait", {128, {1, 0, 1, 8}}, true}};
+}
+
+NeededCall system_call_of_entry() {
+  return {"tgkill", {234, {1, 1, SIGURG}}};
 }
 
 uint32_t audit_architecture() {

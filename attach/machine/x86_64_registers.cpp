@@ -73,6 +73,14 @@ std::vector<std::pair<std::string, uint64_t>> named_values(const Registers& regi
   return values;
 }
 
+std::vector<std::pair<std::string, uint64_t>> changed_values(const Registers& present,
+                                                             const Registers& wanted) {
+  const auto old = named_values(present);
+  auto values = named_values(wanted);
+  std::erase_if(values, [&](const auto& each) { return std::ranges::count(old, each) > 0; });
+  return values;
+}
+
 // The x87 stack is left empty: only the copy runs on these, and only up to a safe point.
 std::string vector_registers(const RegisterReader& read) {
   std::string area(kMostVectorBytes, '\0');

@@ -11,10 +11,12 @@
 #define SYS_setsid 112
 #define SYS_prctl 157
 #define SYS_exit_group 231
+#define SYS_tgkill 234
 #define SYS_close_range 436
 
 #define SIG_SETMASK 2
 #define SIGKILL 9
+#define SIGSTOP 19
 #define EINTR 4
 #define WAIT_ALL 0x40000000
 #define PR_SET_NAME 15
@@ -25,7 +27,8 @@
 // CLONE_UNTRACED | SYSVSEM | THREAD | SIGHAND | FILES | FS | VM
 #define REAPER_FLAGS 0x850f00
 #define LEASE_SECONDS 5
-#define RED_ZONE 128
+// The red zone, and kNoteBytes.
+#define KEPT_BELOW_STACK 192
 // x87, SSE, AVX and AVX-512, which fit in a page.
 #define VECTOR_COMPONENTS 0xe7
 #define XSAVE_HEADER 512
@@ -35,6 +38,8 @@
   .hidden biopsy_stub_start, biopsy_stub_call, biopsy_stub_resume, biopsy_stub_resumed, biopsy_stub_end
   .globl biopsy_stub_system_call
   .hidden biopsy_stub_system_call
+  .globl biopsy_entry_start, biopsy_entry_stopped, biopsy_entry_end
+  .hidden biopsy_entry_start, biopsy_entry_stopped, biopsy_entry_end
 
 #if defined(__x86_64__)
   .intel_syntax noprefix
@@ -165,8 +170,7 @@ biopsy_stub_system_call:
   syscall
   ret
 
-// Where both return to when a tracer, not a debugger, called them. The stack holds a
-// ResumeFrame. A living tracer takes the result from r8 at biopsy_stub_resumed.
+// Where both return to. The stack holds a ResumeFrame. A living tracer takes the result from r8 at biopsy_stub_resumed.
 biopsy_stub_resume:
   set_signal_mask_from_stack 0
 biopsy_stub_resumed:
@@ -181,10 +185,62 @@ biopsy_stub_resumed:
   pop r10
   pop r11
   popfq
-  ret RED_ZONE
+  ret KEPT_BELOW_STACK
 
 .Lname:
   .asciz "biopsy-copy"
+biopsy_stub_end:
+
+// A second piece of code, for a debugger that sets one register at a time. Pointing a thread here
+// is the only change to it, since all else is in the EntryBlock that follows the code.
+.macro load_from_block register, index
+  mov \register, [rip + biopsy_entry_end + 8 * \index]
+.endm
+
+biopsy_entry_start:
+  // The kernel steps back over these to restart a system call.
+  nop
+  nop
+  lea rsp, [rsp - KEPT_BELOW_STACK]
+  push [rip + biopsy_entry_end]
+  pushfq
+  push r11
+  push r10
+  push r9
+  push r8
+  push rdi
+  push rsi
+  push rdx
+  push rcx
+  push [rip + biopsy_entry_end + 8]
+  push -1
+  cld
+  set_signal_mask_from_stack rsp
+  load_from_block rdi, 2
+  load_from_block rsi, 3
+  load_from_block rdx, 4
+  load_from_block rcx, 5
+  load_from_block r8, 6
+  load_from_block r9, 7
+  load_from_block rax, 8
+  load_from_block r11, 9
+  test r11, r11
+  jz .Lentry_done
+  call r11
+  set_signal_mask_from_stack 0
+  // A signal that stops the thread for a tracer, and does nothing without one.
+  load_from_block rdi, 10
+  load_from_block rsi, 11
+  load_from_block rdx, 12
+  lea ecx, [rdx - 1]
+  bt [rsp], ecx
+  jnc 1f
+  mov edx, SIGSTOP
+1:
+  system_call SYS_tgkill
+biopsy_entry_stopped:
+.Lentry_done:
+  jmp [rip + biopsy_entry_end + 8 * 13]
   .att_syntax
 #else
 biopsy_stub_start:
@@ -192,7 +248,10 @@ biopsy_stub_call:
 biopsy_stub_system_call:
 biopsy_stub_resume:
 biopsy_stub_resumed:
-#endif
 biopsy_stub_end:
+biopsy_entry_start:
+biopsy_entry_stopped:
+#endif
+biopsy_entry_end:
 
   .section .note.GNU-stack, "", %progbits

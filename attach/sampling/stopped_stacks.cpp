@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "attach/guardian/client.h"
+#include "attach/guardian/stopped_process.h"
 #include "attach/machine.h"
 #include "attach/proc.h"
 #include "attach/sampling/copy_stack.h"
@@ -18,8 +19,6 @@ using guardian::Message;
 
 // Stops get at most one part in so many of the target's time.
 constexpr int kThrift = 10;
-
-constexpr Duration kCostOfAThread = std::chrono::microseconds(30);
 
 // One stop over the limit may be the machine's doing. So many in a row will not be the last.
 constexpr int kMostOverrunsInARow = 3;
@@ -141,7 +140,7 @@ class StoppedStacks : public RunningStacks {
 std::unique_ptr<RunningStacks> open_stopped_stacks(const LocalProcess& process,
                                                    const std::string& guardian,
                                                    const std::string& why_no_perf) {
-  process.check_stop(std::ssize(proc::threads(process.pid())) * kCostOfAThread);
+  process.check_stop(guardian::estimate_stop(process.pid()));
   return std::make_unique<StoppedStacks>(process, guardian, why_no_perf);
 }
 

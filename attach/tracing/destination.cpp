@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "attach/proc.h"
@@ -39,8 +38,7 @@ Descriptor open_output(const std::string& path, bool may_replace) {
 
 // Where the kernel can, the very same open file, so that neither side writes over the other.
 Descriptor borrow_output(int pid, int descriptor) {
-  const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-  Descriptor output(static_cast<int>(syscall(SYS_pidfd_getfd, process.number(), descriptor, 0)));
+  Descriptor output = proc::borrow_descriptor(pid, descriptor);
   if (!output) {
     const std::string path = proc::descriptor_path(pid, descriptor);
     output = Descriptor(open(path.c_str(), kWriting | O_APPEND));

@@ -31,10 +31,6 @@ bool is_of_a_handler(const machine::SystemCall& call) {
          (call.number == SYS_futex && (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAKE);
 }
 
-bool blocks_signals(int thread) {
-  return parse_unsigned(proc::status(thread).text("SigBlk"), 16) != 0U;
-}
-
 }  // namespace
 
 LateWriters::LateWriters(int pid, int descriptor) : descriptor_(descriptor) {
@@ -51,7 +47,7 @@ bool LateWriters::may_be_one(const Thread& thread, const Memory& memory) const {
   const auto call = machine::system_call_of(thread.registers);
   if (call && call->number == SYS_write) return call->arguments[0] == descriptor_;
   if (call && !is_of_a_handler(*call)) return false;
-  if (blocks_signals(thread.id)) return true;
+  if (proc::blocks_signals(thread.id)) return true;
   if (time_run(thread.id) - before->second > kFarPastTheWrite) return false;
 
   for (const auto& [name, value] : machine::named_values(thread.registers)) {

@@ -1,6 +1,5 @@
 #include "attach/tracing/ledger.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -62,9 +61,7 @@ auto fields_of(auto& entry) {
 
 }  // namespace
 
-Ledger::Ledger(int pid)
-    : Ledger(pid, Descriptor(open(proc::path(pid, "mem").c_str(), O_RDWR | O_CLOEXEC)),
-             ProcessLocks(pid)) {}
+Ledger::Ledger(int pid) : Ledger(pid, proc::open_memory(pid), ProcessLocks(pid)) {}
 
 Ledger::Ledger(int pid, Descriptor memory, ProcessLocks locks)
     : pid_(pid),
@@ -145,7 +142,9 @@ void Ledger::switch_on(const Entry& entry) const {
 }
 
 void Ledger::switch_back(const Entry& entry) const {
-  swap_words(entry.places, entry.original_sections, entry.original_handle);
+  swap_words(entry.places, entry.original_sections,
+             entry.original_sections != 0 ? entry.original_handle
+                                          : TraceValve::parked_handle(entry.original_handle));
 }
 
 }  // namespace biopsy::tracing

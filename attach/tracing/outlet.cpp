@@ -13,6 +13,8 @@
 #include <mutex>
 #include <thread>
 
+#include "base/budgeted_writes.h"
+
 namespace biopsy::tracing {
 namespace {
 
@@ -27,6 +29,7 @@ class Outlet::Writer {
   Writer(Descriptor output, bool is_our_own) : output_(std::move(output)), is_our_own_(is_our_own) {
     struct stat status {};
     is_file_ = fstat(output_.number(), &status) == 0 && S_ISREG(status.st_mode);
+    is_in_memory = is_file_ && BudgetedWrites(output_.number()).is_in_memory();
   }
 
   void run() {
@@ -50,6 +53,7 @@ class Outlet::Writer {
   std::atomic<uint64_t> bytes_added = 0, bytes_written = 0, lines_left = 0;
   std::atomic<int> error = 0;
   std::atomic<bool> is_closed = false;
+  bool is_in_memory = false;
 
  private:
   // Also notices a reader that has gone.
@@ -147,6 +151,11 @@ uint64_t Outlet::finish(Duration patience) {
 
 uint64_t Outlet::bytes_written() const {
   return writer_->bytes_written;
+}
+
+uint64_t Outlet::bytes_in_memory() const {
+  const uint64_t written = writer_->is_in_memory ? 0 : bytes_written();
+  return writer_->bytes_added - written;
 }
 
 int Outlet::error() const {

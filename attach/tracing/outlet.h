@@ -23,7 +23,8 @@ class Outlet {
   uint64_t finish(Duration patience);
 
   uint64_t bytes_written() const;
-  int error() const;  // an errno, after which nothing more is written
+  uint64_t bytes_in_memory() const;  // that wait, or that are in a file on a tmpfs
+  int error() const;                 // an errno, after which nothing more is written
 
  private:
   class Writer;

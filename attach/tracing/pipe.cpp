@@ -13,6 +13,8 @@
 namespace biopsy::tracing {
 namespace {
 
+using Ends = std::array<int, 2>;
+
 // 0 unless it is a pipe.
 uint64_t inode_of(int pid, int descriptor) {
   struct stat status {};
@@ -26,8 +28,13 @@ bool Pipe::is_open_in(int pid) const {
   return inode != 0 && inode_of(pid, read_end) == inode && inode_of(pid, write_end) == inode;
 }
 
-Pipe open_pipe(const HeldProcess& process) {
-  using Ends = std::array<int, 2>;
+Pipe NewPipe::read(int pid, const Memory& memory) const {
+  if (!page) return pipe;
+  const auto ends = memory.read<Ends>(page);
+  return ends[1] == 0 ? Pipe() : Pipe{ends[0], ends[1], inode_of(pid, ends[0])};
+}
+
+Pipe open_pipe(const HeldProcess& process, const std::function<void(const NewPipe&)>& note) {
   const auto checked = [&](int64_t result) {
     if (result >= 0) return static_cast<uint64_t>(result);
     throw Unsafe(fmt::format("process {} cannot make a pipe for its trace: {}.", process.pid,
@@ -37,11 +44,14 @@ Pipe open_pipe(const HeldProcess& process) {
   const uint64_t page =
       checked(process.system_call({SYS_mmap, 0, sizeof(Ends), PROT_READ | PROT_WRITE,
                                    MAP_PRIVATE | MAP_ANONYMOUS, ~uint64_t{0}}));
+  const NewPipe coming{Address(page)};
+  note(coming);
   const int64_t result = process.system_call({SYS_pipe2, page, O_NONBLOCK | O_CLOEXEC});
-  const auto ends = process.memory.read<Ends>(Address(page));
+  const Pipe pipe = coming.read(process.pid, process.memory);
+  note({.pipe = pipe});
   process.system_call({SYS_munmap, page, sizeof(Ends)});
   checked(result);
-  return {ends[0], ends[1], inode_of(process.pid, ends[0])};
+  return pipe;
 }
 
 void close_pipe(const HeldProcess& process, const Pipe& pipe) {

@@ -15,7 +15,16 @@ struct Pipe {
   bool is_open_in(int pid) const;
 };
 
-Pipe open_pipe(const HeldProcess& process);
+// What there is of a pipe that is being made.
+struct NewPipe {
+  Address page;  // in which the kernel is about to put its descriptors
+  Pipe pipe;     // once there is no such page
+
+  Pipe read(int pid, const Memory& memory) const;
+};
+
+// `note` hears of each step before it is taken, for a guardian to undo it should we die.
+Pipe open_pipe(const HeldProcess& process, const std::function<void(const NewPipe&)>& note);
 
 // Closes the ends that are still this pipe's.
 void close_pipe(const HeldProcess& process, const Pipe& pipe);

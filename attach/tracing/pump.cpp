@@ -7,6 +7,7 @@
 #include <csignal>
 #include <sstream>
 
+#include "attach/budgets/needs.h"
 #include "attach/proc.h"
 #include "base/numbers.h"
 
@@ -153,6 +154,11 @@ std::optional<std::string> Pump::reason_to_end(const Transcript& transcript,
   }
   if (entry_.ends_at != Duration() && Clock::now().time_since_epoch() >= entry_.ends_at) {
     return "Tracing ended by itself when its time was up.";
+  }
+  // Lines that wait, and a file on a tmpfs, take memory from whoever shares our cgroup.
+  if (const auto free = headroom_.read_cgroups();
+      free.bytes < memory_to_leave(outlet.bytes_in_memory())) {
+    return fmt::format("Tracing ended, since memory was running out {}.", free.where);
   }
   if (was_told_to_end()) return "Tracing ended, since its relay was told to end.";
   if (outlet.error() != 0 || !ledger_.word_at(entry_.places.handle) ||

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unistd.h>
+
+#include "attach/budgets/headroom.h"
 #include "attach/tracing/ledger.h"
 #include "attach/tracing/transcript.h"
 
@@ -28,6 +31,7 @@ class Pump {
 
   const Ledger& ledger_;
   Entry& entry_;
+  Headroom headroom_{getpid()};
   Descriptor pipe_;
   std::string buffer_;
   Duration clock_offset_;

@@ -34,7 +34,7 @@ void close_pipe_when_free(const Ledger& ledger, const Entry& ours) {
     if (!ledger.try_lock(Ledger::Lock::kSwitching)) continue;
     const auto entry = ledger.load();
     if (!entry || entry->is_on || entry->run != ours.run) return;
-    if (proc::status(ledger.pid()).number("TracerPid") == 0U) {
+    if (proc::tracer_of(ledger.pid()) == 0) {
       ++stops;
       if (try_to_close(ledger.pid(), ours, late_writers)) return;
     }
@@ -53,6 +53,26 @@ void start_relay(const std::string& executable, const Ledger& ledger, const Desc
     throw Error(fmt::format("cannot relay the trace of process {}.", ledger.pid()),
                 "Run biopsy as root, or as the user that the process runs as.");
   }
+}
+
+void close_abandoned_pipe(const guardian::Subject& subject, const NewPipe& made) {
+  const Ledger ledger(subject.pid);
+  for (int tries = 0; !ledger.try_lock(Ledger::Lock::kSwitching); usleep(kRetryMicroseconds)) {
+    if (++tries == kMostStops) return;
+  }
+  const std::optional<Entry> saved = ledger.load();
+  const Pipe pipe = made.read(subject.pid, guardian::Tracee(subject.pid));
+  const bool is_saved = saved && saved->pipe.inode == pipe.inode;
+  if (is_saved && ledger.is_held_elsewhere(Ledger::Lock::kRelay)) return;
+  if (is_saved && saved->is_on) ledger.switch_back(*saved);
+  const Entry entry{
+      .pipe = pipe, .stub = subject.stub, .check_seccomp = subject.safeguards.check_seccomp};
+  const LateWriters late_writers(subject.pid, pipe.write_end);
+  for (int stops = 0; pipe.is_open_in(subject.pid); usleep(kRetryMicroseconds)) {
+    if (try_to_close(subject.pid, entry, late_writers)) break;
+    if (++stops == kMostStops) return ledger.save(entry);
+  }
+  if (is_saved) ledger.erase();
 }
 
 int relay(std::string_view pid) {

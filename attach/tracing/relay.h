@@ -12,6 +12,9 @@ constexpr const char* kRelayName = "biopsy-relay";
 // passes to the relay.
 void start_relay(const std::string& executable, const Ledger& ledger, const Descriptor& output);
 
+// For the guardian of a command that died between making a pipe and starting its relay.
+void close_abandoned_pipe(const guardian::Subject& subject, const NewPipe& made);
+
 // Its main().
 int relay(std::string_view pid);
 

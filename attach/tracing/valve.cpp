@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "attach/debugger_target.h"
 #include "attach/guardian/client.h"
 #include "attach/stub.h"
 #include "attach/tracing/destination.h"
@@ -19,6 +20,7 @@ using Lock = Ledger::Lock;
 
 constexpr Duration kPatience = 10s;
 constexpr int kMostTriesToClose = 8;
+constexpr uint64_t kLeastRelayBytes = 20 << 20;  // the pipe, and a buffer as large
 
 bool wait_for(const std::function<bool()>& condition) {
   for (const auto end = Clock::now() + kPatience; !condition(); usleep(500)) {
@@ -76,7 +78,11 @@ class Valve : public TraceValve {
     Entry entry = entry_for(plan);
     Descriptor output = entry.owns_output ? std::move(plan.stream)
                                           : borrow_output(ledger_.pid(), entry.original_handle);
-    entry.pipe = last && last->pipe.is_open_in(ledger_.pid()) ? last->pipe : make_pipe();
+    check_cost();
+    guardian::Client guardian(access_.executable);  // it closes the pipe, until the relay would
+    entry.pipe = last && last->pipe.is_open_in(ledger_.pid()) ? last->pipe : make_pipe(guardian);
+    guardian.request(Message(Kind::kWatchPipe, access_.subject, NewPipe{.pipe = entry.pipe}),
+                     silent_);
     try {
       if (!plan.to.empty()) output = open_output(plan.to, plan.may_replace_file);
       if (plan.lasts) entry.ends_at = Clock::now().time_since_epoch() + *plan.lasts;
@@ -86,8 +92,10 @@ class Valve : public TraceValve {
     } catch (const Error&) {
       ledger_.switch_back(entry);
       tidy_up(entry);
+      guardian.dismiss();
       throw;
     }
+    guardian.dismiss();
   }
 
   std::optional<Run> stop(const std::function<LastLines()>& last_lines) override {
@@ -126,7 +134,7 @@ class Valve : public TraceValve {
                 .places = plan.places,
                 .sections = plan.sections,
                 .original_sections = access_.target.read<uint32_t>(plan.places.sections),
-                .original_handle = access_.target.read<int32_t>(plan.places.handle),
+                .original_handle = own_handle(access_.target.read<int32_t>(plan.places.handle)),
                 .stub = access_.subject.stub,
                 .check_seccomp = access_.subject.safeguards.check_seccomp,
                 .owns_output = !plan.to.empty() || plan.stream,
@@ -193,12 +201,13 @@ class Valve : public TraceValve {
   bool try_to_close(const Pipe& pipe) {
     const LateWriters late_writers(ledger_.pid(), pipe.write_end);
     try {
-      if (access_.debugger != nullptr) {
-        const std::vector<Thread> threads = debuggers_threads(access_);
+      if (access_.debugged != nullptr) {
+        const std::vector<Thread> threads = access_.debugged->threads();
         if (!late_writers.are_gone(threads, access_.target)) return false;
         close_pipe(held_by_debugger(access_, threads, Intrusion::kPipe), pipe);
         return true;
       }
+      access_.target.check_stop(guardian::estimate_stop(ledger_.pid()));
       guardian::Client guardian(access_.executable);
       for (int tries = 1; tries <= kMostTriesToClose; ++tries) {
         usleep(tries * tries * 1000);
@@ -216,12 +225,20 @@ class Valve : public TraceValve {
     return false;
   }
 
-  Pipe make_pipe() {
-    if (access_.debugger != nullptr) {
-      return open_pipe(held_by_debugger(access_, debuggers_threads(access_), Intrusion::kPipe));
+  void check_cost() const {
+    access_.target.check_stop(1ms + guardian::estimate_stop(ledger_.pid()));
+    access_.target.check_needs({.descriptors = 2}, "tracing " + access_.target.name());
+    access_.target.check_room(kLeastRelayBytes);
+  }
+
+  Pipe make_pipe(guardian::Client& guardian) {
+    if (access_.debugged != nullptr) {
+      return open_pipe(held_by_debugger(access_, access_.debugged->threads(), Intrusion::kPipe),
+                       [&](const NewPipe& made) {
+                         guardian.request(Message(Kind::kWatchPipe, access_.subject, made),
+                                          silent_);
+                       });
     }
-    access_.target.check_stop(1ms);
-    guardian::Client guardian(access_.executable);
     Message answer = guardian.request(Message(Kind::kOpenPipe, access_.subject), silent_);
     pause_ += answer.take<Duration>();
     return answer.take<Pipe>();

@@ -75,6 +75,39 @@ TEST_CASE("a dump that is cut short says why, and leaves no file and no copy") {
   CHECK(children_of(dump.target.pid()).empty());
 }
 
+TEST_CASE("a target that calls exec during a dump gets no child and no SIGCHLD") {
+  const Scratch scratch;
+  const std::string next = scratch.write("next.rb", R"(
+    trap("CHLD") { puts "SIGCHLD" }
+    $stdout.sync = true
+    puts "again"
+    $stdin.gets
+  )");
+  Process target({"/usr/bin/ruby", "-e", R"(
+    KEPT = Array.new(500_000) { |number| number.to_s }
+    $stdout.syswrite "ready\n"
+    $stdin.gets
+    exec("/usr/bin/ruby", ARGV[0]))",
+                  next});
+  target.wait_for("ready");
+  Process command({build_path("biopsy"), "heap", "types", "--json", "--max-pause", "1m", "-p",
+                   target.pid_text()});
+  // Then the copy is dumping, and waits for the command.
+  wait_until("the dump is under way", [&] {
+    const std::vector<int> copies = children_of(target.pid());
+    return !copies.empty() &&
+           contains(read_file("/proc/" + std::to_string(copies[0]) + "/maps"), "objspace.so");
+  });
+  kill(command.pid(), SIGSTOP);
+  target.send("\n");
+  target.wait_for("again");
+  kill(command.pid(), SIGCONT);
+  const Outcome outcome = command.finish();
+  CHECK_MESSAGE(outcome.exit_code == 0, outcome.err);
+  CHECK(children_of(target.pid()).empty());
+  CHECK(target.finish("\n").out == "");
+}
+
 TEST_CASE("a second run waits for the first one's copy to go") {
   EndlessDump dump;
   check_refused(biopsy({"heap", "types", "-p", dump.target.pid_text(), "--timeout", "200ms"}),

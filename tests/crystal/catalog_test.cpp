@@ -6,9 +6,9 @@
 #include <chrono>
 #include <sstream>
 
-#include "../soak/rounds.h"
 #include "attach/ptrace_target.h"
 #include "crystal/types/spelling.h"
+#include "support/rounds.h"
 
 #include "support/crystal_programs.h"
 #include "support/environment.h"

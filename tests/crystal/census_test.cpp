@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "../soak/rounds.h"
 #include "base/text.h"
 #include "support/crystal_programs.h"
 #include "support/environment.h"
+#include "support/rounds.h"
 
 namespace biopsy::test {
 namespace {

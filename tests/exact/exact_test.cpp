@@ -3,9 +3,11 @@
 #include <csignal>
 #include <string>
 
+#include "base/text.h"
 #include "counted.h"
 #include "support/answers.h"
 #include "support/command_lines.h"
+#include "support/ruby_holder.h"
 
 namespace biopsy::test {
 namespace {
@@ -137,7 +139,48 @@ TEST_CASE("a program that biopsy starts is counted, and its exit leaves the prof
                        loop { step; exit if (@steps = (@steps || 0) + 1) == 100; sleep 0.01 })"}));
   CHECK(report["exit_status"].integer() == 0);
   CHECK_CONTAINS(notes_of(report), "first calls may be missing");
-  CHECK_CONTAINS(notes_of(report), "check for hooks");
+  CHECK(!contains(notes_of(report), "until the process restarts"));
+}
+
+// The words of a method's instructions, by way of /proc and the objects' addresses.
+constexpr const char* kDefineWordsOf =
+    "def word(at); File.binread('/proc/self/mem', 8, at).unpack1('Q'); end;"
+    "def words_of(name); wrapper = RubyVM::InstructionSequence.of(method(name));"
+    "at = Kernel.instance_method(:to_s).bind_call(wrapper)[/0x\\h+/].hex;"
+    "data = word(at + 32); data = word(data) if word(data) & 31 != 26; body = word(data + 16);"
+    "Array.new(word(body) >> 32) { |index| word(word(body + 8) + 8 * index) }; end;"
+    "def early; [self].each { |it| it.itself }; end; 0";
+
+TEST_CASE("afterwards the instructions are as they were, and the program's own hooks still fire") {
+  for (const Words& ruby : interpreters()) {
+    CAPTURE(join(ruby, " "));
+    Counted target(ruby);
+    target.evaluate(kDefineWordsOf);
+    const std::string before = target.evaluate("early; words_of(:early)");
+    const auto first_word = [&](const std::string& name) {
+      return target.evaluate("words_of(:" + name + ").first");
+    };
+    const std::string plain = first_word("early");
+    target.evaluate(
+        "$classes = 0; $point = TracePoint.new(:class) { $classes += 1 }.tap(&:enable)");
+    target.evaluate("$opener = RubyVM::InstructionSequence.compile('class Opened; end'); 0");
+
+    Process counting(target.profile({"-d", "10m", "--focus", "early", "--calls", "1", "--skip-check", "jit"}));
+    wait_until("it is hooked", [&] { return first_word("early") != plain; });
+    wait_until("it has counted a call", [&] {
+      target.evaluate("early");
+      return status_of(counting.pid(), "State").starts_with('Z');
+    });
+    report_of(counting.finish());
+    CHECK(target.evaluate("words_of(:early)") == before);
+    target.evaluate("def late; [self].each { |it| it.itself }; end");
+    CHECK(first_word("late") == plain);
+    CHECK(target.evaluate("$opener.eval; $point.disable; $classes") == "1");
+    CHECK(target.evaluate(
+              "calls = 0; TracePoint.new(:call) { calls += 1 }.enable { early }; calls > 0") ==
+          "true");
+    target.check_ends_well();
+  }
 }
 
 TEST_CASE("a process with a JIT is refused") {

@@ -66,7 +66,9 @@ TEST_CASE("holders are named as the source spells them, and stale paths are not"
 
     Strict monitor;
     const auto check_names = [&] {
-      const std::vector<std::string> names = ruby::name_holders(target, paths, monitor);
+      Duration pause{};
+      const std::vector<std::string> names = ruby::name_holders(target, paths, pause, monitor);
+      CHECK(pause > Duration());
       REQUIRE(names.size() == expected.size());
       for (size_t i = 0; i < names.size(); ++i) CHECK(names[i] == expected[i]);
     };

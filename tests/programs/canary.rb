@@ -1,5 +1,6 @@
 # Runs canary.c, built as the library ARGV[0], on three threads. It answers each line of input with
-# its complaints, once every thread has finished the work that it was doing.
+# its complaints, once every thread has finished the work that it was doing. A line may name a
+# library to load.
 require "fiddle"
 
 LIBRARY = Fiddle.dlopen(ARGV.fetch(0))
@@ -25,7 +26,8 @@ trap("CHLD") { COMPLAINTS << "SIGCHLD" }
 Thread.new { work(1, timed_sleep: 5_000_000) }
 Thread.new { work(2, blocking_read: 5_000_000) }
 Thread.new do
-  while $stdin.gets
+  while (library = $stdin.gets&.chomp)
+    require library unless library.empty?
     before = LAPS.dup
     sleep 0.001 until LAPS.zip(before).all? { |now, earlier| now > earlier }
     puts "complaints: #{COMPLAINTS.inspect}"

@@ -132,17 +132,34 @@ TEST_CASE("a flip that is killed just as its script has loaded leaves nothing to
   for (const Runtime& ruby : rubies()) {
     CAPTURE(ruby.version);
     UntracedRuby target(ruby.executable);
-    target.evaluate(
-        "$gate = Queue.new; TracePoint.new(:end) { |point| "
-        "$gate.pop if point.self.name == 'BiopsyTracing' }.enable");
+    const Scratch gate;
+    target.evaluate(fmt::format(
+        "TracePoint.new(:end) {{ |point| next unless point.self.name == 'BiopsyTracing'; "
+        "File.write('{}', ''); sleep 0.001 until File.exist?('{}') }}.enable",
+        gate.path("loaded"), gate.path("open")));
     Process killed({build_path("biopsy"), "tracing", "on", "-p", target.pid_text()});
-    wait_until("it has loaded", [&] { return target.evaluate("$gate.num_waiting") == "1"; });
+    wait_until("it has loaded", [&] { return !gate.names().empty(); });
     kill(killed.pid(), SIGKILL);
     killed.finish();
-    target.evaluate("$gate.close");
+    gate.write("open", "");
     flip(target, {"on"});
     CHECK(target.is_tracing());
     check_clean_exit(target);
+  }
+}
+
+TEST_CASE("an exception that comes for the thread while it runs our code is not lost") {
+  for (const Runtime& ruby : rubies()) {
+    CAPTURE(ruby.version);
+    UntracedRuby target(ruby.executable);
+    target.send(
+        "TracePoint.new(:end) { |point| Thread.new { Thread.main.raise('for main') }.join if "
+        "point.self.name == 'BiopsyTracing' }.enable; begin; puts 'asleep'; sleep; "
+        "rescue => error; error.message; end\n");
+    target.wait_for("asleep");
+    flip(target, {"on"});
+    CHECK(target.wait_for("=> ") == "\"for main\"");
+    CHECK(target.is_tracing());
   }
 }
 

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
-#include "rounds.h"
 #include "support/environment.h"
+#include "support/rounds.h"
 #include "support/traced.h"
 
 namespace biopsy::test {

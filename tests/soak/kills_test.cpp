@@ -7,8 +7,9 @@
 #include <random>
 
 #include "base/duration.h"
-#include "rounds.h"
+#include "support/canary.h"
 #include "support/environment.h"
+#include "support/rounds.h"
 #include "support/ruby_holder.h"
 
 namespace biopsy::test {
@@ -21,14 +22,6 @@ enum class Victims { kCommand, kCommandAndGuardian };
 bool has_ended(int pid) {
   const std::string state = status_of(pid, "State");
   return state.empty() || state[0] == 'Z';
-}
-
-Words build_canary(const Scratch& scratch) {
-  const std::string library = scratch.path("canary.so");
-  const Outcome built =
-      run({"cc", "-O2", "-shared", "-fPIC", "-o", library, source_path("tests/programs/canary.c")});
-  REQUIRE_MESSAGE(built.exit_code == 0, built.err);
-  return {"/usr/bin/ruby", "--disable-gems", source_path("tests/programs/canary.rb"), library};
 }
 
 // Kills dumps of tests/programs/canary.rb, and looks at it after each.
@@ -146,8 +139,8 @@ class KillTrial {
 
   Victims victims_;
   bool in_place_;
-  Scratch build_, output_;
-  Process canary_{build_canary(build_)};
+  Scratch output_;
+  Process canary_{canary_words()};
   std::pair<long, long> at_first_;
   std::mt19937 random_{1};
   Duration quickest_dump_ = 1h;

@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "dangling.h"
-#include "rounds.h"
 #include "support/environment.h"
+#include "support/rounds.h"
 #include "support/ruby_holder.h"
 
 namespace biopsy::test {

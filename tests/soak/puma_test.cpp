@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "rounds.h"
 #include "support/environment.h"
+#include "support/rounds.h"
 #include "support/ruby_holder.h"
 
 namespace biopsy::test {

@@ -5,7 +5,7 @@
 #include <random>
 #include <thread>
 
-#include "rounds.h"
+#include "support/rounds.h"
 #include "support/untraced_ruby.h"
 
 namespace biopsy::test {

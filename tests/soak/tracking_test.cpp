@@ -8,10 +8,10 @@
 
 #include "attach/proc.h"
 #include "attach/ptrace_target.h"
-#include "rounds.h"
 #include "support/allocating.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
+#include "support/rounds.h"
 #include "support/ruby_holder.h"
 #include "target/loaded_image.h"
 #include "target/modules.h"

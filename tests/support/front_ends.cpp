@@ -14,14 +14,16 @@ namespace {
 constexpr std::string_view kMark = "@@next@@";
 
 // A sanitized plugin needs its runtime to be the debugger's first library.
-Words environment_for_plugin() {
+Words environment_for_plugin(Front debugger) {
   Words words{"env", "DEBUGINFOD_URLS="};
+  std::vector<std::string> preloaded;
   Dl_info sanitizer{};
   if (const void* symbol = dlsym(RTLD_DEFAULT, "__asan_init"); dladdr(symbol, &sanitizer) != 0) {
-    words.push_back(std::string("LD_PRELOAD=") + sanitizer.dli_fname + " libstdc++.so.6 " +
-                    build_path("libsanitizer_first.so"));
+    preloaded = {sanitizer.dli_fname, "libstdc++.so.6", build_path("libsanitizer_first.so")};
     words.emplace_back("ASAN_OPTIONS=detect_leaks=0:allow_user_poisoning=0");
   }
+  if (debugger == Front::kGdb) preloaded.push_back(build_path("librefuse_vector_writes.so"));
+  words.push_back("LD_PRELOAD=" + join(preloaded, " "));
   return words;
 }
 
@@ -68,7 +70,7 @@ std::string name_of(Front front) {
 }
 
 Words debugger_words(Front debugger) {
-  Words words = environment_for_plugin();
+  Words words = environment_for_plugin(debugger);
   if (debugger == Front::kLldb) {
     words.insert(words.end(), {"lldb-19", "--no-lldbinit", "-O",
                                "plugin load " + build_path("libbiopsy-lldb.so")});

@@ -75,7 +75,7 @@ std::string Traced::state() const {
     descriptors.insert(entry.path().filename().string() + " " +
                        std::filesystem::read_symlink(entry, closed).string());
   }
-  return fmt::format("sections {}, handle {}, {}", sections(), word_at(handle_),
+  return fmt::format("sections {}, handle {}, {}", sections(), word_at(handle_) & INT32_MAX,
                      join({descriptors.begin(), descriptors.end()}, ", "));
 }
 

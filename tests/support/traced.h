@@ -24,7 +24,7 @@ class Traced {
 
   uint32_t sections() const { return word_at(sections_); }
 
-  // Both variables, and what each descriptor leads to.
+  // Both variables, without the bit that parks the handle, and what each descriptor leads to.
   std::string state() const;
   const std::string& first_state() const { return first_state_; }
   void wait_until_restored() const;

@@ -1,9 +1,9 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
-#include "../soak/rounds.h"
 #include "support/crystal_programs.h"
 #include "support/environment.h"
+#include "support/rounds.h"
 
 namespace biopsy::test {
 namespace {

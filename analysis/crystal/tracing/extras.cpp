@@ -13,11 +13,12 @@ Address find_mark_state(const Target& target, const Modules& modules) {
   return counters ? counters->mark_state() : Address();
 }
 
-TraceValve::LastLines spawn_site_lines(Target& target, Monitor& monitor) {
+TraceValve::LastLines spawn_site_lines(Target& target, Duration& pause, Monitor& monitor) {
   TraceValve::LastLines lines;
   try {
     Monitor uncancellable;
     const FiberSnapshot snapshot = read_fibers(target, {.reachability = false}, uncancellable);
+    pause += snapshot.pause;
     for (const Fiber& fiber : snapshot.fibers) {
       const Frame* site = snapshot.spawn_site_of(fiber);
       if (fiber.name || site == nullptr || site->file.empty()) continue;

@@ -10,7 +10,7 @@ namespace biopsy::crystal {
 Address find_mark_state(const Target& target, const Modules& modules);
 
 // The spawn sites of the live fibers that have no name. None, after a warning, if they cannot be
-// read.
-TraceValve::LastLines spawn_site_lines(Target& target, Monitor& monitor);
+// read. The stop is added to `pause`.
+TraceValve::LastLines spawn_site_lines(Target& target, Duration& pause, Monitor& monitor);
 
 }  // namespace biopsy::crystal

@@ -112,7 +112,8 @@ TracingStatus off(Target& target, Monitor& monitor) {
   const TracingVariables variables = find_tracing_variables(target, Modules(target));
   if (!variables.places) return read_status(target, variables);
   const auto valve = target.open_trace_valve();
-  const auto run = valve->stop([&] { return spawn_site_lines(target, monitor); });
+  Duration pause{};
+  const auto run = valve->stop([&] { return spawn_site_lines(target, pause, monitor); });
   TracingStatus status = read_status(target, variables);
   if (run) add_run(*run, status);
   if (run && !status.sections.empty()) {
@@ -124,7 +125,7 @@ TracingStatus off(Target& target, Monitor& monitor) {
     status.notes.push_back(fmt::format("The process had switched on {} itself, by CRYSTAL_TRACE.",
                                        join(std::exchange(status.sections, {}), ",")));
   }
-  status.pause = valve->pause();
+  status.pause = valve->pause() + pause;
   return status;
 }
 

@@ -49,7 +49,7 @@ class Tap : public UsageProbe {
     const bool ended_early = !stream_;
     if (!ended_early) stop_and_read_the_rest(meter, monitor);
     Usage usage = reader(meter).finish(target_.name());
-    usage.pause = valve_->pause();
+    usage.pause = valve_->pause() + pause_;
     return usage;
   }
 
@@ -80,7 +80,7 @@ class Tap : public UsageProbe {
         }
       });
       try {
-        valve_->stop([&] { return spawn_site_lines(target_, monitor); });
+        valve_->stop([&] { return spawn_site_lines(target_, pause_, monitor); });
       } catch (const Error& error) {  // what was recorded is still good
         monitor.warn(error.what());
       } catch (...) {
@@ -99,6 +99,7 @@ class Tap : public UsageProbe {
   std::shared_ptr<TraceValve> valve_;
   Descriptor stream_;
   std::string buffer_;
+  Duration pause_{};  // for the spawn sites
   std::optional<TraceReader> reader_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/worker.h"
 #include "ruby/dump/scanner.h"
 
@@ -16,7 +17,7 @@ ScanPool::~ScanPool() {
 }
 
 void ScanPool::add(std::unique_ptr<Chunk> chunk) {
-  if (++chunks_added_ == 2) start_workers();
+  if (++chunks_added_ == 2 && Budget::current().allows_workers()) start_workers();
   {
     const std::lock_guard lock(mutex_);
     jobs_.push_back({std::move(chunk)});

@@ -7,6 +7,7 @@
 #include "ruby/exact/shared.h"
 #include "ruby/fibers/layout.h"
 #include "ruby/live/interpreter.h"
+#include "ruby/live/resident_script.h"
 #include "target/target.h"
 
 namespace biopsy::ruby::exact {
@@ -24,6 +25,7 @@ class Agent {
   ~Agent();
 
   bool found_jit() const { return found_jit_; }
+  bool can_restore() const { return can_restore_; }
   Duration pause() const { return pause_; }
 
   // Nothing once the run's data is gone: the process has ended, or the lease ran out.
@@ -46,7 +48,12 @@ class Agent {
   void renew_lease();
   void stop();
 
+  // Has the agent take the hooks out, put the instructions back and unmap its data.
+  void end() noexcept;
+
  private:
+  Setup setup() const;
+  void ask_to_tidy_up(Injector& injector, Monitor& monitor);
   void write_header(size_t offset, uint64_t word) const;
 
   Target& target_;
@@ -54,10 +61,14 @@ class Agent {
   Duration clock_offset_;
   Descriptor memory_;
   Duration pause_{};
+  std::optional<ResidentScript> script_;
+  Address control_;
   Address arena_;
   uint64_t run_ = 0;
   Clock::time_point renewed_at_;
   bool found_jit_ = false;
+  bool can_restore_ = false;
+  bool has_ended_ = false;
 };
 
 }  // namespace biopsy::ruby::exact

@@ -88,6 +88,7 @@ class ExactProfiler : public Profiler {
     if (is_whole) charge_open_frames();
     learn_remaining_names(monitor);
     add_gains(tables_.nodes.size());
+    agent_->end();
     add_totals();
     add_notes(is_whole);
     agent_.reset();
@@ -204,12 +205,17 @@ class ExactProfiler : public Profiler {
                                   format_count(header.calls_begun - header.calls_ended, "call"),
                                   focus_));
     }
-    notes.emplace_back(
-        agent_->found_jit()
-            ? "Hooking calls made Ruby discard its JIT's code, and it keeps the instructions that "
-              "check for hooks, so the process loses most of the JIT's gain until it restarts."
-            : "Times include the overhead. Ruby keeps the instructions that check for hooks, as "
-              "after any TracePoint, so calls stay slower until the process restarts.");
+    notes.emplace_back("Times include the overhead.");
+    if (!agent_->can_restore()) {
+      notes.emplace_back(
+          "This build of Ruby keeps the instructions that check for hooks, so calls stay slower "
+          "until the process restarts.");
+    }
+    if (agent_->found_jit()) {
+      notes.emplace_back(
+          "Hooking calls made Ruby discard its JIT's code. It compiles again, and the old code "
+          "keeps its room.");
+    }
   }
 
   Target& target_;

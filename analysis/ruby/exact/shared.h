@@ -16,7 +16,7 @@ constexpr uint32_t kLongestName = 256;
 
 // What Ruby and the C library export.
 struct Imports {
-  uint64_t clock_gettime, madvise;
+  uint64_t clock_gettime, mmap, munmap, madvise;
   uint64_t rb_add_event_hook2, rb_remove_event_hook;
   uint64_t rb_data_typed_object_wrap, rb_gc_register_mark_object, rb_gc_mark;
   uint64_t rb_intern, rb_intern3, rb_utf8_encoding, rb_funcallv;
@@ -24,6 +24,7 @@ struct Imports {
   uint64_t rb_tracepoint_new, rb_tracepoint_disable, rb_tracearg_from_tracepoint;
   uint64_t rb_cObject, rb_const_get, rb_utf8_str_new_cstr, rb_thread_main,
       rb_postponed_job_register_one;
+  uint64_t rb_objspace_each_objects, rb_iseq_trace_set, rb_iseqw_to_iseq, rb_ary_entry;
   uint64_t rb_class_attached_object;  // null before 3.2
 };
 
@@ -33,6 +34,7 @@ struct Offsets {
   uint64_t frame_bytes, frame_iseq, frame_environment;
   uint64_t imemo_method, imemo_special_variables, special_variables_method;
   uint64_t method_definition, definition_name, singleton_flag;
+  uint64_t iseq_body, body_words, body_code;
 };
 
 // "Cart#total", and its parts. An empty `method` means everything, and no `separator` any owner.
@@ -44,13 +46,14 @@ struct Focus {
   uint64_t most_calls;
 };
 
-// Hooks on all calls leave their instructions behind. Those on single methods do not.
+// Ruby leaves the instructions for hooks on all calls behind, and the agent takes them back.
 enum class Reach : uint64_t { kAllCalls, kFocusAlone };
 
 struct Request {
   uint64_t run;  // tells this profile from any other
   Reach reach;
   Focus focus;
+  uint64_t must_restore;  // or else do not start
 };
 
 // The agent's TracePoints, for Reach::kFocusAlone.
@@ -60,12 +63,25 @@ struct Aims {
   uint64_t are_shared;   // another Ractor runs the methods, so disabling them is not safe
 };
 
+// What it takes to give the instructions back.
+struct Rewriting {
+  uint64_t constants[2], variables[2];  // the interpreter's, as start and end
+  uint64_t flags;                       // where Ruby keeps every event that was ever hooked
+  uint64_t labels;  // the instructions' addresses: plain ones, then tracing ones
+  uint64_t plain_count;
+  uint64_t flags_before;
+  uint64_t is_due;
+  uint64_t nanoseconds;  // that it last took
+};
+
 // Written by biopsy. A forked child keeps it.
 struct Setup {
   Imports imports;
   Offsets at;
-  uint64_t arena;
+  uint64_t control;
+  uint64_t arena;  // mapped by the agent for each run
   uint64_t aim_script;
+  Rewriting rewriting;
   Request request;
   Aims aims;
   uint64_t pin_type[9];  // the agent's rb_data_type_t
@@ -103,7 +119,7 @@ struct Fiber {
   uint64_t focus_began;
 };
 
-enum class Phase : uint64_t { kOff, kRecording, kStopped, kHasAllCalls, kFull };
+enum class Phase : uint64_t { kOff, kRecording, kStopped, kHasAllCalls, kFull, kNoRoom, kLasting };
 
 struct Header {
   uint64_t run;
@@ -120,9 +136,14 @@ struct Header {
   uint32_t current_fiber;
 };
 
-// All zeros when unused, and in a forked child. In each table, index 0 stands for none.
+// A page that stays, since biopsy may write to it late. A forked child has zeros there.
+struct Control {
+  Header header;         // all zeros when unused
+  uint64_t main_thread;  // of the Ractor that was hooked
+};
+
+// In each table, index 0 stands for none.
 struct Arena {
-  Header header;
   uint32_t function_chains[1 << 14];
   uint32_t fiber_chains[1 << 12];
   uint32_t node_chains[1 << 17];

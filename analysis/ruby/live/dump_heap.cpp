@@ -7,6 +7,7 @@
 
 #include "ruby/live/dump_in_place.h"
 #include "ruby/live/objspace.h"
+#include "target/frozen_target.h"
 
 namespace biopsy::ruby {
 namespace {
@@ -92,13 +93,15 @@ void dump_all(Vm& vm, const DumpOptions& options, Sink& out) {
 
 DumpResult dump_copy(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor,
                      const std::function<void(const Copy&)>& afterwards) {
-  const Interpreter ruby(target);
+  const Interpreter checked(target);  // so that a Ruby that is refused costs no pause
   ProgressSink progress(out, monitor);
   DumpResult result;
   for (int copies = 1;; ++copies) {
     try {
       const std::unique_ptr<Copy> copy = target.make_copy(monitor);
       result.pause += copy->pause();
+      const FrozenTarget frozen(target, *copy);  // the target may call exec meanwhile
+      const Interpreter ruby(frozen);
       Vm vm(*copy, ruby);
       dump_all(vm, options, progress);
       afterwards(*copy);

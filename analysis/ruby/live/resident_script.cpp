@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kPage = InjectedPages::kPageBytes;
-constexpr size_t kLongestLine = 512;
+constexpr size_t kLongestLine = 768;
 constexpr size_t kMostCodePages = 8;
 constexpr Duration kLongestCall = 60s;
 constexpr Duration kLongestAbandonedCall = 3s;
@@ -65,9 +65,9 @@ std::optional<ResidentScript> ResidentScript::find(Target& target, const Definit
     const auto found = data ? target.try_read<Directory>(*data) : std::nullopt;
     // The directory is written last, so it is empty if we were killed while installing.
     if (!found || !lies_in(found->job.post, code, kMostCodePages * kPage)) continue;
-    const Address words[] = {found->job.started, found->job.exception_name,
-                             found->variables,   found->result,
-                             found->line,        found->line + kLongestLine};
+    const Address words[] = {found->job.state, found->job.state + sizeof(JobState),
+                             found->variables, found->result,
+                             found->line,      found->line + kLongestLine};
     if (std::ranges::all_of(words, [&](Address word) { return lies_in(word, *data, kPage); })) {
       return ResidentScript(target, *data, *found);
     }
@@ -76,10 +76,11 @@ std::optional<ResidentScript> ResidentScript::find(Target& target, const Definit
 }
 
 ResidentScript ResidentScript::install(Target& target, const Interpreter& ruby,
-                                       const Definition& definition, Injector& injector,
-                                       Monitor& monitor) {
-  const size_t bytes = definition.source.size() + definition.native.code_bytes;
-  InjectedPages pages(injector, ruby.require("mmap"), bytes / kPage + 2);
+                                       const Definition& definition, Injector& injector) {
+  const size_t bytes = definition.source.size() + definition.native.code_bytes + job_code().size();
+  const size_t code_pages = bytes / kPage + 2;
+  target.check_needs({.address_space = (code_pages + 1) * kPage}, "our code in " + target.name());
+  InjectedPages pages(injector, ruby.require("mmap"), code_pages);
   const Address data = pages.reserve(sizeof(Directory));
   pages.add(marker_of(definition));
   pages.add_word(data);
@@ -88,84 +89,94 @@ ResidentScript ResidentScript::install(Target& target, const Interpreter& ruby,
   directory.source = pages.add_text(named(definition.source));
   directory.line = pages.reserve(kLongestLine);
   directory.variables = pages.reserve(definition.variables.size() * sizeof(uint64_t));
-  ScriptThread thread(target, ruby, pages, monitor);
+  directory.is_loaded = definition.source.empty() ? 1 : 0;
+  JobBuilder job(target, ruby, pages);
+  if (definition.needs_objspace) job.require_objspace();
   for (size_t i = 0; i < definition.variables.size(); ++i) {
-    thread.add_step(
+    job.add_step(
         {ruby.require("rb_define_variable"),
          {pages.add_text(definition.variables[i]), directory.variables + i * sizeof(uint64_t)}});
   }
-  directory.result =
-      thread.add_script_at(Operand::word_at(data + offsetof(Directory, to_evaluate)));
+  directory.result = job.add_script(Operand::word_at(data + offsetof(Directory, to_evaluate)));
   if (definition.native.add) {
-    directory.native_data = definition.native.add(pages, thread, directory.result);
+    directory.native_data = definition.native.add(pages, job, directory.result);
   }
-  directory.job = thread.prepare();
+  directory.job = job.finish();
   injector.write(data, {reinterpret_cast<const char*>(&directory), sizeof directory});
   return {target, data, directory};
 }
 
 ResidentScript ResidentScript::find_or_install(Target& target, const Interpreter& ruby,
-                                               const Definition& definition, Injector& injector,
-                                               Monitor& monitor) {
+                                               const Definition& definition, Injector& injector) {
   if (auto found = find(target, definition)) return *found;
-  return install(target, ruby, definition, injector, monitor);
+  return install(target, ruby, definition, injector);
 }
 
 uint64_t ResidentScript::variable(size_t index) const {
-  const auto value = target_->read<uint64_t>(directory_.variables + index * sizeof(uint64_t));
+  const auto value = target_->read<uint64_t>(address_of_variable(index));
   return (value & 1) != 0 ? value >> 1 : 0;
 }
 
-uint64_t ResidentScript::call(const std::string& line, Injector& injector, Monitor& monitor) {
+uint64_t ResidentScript::call(const std::string& line, Injector& injector, Monitor& monitor,
+                              const std::function<void()>& meanwhile) {
   if (line.size() >= kLongestLine) throw std::logic_error("too long a line for a resident script");
   finish_abandoned_call(injector, monitor);
   if (directory_.is_loaded == 0) {
-    evaluate(directory_.source, injector, monitor);
+    evaluate(directory_.source, injector, monitor, {});
     write_word(injector, data_ + offsetof(Directory, is_loaded), directory_.is_loaded = 1);
   }
   injector.write(directory_.line, {line.c_str(), line.size() + 1});
-  return evaluate(directory_.line, injector, monitor);
+  return evaluate(directory_.line, injector, monitor, meanwhile);
 }
 
 // A run that was killed may have left a call that still needs the words which we are about to
-// write. It never ends in a process that was forked meanwhile, which lacks the thread.
+// write. It never ends in a process that another thread forked meanwhile.
 void ResidentScript::finish_abandoned_call(Injector& injector, Monitor& monitor) {
   if (!directory_.to_evaluate) return;
   directory_.job.post_until_started(*target_, injector, monitor);
-  await_end(kLongestAbandonedCall, monitor);
+  for (const auto deadline = Clock::now() + kLongestAbandonedCall;
+       job_state().outcome == 0 && Clock::now() < deadline;) {
+    let_script_run(*target_, monitor);
+  }
 }
 
-uint64_t ResidentScript::evaluate(Address text, Injector& injector, Monitor& monitor) {
+uint64_t ResidentScript::evaluate(Address text, Injector& injector, Monitor& monitor,
+                                  const std::function<void()>& meanwhile) {
   const ScriptJob& job = directory_.job;
   if (directory_.to_evaluate != text) {
     write_word(injector, data_ + offsetof(Directory, to_evaluate), text.value());
     directory_.to_evaluate = text;
   }
-  write_word(injector, job.exception_name, 0);
-  write_word(injector, job.started, 0);
+  write_word(injector, job.state + offsetof(JobState, outcome), 0);
+  write_word(injector, job.state + offsetof(JobState, started), 0);
   try {
     job.post_until_started(*target_, injector, monitor);
   } catch (const Error&) {
-    write_word(injector, job.started, 1);  // or it would run long after we said that it failed
+    // Or it would run long after we said that it failed.
+    write_word(injector, job.state + offsetof(JobState, started), 1);
     throw;
   }
-  if (!await_end(kLongestCall, monitor)) {
-    throw Error(fmt::format("our code has not finished in {} after {}, and still may.",
-                            target_->name(), format_duration(kLongestCall)),
-                "See what holds it up with `biopsy fibers`.");
+  for (const auto deadline = Clock::now() + kLongestCall; job_state().outcome == 0;
+       let_script_run(*target_, monitor)) {
+    if (meanwhile) {
+      meanwhile();
+    } else if (Clock::now() > deadline) {
+      throw Error(fmt::format("our code has not finished in {} after {}, and still may.",
+                              target_->name(), format_duration(kLongestCall)),
+                  "See what holds it up with `biopsy fibers`.");
+    }
   }
-  std::string exception = target_->read_c_string(target_->read<Address>(job.exception_name), 256);
-  if (exception != "NilClass") throw Raised(*target_, std::move(exception));
+  const JobState state = job_state();
+  time_taken_ += Duration(state.nanoseconds);
+  std::string outcome = target_->read_c_string(Address(state.outcome), 256);
+  if (outcome == kJobCannotDefer) {
+    throw Unsafe(
+        fmt::format("the threads of {} are laid out in a way that biopsy does not know, "
+                    "so it runs no code on them.",
+                    target_->name()));
+  }
+  if (outcome != kJobDone) throw Raised(*target_, std::move(outcome));
   return target_->read<uint64_t>(directory_.result) >> 1;
-}
-
-bool ResidentScript::await_end(Duration longest, Monitor& monitor) {
-  const auto deadline = Clock::now() + longest;
-  while (!target_->read<Address>(directory_.job.exception_name)) {
-    if (Clock::now() > deadline) return false;
-    let_script_run(*target_, monitor);
-  }
-  return true;
 }
 
 }  // namespace biopsy::ruby

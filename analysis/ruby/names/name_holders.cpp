@@ -225,7 +225,7 @@ class Namer {
 
 std::vector<std::string> name_holders(Target& target,
                                       const std::vector<std::vector<Address>>& paths,
-                                      Monitor& monitor) {
+                                      Duration& pause, Monitor& monitor) {
   std::vector<std::string> names;
   // A path that fails a copy costs only its own name: the next copy starts after it.
   for (int copies = 1; names.size() < paths.size(); ++copies) {
@@ -233,6 +233,7 @@ std::vector<std::string> name_holders(Target& target,
     try {
       const Interpreter ruby(target);
       const std::unique_ptr<Copy> copy = target.make_copy(monitor);
+      pause += copy->pause();
       Vm vm(*copy, ruby);
       Inspector inspector(vm);
       const WellKnown known(inspector, paths, monitor);

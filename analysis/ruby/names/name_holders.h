@@ -17,9 +17,9 @@ namespace biopsy::ruby {
 // A dump has no such names, so a fresh copy of the target is asked. The name is that of the first
 // object on the path that some variable holds now, so a path whose objects have died or moved gets
 // an empty one. If no copy can be had, all are empty, after a warning. The locals of a fiber
-// that is not its thread's current one have no names.
+// that is not its thread's current one have no names. The copies' pauses are added to `pause`.
 std::vector<std::string> name_holders(Target& target,
                                       const std::vector<std::vector<Address>>& paths,
-                                      Monitor& monitor);
+                                      Duration& pause, Monitor& monitor);
 
 }  // namespace biopsy::ruby

@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "ruby/live/resident_script.h"
 #include "ruby/tracing/tracer.h"
+#include "target/live_process.h"
 
 namespace biopsy::ruby {
 namespace {
@@ -16,6 +17,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr const char* kSection = "alloc";
+constexpr Duration kLoadingTheScript = milliseconds(10);
 constexpr uint64_t kLargestLimit = uint64_t{1} << 60;  // still a Fixnum
 
 // As tracing.rb numbers them. After kOn, each is why tracing ended or was refused.
@@ -27,16 +29,23 @@ enum class State : uint8_t {
   kCompaction,
   kRactors,
   kNoWatcher,
-  kNoObjspace,
-  kNoSize
+  kNoSize,
+  kNoRoom  // set from outside
 };
 enum Variable : uint8_t { kState, kDeadline, kMaxBytes };
 
 ResidentScript::Definition definition() {
-  return {"tracing 2",
+  return {.name = "tracing 3",
+          .source =
 #include "tracing.rb.inc"
-          ,
-          {"$biopsy_tracing_state", "$biopsy_tracing_deadline", "$biopsy_tracing_max_bytes"}};
+              ,
+          .variables = {"$biopsy_tracing_state", "$biopsy_tracing_deadline",
+                        "$biopsy_tracing_max_bytes"},
+          .needs_objspace = true};
+}
+
+uint64_t as_integer(State state) {
+  return static_cast<uint64_t>(state) << 1 | 1;
 }
 
 State state_of(const std::optional<ResidentScript>& script) {
@@ -55,6 +64,8 @@ const char* why_it_ended(State state) {
       return "the program was about to compact its heap";
     case State::kRactors:
       return "the program was about to start a Ractor";
+    case State::kNoRoom:
+      return "the process was running out of memory or address space";
     case State::kNoWatcher:
       return "the thread that kept its limit was killed, or could not start";
     default:
@@ -74,9 +85,6 @@ Error refusal(State state, const Target& target, const Interpreter& ruby) {
                                "can crash Ruby.",
                                target.name()),
                    "`heap diff` finds growth without tracing.");
-    case State::kNoObjspace:
-      return Error(target.name() + " cannot load objspace, the part of Ruby that traces.",
-                   "Put this Ruby's objspace.so back in a folder of its $LOAD_PATH.");
     case State::kNoSize:
       return Error(target.name() + " cannot read its own size from /proc/self/status.",
                    "Use --for instead of --max-size.");
@@ -126,20 +134,44 @@ TracingStatus status(Target& target, Monitor& /*monitor*/) {
 struct Answer {
   State state;
   Duration pause;
+  bool is_limited = false;  // by the room that the process has
 };
 
 Answer ask(Target& target, const Interpreter& ruby, const std::string& call, Monitor& monitor) {
   const std::unique_ptr<Injector> injector = target.open_injector(monitor);
-  auto script = ResidentScript::find_or_install(target, ruby, definition(), *injector, monitor);
+  auto script = ResidentScript::find_or_install(target, ruby, definition(), *injector);
+  const bool is_limited =
+      call.starts_with("on") &&
+      dynamic_cast<LiveProcess&>(target).limit_tracing(
+          {script.address_of_variable(kState), as_integer(State::kOn), as_integer(State::kNoRoom)});
   try {
     const auto state =
         static_cast<State>(script.call("::BiopsyTracing." + call, *injector, monitor));
-    return {state, injector->pause()};
+    const Duration pause =
+        target.stands_still() ? Duration() : injector->pause() + script.time_taken();
+    target.safeguards().warn_if_over(pause, monitor);
+    return {state, pause, is_limited};
   } catch (const ResidentScript::Raised& raised) {
+    if (raised.exception() == "LoadError") {
+      throw Error(target.name() + " cannot load objspace, the part of Ruby that traces.",
+                  "Put this Ruby's objspace.so back in a folder of its $LOAD_PATH.");
+    }
     // Any Ractor may take the job, and only the main one may evaluate it.
     if (raised.exception() != "Ractor::IsolationError") throw;
     throw refusal(State::kRactors, target, ruby);
   }
+}
+
+// The thread that keeps a limit gets a stack, and an arena of malloc's, which is mapped twice over
+// to align it.
+void check_cost(const Target& target, const TracingRequest& request) {
+  target.check_stop(kLoadingTheScript);
+  const bool has_thread = request.lasts || request.max_bytes;
+  target.check_needs({.memory = 16 << 20,
+                      .tasks = has_thread ? 1U : 0U,
+                      .descriptors = 1,
+                      .address_space = has_thread ? 132U << 20 : 1U << 20},
+                     "tracing " + target.name() + (has_thread ? " with a limit" : ""));
 }
 
 void check_request(const TracingRequest& request) {
@@ -162,6 +194,7 @@ uint64_t as_limit(uint64_t number) {
 TracingStatus on(Target& target, const TracingRequest& request, Monitor& monitor) {
   check_request(request);
   const Interpreter ruby(target);
+  check_cost(target, request);
   const uint64_t lasts =
       request.lasts ? as_limit(std::chrono::ceil<milliseconds>(*request.lasts).count()) : 0;
   const uint64_t max_bytes = request.max_bytes ? as_limit(*request.max_bytes) : 0;
@@ -170,6 +203,11 @@ TracingStatus on(Target& target, const TracingRequest& request, Monitor& monitor
 
   TracingStatus result = status(target, monitor);
   result.pause = answer.pause;
+  if (answer.is_limited) {
+    result.notes.emplace_back(
+        "The sites take memory in the process, which has a limit. Tracing ends by itself, and "
+        "clears them, once three quarters of its free room are gone.");
+  }
   if (!ruby.is_at_least(3, 4)) {
     result.notes.push_back(fmt::format(
         "Ruby {} cannot trace through a compaction, so tracing ends if the program asks for one.",
@@ -184,6 +222,7 @@ TracingStatus off(Target& target, Monitor& monitor) {
   const bool has_stale_sites = tracer.starts == 0 && tracer.sites > 0;
   Duration pause{};
   if (has_stale_sites || state_of(ResidentScript::find(target, definition())) == State::kOn) {
+    target.check_stop(milliseconds(1));
     pause = ask(target, ruby, "off", monitor).pause;
   }
   TracingStatus result = status(target, monitor);

@@ -3,7 +3,7 @@
 # change here.
 module ::BiopsyTracing
   @codes = { off: 0, on: 1, time: 2, size: 3, compaction: 4, ractors: 5, no_watcher: 6,
-             no_objspace: 7, no_size: 8 }
+             no_size: 7 }
   @lock ||= ::Thread::Mutex.new
   @wrappers ||= {}.compare_by_identity
 
@@ -13,8 +13,6 @@ module ::BiopsyTracing
 
     # A limit of 0 is none. Gives the code of :on, or of what stands in the way.
     def on(milliseconds, max_bytes)
-      return @codes[:no_objspace] unless load_objspace
-
       size = max_bytes > 0 ? resident_bytes : 0
       return @codes[:no_size] unless size
 
@@ -44,13 +42,6 @@ module ::BiopsyTracing
 
     def ours?
       $biopsy_tracing_state == @codes[:on]
-    end
-
-    def load_objspace
-      require "objspace" unless ::ObjectSpace.respond_to?(:trace_object_allocations_start)
-      true
-    rescue ::LoadError
-      false
     end
 
     # Compaction loses or mixes up the sites before 3.4, and can crash.

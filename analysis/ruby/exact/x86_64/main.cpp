@@ -1,14 +1,11 @@
 // The agent of `profile --exact`: event hooks that run inside a Ruby. It is built alone, with no
 // library and no data of its own, and never waits for biopsy.
 
+#include "instructions.h"
 #include "recorder.h"
 
 namespace biopsy::ruby::exact {
 namespace {
-
-Header& header_of(const Setup& setup) {
-  return reinterpret_cast<Arena*>(setup.arena)->header;
-}
 
 // The hooks' argument is marked by the collector, so it is dressed as an Integer.
 uint64_t argument_for(const Setup& setup) {
@@ -19,34 +16,39 @@ Setup& setup_from(uint64_t argument) {
   return *reinterpret_cast<Setup*>(argument - 1);
 }
 
+void zero(uint64_t start, uint64_t bytes) {
+  auto* words = reinterpret_cast<volatile uint64_t*>(start);
+  for (uint64_t index = 0; index < bytes / 8; ++index) words[index] = 0;
+}
+
 // Gives the memory back, and lets go of what was pinned.
 void wipe(const Setup& setup) {
   constexpr int kDontNeed = 4;
-  if (call<int>(setup.imports.madvise, setup.arena, sizeof(Arena), kDontNeed) == 0) return;
-  auto* words = reinterpret_cast<volatile uint64_t*>(setup.arena);  // the pages are locked
-  for (uint64_t index = 0; index < sizeof(Arena) / 8; ++index) words[index] = 0;
+  zero(setup.control, sizeof(Header));
+  if (setup.arena == 0) return;
+  if (call<int>(setup.imports.madvise, setup.arena, sizeof(Arena), kDontNeed) != 0) {
+    zero(setup.arena, sizeof(Arena));  // the pages are locked
+  }
 }
 
-void end_aiming(Setup* setup);
+void end_run(Setup* setup);
 
 bool wipe_if_abandoned(const Setup& setup, uint64_t time) {
   const Header& header = header_of(setup);
   if (time <= header.lease_end) return false;
   if (header.run != 0 || header.last_function != 0) wipe(setup);
-  // Before 3.2, disabling a TracePoint from its own hook frees a list that Ruby is still using.
-  if (setup.aims.main_thread != 0 && setup.aims.are_shared == 0) {
-    call<int>(setup.imports.rb_postponed_job_register_one, 0U, end_aiming, &setup);
-  }
+  // Inside a hook, Ruby is still using the list of hooks.
+  if (setup.arena != 0) call<int>(setup.imports.rb_postponed_job_register_one, 0U, end_run, &setup);
   return true;
 }
 
 void mark(const Setup* setup) {
   call<void>(setup->imports.rb_gc_mark, setup->aims.main_thread);
   if (wipe_if_abandoned(*setup, now(*setup))) return;
-  Arena& arena = *reinterpret_cast<Arena*>(setup->arena);
-  arena.header.collections |= 1;
-  for (uint32_t index = 1; index <= arena.header.last_function; ++index) {
-    const Function& function = arena.functions[index];
+  Header& header = header_of(*setup);
+  header.collections |= 1;
+  for (uint32_t index = 1; index <= header.last_function; ++index) {
+    const Function& function = reinterpret_cast<Arena*>(setup->arena)->functions[index];
     if (function.kind == Function::kFrame) call<void>(setup->imports.rb_gc_mark, function.code);
     call<void>(setup->imports.rb_gc_mark, function.owner);
   }
@@ -97,14 +99,13 @@ void on_event(uint64_t argument, const Trace* trace) {
   if (header.phase != Phase::kRecording) header.ended = time;
 }
 
-constexpr int kSafeWithRawArgument = 1 | 4;
-
-void hook(const Setup& setup) {
+void hook(Setup& setup) {
   constexpr uint32_t kEvents =
       kCall | kReturn | kCCall | kCReturn | kBlockCall | kBlockReturn | kFiberSwitch;
   const uint64_t argument = argument_for(setup);
   const uint64_t add = setup.imports.rb_add_event_hook2;
   unhook(setup);
+  note_flags(setup.rewriting);
   call<void>(add, on_event, kEvents, argument, kSafeWithRawArgument);
   call<void>(add, on_collector, kCollectorEnter | kCollectorExit, argument, kSafeWithRawArgument);
 }
@@ -132,11 +133,16 @@ void disable_aims(Setup& setup) {
 
 // A postponed job, so a new run may have begun since it was posted. It runs no Ruby code, which
 // could swallow an exception that is meant for the thread.
-void end_aiming(Setup* setup) {
-  if (now(*setup) <= header_of(*setup).lease_end) return;
-  if (!is_in_aiming_ractor(*setup) || setup->aims.are_shared != 0) return;
-  disable_aims(*setup);
+void end_run(Setup* setup) {
+  const uint64_t hooked = reinterpret_cast<Control*>(setup->control)->main_thread;
+  if (setup->arena == 0 || now(*setup) <= header_of(*setup).lease_end) return;
+  if (hooked != 0 && hooked != call(setup->imports.rb_thread_main)) return;
+  wipe(*setup);
+  if (is_in_aiming_ractor(*setup) && setup->aims.are_shared == 0) disable_aims(*setup);
   unhook(*setup);
+  restore_instructions(*setup);
+  call<int>(setup->imports.munmap, setup->arena, sizeof(Arena));
+  setup->arena = 0;
 }
 
 // Hooks the methods that the focus names, and gives their number. A hook on the collector would
@@ -156,10 +162,7 @@ uint64_t aim(Setup& setup) {
   setup.aims.main_thread = call(ruby.rb_thread_main);
   call<void>(ruby.rb_add_event_hook2, on_event, kFiberSwitch, argument_for(setup),
              kSafeWithRawArgument);
-  const uint64_t binding =
-      call(ruby.rb_const_get, word(ruby.rb_cObject), call(ruby.rb_intern, "TOPLEVEL_BINDING"));
-  const uint64_t source = call(ruby.rb_utf8_str_new_cstr, setup.aim_script);
-  const uint64_t script = call(ruby.rb_funcallv, binding, call(ruby.rb_intern, "eval"), 1, &source);
+  const uint64_t script = evaluate(ruby, reinterpret_cast<const char*>(setup.aim_script));
   return call(ruby.rb_funcallv, script, call(ruby.rb_intern, "call"), 1 + kMostAims, arguments) >>
          1;
 }
@@ -173,13 +176,26 @@ void add_pin(Setup& setup) {
              call(setup.imports.rb_data_typed_object_wrap, 0UL, &setup, setup.pin_type));
 }
 
-void begin(const Setup& setup, uint64_t focus_id) {
+// Only the pages that get used take memory.
+bool map_arena(Setup& setup) {
+  constexpr int kReadAndWrite = 3, kPrivateAndUnreserved = 0x4022;
+  if (setup.arena != 0) return true;
+  const auto start = call<int64_t>(setup.imports.mmap, 0UL, sizeof(Arena), kReadAndWrite,
+                                   kPrivateAndUnreserved, -1, 0UL);
+  if (start != -1) setup.arena = start;
+  return start != -1;
+}
+
+// The arena may have gone, if we were held up for longer than the lease.
+bool begin(Setup& setup, uint64_t focus_id) {
   wipe(setup);
+  reinterpret_cast<Control*>(setup.control)->main_thread = call(setup.imports.rb_thread_main);
   Header& header = header_of(setup);
   header.began = now(setup);
   header.lease_end = header.began + kLease;
   header.focus_id = focus_id;
-  header.phase = Phase::kRecording;
+  header.phase = map_arena(setup) ? Phase::kRecording : Phase::kNoRoom;
+  return header.phase == Phase::kRecording;
 }
 
 // Picoseconds for half a call of a C method that does nothing, which is one event. The best of
@@ -199,19 +215,25 @@ uint64_t time_event(const Setup& setup) {
 }
 
 // The focus is one that nothing can match, or none.
-uint64_t cost_of_event(const Setup& setup, uint64_t focus_id, uint64_t unhooked) {
+uint64_t cost_of_event(Setup& setup, uint64_t focus_id, uint64_t unhooked) {
   begin(setup, focus_id);
   const uint64_t hooked = time_event(setup);
   return hooked > unhooked ? hooked - unhooked : 0;
 }
 
-void record_all_calls(const Setup& setup, uint64_t focus_id) {
+void record_all_calls(Setup& setup, uint64_t focus_id) {
   const uint64_t unhooked = time_event(setup);
+  if (!begin(setup, 0)) return;
+  if (!prepare_to_restore(setup) && setup.request.must_restore != 0) {
+    header_of(setup).phase = Phase::kLasting;
+    return;
+  }
+  if (!begin(setup, 0)) return;
   hook(setup);
   const uint64_t recorded = cost_of_event(setup, 0, unhooked);
   const uint64_t skipped = cost_of_event(setup, ~0UL, unhooked);
 
-  begin(setup, focus_id);
+  if (!begin(setup, focus_id)) return;
   hook(setup);  // again, in case we were held up for longer than the lease
   header_of(setup).recorded_picoseconds = recorded;
   header_of(setup).skipped_picoseconds = skipped;
@@ -219,8 +241,9 @@ void record_all_calls(const Setup& setup, uint64_t focus_id) {
 
 }  // namespace
 
-// Runs on a thread of its own, after a script whose answer is odd if we are to start.
+// Follows a script whose answer is odd if we are to start. After any other it tidies up.
 extern "C" [[gnu::section(".text.entry")]] void start(Setup* setup, uint64_t answer) {
+  end_run(setup);
   if ((answer & 2) == 0) return;
   const Imports& ruby = setup->imports;
   const char* method = setup->request.focus.method;
@@ -232,8 +255,7 @@ extern "C" [[gnu::section(".text.entry")]] void start(Setup* setup, uint64_t ans
   disable_aims(*setup);
   if (setup->request.reach == Reach::kAllCalls) {
     record_all_calls(*setup, focus_id);
-  } else {
-    begin(*setup, focus_id);
+  } else if (begin(*setup, focus_id)) {
     header_of(*setup).methods_named = aim(*setup);
   }
   header_of(*setup).run = setup->request.run;

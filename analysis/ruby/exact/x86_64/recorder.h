@@ -15,7 +15,7 @@ class Recorder {
       : setup_(setup),
         at_(setup.at),
         arena_(*reinterpret_cast<Arena*>(setup.arena)),
-        header_(arena_.header) {}
+        header_(header_of(setup)) {}
 
   // Null unless it has a frame open. Changes nothing.
   Fiber* find_fiber(uint64_t context) const {

@@ -18,6 +18,8 @@ enum Event : uint32_t {
   kCollectorExit = 0x4000000,
 };
 
+constexpr int kSafeWithRawArgument = 1 | 4;
+
 // The start of rb_trace_arg_t.
 struct Trace {
   uint32_t event;
@@ -42,6 +44,18 @@ Result call(uint64_t function, Arguments... arguments) {
 
 inline uint64_t word(uint64_t address) {
   return *reinterpret_cast<const uint64_t*>(address);
+}
+
+inline Header& header_of(const Setup& setup) {
+  return reinterpret_cast<Control*>(setup.control)->header;
+}
+
+// At the top level.
+inline uint64_t evaluate(const Imports& ruby, const char* source) {
+  const uint64_t binding =
+      call(ruby.rb_const_get, word(ruby.rb_cObject), call(ruby.rb_intern, "TOPLEVEL_BINDING"));
+  const uint64_t text = call(ruby.rb_utf8_str_new_cstr, source);
+  return call(ruby.rb_funcallv, binding, call(ruby.rb_intern, "eval"), 1, &text);
 }
 
 inline uint64_t now(const Setup& setup) {
