@@ -34,7 +34,7 @@ puts RUBY_VERSION
 while (line = $stdin.gets)
   case line.chomp
   when "hooked"
-    sleep 0.01 until TracePoint.stat.values.sum(&:first) > 0 && Thread.list.size == 1
+    sleep 0.01 until TracePoint.stat.values.sum(&:first) > 0
     puts seconds
   when "ruby-prof"
     require "ruby-prof"

@@ -123,8 +123,8 @@ Command profile_command() {
           .details = R"(
 Samples the stacks of a running process, or of a program that it starts, and
 lists the functions and the gems or shards that take the time. With --exact it
-counts and times every call of a Ruby process instead, which slows it meanwhile,
-and somewhat until it restarts. Under a JIT that takes --skip-check jit.
+counts and times every call of a Ruby process instead, which slows it meanwhile.
+Under a JIT that takes --skip-check jit.
 
   biopsy profile -p 4211 -d 30s -o flame.svg
   biopsy profile -p 4200 --children --top

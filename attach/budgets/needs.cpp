@@ -12,6 +12,7 @@ namespace biopsy {
 namespace {
 
 constexpr uint64_t kShare = 4;
+constexpr uint64_t kFewest = 16;  // one burst of threads or files may take so many
 
 void check_memory(int pid, uint64_t bytes, const std::string& job) {
   const Headroom headroom(pid);
@@ -26,10 +27,11 @@ void check_memory(int pid, uint64_t bytes, const std::string& job) {
 
 template <typename Format>
 void check_share(uint64_t needed, const Spare& spare, const std::string& job, Format format) {
-  if (needed <= spare.amount / kShare) return;
+  if (needed == 0 || (needed <= spare.amount / kShare && spare.amount >= kFewest)) return;
   throw Unsafe(fmt::format("{} needs {}, and {} leaves the process only {} to spare, of which "
-                           "biopsy takes at most a quarter.",
-                           job, format(needed), spare.limit, format(spare.amount)),
+                           "biopsy takes {}.",
+                           job, format(needed), spare.limit, format(spare.amount),
+                           spare.amount < kFewest ? "none" : "at most a quarter"),
                fmt::format("Raise that limit{}, or take the risk with --skip-check limits.",
                            spare.binds_us ? ", run biopsy outside it" : ""));
 }

@@ -10,12 +10,26 @@ class Item
   end
 end
 
+# Ruby's own would stay in its cache of threads, and hold their places.
+def burst_of_threads
+  require "fiddle"
+  libc = Fiddle.dlopen(nil)
+  c = ->(name, count) { Fiddle::Function.new(libc[name], [Fiddle::TYPE_VOIDP] * count, Fiddle::TYPE_INT) }
+  before = Dir.children("/proc/self/task")
+  threads = Array.new(4) do
+    (" " * 8).tap { |id| abort "no thread" if c.("pthread_create", 4).call(id, 0, libc["usleep"], 10_000) != 0 }
+  end
+  started = Dir.children("/proc/self/task") - before
+  threads.each { |id| c.("pthread_join", 2).call(id.unpack1("Q"), 0) }
+  50.times { sleep 0.001 if started.any? { |task| File.exist?("/proc/self/task/#{task}") } }
+end
+
 WORK = {
   "nothing" => -> {},
   "churn" => -> { 2000.times { |number| Item.new(number).size } },
   "rewrite" => -> { ITEMS.each { |item| item.instance_variable_set(:@name, item) } },
   "leak" => -> { 4000.times { ITEMS << Object.new } },
-  "threads" => -> { Array.new(4) { Thread.new { sleep 0.01 } }.each(&:join) },
+  "threads" => -> { burst_of_threads },
   "map" => -> { ("x" * (100 << 20)).clear }
 }.freeze
 
