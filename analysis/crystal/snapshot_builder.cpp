@@ -117,9 +117,12 @@ class SnapshotBuilder {
                                     bool is_runtimes) {
     const SystemCall call = system_call_of(sampled.thread->registers);
     const Evidence& evidence = sampled.evidence;
-    return activity.in_scheduler || call == SystemCall::kWaitForEvents ||
-           (is_runtimes && call != SystemCall::kNone) || evidence.names_object() ||
-           (evidence.event && evidence.event->is_linked);
+    const bool is_signed_up =
+        evidence.names_object() || (evidence.event && evidence.event->is_linked);
+    // The loop has taken its event and not yet resumed it. With names, `yields` would say so.
+    const bool is_being_woken = call == SystemCall::kNone && !activity.names_scheduler;
+    return is_signed_up || call == SystemCall::kWaitForEvents ||
+           (activity.in_scheduler && !is_being_woken) || (is_runtimes && call != SystemCall::kNone);
   }
 
   void set_state(const SampledFiber& sampled, const Activity& activity, Fiber& fiber) const {

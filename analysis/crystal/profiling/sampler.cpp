@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "base/text.h"
 #include "crystal/activity.h"
@@ -144,8 +145,9 @@ class StackSampler : public Profiler {
   }
 
   std::string label_of_fiber(const StackTap::Sample& sample, Address bottom) {
+    // The first spawned fiber proves that the runtime is up, so a probe is due whatever it costs.
+    if (bottom && !std::exchange(is_past_main_, true)) probes_.renew();
     find_fibers();
-    is_past_main_ = is_past_main_ || bottom;
     if (const auto fiber = fibers_ ? fibers_->find(sample, bottom) : std::nullopt) {
       return label_of(*fiber);
     }

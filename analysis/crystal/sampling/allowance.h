@@ -19,6 +19,8 @@ class Allowance {
     next_ = Clock::now() + (parts_ - 1) * (own_cpu_time() - start);
   }
 
+  void renew() { next_ = {}; }
+
  private:
   static Duration own_cpu_time() {
     timespec time{};
