@@ -20,8 +20,8 @@ def burst_of_threads
     (" " * 8).tap { |id| abort "no thread" if c.("pthread_create", 4).call(id, 0, libc["usleep"], 10_000) != 0 }
   end
   started = Dir.children("/proc/self/task") - before
-  threads.each { |id| c.("pthread_join", 2).call(id.unpack1("Q"), 0) }
-  50.times { sleep 0.001 if started.any? { |task| File.exist?("/proc/self/task/#{task}") } }
+  threads.each { |id| c.("pthread_detach", 1).call(id.unpack1("Q")) }
+  sleep 0.001 while started.any? { |task| File.exist?("/proc/self/task/#{task}") }
 end
 
 WORK = {

@@ -93,7 +93,8 @@ int run_to_safe_point(Copy& copy, const Interpreter& ruby) {
     }
   }
   throw CopyFailed(
-      "Ruby reached no safe point: the thread with the GVL is blocked in native code.");
+      "Ruby reached no safe point: its main thread, or the one with the GVL, is blocked in native "
+      "code.");
 }
 
 }  // namespace biopsy::ruby
