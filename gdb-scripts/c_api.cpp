@@ -5,15 +5,15 @@
 #include <array>
 #include <climits>
 
-#include "attach/alarm.h"
-#include "attach/debugger_front_end.h"
-#include "attach/guardian/stub_call.h"
-#include "attach/guardian/tracee.h"
-#include "attach/machine.h"
-#include "attach/proc.h"
-#include "attach/refusal.h"
-#include "attach/stub.h"
-#include "commands/session.h"
+#include "attach/guardian/ptrace/alarm.h"
+#include "attach/debugger/debugger_front_end.h"
+#include "attach/guardian/ptrace/stub_call.h"
+#include "attach/guardian/ptrace/tracee.h"
+#include "attach/arch/machine.h"
+#include "attach/procfs/proc.h"
+#include "attach/targets/refusal.h"
+#include "attach/targets/stub.h"
+#include "commands/cli/session.h"
 
 #define BIOPSY_EXPORT extern "C" __attribute__((visibility("default")))
 

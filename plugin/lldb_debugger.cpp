@@ -14,11 +14,11 @@
 #include <climits>
 #include <csignal>
 
-#include "attach/alarm.h"
-#include "attach/machine.h"
-#include "attach/own_folder.h"
-#include "attach/proc.h"
-#include "attach/stub.h"
+#include "attach/guardian/ptrace/alarm.h"
+#include "attach/arch/machine.h"
+#include "attach/cli/own_folder.h"
+#include "attach/procfs/proc.h"
+#include "attach/targets/stub.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "collector_signals.h"

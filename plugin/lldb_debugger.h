@@ -4,7 +4,7 @@
 #include <lldb/API/SBDebugger.h>
 #include <lldb/API/SBProcess.h>
 
-#include "attach/debugger.h"
+#include "attach/debugger/debugger.h"
 
 namespace biopsy {
 

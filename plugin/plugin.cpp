@@ -1,8 +1,8 @@
 #include <lldb/API/SBCommandInterpreter.h>
 #include <lldb/API/SBStringList.h>
 
-#include "attach/debugger_front_end.h"
-#include "commands/session.h"
+#include "attach/debugger/debugger_front_end.h"
+#include "commands/cli/session.h"
 #include "lldb_debugger.h"
 
 namespace biopsy {

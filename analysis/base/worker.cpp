@@ -4,7 +4,7 @@
 #include <exception>
 #include <system_error>
 
-#include "base/budget.h"
+#include "base/budget/budget.h"
 
 namespace biopsy {
 

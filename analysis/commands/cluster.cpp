@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "commands/family.h"
-#include "commands/shared_options.h"
+#include "workflows/process_tree/family.h"
+#include "commands/cli/shared_options.h"
 
 namespace biopsy {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "commands/invocation.h"
-#include "report/cluster_report.h"
+#include "commands/cli/invocation.h"
+#include "report/cluster/cluster_report.h"
 
 namespace biopsy {
 

@@ -1,5 +1,5 @@
-#include "commands/checkup.h"
-#include "commands/shared_options.h"
+#include "workflows/doctor/checkup.h"
+#include "commands/cli/shared_options.h"
 #include "commands/table.h"
 
 namespace biopsy {

@@ -6,14 +6,14 @@
 #include "base/moment.h"
 #include "base/text.h"
 #include "commands/cluster.h"
-#include "commands/fiber_looks.h"
-#include "commands/live_dump.h"
-#include "commands/profile_run.h"
+#include "workflows/fibers/fiber_looks.h"
+#include "commands/heap/sources/live_dump.h"
+#include "workflows/profile/profile_run.h"
 #include "commands/recording.h"
-#include "commands/resident_size.h"
-#include "commands/shared_options.h"
+#include "workflows/leaks/resident_size.h"
+#include "commands/cli/shared_options.h"
 #include "commands/table.h"
-#include "report/incident_report.h"
+#include "report/incident/incident_report.h"
 
 namespace biopsy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "commands/shared_options.h"
+#include "commands/cli/shared_options.h"
 
 namespace biopsy {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "commands/invocation.h"
+#include "commands/cli/invocation.h"
 
 // What the commands that let a target run, and record it, have in common.
 namespace biopsy {

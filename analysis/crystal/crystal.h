@@ -2,7 +2,7 @@
 
 #include "base/monitor.h"
 #include "fibers/snapshot.h"
-#include "target/runtime_build.h"
+#include "runtime/runtime_build.h"
 #include "target/target.h"
 
 namespace biopsy::crystal {

@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "heap/address_index.h"
-#include "heap/dominator_tree.h"
-#include "heap/graph.h"
-#include "heap/origin.h"
-#include "heap/referrers.h"
+#include "heap/graph/address_index.h"
+#include "heap/dominators/dominator_tree.h"
+#include "heap/graph/graph.h"
+#include "heap/graph/origin.h"
+#include "heap/graph/referrers.h"
 
 namespace biopsy {
 

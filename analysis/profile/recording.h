@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "profile/call_graph.h"
+#include "profile/queries/call_graph.h"
 
 namespace biopsy {
 

@@ -1,7 +1,7 @@
 #include "report/report.h"
 
-#include "report/markdown.h"
-#include "report/plain_text.h"
+#include "report/render/markdown.h"
+#include "report/render/plain_text.h"
 
 namespace biopsy {
 

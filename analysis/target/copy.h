@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/duration.h"
-#include "base/sink.h"
+#include "base/io/sink.h"
 #include "target/operand.h"
 #include "target/target.h"
 

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "base/duration.h"
-#include "base/sink.h"
+#include "base/io/sink.h"
 #include "target/operand.h"
-#include "target/registers.h"
+#include "arch/registers.h"
 
 namespace biopsy {
 

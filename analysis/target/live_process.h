@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/address.h"
-#include "base/descriptor.h"
+#include "base/io/descriptor.h"
 #include "base/duration.h"
 
 namespace biopsy {

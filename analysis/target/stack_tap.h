@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/duration.h"
-#include "target/registers.h"
+#include "arch/registers.h"
 
 namespace biopsy {
 

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor.h"
+#include "base/io/descriptor.h"
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/monitor.h"
 #include "target/allocation_hooks.h"
-#include "target/mapping.h"
-#include "target/memory.h"
-#include "target/registers.h"
+#include "target/memory/mapping.h"
+#include "target/memory/memory.h"
+#include "arch/registers.h"
 #include "target/safeguards.h"
 #include "target/sampler.h"
 

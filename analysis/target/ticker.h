@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/descriptor.h"
+#include "base/io/descriptor.h"
 #include "target/sampler.h"
 
 namespace biopsy {

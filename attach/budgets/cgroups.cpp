@@ -11,7 +11,7 @@
 #include <array>
 #include <filesystem>
 
-#include "attach/regular_file.h"
+#include "attach/procfs/regular_file.h"
 #include "base/numbers.h"
 #include "base/text.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/descriptor.h"
+#include "base/io/descriptor.h"
 
 namespace biopsy {
 

@@ -6,8 +6,8 @@
 
 #include "attach/budgets/needs.h"
 #include "attach/budgets/spare.h"
-#include "attach/proc.h"
-#include "attach/refusal.h"
+#include "attach/procfs/proc.h"
+#include "attach/targets/refusal.h"
 #include "base/numbers.h"
 #include "base/text.h"
 

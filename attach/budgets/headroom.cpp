@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "attach/proc.h"
+#include "attach/procfs/proc.h"
 #include "base/numbers.h"
 #include "base/text.h"
 

@@ -7,7 +7,7 @@
 
 #include "attach/budgets/needs.h"
 #include "attach/budgets/spare.h"
-#include "attach/proc.h"
+#include "attach/procfs/proc.h"
 #include "base/numbers.h"
 
 namespace biopsy {

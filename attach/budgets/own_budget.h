@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "attach/budgets/headroom.h"
-#include "base/budget.h"
+#include "base/budget/budget.h"
 #include "base/duration.h"
 #include "target/safeguards.h"
 

@@ -9,12 +9,12 @@
 #include "attach/budgets/headroom.h"
 #include "attach/budgets/needs.h"
 #include "attach/budgets/spare.h"
-#include "attach/bytes.h"
-#include "attach/detached.h"
-#include "attach/proc.h"
-#include "attach/process_locks.h"
+#include "attach/arch/bytes.h"
+#include "attach/guardian/detached.h"
+#include "attach/procfs/proc.h"
+#include "attach/undo/process_locks.h"
 #include "base/numbers.h"
-#include "commands/session.h"
+#include "commands/cli/session.h"
 
 namespace biopsy {
 namespace {

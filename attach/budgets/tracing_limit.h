@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "commands/front_end.h"
+#include "commands/cli/front_end.h"
 #include "target/live_process.h"
 
 // The biopsy program, detached, which ends tracing before its data fills the target's limits.

@@ -8,9 +8,9 @@
 #include <type_traits>
 #include <vector>
 
-#include "attach/change.h"
-#include "attach/detached.h"
-#include "base/descriptor.h"
+#include "attach/undo/change.h"
+#include "attach/guardian/detached.h"
+#include "base/io/descriptor.h"
 #include "target/target.h"
 
 // How a command talks to its guardian. Both ends are the same build, so values go as they lie.

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "attach/detached.h"
+#include "attach/guardian/detached.h"
 #include "target/copy.h"
 
 namespace biopsy::guardian {

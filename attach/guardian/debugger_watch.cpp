@@ -6,8 +6,8 @@
 #include <csignal>
 #include <tuple>
 
-#include "attach/guardian/tracee.h"
-#include "attach/proc.h"
+#include "attach/guardian/ptrace/tracee.h"
+#include "attach/procfs/proc.h"
 
 namespace biopsy::guardian {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "attach/change.h"
+#include "attach/undo/change.h"
 
 namespace biopsy::guardian {
 

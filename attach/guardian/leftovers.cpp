@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "attach/agent/plant.h"
-#include "attach/proc.h"
-#include "attach/ptrace_target.h"
-#include "attach/tracing/relay.h"
+#include "attach/allocation_hooks/plant.h"
+#include "attach/procfs/proc.h"
+#include "attach/targets/ptrace_target.h"
+#include "attach/trace_relay/relay.h"
 
 namespace biopsy::guardian {
 namespace {

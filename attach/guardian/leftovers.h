@@ -5,8 +5,8 @@
 
 #include "attach/guardian/channel.h"
 #include "attach/guardian/debugger_watch.h"
-#include "attach/guardian/journal.h"
-#include "attach/tracing/pipe.h"
+#include "attach/undo/journal.h"
+#include "attach/trace_relay/pipe.h"
 
 namespace biopsy::guardian {
 

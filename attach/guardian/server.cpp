@@ -5,21 +5,21 @@
 
 #include <csignal>
 
-#include "attach/agent/plant.h"
-#include "attach/agent/shared_file.h"
+#include "attach/allocation_hooks/plant.h"
+#include "attach/allocation_hooks/shared_file.h"
 #include "attach/budgets/copy_cost.h"
 #include "attach/budgets/own_budget.h"
-#include "attach/detached.h"
-#include "attach/filters_through_tracer.h"
-#include "attach/guardian/journal.h"
+#include "attach/guardian/detached.h"
+#include "attach/confinement/filters_through_tracer.h"
+#include "attach/undo/journal.h"
 #include "attach/guardian/leftovers.h"
-#include "attach/guardian/scheduler.h"
+#include "attach/guardian/copy/scheduler.h"
 #include "attach/guardian/spool.h"
-#include "attach/guardian/stopped_process.h"
-#include "attach/guardian/stub_call.h"
-#include "attach/held_process.h"
-#include "attach/refusal.h"
-#include "attach/tracing/pipe.h"
+#include "attach/guardian/ptrace/stopped_process.h"
+#include "attach/guardian/ptrace/stub_call.h"
+#include "attach/targets/held_process.h"
+#include "attach/targets/refusal.h"
+#include "attach/trace_relay/pipe.h"
 
 namespace biopsy::guardian {
 namespace {

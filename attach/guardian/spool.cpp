@@ -8,8 +8,8 @@
 
 #include <array>
 
-#include "attach/proc.h"
-#include "base/budget.h"
+#include "attach/procfs/proc.h"
+#include "base/budget/budget.h"
 
 namespace biopsy::guardian {
 namespace {

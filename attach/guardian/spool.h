@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "attach/guardian/channel.h"
-#include "base/budgeted_writes.h"
+#include "base/budget/budgeted_writes.h"
 
 namespace biopsy::guardian {
 

@@ -10,10 +10,10 @@
 
 #include <csignal>
 
-#include "attach/guardian/tracee.h"
+#include "attach/guardian/ptrace/tracee.h"
 #include "attach/launch/spawn.h"
-#include "attach/machine.h"
-#include "attach/proc.h"
+#include "attach/arch/machine.h"
+#include "attach/procfs/proc.h"
 
 namespace biopsy {
 namespace {

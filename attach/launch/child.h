@@ -3,8 +3,8 @@
 #include <atomic>
 #include <optional>
 
-#include "attach/launch/gate.h"
-#include "commands/front_end.h"
+#include "attach/launch/start_barrier.h"
+#include "commands/cli/front_end.h"
 
 namespace biopsy {
 

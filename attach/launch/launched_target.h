@@ -1,7 +1,7 @@
 #pragma once
 
 #include "attach/launch/child.h"
-#include "attach/ptrace_target.h"
+#include "attach/targets/ptrace_target.h"
 
 namespace biopsy {
 

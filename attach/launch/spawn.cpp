@@ -10,7 +10,7 @@
 
 #include <csignal>
 
-#include "attach/launch/gate.h"
+#include "attach/launch/start_barrier.h"
 
 namespace biopsy {
 namespace {

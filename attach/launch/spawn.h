@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/descriptor.h"
-#include "commands/front_end.h"
+#include "base/io/descriptor.h"
+#include "commands/cli/front_end.h"
 
 namespace biopsy {
 

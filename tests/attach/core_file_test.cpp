@@ -1,8 +1,8 @@
-#include "attach/core_file.h"
+#include "attach/targets/core_file.h"
 
 #include <elf.h>
 
-#include "attach/bytes.h"
+#include "attach/arch/bytes.h"
 #include "fixtures.h"
 
 namespace biopsy::test {

@@ -1,9 +1,9 @@
 #include <filesystem>
 
-#include "attach/host_check.h"
-#include "attach/refusal.h"
+#include "attach/cli/host_check.h"
+#include "attach/targets/refusal.h"
 #include "fixtures.h"
-#include "support/crystal_programs.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

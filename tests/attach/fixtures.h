@@ -9,7 +9,7 @@
 #include "support/command_lines.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
-#include "support/ruby_holder.h"
+#include "support/programs/ruby_holder.h"
 
 namespace biopsy::test {
 

@@ -2,14 +2,14 @@
 #include <sys/wait.h>
 
 #include "attach/launch/launched_target.h"
-#include "attach/proc.h"
-#include "commands/arguments.h"
-#include "commands/help.h"
+#include "attach/procfs/proc.h"
+#include "commands/cli/arguments.h"
+#include "commands/help/help.h"
 #include "fixtures.h"
-#include "support/crystal_programs.h"
+#include "support/programs/crystal_programs.h"
 #include "target/copy.h"
 #include "target/injector.h"
-#include "target/loaded_image.h"
+#include "target/symbols/loaded_image.h"
 
 namespace biopsy::test {
 namespace {

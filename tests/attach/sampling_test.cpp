@@ -1,7 +1,7 @@
 #include <atomic>
 #include <thread>
 
-#include "attach/ptrace_target.h"
+#include "attach/targets/ptrace_target.h"
 #include "fixtures.h"
 
 namespace biopsy::test {

@@ -1,11 +1,11 @@
 // A libFuzzer harness for the Ruby dump reader and all that is derived from its graph.
 #include <cstdlib>
 
-#include "base/byte_scan.h"
+#include "base/io/byte_scan.h"
 #include "base/error.h"
-#include "heap/summary.h"
-#include "ruby/dump/dump_reader.h"
-#include "ruby/dump/scanner.h"
+#include "heap/queries/summary.h"
+#include "heap/dump_format/dump_reader.h"
+#include "heap/dump_format/parsing/scanner.h"
 
 using namespace biopsy;
 

@@ -1,11 +1,11 @@
 // A libFuzzer harness for the reader of Crystal's traces.
-#include "crystal/trace/trace_reader.h"
+#include "crystal/tracing/replay/trace_reader.h"
 
 #include <cstdlib>
 
-#include "base/byte_scan.h"
+#include "base/io/byte_scan.h"
 #include "base/error.h"
-#include "crystal/trace/record.h"
+#include "crystal/tracing/replay/record.h"
 
 using namespace biopsy;
 

@@ -3,7 +3,7 @@
 
 #include "support/environment.h"
 #include "support/rounds.h"
-#include "support/traced.h"
+#include "support/programs/traced.h"
 
 namespace biopsy::test {
 namespace {

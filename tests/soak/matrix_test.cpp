@@ -6,7 +6,7 @@
 #include "dangling.h"
 #include "support/environment.h"
 #include "support/rounds.h"
-#include "support/ruby_holder.h"
+#include "support/programs/ruby_holder.h"
 
 namespace biopsy::test {
 namespace {

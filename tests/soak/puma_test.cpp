@@ -5,7 +5,7 @@
 
 #include "support/environment.h"
 #include "support/rounds.h"
-#include "support/ruby_holder.h"
+#include "support/programs/ruby_holder.h"
 
 namespace biopsy::test {
 namespace {

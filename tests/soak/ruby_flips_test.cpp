@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "support/rounds.h"
-#include "support/untraced_ruby.h"
+#include "support/programs/untraced_ruby.h"
 
 namespace biopsy::test {
 namespace {

@@ -6,15 +6,15 @@
 #include <csignal>
 #include <random>
 
-#include "attach/proc.h"
-#include "attach/ptrace_target.h"
-#include "support/allocating.h"
+#include "attach/procfs/proc.h"
+#include "attach/targets/ptrace_target.h"
+#include "support/programs/allocating.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
 #include "support/rounds.h"
-#include "support/ruby_holder.h"
-#include "target/loaded_image.h"
-#include "target/modules.h"
+#include "support/programs/ruby_holder.h"
+#include "target/symbols/loaded_image.h"
+#include "target/symbols/modules.h"
 
 namespace biopsy::test {
 namespace {

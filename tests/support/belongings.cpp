@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <set>
 
-#include "base/descriptor.h"
+#include "base/io/descriptor.h"
 #include "base/text.h"
-#include "support/ruby_holder.h"
+#include "support/programs/ruby_holder.h"
 
 namespace biopsy::test {
 

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "base/descriptor.h"
+#include "base/io/descriptor.h"
 
 namespace biopsy::test {
 namespace {

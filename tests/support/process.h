@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor.h"
+#include "base/io/descriptor.h"
 #include "support/json.h"
 
 namespace biopsy::test {

@@ -10,7 +10,7 @@
 #include "base/moment.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "commands/shared_options.h"
+#include "commands/cli/shared_options.h"
 
 namespace biopsy {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "commands/invocation.h"
+#include "commands/cli/invocation.h"
 
 namespace biopsy {
 

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "crystal/gc/counters.h"
-#include "report/readings.h"
-#include "ruby/sampling/collector_gauges.h"
+#include "report/watch/readings.h"
+#include "ruby/cpu_time/collector_gauges.h"
 
 namespace biopsy {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "commands/runtimes.h"
+#include "runtime/runtime.h"
 
 // Runtime::open_collector for each runtime.
 namespace biopsy {

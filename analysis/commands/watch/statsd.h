@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor.h"
+#include "base/io/descriptor.h"
 #include "base/monitor.h"
 
 namespace biopsy {

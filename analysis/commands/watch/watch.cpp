@@ -4,14 +4,14 @@
 #include <map>
 #include <utility>
 
-#include "commands/family.h"
-#include "commands/live_screen.h"
-#include "commands/shared_options.h"
+#include "workflows/process_tree/family.h"
+#include "commands/cli/live_screen.h"
+#include "commands/cli/shared_options.h"
 #include "commands/table.h"
 #include "commands/watch/actions.h"
 #include "commands/watch/statsd.h"
-#include "commands/watch/trigger.h"
-#include "commands/watch/watched.h"
+#include "workflows/watch/trigger.h"
+#include "workflows/watch/watched.h"
 
 namespace biopsy {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "crystal/gc/headers.h"
 #include "crystal/gc/thread_lists.h"
-#include "target/sampled_memory.h"
+#include "target/memory/sampled_memory.h"
 
 namespace biopsy::crystal::gc {
 

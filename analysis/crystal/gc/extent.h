@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "target/modules.h"
+#include "target/symbols/modules.h"
 
 namespace biopsy::crystal::gc {
 

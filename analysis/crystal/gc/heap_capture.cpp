@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "crystal/fiber_list.h"
+#include "crystal/fibers/fiber_list.h"
 #include "crystal/gc/headers.h"
-#include "crystal/prefault.h"
+#include "crystal/fibers/prefault.h"
 
 namespace biopsy::crystal::gc {
 namespace {

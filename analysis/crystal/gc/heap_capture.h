@@ -1,7 +1,7 @@
 #pragma once
 
 #include "crystal/gc/roots.h"
-#include "target/capture.h"
+#include "target/memory/capture.h"
 
 namespace biopsy::crystal::gc {
 

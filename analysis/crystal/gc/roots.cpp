@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "crystal/context_switch.h"
+#include "crystal/fibers/context_switch.h"
 #include "crystal/gc/headers.h"
 
 namespace biopsy::crystal::gc {

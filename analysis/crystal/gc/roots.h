@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "crystal/fiber_sample.h"
+#include "crystal/fibers/fiber_sample.h"
 #include "crystal/gc/tables.h"
 
 namespace biopsy::crystal::gc {

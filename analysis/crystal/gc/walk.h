@@ -5,7 +5,7 @@
 
 #include "crystal/gc/blocks.h"
 #include "crystal/gc/roots.h"
-#include "heap/graph_builder.h"
+#include "heap/graph/graph_builder.h"
 
 namespace biopsy::crystal::gc {
 

@@ -1,7 +1,7 @@
 #include "crystal/heap/cell_listing.h"
 
 #include "base/text.h"
-#include "crystal/strings.h"
+#include "crystal/values/strings.h"
 
 namespace biopsy::crystal {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "crystal/heap/describer.h"
-#include "heap/listing.h"
+#include "heap/graph/listing.h"
 
 namespace biopsy::crystal {
 

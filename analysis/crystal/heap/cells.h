@@ -5,7 +5,7 @@
 
 #include "crystal/gc/blocks.h"
 #include "crystal/heap/classes.h"
-#include "heap/graph.h"
+#include "heap/graph/graph.h"
 
 namespace biopsy::crystal {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "crystal/strings.h"
+#include "crystal/values/strings.h"
 
 namespace biopsy::crystal {
 namespace {

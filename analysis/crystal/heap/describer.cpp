@@ -1,6 +1,6 @@
 #include "crystal/heap/describer.h"
 
-#include "crystal/strings.h"
+#include "crystal/values/strings.h"
 
 namespace biopsy::crystal {
 

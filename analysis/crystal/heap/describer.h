@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "crystal/heap/identities.h"
-#include "heap/graph_builder.h"
+#include "heap/graph/graph_builder.h"
 
 namespace biopsy::crystal {
 

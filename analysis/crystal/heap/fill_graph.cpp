@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "crystal/strings.h"
-#include "heap/hash.h"
+#include "crystal/values/strings.h"
+#include "heap/graph/hash.h"
 
 namespace biopsy::crystal {
 namespace {

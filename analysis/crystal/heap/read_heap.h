@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "heap/listing.h"
+#include "heap/graph/listing.h"
 #include "target/target.h"
 
 namespace biopsy::crystal {

@@ -7,8 +7,8 @@
 #include <unordered_map>
 
 #include "base/worker.h"
-#include "crystal/strings.h"
-#include "heap/hash.h"
+#include "crystal/values/strings.h"
+#include "heap/graph/hash.h"
 
 namespace biopsy::crystal {
 namespace {

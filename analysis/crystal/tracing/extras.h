@@ -1,7 +1,7 @@
 #pragma once
 
-#include "target/modules.h"
-#include "target/trace_valve.h"
+#include "target/symbols/modules.h"
+#include "target/trace_relay.h"
 
 // What a trace that was switched on late does not say for itself.
 namespace biopsy::crystal {

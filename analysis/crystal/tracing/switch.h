@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "fibers/usage/probe.h"
-#include "target/tracing.h"
+#include "fibers/cpu_time/probe.h"
+#include "runtime/tracing_switch.h"
 
 namespace biopsy::crystal {
 

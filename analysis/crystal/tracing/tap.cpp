@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "base/worker.h"
-#include "crystal/trace/trace_reader.h"
+#include "crystal/tracing/replay/trace_reader.h"
 #include "crystal/tracing/extras.h"
 #include "crystal/tracing/switch.h"
 #include "crystal/tracing/variables.h"

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "target/modules.h"
-#include "target/trace_valve.h"
+#include "target/symbols/modules.h"
+#include "target/trace_relay.h"
 
 namespace biopsy::crystal {
 

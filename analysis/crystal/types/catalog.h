@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "target/modules.h"
+#include "target/symbols/modules.h"
 
 namespace biopsy::crystal {
 

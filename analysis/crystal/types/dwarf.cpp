@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/text.h"
-#include "target/dwarf_walk.h"
+#include "target/symbols/dwarf_walk.h"
 
 namespace biopsy::crystal {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "crystal/strings.h"
+#include "crystal/values/strings.h"
 
 namespace biopsy::crystal {
 namespace {

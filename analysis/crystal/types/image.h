@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "target/modules.h"
+#include "target/symbols/modules.h"
 
 namespace biopsy::crystal {
 

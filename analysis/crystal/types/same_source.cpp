@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "crystal/demangle.h"
+#include "crystal/symbols/demangle.h"
 
 namespace biopsy::crystal {
 namespace {

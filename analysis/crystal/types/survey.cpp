@@ -7,8 +7,8 @@
 #include <set>
 
 #include "base/text.h"
-#include "crystal/demangle.h"
-#include "crystal/strings.h"
+#include "crystal/symbols/demangle.h"
+#include "crystal/values/strings.h"
 #include "crystal/types/code.h"
 #include "crystal/types/dwarf.h"
 #include "crystal/types/name_table.h"

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "profile/graph_totals.h"
+#include "profile/queries/graph_totals.h"
 
 namespace biopsy {
 namespace {

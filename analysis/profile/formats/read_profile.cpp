@@ -3,16 +3,16 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
-#include "base/input_stream.h"
+#include "base/io/input_stream.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "profile/formats/callgrind.h"
-#include "profile/formats/folded.h"
-#include "profile/formats/foreign_readers.h"
-#include "profile/formats/pprof.h"
+#include "profile/formats/callgrind/reader.h"
+#include "profile/formats/folded/reader.h"
+#include "profile/formats/foreign/foreign_readers.h"
+#include "profile/formats/pprof/reader.h"
 #include "profile/formats/reader.h"
 #include "profile/formats/refusal.h"
-#include "profile/formats/speedscope.h"
+#include "profile/formats/speedscope/reader.h"
 
 namespace biopsy {
 namespace {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <utility>
 
-#include "ruby/fibers/vm_roots.h"
+#include "ruby/vm/vm_roots.h"
 
 namespace biopsy::ruby {
 namespace {

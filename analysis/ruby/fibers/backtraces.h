@@ -3,9 +3,9 @@
 #include <map>
 
 #include "fibers/snapshot.h"
-#include "ruby/fibers/names.h"
+#include "ruby/values/names.h"
 #include "ruby/fibers/sample.h"
-#include "ruby/live/interpreter.h"
+#include "ruby/vm/interpreter.h"
 
 namespace biopsy::ruby {
 

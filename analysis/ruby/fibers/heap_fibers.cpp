@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "ruby/fibers/objects.h"
+#include "ruby/values/objects.h"
 
 namespace biopsy::ruby {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/monitor.h"
-#include "ruby/fibers/vm_roots.h"
+#include "ruby/vm/vm_roots.h"
 
 namespace biopsy::ruby {
 

@@ -6,8 +6,8 @@
 
 #include "ruby/fibers/heap_fibers.h"
 #include "ruby/fibers/waits.h"
-#include "ruby/never_wakes.h"
-#include "target/unwinder.h"
+#include "ruby/fibers/never_wakes.h"
+#include "target/unwind/unwinder.h"
 
 namespace biopsy::ruby {
 namespace {

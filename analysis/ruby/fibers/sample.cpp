@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "ruby/fibers/frame_flags.h"
+#include "ruby/vm/frame_flags.h"
 
 namespace biopsy::ruby {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ruby/fibers/objects.h"
+#include "ruby/values/objects.h"
 #include "ruby/fibers/system_call.h"
-#include "target/sampled_memory.h"
+#include "target/memory/sampled_memory.h"
 #include "target/target.h"
 
 namespace biopsy::ruby {

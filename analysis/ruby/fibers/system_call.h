@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/duration.h"
-#include "target/memory.h"
-#include "target/registers.h"
+#include "target/memory/memory.h"
+#include "arch/registers.h"
 
 namespace biopsy::ruby {
 

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "base/numbers.h"
-#include "ruby/live/resident_script.h"
+#include "ruby/injection/resident_script.h"
 #include "ruby/tracing/tracer.h"
 #include "target/live_process.h"
 

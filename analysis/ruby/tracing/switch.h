@@ -1,6 +1,6 @@
 #pragma once
 
-#include "target/tracing.h"
+#include "runtime/tracing_switch.h"
 
 namespace biopsy::ruby {
 

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/io/descriptor.h"
+#include "base/monitor.h"
+
+namespace biopsy {
+
+// The bytes of a file, a pipe or ("-") standard input, as they are. Reports progress, and can be
+// cancelled while it waits for a pipe.
+class InputFile {
+ public:
+  InputFile(const std::string& path, Monitor& monitor);
+
+  // For messages: the path, or "standard input".
+  const std::string& name() const { return name_; }
+
+  // At least one byte, or 0 at the end.
+  size_t read(std::span<char> into);
+
+ private:
+  [[noreturn]] void fail(int error) const;
+
+  std::string name_;
+  Monitor& monitor_;
+  Descriptor file_;
+  uint64_t done_bytes_ = 0;
+  uint64_t total_bytes_ = 0;  // 0 for a pipe
+};
+
+}  // namespace biopsy

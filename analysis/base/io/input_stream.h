@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/io/input_decoder.h"
+#include "base/io/input_file.h"
+
+namespace biopsy {
+
+// The content of a file or ("-") standard input, be it plain, gzip or zstd.
+class InputStream {
+ public:
+  InputStream(const std::string& path, Monitor& monitor);
+  InputStream(const InputStream&) = delete;
+
+  const std::string& name() const { return file_.name(); }
+
+  // At least one byte, or 0 at the end. Compressed data that stops early ends with a warning.
+  size_t read(std::span<char> into);
+
+ private:
+  size_t decode(std::span<char> into);
+
+  InputFile file_;
+  Monitor& monitor_;
+  std::unique_ptr<InputDecoder> decoder_;
+  std::string buffer_;
+  std::string_view unread_;  // of buffer_
+  bool ended_ = false;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,120 @@
+#include <utility>
+
+#include "commands/cluster.h"
+#include "commands/fibers/fibers_watch.h"
+#include "commands/cli/shared_options.h"
+#include "commands/table.h"
+#include "report/fibers/fiber_census.h"
+#include "report/fibers/fiber_text.h"
+
+namespace biopsy {
+namespace {
+
+using Kind = Option::Kind;
+
+constexpr Option kDuration =
+    options::reworded(options::kRecordFor, "look several times, to find fibers that spin or hog");
+constexpr Option kStuck{"stuck", Kind::kFlag, "", "only the fibers that are stuck"};
+constexpr Option kName{"name", Kind::kText, "PATTERN", "only names that contain or match this"};
+constexpr Option kDepth{"depth", Kind::kNumber, "N", "at most this many frames of each stack"};
+constexpr Option kSkip{"skip", Kind::kNumber, "N", "leave out this many innermost frames"};
+constexpr Option kNative{"native", Kind::kFlag, "", "for Ruby, the C frames too"};
+constexpr Option kNoCopy{"no-copy", Kind::kFlag, "",
+                         "only read: leave out the check for never-wakes"};
+constexpr Option kWatch{"watch", Kind::kDuration, "TIME", "redraw the counts until Ctrl-C (500ms)",
+                        "",      std::nullopt,    "500ms"};
+constexpr Option kFailOn{"fail-on", Kind::kText, "stuck", "exit with 3 if a listed fiber is stuck"};
+
+FibersReport::View view_of(const Arguments& arguments) {
+  if (arguments.text(kFailOn).value_or("stuck") != "stuck") {
+    throw UsageError("fibers: --fail-on takes only \"stuck\".");
+  }
+  FibersReport::View view{.selection = {.stuck_only = arguments.has(kStuck),
+                                        .name_pattern = arguments.text(kName),
+                                        .skipped_frames = arguments.number(kSkip).value_or(0),
+                                        .most_frames = arguments.number(kDepth)},
+                          .most_rows = arguments.number(options::kCount),
+                          .fails_on_stuck = arguments.has(kFailOn)};
+  if (!arguments.operands().empty()) view.selection.one = arguments.operands().front();
+  return view;
+}
+
+FiberOptions fiber_options(const Arguments& arguments) {
+  return {.native_frames = arguments.has(kNative),
+          .reachability = !arguments.has(kNoCopy),
+          .symbols_file = arguments.text(options::kUnstripped).value_or("")};
+}
+
+FiberSnapshot take_snapshot(FiberLooks& looks, const Arguments& arguments) {
+  const std::optional<Duration> duration = arguments.duration(kDuration);
+  FiberSnapshot snapshot = duration ? looks.look_for(*duration) : looks.look_once();
+  if (arguments.has(kNoCopy)) snapshot.reachability_left_out = "--no-copy was given.";
+  return snapshot;
+}
+
+std::unique_ptr<Report> survey_cluster(Invocation& invocation, FibersReport::View view) {
+  const Arguments& arguments = invocation.arguments();
+  forbid_with_children(arguments, {kWatch});
+  if (view.selection.one)
+    throw UsageError("fibers: an ID is of one process, so leave out --children.");
+  const bool fails_on_stuck = std::exchange(view.fails_on_stuck, true);
+  auto census = std::make_unique<FiberCensus>();
+  Cluster cluster(invocation, [&](Target& target, int /*pid*/) {
+    FiberLooks looks(target, fiber_options(arguments), invocation.monitor());
+    const auto report = std::make_shared<FibersReport>(take_snapshot(looks, arguments), view);
+    FiberGroup listed;
+    for (const FiberGroup& group : report->groups()) {
+      listed.insert(listed.end(), group.begin(), group.end());
+    }
+    for (const Fiber* fiber : listed) census->add(report->snapshot(), *fiber);
+    const bool is_stuck = report->found_failure();
+    return ProcessResult{
+        .figure = static_cast<double>(listed.size()),
+        .in_brief = (listed.empty() ? "none" : count_states(listed)) + (is_stuck ? "; stuck" : ""),
+        .is_alarming = is_stuck,
+        .in_full = report->document(),
+        .write_json = [report](JsonWriter& json) { report->write_json(json); }};
+  });
+  return std::move(cluster).report(std::move(census), fails_on_stuck);
+}
+
+std::unique_ptr<Report> run(Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  const FibersReport::View view = view_of(arguments);
+  if (arguments.has(options::kChildren)) return survey_cluster(invocation, view);
+  const std::optional<Duration> duration = arguments.duration(kDuration);
+  const std::optional<Duration> interval = arguments.duration(kWatch);
+  const std::unique_ptr<Target> target = invocation.open_target();
+  if ((duration || interval) && !target->is_live()) {
+    throw UsageError("a core does not change, so -d and --watch have nothing to see.");
+  }
+  FiberLooks looks(*target, fiber_options(arguments), invocation.monitor());
+  if (interval) return watch_fibers(invocation, looks, view, *interval, duration);
+
+  FiberSnapshot snapshot = take_snapshot(looks, arguments);
+  if (view.selection.one) find_fiber(snapshot, *view.selection.one);
+  return std::make_unique<FibersReport>(std::move(snapshot), view);
+}
+
+}  // namespace
+
+Command fibers_command() {
+  return {
+      .name = "fibers",
+      .operands = "[ID]",
+      .most_operands = 1,
+      .summary = "show what each fiber and thread is doing, and which are stuck",
+      .details = R"(
+Says which fibers are in a deadlock or can never wake, and with -d which spin
+or hog a thread. Then lists them all, with what each waits on, its spawn site
+and its stack; those alike are one row. ID is a fiber's id or name, to see that
+one in full.
+
+  biopsy fibers -p 4211 -d 2s --stuck)",
+      .options = {options::kPid, options::kCore, options::kExecutable, kDuration, kStuck, kName,
+                  kDepth, kSkip, options::kCount, kNative, options::kUnstripped, kWatch, kFailOn,
+                  kNoCopy, options::kChildren, options::kMaxPause, options::kSkipCheck},
+      .run = run};
+}
+
+}  // namespace biopsy

@@ -1,0 +1,131 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/text.h"
+#include "commands/cli/shared_options.h"
+#include "commands/table.h"
+#include "commands/heap/sources/write_dump.h"
+#include "report/tracing/tracing_report.h"
+#include "runtime/tracing_switch.h"
+
+namespace biopsy {
+namespace {
+
+using Kind = Option::Kind;
+using Occasion = TracingReport::Occasion;
+
+constexpr Option kTo{"to", Kind::kText, "FILE", "Crystal: write the trace here"};
+constexpr Option kFor{"for", Kind::kDuration, "TIME", "switch off unattended after this long",
+                      "-d,--duration"};
+constexpr Option kMaxSize{"max-size", Kind::kBytes, "SIZE",
+                          "switch off once the trace, or Ruby's memory, has grown this much"};
+constexpr Option kDump{"dump", Kind::kText, "FILE", "save a heap dump first, with the sites"};
+
+const TracingSwitch& switch_of(const Target& target) {
+  return tracing_of(detect_runtime(target), target);
+}
+
+TracingReport::Subject subject_of(const Invocation& invocation, const Target& target) {
+  const std::optional<std::string> pid = invocation.arguments().text(options::kPid);
+  return {target.name(), pid ? " -p " + *pid : ""};
+}
+
+TracingRequest request_of(const Arguments& arguments) {
+  TracingRequest request{.may_replace_file = arguments.has(options::kForce),
+                         .lasts = arguments.duration(kFor),
+                         .max_bytes = arguments.bytes(kMaxSize)};
+  for (const std::string& operand : arguments.operands()) {
+    for (const std::string_view name : split(operand, ',')) {
+      request.sections.emplace_back(trim(name));
+    }
+  }
+  if (const auto path = arguments.text(kTo)) {
+    if (path->empty() || *path == "-") throw UsageError("tracing on: --to needs a file's name.");
+    request.to = std::filesystem::absolute(*path).lexically_normal();
+  }
+  if (request.lasts == Duration() || request.max_bytes == 0) {
+    throw UsageError("tracing on: a limit of zero would end it at once.", "Leave the limit out.");
+  }
+  return request;
+}
+
+std::unique_ptr<Report> switch_on(Invocation& invocation) {
+  const TracingRequest request = request_of(invocation.arguments());
+  const std::unique_ptr<Target> target = invocation.open_target();
+  TracingStatus status = switch_of(*target).on(*target, request, invocation.monitor());
+  if (!status.available) {
+    throw Error(fmt::format("there is no tracing to switch on in {}.", target->name()),
+                status.why_not);
+  }
+  return std::make_unique<TracingReport>(Occasion::kOn, subject_of(invocation, *target),
+                                         std::move(status));
+}
+
+std::unique_ptr<Report> switch_off(Invocation& invocation) {
+  // It gives memory back, so it has to work where there is none left.
+  const Budget::Scope within(invocation.arguments().has(kDump) ? Budget::current()
+                                                               : Budget::unlimited());
+  const std::unique_ptr<Target> target = invocation.open_target();
+  const TracingSwitch& tracing = switch_of(*target);
+  // If the dump fails tracing stays on, since `off` would clear the sites for good.
+  std::optional<WrittenDump> dump;
+  if (const auto path = invocation.arguments().text(kDump)) {
+    if (tracing.status(*target, invocation.monitor()).sections.empty()) {
+      invocation.monitor().warn("tracing is off already, so the dump has no allocation sites.");
+    }
+    dump = write_dump(invocation, *target, {}, *path);
+  }
+  return std::make_unique<TracingReport>(Occasion::kOff, subject_of(invocation, *target),
+                                         tracing.off(*target, invocation.monitor()), dump);
+}
+
+std::unique_ptr<Report> show_status(Invocation& invocation) {
+  const std::unique_ptr<Target> target = invocation.open_target();
+  return std::make_unique<TracingReport>(Occasion::kStatus, subject_of(invocation, *target),
+                                         switch_of(*target).status(*target, invocation.monitor()));
+}
+
+}  // namespace
+
+Command tracing_on_command() {
+  return {.name = "tracing on",
+          .operands = "[SECTIONS]",
+          .most_operands = 3,
+          .summary = "switch the runtime's own tracing on in a running process",
+          .details = R"(
+For Crystal built with -Dtracing, SECTIONS is a list such as sched,gc, and the
+trace goes to CRYSTAL_TRACE_FILE or to --to. For Ruby it is alloc, and later
+dumps carry each new object's file, line and generation. Tracing slows the
+program, and stays on until `tracing off`, --for or --max-size.
+
+  biopsy tracing on sched -p 4211 --to /tmp/trace.log --for 5m
+  biopsy tracing on alloc -p 4212 --for 10m)",
+          .options = {options::kPid, kTo, kFor, kMaxSize, options::kMaxPause, options::kSkipCheck},
+          .run = switch_on};
+}
+
+Command tracing_off_command() {
+  return {.name = "tracing off",
+          .summary = "switch it off again",
+          .details = R"(
+Puts back what `tracing on` changed. For Ruby it also clears the allocation
+sites, which would go stale, so give --dump to keep them.
+
+  biopsy tracing off -p 4212 --dump /tmp/heap.json)",
+          .options = {options::kPid, kDump, options::kMaxPause, options::kSkipCheck},
+          .run = switch_off};
+}
+
+Command tracing_status_command() {
+  return {.name = "tracing status",
+          .summary = "say whether a process has tracing, and what is on",
+          .details = R"(
+Changes nothing. A build without tracing is an answer, and not a failure.
+
+  biopsy tracing status -p 4211)",
+          .options = {options::kPid, options::kMaxPause, options::kSkipCheck},
+          .run = show_status};
+}
+
+}  // namespace biopsy

@@ -1,0 +1,40 @@
+#include <fmt/core.h>
+
+#include "crystal/crystal.h"
+#include "crystal/fibers/fiber_sample.h"
+#include "crystal/fibers/never_wakes.h"
+#include "crystal/fibers/snapshot_builder.h"
+#include "crystal/symbols/symbolizer.h"
+
+namespace biopsy::crystal {
+namespace {
+
+void add_notes(const FiberSample& sample, const Module& executable, FiberSnapshot& snapshot) {
+  std::vector<std::string>& notes = snapshot.notes;
+  if (sample.broken_link) {
+    notes.push_back(fmt::format("The list of fibers is damaged after {}, so some may be missing.",
+                                to_string(sample.broken_link)));
+  }
+  if (!sample.scheduling.has_every_queue) {
+    notes.emplace_back("Not every run queue could be read, so a waiting fiber may be runnable.");
+  }
+  if (auto note = note_on_names(executable, snapshot.standard_library)) {
+    notes.push_back(std::move(*note));
+  }
+}
+
+}  // namespace
+
+FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor) {
+  const Modules modules(target, target.recent_mappings(), options.symbols_file);
+  const Layout layout = require_layout(target, modules);
+  const FiberSample sample = sample_fibers(target, layout, monitor);
+  FiberSnapshot snapshot = build_snapshot(target, modules, layout, sample, monitor);
+  snapshot.source = target.name();
+  snapshot.pause = sample.pause;
+  add_notes(sample, *modules.executable(), snapshot);
+  if (options.reachability) mark_never_waking(target, snapshot, monitor);
+  return snapshot;
+}
+
+}  // namespace biopsy::crystal

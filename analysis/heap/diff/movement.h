@@ -1,0 +1,14 @@
+#pragma once
+
+#include "heap/graph/origin.h"
+
+namespace biopsy {
+
+// Whether an object keeps its address for life.
+enum class Movement : bool { kMayMove, kNeverMoves };
+
+inline Movement movement_of(const HeapOrigin& origin) {
+  return origin.is_conservative ? Movement::kNeverMoves : Movement::kMayMove;
+}
+
+}  // namespace biopsy

@@ -1,0 +1,169 @@
+#include "heap/dump_format/dump_reader.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/io/input_stream.h"
+#include "base/numbers.h"
+
+namespace biopsy::ruby {
+namespace {
+
+constexpr int kRecentBits = 12;
+
+// Ruby 2.7 makes up "#<Class:0x…>" for a class without a name; later releases write none.
+bool is_real_name(std::string_view name) {
+  return !name.empty() && !(name.starts_with("#<") && name.ends_with('>'));
+}
+
+// Quicker than a call to memcmp, for words this short.
+bool same_word(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i] != b[i]) return false;
+  }
+  return true;
+}
+
+// Keeps Ctrl-C and progress, for a file whose faults the user has already been told of.
+class WithoutWarnings : public Monitor {
+ public:
+  explicit WithoutWarnings(Monitor& inner) : inner_(inner) {}
+  void check() override { inner_.check(); }
+  void progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) override {
+    inner_.progress(activity, done_bytes, total_bytes);
+  }
+
+ private:
+  Monitor& inner_;
+};
+
+}  // namespace
+
+DumpReader::DumpReader(const std::string& name, const HeapColumns& columns, Monitor& monitor)
+    : name_(name),
+      monitor_(monitor),
+      builder_(columns),
+      class_edge_{.name = builder_.edge_name("class")},
+      recent_types_(size_t{1} << kRecentBits),
+      recent_sites_(size_t{1} << kRecentBits),
+      stream_(name, columns, monitor, [this](const RecordBatch& batch) { add(batch); }) {}
+
+Heap DumpReader::finish() {
+  const uint64_t skipped_lines = stream_.finish();
+  for (const auto& [key, type] : types_) {
+    const auto name = class_names_.find(type.class_address);
+    if (name != class_names_.end() && type.kind != ObjectKind::kInternal) {
+      builder_.rename_type(type.id, name->second);
+    }
+  }
+  HeapGraph graph = std::move(builder_).finish(monitor_);
+  if (graph.roots_are_inferred()) {
+    monitor_.warn(fmt::format(
+        "{} has no roots, like a dump made with since:. Objects that nothing in it refers to stand "
+        "in for them, so garbage counts as reachable.",
+        name_));
+  }
+  if (graph.repeated_addresses() > 0) {
+    monitor_.warn(
+        fmt::format("{} has {} at the address of an earlier one, counted as unreachable. Is it two "
+                    "dumps in one?",
+                    name_, format_count(graph.repeated_addresses(), "object")));
+  }
+  return Heap(std::move(graph), skipped_lines, own_ ? own_->finish(monitor_) : HeapOrigin());
+}
+
+void DumpReader::add(const RecordBatch& batch) {
+  if (batch.version && !own_) own_.emplace(name_, *batch.version, builder_);
+  if (own_) return own_->add(batch);
+  for (const Record& record : batch.records) {
+    if (!record.is_root()) {
+      add_object(record, batch.references_of(record));
+      continue;
+    }
+    for (const Address target : batch.references_of(record)) {
+      builder_.add_root(record.text, target, record.text == "machine_context");
+    }
+  }
+}
+
+void DumpReader::add_object(const Record& record, std::span<const Address> references) {
+  const PendingType& type = type_of(record);
+  ObjectFacts object{
+      .address = record.address,
+      .bytes = record.bytes,
+      .type = type.id,
+      .kind = type.kind,
+      .length = record.length,
+      .text = record.text,
+      .value_hash = record.value_hash,
+      .site = site_of(record),
+      .generation = record.generation,
+      .listed_references = record.reference_count,
+  };
+  std::string singleton_label;
+  if (type.kind == ObjectKind::kClass && is_real_name(record.text)) {
+    class_names_.try_emplace(record.address, record.text);
+    if (record.is_singleton)
+      object.text = singleton_label = fmt::format("singleton of {}", record.text);
+  }
+  builder_.add_object(object);
+  builder_.add_references(references);
+  if (!record.class_address) return;
+  // An IMEMO has no class. That key shows its second word, such as the constant that it caches.
+  builder_.add_reference(record.class_address, record.tag == "IMEMO" ? EdgeNote() : class_edge_);
+}
+
+const DumpReader::PendingType& DumpReader::type_of(const Record& record) {
+  const uint64_t hash = (record.class_address.value() + record.tag[0]) * 0x9e3779b97f4a7c15;
+  const PendingType*& recent = recent_types_[hash >> (64 - kRecentBits)];
+  if (recent == nullptr || recent->class_address != record.class_address ||
+      !same_word(recent->tag, record.tag)) {
+    const std::string tag(record.tag);
+    const auto [entry, is_new] = types_.try_emplace({record.class_address, tag});
+    if (is_new) entry->second = {record.class_address, tag, kind_of(tag), builder_.add_type(tag)};
+    recent = &entry->second;
+  }
+  return *recent;
+}
+
+SiteId DumpReader::site_of(const Record& record) {
+  if (record.site_hash == 0) return kNoSite;
+  auto& recent = recent_sites_[record.site_hash % (size_t{1} << kRecentBits)];
+  if (recent.first != record.site_hash) {
+    const auto [entry, is_new] = sites_.try_emplace(record.site_hash);
+    if (is_new) entry->second = builder_.site(record.file, record.line, record.method);
+    recent = *entry;
+  }
+  return recent.second;
+}
+
+Heap read_dump(const std::string& path, const HeapColumns& columns, Monitor& monitor) {
+  InputStream input(path, monitor);
+  DumpReader reader(input.name(), columns, monitor);
+  reader.read_all(input);
+  return reader.finish();
+}
+
+void for_each_record(const std::string& path, Monitor& monitor,
+                     const std::function<void(NodeId, const Record&)>& visit) {
+  struct stat status {};
+  if (path == "-" || (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode))) {
+    throw Error("a pipe cannot be read a second time.", "Save the dump to a file first.");
+  }
+  WithoutWarnings quiet(monitor);
+  InputStream input(path, quiet);
+  NodeId next = 0;
+  bool is_own = false;
+  RecordStream stream(input.name(), {}, quiet, [&](const RecordBatch& batch) {
+    is_own = is_own || batch.version;
+    for (const Record& record : batch.records) {
+      if (!record.is_root() && !(is_own && OwnDump::names_a_type(record))) visit(next++, record);
+    }
+  });
+  stream.read_all(input);
+  stream.finish();
+}
+
+}  // namespace biopsy::ruby

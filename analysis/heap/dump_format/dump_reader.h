@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "heap/graph/graph_builder.h"
+#include "heap/heap.h"
+#include "heap/dump_format/own_dump.h"
+#include "heap/dump_format/parsing/record_stream.h"
+
+namespace biopsy::ruby {
+
+// Builds a Heap from the output of ObjectSpace.dump_all, or from a dump that biopsy wrote in that
+// format: write() its bytes, then finish().
+//
+// An object's reference to its class comes after its others, under the edge name "class".
+// What an IMEMO has under that key is an unnamed reference.
+class DumpReader : public Sink {
+ public:
+  // `name` is for messages.
+  DumpReader(const std::string& name, const HeapColumns& columns, Monitor& monitor);
+
+  void write(std::string_view bytes) override { stream_.write(bytes); }
+  void read_all(InputStream& input) { stream_.read_all(input); }
+  Heap finish();
+
+ private:
+  // A class's record may come after its instances, so types get their names at the end.
+  struct PendingType {
+    Address class_address;
+    std::string tag;
+    ObjectKind kind;
+    TypeId id;
+  };
+
+  void add(const RecordBatch& batch);
+  void add_object(const Record& record, std::span<const Address> references);
+  const PendingType& type_of(const Record& record);
+  SiteId site_of(const Record& record);
+
+  std::string name_;
+  Monitor& monitor_;
+  GraphBuilder builder_;
+  EdgeNote class_edge_;
+  std::map<std::pair<Address, std::string>, PendingType> types_;
+  std::vector<const PendingType*> recent_types_;
+  std::unordered_map<Address, std::string> class_names_;
+  std::unordered_map<uint64_t, SiteId> sites_;
+  std::vector<std::pair<uint64_t, SiteId>> recent_sites_;
+  std::optional<OwnDump> own_;
+  RecordStream stream_;
+};
+
+// A plain, gzip or zstd file; "-" is standard input.
+Heap read_dump(const std::string& path, const HeapColumns& columns, Monitor& monitor);
+
+// Reads a dump again, and gives each object's record as it was written, with the id that the
+// object has in the dump's graph. Refuses a pipe.
+void for_each_record(const std::string& path, Monitor& monitor,
+                     const std::function<void(NodeId, const Record&)>& visit);
+
+}  // namespace biopsy::ruby

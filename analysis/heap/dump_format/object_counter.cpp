@@ -1,0 +1,28 @@
+#include "heap/dump_format/object_counter.h"
+
+namespace biopsy::ruby {
+namespace {
+
+constexpr size_t kEnoughOfALine = 64;  // for the address and the type
+
+bool is_object(std::string_view line_start) {
+  const auto has = [&](std::string_view part) { return line_start.find(part) != line_start.npos; };
+  return line_start.starts_with(R"({"address":)") && !has(R"("type":"NONE")") &&
+         !has(R"("type":"SHAPE")");
+}
+
+}  // namespace
+
+void ObjectCounter::write(std::string_view bytes) {
+  out_.write(bytes);
+  for (;;) {
+    const size_t end = bytes.find('\n');
+    line_start_ += bytes.substr(0, std::min(end, kEnoughOfALine - line_start_.size()));
+    if (end == std::string_view::npos) return;
+    if (is_object(line_start_)) ++objects_;
+    line_start_.clear();
+    bytes.remove_prefix(end + 1);
+  }
+}
+
+}  // namespace biopsy::ruby

@@ -1,0 +1,73 @@
+#include "heap/dump_format/parsing/escapes.h"
+
+#include <algorithm>
+
+#include "base/numbers.h"
+
+namespace biopsy::ruby {
+namespace {
+
+constexpr std::string_view kGarbledByte("\\u00ff\0", 7);
+constexpr size_t kStaleBytes = 5;
+constexpr uint32_t kReplacement = 0xfffd;
+
+void append_utf8(std::string& text, uint32_t code) {
+  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr uint8_t kLead[] = {0, 0xc0, 0xe0, 0xf0};
+  text += static_cast<char>(kLead[tail] | code >> 6 * tail);
+  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
+}
+
+std::optional<uint32_t> take_code_unit(std::string_view& rest) {
+  if (!rest.starts_with("\\u") || rest.size() < 6) return std::nullopt;
+  const auto unit = parse_unsigned(rest.substr(2, 4), 16);
+  if (unit) rest.remove_prefix(6);
+  return unit;
+}
+
+std::optional<uint32_t> take_escape(std::string_view& rest) {
+  if (rest.size() < 2) return std::nullopt;
+  if (const size_t simple = std::string_view("\"\\/bfnrt").find(rest[1]); simple != rest.npos) {
+    rest.remove_prefix(2);
+    return "\"\\/\b\f\n\r\t"[simple];
+  }
+  if (rest.starts_with(kGarbledByte)) {
+    rest.remove_prefix(std::min(rest.size(), kGarbledByte.size() + kStaleBytes));
+    return kReplacement;
+  }
+  const auto high = take_code_unit(rest);
+  if (!high || *high < 0xd800 || *high > 0xdfff) return high;
+  std::string_view after = rest;
+  const uint32_t low = take_code_unit(after).value_or(0);
+  if (*high >= 0xdc00 || low < 0xdc00 || low > 0xdfff) return kReplacement;
+  rest = after;
+  return 0x10000 + ((*high - 0xd800) << 10) + (low - 0xdc00);
+}
+
+}  // namespace
+
+std::optional<std::string> decode_escapes(std::string_view escaped) {
+  std::string text;
+  text.reserve(escaped.size());
+  for (size_t slash = 0; (slash = escaped.find('\\')) != escaped.npos;) {
+    text += escaped.substr(0, slash);
+    escaped.remove_prefix(slash);
+    const auto code = take_escape(escaped);
+    if (!code) return std::nullopt;
+    append_utf8(text, *code);
+  }
+  text += escaped;
+  return text;
+}
+
+std::optional<std::string> decode_hex(std::string_view digits) {
+  std::string bytes;
+  for (; !digits.empty(); digits.remove_prefix(2)) {
+    const auto byte = digits.size() < 2 ? std::nullopt : parse_unsigned(digits.substr(0, 2), 16);
+    if (!byte) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  return bytes;
+}
+
+}  // namespace biopsy::ruby

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string_view>
+#include <tuple>
+
+#include "base/monitor.h"
+#include "heap/graph/graph.h"
+
+namespace biopsy {
+
+class AddressIndex;
+
+inline constexpr size_t kMostNameBytes = 1024;  // of any text but a string's
+
+// What a runtime knows of one object. Fields for columns that were not asked for are ignored.
+struct ObjectFacts {
+  Address address;
+  uint64_t bytes = 0;
+  TypeId type = 0;
+  ObjectKind kind = ObjectKind::kPlain;
+  uint32_t length = kNoLength;
+  std::string_view text;
+  uint64_t value_hash = 0;
+  SiteId site = kNoSite;
+  uint32_t generation = kNoGeneration;
+  uint32_t listed_references = 0;
+};
+
+// Takes objects, references and roots in any order of addresses; a reference may come before its
+// target, and must be to the target's start. Throws an Error past the limits of 32-bit ids.
+//
+//   builder.add_object({.address = cart, .bytes = 40, .type = builder.add_type("Cart")});
+//   builder.add_reference(items, {.name = builder.edge_name("@items")});
+//   builder.add_root("globals", cart);
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(const HeapColumns& columns);
+
+  const HeapColumns& columns() const { return graph_.columns_; }
+
+  // Each call gives a new id; those that end up with one name are merged by finish().
+  TypeId add_type(std::string name);
+  void rename_type(TypeId type, std::string name) { graph_.type_names_[type] = std::move(name); }
+
+  // Equal arguments give equal ids. These are searches, so keep the results in a hot loop.
+  SiteId site(std::string_view file, uint32_t line, std::string_view method);
+  uint32_t edge_name(std::string_view name);
+
+  // Maps the memory of the main columns of an empty builder with numbered references. That is slow
+  // enough to be worth another thread, so it never throws.
+  void prepare(size_t objects, size_t references, size_t text_bytes) noexcept;
+
+  NodeId add_object(const ObjectFacts& object);
+
+  // From the object that was added last.
+  void add_references(std::span<const Address> targets, EdgeNote note = {}) {
+    if (!columns().edges) return;
+    for (const Address target : targets) targets_.push_back(target);
+    if (!columns().edge_notes) return;
+    for (size_t i = 0; i < targets.size(); ++i) graph_.notes_.push_back(note);
+  }
+  void add_reference(Address target, EdgeNote note = {}) { add_references({&target, 1}, note); }
+
+  void add_root(std::string_view set_name, Address target, bool conservative = false);
+
+  // For a reader that knows the numbers that its objects will get, which spares finish() a search
+  // for each reference. Every number must be added, and no target may be given by address.
+  void add_reference(NodeId target, EdgeNote note) {
+    if (!columns().edges) return;
+    is_numbered_ = true;
+    graph_.targets_.push_back(target);
+    if (columns().edge_notes) graph_.notes_.push_back(note);
+  }
+  void add_root(std::string_view set_name, NodeId target, bool conservative);
+
+  HeapGraph finish(Monitor& monitor) &&;
+
+ private:
+  uint32_t root_set(std::string_view name, bool conservative);
+  uint32_t reference_count() const;
+  void add_text(const ObjectFacts& object);
+  void merge_types();
+  void resolve_references(const AddressIndex& index, Monitor& monitor);
+  void drop_dangling_references();
+  void resolve_roots(const AddressIndex& index);
+
+  HeapGraph graph_;
+  bool is_numbered_ = false;
+  uint64_t total_bytes_ = 0;
+  FlatArray<Address> targets_;
+  std::vector<std::vector<Address>> root_targets_;
+  std::map<std::string, uint32_t, std::less<>> root_set_ids_;
+  std::map<std::string, uint32_t, std::less<>> edge_name_ids_;
+  std::map<std::tuple<uint32_t, std::string, std::string>, SiteId> site_ids_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "heap/graph/graph.h"
+
+namespace biopsy {
+
+// The fewest objects from which all can be reached: those without referrers, and one of each cycle
+// that nothing outside it refers to.
+std::vector<NodeId> infer_roots(const HeapGraph& graph);
+
+}  // namespace biopsy

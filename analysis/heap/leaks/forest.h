@@ -1,0 +1,152 @@
+#pragma once
+
+#include <map>
+#include <queue>
+#include <string>
+#include <vector>
+
+#include "heap/dominators/dominator_tree.h"
+#include "heap/queries/holders.h"
+#include "heap/leaks/digest.h"
+
+namespace biopsy {
+
+// Gives each reachable object one parent. Dominators would not do: a second referrer, even a stack
+// that passes by, would take an object away from its holder.
+class HolderForest {
+ public:
+  struct Root {
+    bool conservative = false;
+    std::vector<NodeId> objects;
+  };
+
+  HolderForest(const HeapGraph& graph, Monitor& monitor)
+      : parents(graph.object_count()),
+        held(graph.object_count()),
+        heaviest(graph.object_count()),
+        graph_(graph),
+        monitor_(monitor),
+        seen_(graph.object_count()) {
+    for (const std::string& name : graph.type_names()) {
+      has_stack_.push_back(name == "Thread" || name == kFiberType);
+    }
+    start_at_classes();
+    start_at_roots(false);
+    start_at_roots(true);
+    for (size_t i = order.size(); i-- > 0;) {
+      const NodeId node = order[i];
+      const NodeId parent = parents[node];
+      held[node] += {1, graph.bytes(node)};
+      if (parent == kNoNode) continue;
+      held[parent] += held[node];
+      NodeId& best = heaviest[parent];
+      if (best == kNoNode || held[node].bytes > held[best].bytes) best = node;
+    }
+  }
+
+  // The runtime's own records, such as inline caches. A closure's variables are the program's.
+  bool is_bookkeeping(NodeId node) const {
+    return graph_.kind(node) == ObjectKind::kInternal && graph_.text(node) != "env";
+  }
+
+  // Whether `node` starts a linked list, whose links are not holders of their own.
+  bool starts_chain(NodeId node) const {
+    if (graph_.kind(node) != ObjectKind::kPlain) return false;
+    int alike = 0;
+    NodeId link = node;
+    for (int step = 0; step < 32 && link != kNoNode; ++step, link = heaviest[link]) {
+      if (graph_.type(link) == graph_.type(node)) ++alike;
+    }
+    return alike >= 8;
+  }
+
+  std::vector<NodeId> classes;
+  std::map<std::string, Root> roots;
+  FlatArray<NodeId> order;  // parents first
+  FlatArray<NodeId> parents;
+  FlatArray<Tally> held;
+  FlatArray<NodeId> heaviest;  // child
+
+ private:
+  bool reach(NodeId node, NodeId parent) {
+    if (seen_[node]) return false;
+    seen_[node] = true;
+    parents[node] = parent;
+    heaviest[node] = kNoNode;
+    order.push_back(node);
+    return true;
+  }
+
+  void start_at_classes() {
+    const Holders holders(graph_, monitor_);
+    for (NodeId node = 0; node < graph_.object_count(); ++node) {
+      if (graph_.kind(node) != ObjectKind::kClass || !holders.is_reachable(node)) continue;
+      const std::string_view name = graph_.text(node);
+      if (name.empty() || name.starts_with("#<") || name.starts_with("singleton of ")) continue;
+      reach(node, kNoNode);
+      classes.push_back(node);
+    }
+  }
+
+  void start_at_roots(bool conservative) {
+    for (const RootSet& set : graph_.root_sets()) {
+      if (set.conservative != conservative) continue;
+      // Fibers come and go, and are named by address.
+      Root& root = roots[set.name.starts_with("fiber ") ? kFiberStacks : set.name];
+      root.conservative = conservative;
+      for (const NodeId node : set.objects) {
+        if (reach(node, kNoNode)) root.objects.push_back(node);
+      }
+    }
+    spread();
+  }
+
+  // Crystal links all fibers in one list. It goes whole to what reaches it first, or else whatever
+  // waits for one fiber would be blamed for that fiber's neighbours.
+  void follow_fibers(NodeId first) {
+    for (std::vector<NodeId> left{first}; !left.empty();) {
+      const NodeId fiber = left.back();
+      left.pop_back();
+      for (const NodeId next : graph_.references(fiber)) {
+        if (graph_.type(next) == graph_.type(first) && reach(next, fiber)) left.push_back(next);
+      }
+    }
+  }
+
+  // Breadth first, but references that may be gone in a moment wait until no others are left.
+  void spread() {
+    std::queue<NodeId> waiting;
+    while (next_ < order.size() || !waiting.empty()) {
+      if (next_ == order.size()) {
+        for (const NodeId target : graph_.references(waiting.front())) {
+          reach(target, waiting.front());
+        }
+        waiting.pop();
+        continue;
+      }
+      if (next_ % (1 << 16) == 0) monitor_.check();
+      const NodeId node = order[next_++];
+      if (has_stack_[graph_.type(node)] && graph_.type_name(node) == kFiberType)
+        follow_fibers(node);
+      const bool is_fleeting = has_stack_[graph_.type(node)] || is_bookkeeping(node);
+      bool waits = is_fleeting;
+      const std::span<const NodeId> targets = graph_.references(node);
+      for (size_t i = 0; i < targets.size() && !is_fleeting; ++i) {
+        if (graph_.edge_note(node, i).conservative != 0) {
+          waits = true;
+        } else {
+          reach(targets[i], node);
+        }
+      }
+      if (waits) waiting.push(node);
+    }
+  }
+
+  const HeapGraph& graph_;
+  Monitor& monitor_;
+  std::vector<bool> seen_;
+  std::vector<bool> has_stack_;  // by type
+  size_t next_ = 0;
+};
+
+}  // namespace biopsy

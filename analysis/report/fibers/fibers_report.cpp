@@ -1,0 +1,243 @@
+#include "report/fibers/fibers_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "fibers/verdicts/verdicts.h"
+#include "report/fibers/fiber_text.h"
+#include "report/render/frame_text.h"
+
+namespace biopsy {
+namespace {
+
+using Origin = Frame::Origin;
+using State = Fiber::State;
+
+constexpr size_t kMostListed = 10;  // of deadlocks, and of a run queue
+constexpr size_t kInnermostLines = 40;
+constexpr size_t kOutermostLines = 10;
+
+using FibersById = std::unordered_map<Address, const Fiber*>;
+
+FibersById by_id(const FiberSnapshot& snapshot) {
+  FibersById fibers;
+  for (const Fiber& fiber : snapshot.fibers) fibers.emplace(fiber.id, &fiber);
+  return fibers;
+}
+
+std::string label_in(const FibersById& fibers, Address id) {
+  return fibers.contains(id) ? label_of(*fibers.at(id)) : to_string(id);
+}
+
+// "mutex 0x7f10, held by B"
+std::string describe_wait(const FibersById& fibers, const Wait& wait) {
+  std::string text(name_of(wait.kind));
+  if (wait.address) text += " " + to_string(wait.address);
+  if (!wait.detail.empty()) text += ": " + wait.detail;
+  if (!wait.depends_on) return text;
+  return text + (wait.kind == Wait::Kind::kMutex ? ", held by " : ", for ") +
+         label_in(fibers, wait.depends_on);
+}
+
+Cell describe_count(const FiberGroup& group) {
+  std::string text = count_states(group);
+  if (group.size() == 1 && group[0]->thread != 0) {
+    text += fmt::format(" on thread {}", group[0]->thread);
+  }
+  Cell cell(text, Style::kStrong);
+  if (group[0]->stuck != Fiber::Stuck::kNo) {
+    cell.lines.emplace_back("stuck: " + std::string(name_of(group[0]->stuck)), Style::kAlarm);
+  }
+  if (group[0]->is_runtimes) cell.lines.emplace_back("the runtime's own", Style::kFaint);
+  return cell;
+}
+
+Line describe_waits(const FibersById& fibers, const FiberGroup& group) {
+  const std::string first = describe_wait(fibers, *group[0]->wait);
+  const auto others = std::count_if(group.begin(), group.end(), [&](const Fiber* fiber) {
+    return fiber->wait->address != group[0]->wait->address ||
+           fiber->wait->detail != group[0]->wait->detail;
+  });
+  return fmt::format("waits on {}{}", first,
+                     others == 0 ? "" : " (the first; " + format_count(others) + " on another)");
+}
+
+Cell describe_spawn_site(const FiberSnapshot& snapshot, const Fiber& fiber) {
+  const Frame* site = snapshot.spawn_site_of(fiber);
+  if (site == nullptr) return {"(not spawned)", Style::kFaint};
+  if (site->line == 0) return describe_code(snapshot.standard_library, *site);
+  return {describe_place(snapshot.standard_library, *site), style_of(*site)};
+}
+
+Cell describe_stack(const FiberSnapshot& snapshot, const FibersById& fibers,
+                    const FiberGroup& group, bool in_full) {
+  const Stack& stack = snapshot.stack_of(*group[0]);
+  std::vector<Line> lines = describe_frames(snapshot.standard_library, stack.frames);
+  if (!in_full && lines.size() > kInnermostLines + kOutermostLines + 1) {
+    const size_t cut = lines.size() - kInnermostLines - kOutermostLines;
+    lines.erase(lines.begin() + kInnermostLines + 1, lines.end() - kOutermostLines);
+    lines[kInnermostLines] = "  … " + format_count(cut, "more line") + "; `fibers ID` has them all";
+  }
+  if (!stack.error.empty()) lines.emplace_back("! " + stack.error, Style::kAlarm);
+  if (group[0]->state == State::kNew && lines.empty())
+    lines.emplace_back("(not started)", Style::kFaint);
+  if (group[0]->wait) lines.insert(lines.begin(), describe_waits(fibers, group));
+  return lines;
+}
+
+// "A → B → A", then where each of them waits.
+Paragraph describe_cycle(const FiberSnapshot& snapshot, const FibersById& fibers,
+                         const std::vector<Address>& cycle) {
+  std::string arrows = "Deadlock: ";
+  Paragraph text{{Line()}};
+  for (const Address id : cycle) {
+    const Fiber& fiber = *fibers.at(id);
+    const Frame* frame = innermost_user_frame(snapshot.stack_of(fiber));
+    // Crystal charges an inlined block, as of Mutex#synchronize, to the library.
+    const char* relation = frame != nullptr ? " at " : ", spawned at ";
+    if (frame == nullptr) frame = snapshot.spawn_site_of(fiber);
+    arrows += label_of(fiber) + " → ";
+    text.lines.emplace_back(fmt::format(
+        "  {}{} waits on {}", label_of(fiber),
+        frame != nullptr ? relation + describe_place(snapshot.standard_library, *frame) : "",
+        describe_wait(fibers, *fiber.wait)));
+  }
+  text.lines[0] = {arrows + label_in(fibers, cycle[0]), Style::kAlarm};
+  return text;
+}
+
+std::string describe_queue(const FibersById& fibers, const FiberThread& thread) {
+  if (!thread.run_queue) return "";
+  const std::vector<Address>& queue = *thread.run_queue;
+  std::vector<std::string> labels;
+  for (size_t i = 0; i < std::min(queue.size(), kMostListed); ++i) {
+    labels.push_back(label_in(fibers, queue[i]));
+  }
+  if (queue.size() > kMostListed)
+    labels.push_back("and " + format_count(queue.size() - kMostListed) + " more");
+  return queue.empty() ? "(empty)" : join(labels, ", ");
+}
+
+// Threads that have nothing to show beyond their own fiber's row are left out.
+Table describe_threads(const FiberSnapshot& snapshot, const FibersById& fibers) {
+  Table table{{{"Thread", Column::Align::kRight}, {"Scheduler"}, {"Running"}, {"Run queue"}}};
+  for (const FiberThread& thread : snapshot.threads) {
+    if (thread.scheduler.empty() && !thread.run_queue && !thread.holds_gvl) continue;
+    const std::string running = thread.running ? label_in(fibers, thread.running) : "(idle)";
+    table.rows.push_back({thread.id == 0 ? "" : std::to_string(thread.id),
+                          thread.scheduler.empty() ? thread.name : thread.scheduler,
+                          running + (thread.holds_gvl ? ", with the GVL" : ""),
+                          describe_queue(fibers, thread)});
+  }
+  return table;
+}
+
+void write_ids(JsonWriter& json, const std::vector<Address>& ids) {
+  json.array([&] {
+    for (const Address id : ids) json.value(id);
+  });
+}
+
+void write_fiber(JsonWriter& json, const FiberSnapshot& snapshot, const Fiber& fiber) {
+  json.field("id", fiber.id).field("name", fiber.name).field_or_null("thread", fiber.thread);
+  json.field_or_null("state", fiber.state == State::kUnknown ? "" : name_of(fiber.state));
+  json.key("waits_on");
+  if (const auto& wait = fiber.wait) {
+    json.object([&] {
+      json.field("kind", name_of(wait->kind)).field_or_null("address", wait->address);
+      json.field_or_null("detail", wait->detail).field_or_null("depends_on", wait->depends_on);
+    });
+  } else {
+    json.null();
+  }
+  json.field_or_null("stuck", name_of(fiber.stuck)).field("runtime", fiber.is_runtimes);
+  json.key("spawned_at");
+  const Frame* site = snapshot.spawn_site_of(fiber);
+  site != nullptr ? json.value(*site) : json.null();
+  const Stack& stack = snapshot.stack_of(fiber);
+  json.key("stack").array([&] {
+    for (const Frame& frame : stack.frames) json.value(frame);
+  });
+  json.field_or_null("error", stack.error);
+}
+
+}  // namespace
+
+FibersReport::FibersReport(FiberSnapshot snapshot, const View& view)
+    : snapshot_(std::move(snapshot)), view_(view), most_rows_(view.most_rows.value_or(UINT64_MAX)) {
+  // Before the stacks are cut, which may take the user's frame.
+  const FibersById fibers = by_id(snapshot_);
+  for (size_t i = 0; i < std::min(snapshot_.deadlocks.size(), kMostListed); ++i) {
+    cycles_.push_back(describe_cycle(snapshot_, fibers, snapshot_.deadlocks[i]));
+  }
+  view.selection.trim_stacks(snapshot_);
+  groups_ = group_fibers(snapshot_, view.selection);
+}
+
+bool FibersReport::found_failure() const {
+  return view_.fails_on_stuck &&
+         std::any_of(groups_.begin(), groups_.end(),
+                     [](const FiberGroup& group) { return group[0]->stuck != Fiber::Stuck::kNo; });
+}
+
+Document FibersReport::document() const {
+  const FibersById fibers = by_id(snapshot_);
+  Table table{
+      .columns = {{"Count", Column::Align::kRight}, {"Fibers"}, {"Spawn site"}, {"Yield stack"}},
+      .layout = Table::Layout::kRecords};
+  uint64_t fibers_left_out = 0;
+  for (const FiberGroup& group : groups_) {
+    if (table.rows.size() == most_rows_) {
+      fibers_left_out += group.size();
+      continue;
+    }
+    table.rows.push_back(
+        {describe_count(group),
+         view_.selection.one ? label_of(*group[0]) + ", id " + to_string(group[0]->id)
+                             : describe_names(group),
+         describe_spawn_site(snapshot_, *group[0]),
+         describe_stack(snapshot_, fibers, group, view_.selection.one.has_value())});
+  }
+  Document document{summarize_fibers(snapshot_)};
+  document.insert(document.end(), cycles_.begin(), cycles_.end());
+  if (!table.rows.empty()) document.emplace_back(std::move(table));
+  if (groups_.empty()) document.emplace_back(Paragraph{{"No fiber matches."}});
+  if (fibers_left_out > 0) {
+    document.emplace_back(
+        Paragraph{{fmt::format("Not shown: {} in {}.", format_count(fibers_left_out, "fiber"),
+                               format_count(groups_.size() - most_rows_, "row"))}});
+  }
+  if (Table threads = describe_threads(snapshot_, fibers); !threads.rows.empty()) {
+    document.emplace_back(std::move(threads));
+  }
+  return document;
+}
+
+void FibersReport::write_json(JsonWriter& json) const {
+  FiberGroup listed;
+  for (const FiberGroup& group : groups_) listed.insert(listed.end(), group.begin(), group.end());
+  listed.resize(std::min<uint64_t>(listed.size(), most_rows_));
+
+  json.field("pause_ms", in_milliseconds(snapshot_.pause));
+  json.objects("fibers", listed, [&](const Fiber* fiber) { write_fiber(json, snapshot_, *fiber); });
+  json.key("deadlocks").array([&] {
+    for (const std::vector<Address>& cycle : snapshot_.deadlocks) write_ids(json, cycle);
+  });
+  json.objects("threads", snapshot_.threads, [&](const FiberThread& thread) {
+    json.field_or_null("id", thread.id).field_or_null("name", thread.name);
+    json.field_or_null("scheduler", thread.scheduler).field_or_null("running", thread.running);
+    json.field("holds_gvl", thread.holds_gvl).key("run_queue");
+    thread.run_queue ? write_ids(json, *thread.run_queue) : void(json.null());
+  });
+  json.field("looks", snapshot_.looks).key("left_out").object([&] {
+    json.field_or_null("never_wakes", snapshot_.reachability_left_out);
+    json.field_or_null("spinning", snapshot_.busy_check_left_out);
+  });
+  json.strings("notes", snapshot_.notes);
+}
+
+}  // namespace biopsy

@@ -1,0 +1,74 @@
+#include "report/growth/leak_suspect.h"
+
+#include "heap/leaks/fibers.h"
+#include "report/growth/growth_parts.h"
+#include "report/heap/objects.h"
+
+namespace biopsy {
+namespace {
+
+bool is_named_class(const Holding& step) {
+  return step.kind == ObjectKind::kClass && !step.label.empty();
+}
+
+std::string title_of(const Holding& step) {
+  if (step.type == kNamespaceType) return "classes defined in " + step.label;
+  if (step.is_root()) return "root " + step.label;
+  return is_named_class(step) ? "class " + step.label : step.type;
+}
+
+void write_step(JsonWriter& json, const Holding& step) {
+  json.field_or_null("address", step.address).field("type", step.type);
+  json.field_or_null("label", step.label).field_or_null("via", step.via);
+  json.field("conservative", step.conservative);
+}
+
+}  // namespace
+
+std::string holder_of(const LeakSuspect& suspect) {
+  if (!suspect.name.empty()) return suspect.name;
+  std::string words;
+  bool has_owner = false;
+  for (const Holding& step : suspect.path) {
+    const bool is_top = step.is_root() || is_named_class(step);
+    const bool is_owner = step.kind == ObjectKind::kPlain && !has_owner;
+    if (!words.empty() && !is_top && !is_owner) continue;
+    has_owner = has_owner || (is_owner && !words.empty());
+    words += (words.empty() ? "" : " in ") + title_of(step);
+    if (is_top) break;
+  }
+  return words;
+}
+
+std::string headline_of(const LeakSuspect& suspect) {
+  const Holding& holder = suspect.path.front();
+  if (holder.type == "Ractor" && holder.content == "Thread") return "Threads that do not end";
+  return suspect.new_fibers.empty() ? holder_of(suspect) : "Fibers that do not end";
+}
+
+std::string describe_step(const Holding& step) {
+  std::string words = title_of(step);
+  if (!step.is_root()) words += " " + to_string(step.address);
+  if (step.is_collection() && !step.label.empty()) words += ", " + step.label;
+  const std::string via = describe_reference(step.via, step.conservative);
+  return via.empty() ? words : words + (step.via.empty() ? " " : ", as ") + via;
+}
+
+void write_fields(JsonWriter& json, const LeakSuspect& suspect) {
+  json.field("holder", holder_of(suspect)).field("named", !suspect.name.empty());
+  json.field("type", suspect.path.front().content);
+  json.field("growth_objects", suspect.growth.objects);
+  json.field("growth_bytes", suspect.growth.bytes);
+  json.field("growth_entries", suspect.growth_entries);
+  json.objects("path", suspect.path, [&](const Holding& step) { write_step(json, step); });
+  json.objects("sites", suspect.sites, [&](const LeakSuspect::Site& site) {
+    growth::write(json, site.line);
+    growth::write(json, site.tally);
+  });
+  json.objects("new_fibers", count_kinds(suspect.new_fibers), [&](const FiberKind& kind) {
+    json.field("fibers", kind.count).field_or_null("name", kind.example.name);
+    growth::write(json, kind.example.spawned_at);
+  });
+}
+
+}  // namespace biopsy

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "heap/leaks/leaks.h"
+#include "base/io/json_writer.h"
+
+// How a suspect is put into words, for one process and for several.
+namespace biopsy {
+
+inline constexpr size_t kSuspectsShown = 10;
+
+// Its name, or else the holder, the nearest object of the program's above it, and its class or
+// root.
+std::string holder_of(const LeakSuspect& suspect);
+
+// holder_of(), unless it is fibers that leak.
+std::string headline_of(const LeakSuspect& suspect);
+
+// "Array 0x7f4933f5a298, 1,044 items"
+std::string describe_step(const Holding& step);
+
+// All but what depends on the snapshots' times.
+void write_fields(JsonWriter& json, const LeakSuspect& suspect);
+
+}  // namespace biopsy

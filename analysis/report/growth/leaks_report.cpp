@@ -1,0 +1,172 @@
+#include "report/growth/leaks_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+
+#include "base/text.h"
+#include "heap/leaks/fibers.h"
+#include "report/growth/growth_parts.h"
+#include "report/growth/leak_suspect.h"
+#include "report/growth/resident_report.h"
+
+namespace biopsy {
+namespace {
+
+constexpr size_t kSitesShown = 3;
+
+std::string describe_sizes(const LeakSuspect& suspect) {
+  std::vector<std::string> sizes;
+  for (const uint64_t bytes : suspect.sizes) sizes.push_back(format_bytes(bytes));
+  return join(sizes, ", ");
+}
+
+std::string describe_kind(const FiberKind& kind) {
+  const SeenFiber& example = kind.example;
+  std::string words = format_count(kind.count, "fiber");
+  if (!example.spawned_at.file.empty())
+    words += " spawned at " + growth::describe(example.spawned_at);
+  if (!example.name.empty()) return fmt::format("{}, such as \"{}\"", words, example.name);
+  return example.spawned_at.file.empty() ? words + " without a name" : words;
+}
+
+Paragraph describe_slowing(std::span<const LeakSuspect> holders) {
+  Paragraph text{
+      {Line("These gained entries between every two dumps, but slowed down:", Style::kAlarm)}};
+  for (const LeakSuspect& each : holders) {
+    text.lines.emplace_back(fmt::format("  {}: {}", headline_of(each), describe_sizes(each)));
+  }
+  text.lines.emplace_back(
+      "So does a cache that warms up, and a leak if less work was done between the last dumps.");
+  text.lines.emplace_back("One more dump, after as much work as before, will tell.");
+  return text;
+}
+
+}  // namespace
+
+std::optional<double> HeapLeaksReport::per_second(uint64_t growth) const {
+  if (!hunt_.elapsed || *hunt_.elapsed <= Duration()) return std::nullopt;
+  return static_cast<double>(growth) * 1000 / in_milliseconds(*hunt_.elapsed);
+}
+
+Paragraph HeapLeaksReport::verdict() const {
+  const std::string looks =
+      hunt_.elapsed ? fmt::format("{} over {}", format_count(hunt_.reachable.size(), "snapshot"),
+                                  format_duration(*hunt_.elapsed))
+                    : format_count(hunt_.reachable.size(), "dump");
+  Paragraph text;
+  if (hunt_.suspects.empty()) {
+    text.lines.emplace_back("No leak found: nothing grew steadily in " + looks + ".",
+                            Style::kStrong);
+  } else {
+    text.lines.emplace_back(format_count(hunt_.suspects.size(), "suspect") + " in " + looks + ".",
+                            Style::kAlarm);
+  }
+  text.lines.emplace_back(fmt::format("Live objects went from {} to {}.",
+                                      format_bytes(hunt_.reachable.front().bytes),
+                                      format_bytes(hunt_.reachable.back().bytes)));
+  const uint64_t first = hunt_.reachable.front().bytes;
+  if (hunt_.suspects.empty() && hunt_.slowing.empty() &&
+      hunt_.reachable.back().bytes > first + first / 5) {
+    text.lines.emplace_back(
+        hunt_.elapsed ? "That is much, though in no one place at a steady pace. Try a longer -d."
+                      : "That is much. Are the dumps of one worker? `heap diff` shows what is new.",
+        Style::kAlarm);
+  }
+  const auto does_not_fall = [](const Tally& a, const Tally& b) { return a.bytes <= b.bytes; };
+  if (!hunt_.elapsed &&
+      std::ranges::adjacent_find(hunt_.reachable, does_not_fall) == hunt_.reachable.end()) {
+    text.lines.emplace_back("Each dump is smaller than the one before. Is the oldest named first?");
+  }
+  if (hunt_.has_unseen_workers) {
+    text.lines.emplace_back("It has workers, which were not looked at. Add --children for them.",
+                            Style::kAlarm);
+  }
+  if (hunt_.skipped_lines > 0) text.lines.push_back(growth::skipped(hunt_.skipped_lines));
+  return text;
+}
+
+Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
+  Paragraph text;
+  const auto add = [&](const char* title, const std::string& words) {
+    text.lines.emplace_back(fmt::format("  {:<11}{}", title, words));
+  };
+  const std::optional<double> rate = per_second(suspect.growth.bytes);
+  const uint64_t pace =
+      rate ? static_cast<uint64_t>(*rate * 60) : suspect.growth.bytes / (suspect.sizes.size() - 1);
+  add("grew by", suspect.growth.bytes == 0
+                     ? "length alone, so far within the room that it had"
+                     : fmt::format("{}: {} a {}", growth::describe(suspect.growth),
+                                   format_bytes(pace), rate ? "minute" : "dump"));
+  add("held", describe_sizes(suspect));
+  add("mostly", suspect.path.front().content);
+  const char* title = "new";
+  const std::vector<FiberKind> kinds = count_kinds(suspect.new_fibers);
+  for (const FiberKind& kind : first(kinds, kSitesShown)) {
+    add(title, describe_kind(kind));
+    title = "";
+  }
+  title = "path";
+  for (const Holding& step : suspect.path) {
+    add(title, describe_step(step));
+    title = "";
+  }
+  title = "allocated";
+  for (const LeakSuspect::Site& site : first(suspect.sites, kSitesShown)) {
+    add(title, growth::describe(site.line) + ", " + growth::describe(site.tally));
+    title = "";
+  }
+  return text;
+}
+
+Document HeapLeaksReport::document() const {
+  Document document{verdict()};
+  const size_t most = rows_.value_or(kSuspectsShown);
+  if (!hunt_.slowing.empty()) document.emplace_back(describe_slowing(first(hunt_.slowing, most)));
+  const auto shown = first(hunt_.suspects, most);
+  for (const LeakSuspect& suspect : shown) {
+    document.emplace_back(Heading{headline_of(suspect)});
+    document.emplace_back(details(suspect));
+  }
+  Paragraph notes;
+  if (shown.size() < hunt_.suspects.size()) {
+    notes.lines.emplace_back("… " + format_count(hunt_.suspects.size() - shown.size()) + " more",
+                             Style::kFaint);
+  }
+  if (!shown.empty() && !shown.front().new_fibers.empty()) {
+    notes.lines.emplace_back("`biopsy fibers -p PID` shows what they wait for.");
+  } else if (!shown.empty() && shown.front().sites.empty()) {
+    notes.lines.emplace_back("Allocation sites are unknown.");
+    notes.lines.emplace_back(hunt_.records_sites ? growth::kHowToTrace
+                                                 : "`biopsy heap track -p PID` records them.");
+  }
+  if (!notes.lines.empty()) document.emplace_back(std::move(notes));
+  if (hunt_.resident) {
+    document.emplace_back(Heading{"What the resident size is made of"});
+    document.emplace_back(describe(*hunt_.resident));
+  }
+  return document;
+}
+
+void HeapLeaksReport::write_json(JsonWriter& json) const {
+  const size_t most = rows_.value_or(SIZE_MAX);
+  const auto write_suspect = [&](const LeakSuspect& suspect) {
+    write_fields(json, suspect);
+    json.field("objects_per_second", per_second(suspect.growth.objects));
+    json.field("bytes_per_second", per_second(suspect.growth.bytes));
+    json.key("sizes").array([&] {
+      for (const uint64_t bytes : suspect.sizes) json.value(bytes);
+    });
+  };
+  json.objects("suspects", first(hunt_.suspects, most), write_suspect);
+  json.objects("slowing", first(hunt_.slowing, most), write_suspect);
+  json.field("unseen_workers", hunt_.has_unseen_workers);
+  json.objects("snapshots", hunt_.reachable, [&](const Tally& live) { growth::write(json, live); });
+  json.field("elapsed_ms",
+             hunt_.elapsed ? std::optional(in_milliseconds(*hunt_.elapsed)) : std::nullopt);
+  json.field("skipped_lines", hunt_.skipped_lines).key("resident");
+  biopsy::write_json(json, hunt_.resident);
+}
+
+}  // namespace biopsy

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "heap/queries/resident_size.h"
+#include "report/render/document.h"
+#include "base/io/json_writer.h"
+
+namespace biopsy {
+
+// A row for each part, with its size and share, and then the whole.
+Table describe(const ResidentSize& size);
+
+// The largest parts: "68% live objects; 20% mapped files; 9% garbage and free slots".
+std::string summarize(const ResidentSize& size);
+
+// Follows a key: null, or {"bytes": …, "parts": [{"name", "bytes", "estimated"}]}
+void write_json(JsonWriter& json, const std::optional<ResidentSize>& size);
+
+}  // namespace biopsy

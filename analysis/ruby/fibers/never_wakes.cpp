@@ -1,0 +1,81 @@
+#include "ruby/fibers/never_wakes.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/budget/budget.h"
+#include "fibers/verdicts/never_wakes.h"
+#include "heap/dump_format/dump_reader.h"
+#include "ruby/fibers/read_fibers.h"
+#include "ruby/heap/dump_heap.h"
+#include "target/frozen_target.h"
+
+namespace biopsy::ruby {
+namespace {
+
+// The main thread, which is listed first, runs the trap handlers and is known to all as
+// Thread.main, so it can always wake.
+bool is_candidate(const Fiber& fiber, const FiberSnapshot& snapshot) {
+  const bool is_on_main =
+      !snapshot.threads.empty() && fiber.thread != 0 && fiber.thread == snapshot.threads.front().id;
+  return may_never_wake(fiber) && fiber.id != snapshot.fibers.front().id && !is_on_main;
+}
+
+// The VM lists threads in its own roots up to Ruby 2.7, and in each Ractor afterwards. Any other
+// holder counts, since it can call Thread#raise or #kill.
+void judge(const HeapGraph& graph, const FiberSnapshot& dumped, FiberSnapshot& snapshot,
+           Monitor& monitor) {
+  const AddressIndex index(graph.addresses());
+  std::vector<NodeId> live;
+  std::vector<Fiber> suspects;
+  std::unordered_set<NodeId> suspected;
+  for (const Fiber& fiber : dumped.fibers) {
+    if (is_candidate(fiber, dumped)) {
+      suspects.push_back(fiber);
+      suspected.insert(index.find(fiber.id));
+    } else {
+      live.push_back(index.find(fiber.id));
+    }
+  }
+  for (const RootSet& set : graph.root_sets()) {
+    for (const NodeId node : set.objects) {
+      if (set.name != "vm" || !suspected.contains(node)) live.push_back(node);
+    }
+  }
+  const auto is_void = [&](NodeId from, NodeId to) {
+    return suspected.contains(to) && graph.type_name(from) == "Ractor";
+  };
+  mark_suspects(graph, index, live, suspects, is_void, snapshot, monitor);
+}
+
+}  // namespace
+
+void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor) {
+  const auto could_be = [&](const Fiber& fiber) { return is_candidate(fiber, snapshot); };
+  if (std::none_of(snapshot.fibers.begin(), snapshot.fibers.end(), could_be)) return;
+  try {
+    if (!target.is_live()) {
+      throw Error("Ruby's heap cannot be read from a core.",
+                  "Look at the live process with -p PID.");
+    }
+    DumpReader reader("the heap of " + target.name(), {.labels = false}, monitor);
+    FiberSnapshot dumped;
+    const auto look_again = [&](const Copy& copy) {
+      FrozenTarget frozen(target, copy);
+      dumped = read_fibers(frozen, {.reachability = false}, monitor);
+    };
+    snapshot.pause += dump_copy(target, {}, reader, monitor, look_again).pause;
+    const Heap heap = reader.finish();
+    if (heap.skipped_lines() > 0 || heap.graph().roots_are_inferred()) {
+      throw Error("part of Ruby's heap could not be read.", "See what heap summary says of it.");
+    }
+    judge(heap.graph(), dumped, snapshot, monitor);
+  } catch (const Error& error) {
+    monitor.check();  // --timeout ends the command, not just this check
+    leave_out_reachability(snapshot, error);
+  } catch (const OverBudget& refusal) {
+    leave_out_reachability(snapshot, refusal.error());
+  }
+}
+
+}  // namespace biopsy::ruby

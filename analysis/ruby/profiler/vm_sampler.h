@@ -1,0 +1,57 @@
+#pragma once
+
+#include "ruby/profiler/parked_fibers.h"
+#include "ruby/cpu_time/native_work.h"
+
+namespace biopsy::ruby {
+
+// Decides which threads and fibers of a started Ruby count at each tick, and adds their stacks.
+class VmSampler {
+ public:
+  // Throws an Error if the VM is not there, or not yet complete.
+  VmSampler(const Target& target, const Modules& modules, const ProfileOptions& options,
+            Recording& recording, Monitor& monitor);
+  VmSampler(const VmSampler&) = delete;
+
+  bool has_symbols() const { return static_cast<bool>(roots_.symbols); }
+
+  void tick();
+  void add_notes();
+
+ private:
+  struct Row {
+    StackReader::Trail trail;
+    uint64_t fiber_number = 0;
+    Address name;
+    OwnerId owner = 0;
+    std::optional<StackId> waiting_at;
+    uint64_t counted_at = 0;  // a tick
+  };
+
+  void look_for_jit();
+  bool counts(const WatchedThread& thread) const;
+  bool sample(const WatchedThread& thread, Row& row);
+  OwnerId owner_of(const WatchedThread& thread, Row& row);
+
+  const Target& target_;
+  const ProfileOptions& options_;
+  Recording& recording_;
+  Interpreter ruby_;
+  VmRoots roots_;
+  ThreadWatcher watcher_;
+  NativeWork native_work_;
+  StackReader reader_;
+  Owners owners_;
+  std::optional<ParkedFibers> parked_;
+
+  std::unordered_map<uint64_t, Row> rows_;              // by the watcher's numbers
+  std::unordered_map<uint64_t, OwnerId> fiber_owners_;  // the same
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point next_look_for_jit_;
+  Duration last_look_{};
+  uint64_t ticks_ = 0;
+  uint64_t samples_ = 0;
+  uint64_t shortened_samples_ = 0;
+};
+
+}  // namespace biopsy::ruby

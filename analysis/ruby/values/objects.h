@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ruby/vm/layout.h"
+#include "target/memory/memory.h"
+
+namespace biopsy::ruby {
+
+enum class ValueType : uint8_t {
+  kNone = 0,
+  kClass = 2,
+  kModule = 3,
+  kString = 5,
+  kArray = 7,
+  kFile = 11,
+  kData = 12,
+  kImemo = 26,
+  kIncludedModule = 28,
+};
+
+constexpr uint64_t kValueTypeMask = 0x1f;
+
+// Ruby's values, read from outside. Whatever leads to unreadable memory throws an Error.
+class Objects {
+ public:
+  Objects(const Memory& memory, const Layout& layout) : memory_(memory), layout_(layout) {}
+
+  const Memory& memory() const { return memory_; }
+  const Layout& layout() const { return layout_; }
+
+  // A member that this Ruby does not have reads as zero.
+  template <typename T = uint64_t>
+  T number(Address base, int64_t offset) const {
+    return offset == kAbsent ? T{} : memory_.read<T>(base + offset);
+  }
+  Address pointer(Address base, int64_t offset) const { return Address(number(base, offset)); }
+
+  // kNone for nil, a small integer or anything else that is not in the heap.
+  ValueType type_of(Address value) const;
+  bool is_imemo(Address value, int32_t kind) const;
+
+  // Empty for anything but a String. A long one is cut.
+  std::string string(Address value) const;
+
+  // Zero for anything but an Array, and null past its end.
+  uint64_t array_length(Address value) const;
+  Address array_at(Address value, uint64_t index) const;
+
+  // The name of a wrapped C struct ("mutex"), or nothing for any other value.
+  std::string data_name(Address value) const;
+  Address data(Address value) const;
+
+  // Of an open IO.
+  std::optional<int> descriptor(Address value) const;
+
+ private:
+  const Memory& memory_;
+  const Layout& layout_;
+};
+
+}  // namespace biopsy::ruby

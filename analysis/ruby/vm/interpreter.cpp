@@ -1,0 +1,44 @@
+#include "ruby/vm/interpreter.h"
+
+#include <fmt/core.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+namespace biopsy::ruby {
+
+bool recognizes(const Target& target) {
+  const auto images = LoadedImage::all_in(target, *target.recent_mappings());
+  return find_export(images, "ruby_version") && find_export(images, "rb_cObject");
+}
+
+Interpreter::Interpreter(const Target& target) : images_(LoadedImage::all_in(target)) {
+  version_ = target.read_c_string(require("ruby_version"), 32);
+  const auto parts = split(version_, '.');
+  if (parts.size() >= 2) {
+    series_ = {parse_unsigned(parts[0]).value_or(0), parse_unsigned(parts[1]).value_or(0)};
+  }
+  if (!is_at_least(2, 7)) {
+    throw Error(
+        fmt::format("{} runs Ruby {}, and biopsy knows 2.7 and later.", target.name(), version_),
+        "Write a dump from inside it with ObjectSpace.dump_all, and read that.");
+  }
+  if (target.read<uint64_t>(require("rb_cObject")) == 0) {
+    throw Error(fmt::format("Ruby has not started yet in {}.", target.name()),
+                "Let the program run further, and try again.");
+  }
+}
+
+Address Interpreter::require(std::string_view name) const {
+  if (const auto address = find(name)) return *address;
+  throw Error(fmt::format("this build of Ruby does not export {}, which biopsy needs.", name));
+}
+
+std::optional<std::string> Interpreter::loaded_library(std::string_view suffix) const {
+  for (const LoadedImage& image : images_) {
+    if (image.path().ends_with(suffix)) return image.path();
+  }
+  return std::nullopt;
+}
+
+}  // namespace biopsy::ruby

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ruby/vm/layout.h"
+#include "ruby/vm/interpreter.h"
+#include "target/symbols/modules.h"
+
+namespace biopsy::ruby {
+
+// Where reading a Ruby from outside starts.
+struct VmRoots {
+  Layout layout;
+  Address vm;
+  Address symbols;                  // the Array that leads from an ID to its name; may be null
+  const Module* library = nullptr;  // libruby, or the executable of a static build
+};
+
+// Throws an Error unless the target's memory bears a layout out.
+VmRoots find_vm_roots(const Target& target, const Interpreter& ruby, const Modules& modules);
+
+// "3.3"
+std::string series_of(const Interpreter& ruby);
+
+}  // namespace biopsy::ruby

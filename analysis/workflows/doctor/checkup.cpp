@@ -1,0 +1,212 @@
+#include "workflows/doctor/checkup.h"
+
+#include <fmt/core.h>
+
+#include <functional>
+#include <map>
+
+#include "base/text.h"
+#include "workflows/fibers/fiber_looks.h"
+#include "workflows/profile/profilers.h"
+#include "commands/cli/shared_options.h"
+#include "fibers/cpu_time/probe.h"
+#include "report/watch/readings.h"
+#include "target/symbols/modules.h"
+#include "runtime/tracing_switch.h"
+
+namespace biopsy {
+namespace {
+
+Finding attempt(std::string topic, const std::function<std::string()>& check) {
+  try {
+    std::string detail = check();
+    return {std::move(topic), true, std::move(detail)};
+  } catch (const Error& error) {
+    return {std::move(topic), false, error.what(), error.next_step()};
+  }
+}
+
+std::string describe_symbols(const Target& target, Address in_runtime) {
+  const Modules modules(target);
+  const Module* module = modules.at(in_runtime);
+  if (module == nullptr) return "unknown";
+  const ElfFile* file = module->file();
+  return fmt::format("{} {}", module->path(),
+                     file == nullptr          ? "cannot be opened, so only its exports are known"
+                     : file->is_stripped()    ? "is stripped"
+                     : file->has_debug_info() ? "has symbols, and some or all debug info"
+                                              : "has symbols but no debug info");
+}
+
+class Examination {
+ public:
+  Examination(Invocation& invocation, Checkup& checkup)
+      : invocation_(invocation),
+        monitor_(invocation.monitor()),
+        checkup_(checkup),
+        symbols_file_(invocation.arguments().text(options::kUnstripped).value_or("")) {}
+
+  void run() {
+    attach_ = checkup_.facts.emplace_back(attempt("attach", [&] { return attach(); }));
+    // One that cannot be stopped, as under another tracer, may still be read.
+    if (target_ &&
+        checkup_.facts.emplace_back(attempt("runtime", [&] { return identify(); })).is_fine) {
+      checkup_.facts.push_back({"symbols", true, describe_symbols(*target_, build_.code)});
+    }
+    try_command("heap", [&] { return try_heap(Intrusion::kCopy); });
+    try_command("heap --in-place", [&] { return try_heap(Intrusion::kInPlace); });
+    try_command("fibers", [&] { return try_fibers(); });
+    try_command("heap track", [&] { return try_tracking(); });
+    try_command("heap leaks", [&] { return "each snapshot " + try_heap(Intrusion::kCopy); });
+    try_command("tracing", [&] { return try_tracing(); });
+    try_command("tracing record", [&] { return try_recording(); });
+    try_command("profile", [&] { return try_profile(); });
+    try_command("watch", [&] { return try_watch(); });
+  }
+
+ private:
+  static void require(const Finding& fact) {
+    if (!fact.is_fine) throw Error("see " + fact.topic, fact.fix);
+  }
+
+  void try_command(std::string name, const std::function<std::string()>& check) {
+    checkup_.commands.push_back(attempt(std::move(name), [&] {
+      require(checkup_.facts.back());
+      return check();
+    }));
+    monitor_.check();  // --timeout is no verdict
+  }
+
+  std::string attach() {
+    target_ = invocation_.open_target();
+    checkup_.target = target_->name();
+    invocation_.add_pause(target_->while_stopped([](const std::vector<Thread>&) {}));
+    return "it can be stopped and read";
+  }
+
+  std::string identify() {
+    runtime_ = &detect_runtime(*target_);
+    checkup_.runtime = runtime_->name;
+    build_ = runtime_->identify(*target_);
+    checkup_.version = build_.version;
+    return fmt::format("{} {}", runtime_->name,
+                       build_.version.empty() ? "(its version is not recorded)" : build_.version);
+  }
+
+  // Each check is a stop, so it is made once.
+  Clearance clear(Intrusion intrusion) {
+    require(attach_);
+    if (const auto refused = refusals_.find(intrusion); refused != refusals_.end()) {
+      throw Error(refused->second);
+    }
+    if (!clearances_.contains(intrusion)) {
+      try {
+        clearances_.emplace(intrusion, target_->check_intrusion(intrusion));
+      } catch (const Error& error) {
+        refusals_.emplace(intrusion, error);
+        throw;
+      }
+      invocation_.add_pause(clearances_.at(intrusion).pause);
+    }
+    return clearances_.at(intrusion);
+  }
+
+  std::string try_heap(Intrusion intrusion) {
+    require(attach_);
+    if (build_.obstacle_to_dump) throw Error(*build_.obstacle_to_dump);
+    if (intrusion == Intrusion::kInPlace && runtime_->read_heap != nullptr) {
+      return "its threads would wait while the heap is read";
+    }
+    const Clearance clearance = clear(intrusion);
+    if (intrusion == Intrusion::kInPlace) return "its threads would wait for the whole dump";
+    if (clearance.expected_pause == Duration()) return "through a copy";
+    return "through a copy, with a pause of about " + format_duration(clearance.expected_pause);
+  }
+
+  std::string try_fibers() {
+    require(attach_);
+    const FiberSnapshot snapshot =
+        FiberLooks(*target_, {.symbols_file = symbols_file_}, monitor_).look_again();
+    invocation_.add_pause(snapshot.pause);
+    sees_fibers_ = true;
+    return snapshot.notes.empty() ? "with names and lines" : snapshot.notes.front();
+  }
+
+  std::string try_tracking() {
+    require_tracking(*runtime_, *target_);
+    runtime_->find_allocators(*target_, Modules(*target_, symbols_file_));
+    clear(Intrusion::kHooks);
+    return "by hooks on its allocator";
+  }
+
+  std::string try_tracing() {
+    const TracingStatus status = tracing_of(*runtime_, *target_).status(*target_, monitor_);
+    if (!status.available) throw Error("there is no tracing to switch on.", status.why_not);
+    has_tracing_ = true;
+    // The part of Ruby that writes dumps also traces.
+    if (build_.obstacle_to_dump) throw Error(*build_.obstacle_to_dump);
+    clear(runtime_->tracing_intrusion);
+    if (!status.sections.empty()) return "it is on now: " + join(status.sections, ", ");
+    return std::string(runtime_->tracing_in_brief);
+  }
+
+  std::string try_recording() {
+    if (has_tracing_ && runtime_->tap_events != nullptr) {
+      clear(runtime_->tracing_intrusion);
+      return "by events";
+    }
+    open_usage_sampler(*runtime_, *target_, symbols_file_, monitor_);
+    return "by samples, with no stop";
+  }
+
+  // A profile that ends before its first sample.
+  std::string try_profile() {
+    const LiveProcess& process = live_process_of(*target_);
+    Profilers profilers({.options = {.symbols_file = symbols_file_, .waits_for_start = false}},
+                        process.processes(), monitor_);
+    profilers.take(process.pid(), target_, *runtime_);
+    const Recording recording = profilers.finish();
+    if (profilers.breakdown()) throw Error(*profilers.breakdown());
+    if (recording.pause) require(attach_);  // it would sample by stops
+    return recording.notes.empty() ? "by samples, with no stop" : join(recording.notes, " ");
+  }
+
+  // It always runs, so the question is which of its columns will have figures.
+  std::string try_watch() {
+    Vitals vitals;
+    vitals[Gauge::kResident] = vitals[Gauge::kCpu] = 0;
+    if (sees_fibers_) vitals[Gauge::kFibers] = vitals[Gauge::kStuck] = 0;
+    std::string reason;
+    try {
+      if (runtime_->open_collector != nullptr) runtime_->open_collector (*target_)(vitals);
+    } catch (const Error& error) {
+      reason = fmt::format(": {} {}", error.what(), error.next_step());
+    }
+    std::vector<std::string> unknown;
+    for (const GaugeSpelling& each : kGauges) {
+      if (!vitals[each.gauge]) unknown.emplace_back(each.word);
+    }
+    return unknown.empty() ? "with every column" : "without " + join(unknown, ", ") + reason;
+  }
+
+  Invocation& invocation_;
+  Monitor& monitor_;
+  Checkup& checkup_;
+  std::string symbols_file_;
+  std::shared_ptr<Target> target_;
+  Finding attach_;
+  const Runtime* runtime_ = nullptr;
+  RuntimeBuild build_;
+  std::map<Intrusion, Clearance> clearances_;
+  std::map<Intrusion, Error> refusals_;
+  bool sees_fibers_ = false;
+  bool has_tracing_ = false;
+};
+
+}  // namespace
+
+void check_up_on_process(Invocation& invocation, Checkup& checkup) {
+  Examination(invocation, checkup).run();
+}
+
+}  // namespace biopsy

@@ -1,0 +1,134 @@
+#include "workflows/watch/watched.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "workflows/process_tree/family.h"
+
+namespace biopsy {
+namespace {
+
+// After a look at the fibers comes a rest of so many times its pause, and its whole length. So the
+// pauses take 0.2% of the target's time at most, and the looks 0.4% of a CPU that it may want.
+constexpr int kRestForPause = 500;
+constexpr int kRestForWork = 250;
+
+constexpr uint64_t kUntimedReadingsBeforeWarning = 4;
+
+}  // namespace
+
+Watched::Watched(std::shared_ptr<Target> target, const Runtime& runtime, size_t seat,
+                 const WatchPlan& plan, Monitor& monitor)
+    : target_(std::move(target)),
+      runtime_(runtime),
+      process_(live_process_of(*target_)),
+      seat_(seat),
+      plan_(plan),
+      monitor_(monitor) {}
+
+std::optional<Vitals> Watched::read(size_t company) {
+  const ProcessTable& processes = process_.processes();
+  const auto usage = processes.usage(process_.pid());
+  if (!usage) return std::nullopt;
+  const auto now = Clock::now();
+  ++readings_;
+  Vitals vitals{.pid = process_.pid(), .seat = seat_, .title = processes.title(process_.pid())};
+  vitals[Gauge::kResident] = as_figure(usage->resident_bytes);
+  if (usage->cpu_time && cpu_time_) {
+    vitals[Gauge::kCpu] =
+        100 * in_milliseconds(*usage->cpu_time - *cpu_time_) / in_milliseconds(now - cpu_read_at_);
+  }
+  cpu_time_ = usage->cpu_time;
+  cpu_read_at_ = now;
+
+  read_collector(vitals);
+  if (plan_.looks_at_fibers) look_at_fibers(company, vitals);
+  if (!plan_.method.empty()) read_timings(vitals);
+  if (!processes.usage(process_.pid())) return std::nullopt;
+  return vitals;
+}
+
+// The search fails in a program that is starting, or whose heap grows in the middle of it. So it is
+// repeated, ever less often, while the heap's size is unknown.
+void Watched::read_collector(Vitals& vitals) try {
+  if (collector_) collector_(vitals);
+  if (runtime_.open_collector == nullptr) return;
+  if (vitals[Gauge::kHeap] || !std::has_single_bit(readings_)) return;
+  collector_ = runtime_.open_collector(*target_);
+  collector_(vitals);
+} catch (const Error& error) {
+  if (readings_ > 1) warn_once("the collector's figures", error.what());
+}
+
+void Watched::look_at_fibers(size_t company, Vitals& vitals) {
+  if (const auto began = Clock::now(); began >= next_look_) {
+    fibers_ = stuck_ = std::nullopt;
+    try {
+      if (!looks_) {
+        looks_.emplace(*target_, FiberOptions{.symbols_file = plan_.symbols_file}, monitor_);
+      }
+      const FiberSnapshot snapshot = looks_->look_again();
+      vitals.pause = snapshot.pause;
+      fibers_ = as_figure(snapshot.fibers.size());
+      stuck_ = as_figure(std::ranges::count_if(
+          snapshot.fibers, [](const Fiber& fiber) { return fiber.stuck != Fiber::Stuck::kNo; }));
+      for (const std::string& note : snapshot.notes) {
+        if (warned_of_.insert(note).second) monitor_.warn(target_->name() + ": " + note);
+      }
+    } catch (const Error& error) {
+      warn_once("the fibers", error.what());
+    }
+    looked_at_ = Clock::now();
+    const Duration work = (looked_at_ - began) * static_cast<int64_t>(company);
+    next_look_ = looked_at_ + std::max<Duration>(vitals.pause * kRestForPause, work * kRestForWork);
+  }
+  vitals[Gauge::kFibers] = fibers_;
+  vitals[Gauge::kStuck] = stuck_;
+  if (fibers_) vitals.fibers_age = Clock::now() - looked_at_;
+}
+
+void Watched::start_timing() {
+  if (runtime_.open_call_timer == nullptr) {
+    throw Error(unsupported(runtime_, *target_, "time its calls").what(),
+                "Leave out --time. `biopsy profile --focus METHOD` samples where its time goes.");
+  }
+  timer_ = runtime_.open_call_timer(*target_, plan_.method, monitor_);
+}
+
+// A process that is exiting refuses writes a little before its memory goes.
+void Watched::keep_timing() try {
+  if (timer_) timer_->keep_alive();
+} catch (const Error&) {
+  timer_.reset();
+}
+
+// An interval that the hooks did not cover whole has no timings, since its count would be too low.
+// A new worker may load the method late, so a start that fails is repeated, ever less often.
+void Watched::read_timings(Vitals& vitals) try {
+  keep_timing();
+  if (timer_) vitals.calls = timer_->take_calls();
+  if (vitals.calls) {
+    if (readings_ == 1) vitals.calls.reset();
+    untimed_readings_ = 0;
+    return;
+  }
+  if (timer_)
+    warn_once("some timings",
+              "more than a million calls ended in one interval, or biopsy was held up.");
+  timer_.reset();
+  if (std::has_single_bit(++untimed_readings_)) start_timing();
+} catch (const Error& error) {
+  timer_.reset();
+  if (untimed_readings_ >= kUntimedReadingsBeforeWarning) warn_once("the timings", error.what());
+}
+
+// A read that fails because the program has gone is no news.
+void Watched::warn_once(const std::string& topic, const std::string& reason) {
+  if (!process_.processes().usage(process_.pid()) || !warned_of_.insert(topic).second) return;
+  monitor_.warn(fmt::format("{} of {} are unknown: {}", topic, target_->name(), reason));
+}
+
+}  // namespace biopsy

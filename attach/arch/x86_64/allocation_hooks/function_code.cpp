@@ -1,0 +1,147 @@
+#include "attach/arch/x86_64/allocation_hooks/function_code.h"
+
+#include <Zydis/Zydis.h>
+#include <fmt/core.h>
+
+#include "attach/arch/bytes.h"
+#include "target/safeguards.h"
+
+namespace biopsy::agent {
+namespace {
+
+// Several times the longest allocator. A jump to anywhere else leaves the function.
+constexpr size_t kMostBytes = 4096;
+constexpr size_t kLongestPadding = 64;
+
+}  // namespace
+
+std::string far_jump(Address destination) {
+  return std::string("\xff\x25\0\0\0\0", 6) + bytes_of(destination);  // jmp [rip]
+}
+
+FunctionCode::FunctionCode(const Memory& memory, Address entry, std::string_view first_bytes)
+    : entry_(entry), bytes_(kMostBytes, '\0') {
+  bytes_.resize(memory.read_some(entry, std::as_writable_bytes(std::span(bytes_))));
+  bytes_.replace(0, first_bytes.size(), first_bytes);
+  for (std::vector<size_t> pending{0}; !pending.empty();) {
+    const size_t offset = pending.back();
+    pending.pop_back();
+    if (offset >= bytes_.size() || reached_.contains(offset)) continue;
+    const auto instruction = decode(offset);
+    if (!instruction) {
+      is_understood_ = is_understood_ && offset + ZYDIS_MAX_INSTRUCTION_LENGTH > kMostBytes;
+      continue;
+    }
+    reached_.emplace(offset, *instruction);
+    if (instruction->destination) pending.push_back(instruction->destination - entry_);
+    if (instruction->falls_through) pending.push_back(offset + instruction->length);
+  }
+}
+
+std::optional<FunctionCode::Instruction> FunctionCode::decode(size_t offset) const {
+  using Kind = Instruction::Kind;
+  ZydisDecoder decoder;
+  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+  ZydisDecodedInstruction decoded;
+  if (offset >= bytes_.size() ||
+      ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, nullptr, &bytes_[offset],
+                                                bytes_.size() - offset, &decoded))) {
+    return std::nullopt;
+  }
+  Instruction instruction{.length = decoded.length};
+  const ZydisInstructionCategory category = decoded.meta.category;
+  const bool is_direct = decoded.raw.imm[0].is_relative != 0;
+  if (is_direct && category != ZYDIS_CATEGORY_CALL) {
+    instruction.destination = entry_ + (offset + decoded.length + decoded.raw.imm[0].value.u);
+  }
+  const uint8_t family = decoded.opcode & 0xf0;
+  if (decoded.mnemonic == ZYDIS_MNEMONIC_NOP) {
+    instruction.kind = Kind::kPadding;
+  } else if (category == ZYDIS_CATEGORY_CALL) {
+    instruction.kind = Kind::kCall;
+  } else if (category == ZYDIS_CATEGORY_RET) {
+    instruction.kind = Kind::kReturn;
+    instruction.falls_through = false;
+  } else if (category == ZYDIS_CATEGORY_UNCOND_BR) {
+    instruction.kind = is_direct ? Kind::kJump : Kind::kUnmovable;
+    instruction.falls_through = false;
+  } else if (category == ZYDIS_CATEGORY_COND_BR && (family == 0x70 || family == 0x80)) {
+    instruction.kind = Kind::kBranch;
+    instruction.condition = decoded.opcode & 0x0f;
+  } else if ((decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE) != 0 ||
+             category == ZYDIS_CATEGORY_INTERRUPT || category == ZYDIS_CATEGORY_SYSCALL) {
+    instruction.kind = Kind::kUnmovable;
+  }
+  return instruction;
+}
+
+bool FunctionCode::is_padding(size_t from, size_t to) const {
+  while (from < to) {
+    const auto instruction = decode(from);
+    if (!instruction || instruction->kind != Instruction::Kind::kPadding) return false;
+    from += instruction->length;
+  }
+  return true;
+}
+
+void FunctionCode::refuse(std::string_view reason) const {
+  throw Unsafe(
+      fmt::format("the allocator at {} cannot be hooked safely: {}.", to_string(entry_), reason),
+      "Use `heap diff`, or link the program with the collector as a shared library.");
+}
+
+std::string FunctionCode::moved_entry() const {
+  using Kind = Instruction::Kind;
+  if (!is_understood_ || reached_.empty()) refuse("its code cannot be decoded");
+  for (const auto& [offset, instruction] : reached_) {
+    const uint64_t into = instruction.destination - entry_;
+    if (into > 0 && into < kJumpBytes) refuse("it jumps back into its first instructions");
+  }
+  std::string code;
+  size_t offset = 0;
+  while (offset < kJumpBytes) {
+    const auto found = reached_.find(offset);
+    if (found == reached_.end()) refuse("its code cannot be decoded");
+    const Instruction& instruction = found->second;
+    if (instruction.kind == Kind::kCall || instruction.kind == Kind::kUnmovable) {
+      refuse("one of its first instructions cannot be moved");
+    }
+    if (instruction.kind == Kind::kBranch) {  // the opposite branch, over a jump
+      code += static_cast<char>(0x70 | (instruction.condition ^ 1));
+      code += static_cast<char>(far_jump({}).size());
+    }
+    code += instruction.destination ? far_jump(instruction.destination)
+                                    : bytes_.substr(offset, instruction.length);
+    offset += instruction.length;
+    if (instruction.falls_through) continue;
+    if (!is_padding(offset, kJumpBytes)) refuse("it is shorter than a jump");
+    return code;
+  }
+  return code + far_jump(entry_ + offset);
+}
+
+std::vector<Address> FunctionCode::return_addresses() const {
+  std::vector<Address> addresses;
+  for (const auto& [offset, instruction] : reached_) {
+    if (instruction.kind != Instruction::Kind::kCall) continue;
+    addresses.push_back(entry_ + (offset + instruction.length));
+  }
+  return addresses;
+}
+
+std::vector<Address> FunctionCode::gaps_for(std::string_view filling) const {
+  std::vector<Address> gaps;
+  if (!is_understood_) return gaps;
+  for (const auto& [offset, instruction] : reached_) {
+    const auto next = reached_.upper_bound(offset);
+    if (instruction.falls_through || next == reached_.end()) continue;
+    const size_t start = offset + instruction.length;
+    if (start + filling.size() > next->first || start + kLongestPadding < next->first) continue;
+    if (bytes_.compare(start, filling.size(), filling) == 0 || is_padding(start, next->first)) {
+      gaps.push_back(entry_ + start);
+    }
+  }
+  return gaps;
+}
+
+}  // namespace biopsy::agent

@@ -1,0 +1,54 @@
+#include "attach/cli/plugins.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "attach/cli/own_folder.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace biopsy {
+
+std::vector<Plugin> plugins() {
+  return {{"gdb", "gdb", {"gdb"}, "-iex", "source", "biopsy-gdb.py"},
+          {"LLDB", "lldb", {"lldb-19", "lldb"}, "-O", "plugin load", "libbiopsy-lldb.so", true}};
+}
+
+std::string Plugin::load_line() const {
+  const std::string folder = own_folder();
+  if (folder.empty()) {
+    throw Error(fmt::format("cannot find {} without /proc.", file),
+                "Run: mount -t proc proc /proc");
+  }
+  const std::string path = folder + file;
+  if (access(path.c_str(), R_OK) != 0) {
+    throw Error(fmt::format("there is no {} in {}", file, folder),
+                "Install the package, or run scripts/build. The shell commands work without it.");
+  }
+  if (!splits_words || path.find_first_of(" \t'\"`\\") == std::string::npos) {
+    return command + " " + path;
+  }
+  std::string line = command + " '";
+  for (const char each : path) line += each == '\'' ? R"('"'"')" : std::string(1, each);
+  return line + "'";
+}
+
+void Plugin::start(const std::vector<std::string>& arguments) const {
+  const std::string line = load_line();
+  for (const std::string& program : programs) {
+    std::vector<const char*> words{program.c_str(), early_option.c_str(), line.c_str()};
+    for (const std::string& argument : arguments) words.push_back(argument.c_str());
+    words.push_back(nullptr);
+    execvp(program.c_str(), const_cast<char* const*>(words.data()));
+    if (errno != ENOENT) {
+      throw Error(fmt::format("cannot start {}: {}.", program, describe_errno(errno)));
+    }
+  }
+  throw Error(fmt::format("there is no {} on PATH.", join(programs, " or ")),
+              fmt::format("Run: apt install {}. Or use the same commands here, with -p PID.",
+                          programs.front()));
+}
+
+}  // namespace biopsy

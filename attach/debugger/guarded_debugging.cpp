@@ -1,0 +1,28 @@
+#include "attach/debugger/guarded_debugging.h"
+
+namespace biopsy {
+
+using guardian::Kind;
+using guardian::Message;
+
+GuardedDebugging::GuardedDebugging(Debugger& debugger, int pid, const std::string& executable)
+    : debugger_(debugger), guardian_(executable) {
+  Monitor uncancellable;
+  // The guardian hears of each place before a breakpoint is put there for our sake.
+  guardian_.request(Message(Kind::kWatchDebugger, guardian::Subject{pid},
+                            possible_breakpoints(debugger, Whose::kAnyones)),
+                    uncancellable);
+  kept_breakpoints_ = debugger.keep_breakpoints_inserted(true);
+  lifted_.emplace(debugger, pid, Whose::kDebuggers);
+}
+
+GuardedDebugging::~GuardedDebugging() {
+  try {
+    lifted_.reset();
+    debugger_.keep_breakpoints_inserted(kept_breakpoints_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the process has exited
+  }
+  guardian_.dismiss();
+}
+
+}  // namespace biopsy

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "attach/guardian/copy/copy_process.h"
+
+namespace biopsy::guardian {
+
+// What becomes of a system call that code in the copy makes. Nothing that is allowed can be seen
+// outside the copy.
+struct Ruling {
+  enum class Kind {
+    kAllow,
+    kAnswer,  // not made; the caller gets `result`
+    kBlock,   // not made; the caller waits, as if it took for ever
+    kYield,   // not made; other threads get their turn
+    kWait,    // a futex wait
+    kWake,    // a futex wake
+  };
+  Kind kind;
+  int64_t result = 0;
+};
+
+// Our own calls may also read files, to load a library. They never block.
+enum class Caller { kProgram, kBiopsy };
+
+Ruling rule_on(const machine::SystemCall& call, Caller caller, const CopyProcess& copy);
+
+}  // namespace biopsy::guardian

@@ -1,0 +1,174 @@
+#include "attach/targets/core_file.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "attach/procfs/regular_file.h"
+#include "base/numbers.h"
+
+namespace biopsy {
+namespace {
+
+constexpr uint64_t kMostSegments = 1 << 22;
+constexpr uint64_t kMostNoteBytes = 256 << 20;
+constexpr uint64_t kHighestAddress = uint64_t{1} << 57;
+
+// Offsets in x86-64's elf_prstatus and elf_prpsinfo.
+constexpr size_t kThreadId = 32, kThreadRegisters = 112, kProcessId = 24;
+
+// Zeros past the end.
+template <typename T>
+T field(std::string_view bytes, size_t offset) {
+  T value{};
+  if (offset <= bytes.size() && bytes.size() - offset >= sizeof value) {
+    std::memcpy(&value, bytes.data() + offset, sizeof value);
+  }
+  return value;
+}
+
+std::string read_part(const CoreFile& core, uint64_t offset, uint64_t count) {
+  std::string bytes(std::min(count, core.bytes), '\0');
+  bytes.resize(read_at(core.file, offset, std::as_writable_bytes(std::span(bytes))));
+  return bytes;
+}
+
+void read_file_note(std::string_view note, CoreFile& core) {
+  struct Entry {
+    uint64_t start, end, page;
+  };
+  const auto count = field<uint64_t>(note, 0);
+  const auto page_bytes = field<uint64_t>(note, 8);
+  if (note.size() < 16 || count > (note.size() - 16) / sizeof(Entry)) return;
+  std::string_view names = note.substr(16 + count * sizeof(Entry));
+  for (uint64_t i = 0; i < count; ++i) {
+    const auto entry = field<Entry>(note, 16 + i * sizeof(Entry));
+    Mapping mapping{Address(entry.start), Address(entry.end)};
+    mapping.file_offset = entry.page * page_bytes;
+    mapping.inode = 1;  // a file, whichever
+    const size_t length = names.find('\0');
+    if (length == std::string_view::npos) return;
+    mapping.set_path(names.substr(0, length));
+    names.remove_prefix(length + 1);
+    if (entry.start < entry.end && entry.end < kHighestAddress)
+      core.files.push_back(std::move(mapping));
+  }
+}
+
+void read_notes(std::string_view notes, CoreFile& core) {
+  const auto padded = [](uint64_t bytes) { return (bytes + 3) / 4 * 4; };
+  int pid = 0;
+  while (notes.size() >= sizeof(Elf64_Nhdr)) {
+    const auto header = field<Elf64_Nhdr>(notes, 0);
+    const uint64_t start = sizeof header + padded(header.n_namesz);
+    if (start + header.n_descsz > notes.size()) break;
+    const std::string_view note = notes.substr(start, header.n_descsz);
+    const bool is_cores = notes.substr(sizeof header).starts_with("CORE");
+    if (is_cores && header.n_type == NT_PRSTATUS &&
+        note.size() >= kThreadRegisters + sizeof(Registers)) {
+      core.threads.push_back(
+          {field<int>(note, kThreadId), field<Registers>(note, kThreadRegisters)});
+    }
+    if (is_cores && header.n_type == NT_PRPSINFO) pid = field<int>(note, kProcessId);
+    if (is_cores && header.n_type == NT_FILE) read_file_note(note, core);
+    for (size_t at = 0; is_cores && header.n_type == NT_AUXV && at < note.size(); at += 16) {
+      if (field<uint64_t>(note, at) == AT_ENTRY) core.entry_point = field<Address>(note, at + 8);
+      if (field<uint64_t>(note, at) == AT_SYSINFO_EHDR) core.vdso = field<Address>(note, at + 8);
+    }
+    notes.remove_prefix(std::min<uint64_t>(notes.size(), start + padded(header.n_descsz)));
+  }
+  std::stable_partition(core.threads.begin(), core.threads.end(),
+                        [&](const Thread& thread) { return thread.id == pid; });
+}
+
+// In address order, without any that overlaps an earlier one.
+template <typename T>
+void put_in_order(std::vector<T>& items, const auto& range_of) {
+  std::stable_sort(items.begin(), items.end(),
+                   [&](const T& a, const T& b) { return range_of(a).start < range_of(b).start; });
+  Address end;
+  std::erase_if(items, [&](const T& item) {
+    if (range_of(item).start < end) return true;
+    end = range_of(item).end;
+    return false;
+  });
+}
+
+Elf64_Ehdr read_header(const CoreFile& core, const std::string& path) {
+  const auto header = field<Elf64_Ehdr>(read_part(core, 0, sizeof(Elf64_Ehdr)), 0);
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    throw Error(path + " is not a core file.",
+                "Make one with `gcore PID`, or unpack this one if it is compressed.");
+  }
+  if (header.e_type != ET_CORE) {
+    throw Error(path + " is a program, not a core file.",
+                "Name the core with --core, and this with --exe.");
+  }
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) {
+    throw Error(path + " is a core of another architecture than x86-64.");
+  }
+  return header;
+}
+
+}  // namespace
+
+CoreFile::CoreFile(const std::string& path) : file(open_regular(path)) {
+  if (!file) {
+    throw Error(fmt::format("cannot read {}: {}.", path, describe_errno(errno)),
+                "Name a core file; `gcore PID` makes one.");
+  }
+  bytes = lseek(file.number(), 0, SEEK_END);
+  const Elf64_Ehdr header = read_header(*this, path);
+  uint64_t count = header.e_phnum;
+  if (count == PN_XNUM) {  // as with 33,000 fibers
+    count = field<Elf64_Shdr>(read_part(*this, header.e_shoff, sizeof(Elf64_Shdr)), 0).sh_info;
+  }
+  const std::string table =
+      read_part(*this, header.e_phoff, std::min(count, kMostSegments) * sizeof(Elf64_Phdr));
+  expected_bytes = header.e_phoff + count * sizeof(Elf64_Phdr);
+  bool has_notes = false;
+  for (size_t at = 0; at < table.size(); at += sizeof(Elf64_Phdr)) {
+    const auto each = field<Elf64_Phdr>(table, at);
+    if (each.p_filesz > 0) expected_bytes = std::max(expected_bytes, each.p_offset + each.p_filesz);
+    if (each.p_type == PT_NOTE && !std::exchange(has_notes, true)) {
+      read_notes(read_part(*this, each.p_offset, std::min(each.p_filesz, kMostNoteBytes)), *this);
+    }
+    if (each.p_type != PT_LOAD || each.p_memsz == 0 ||
+        (each.p_vaddr | each.p_memsz) >= kHighestAddress)
+      continue;
+    segments.push_back(
+        {{Address(each.p_vaddr), Address(each.p_vaddr + each.p_memsz), (each.p_flags & PF_R) != 0,
+          (each.p_flags & PF_W) != 0, (each.p_flags & PF_X) != 0},
+         each.p_offset,
+         std::min(each.p_filesz, each.p_memsz)});
+  }
+  put_in_order(segments, [](const Segment& each) -> const Mapping& { return each.range; });
+  put_in_order(files, [](const Mapping& each) -> const Mapping& { return each; });
+
+  if (bytes < expected_bytes) {
+    throw Error(fmt::format("{} is cut short: it has {} of its {}.", path, format_bytes(bytes),
+                            format_bytes(expected_bytes)),
+                "Copy it again, or make another with more room and `ulimit -c unlimited`.");
+  }
+  if (threads.empty() || !entry_point) {
+    throw Error(path + " is damaged: its notes on the threads cannot be read.",
+                "Make another with gcore.");
+  }
+}
+
+size_t read_at(const Descriptor& file, uint64_t offset, std::span<std::byte> into) {
+  size_t done = 0;
+  while (done < into.size()) {
+    const ssize_t count = pread(file.number(), into.data() + done, into.size() - done,
+                                static_cast<off_t>(offset + done));
+    if (count == 0 || (count < 0 && errno != EINTR)) break;
+    if (count > 0) done += count;
+  }
+  return done;
+}
+
+}  // namespace biopsy

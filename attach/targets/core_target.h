@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+
+#include "attach/targets/core_file.h"
+#include "attach/procfs/regular_file.h"
+#include "commands/cli/front_end.h"
+
+namespace biopsy {
+
+// A process as a core file has it. Code and constants, which a core leaves out, are read from the
+// files that it names, if those are still the same.
+class CoreTarget : public Target {
+ public:
+  CoreTarget(const CoreFiles& files, Monitor& monitor);
+
+  size_t read_some(Address address, std::span<std::byte> into) const override;
+  std::string name() const override { return "core " + path_; }
+  bool is_live() const override { return false; }
+  std::vector<Mapping> mappings() const override { return mappings_; }
+  Address entry_point() const override { return core_.entry_point; }
+  Descriptor open_mapped_file(const Mapping& mapping) const override;
+  Descriptor open_path(const std::string& path) const override { return open_regular(path); }
+  Duration while_stopped(
+      const std::function<void(const std::vector<Thread>&)>& take_sample) override;
+  bool let_run(Duration /*duration*/, Monitor& /*monitor*/) override { refuse(); }
+  std::unique_ptr<Copy> make_copy(Monitor& /*monitor*/) override { refuse(); }
+  Clearance check_intrusion(Intrusion /*intrusion*/) override { refuse(); }
+  std::unique_ptr<Injector> open_injector(Monitor& /*monitor*/) override { refuse(); }
+
+ private:
+  [[noreturn]] void refuse() const;
+  const CoreFile::Segment* segment_at(Address address) const;
+  size_t read_piece(Address address, std::span<std::byte> into) const;
+  bool is_the_mapped_file(const Descriptor& file, const Mapping& first) const;
+  void open_files(const std::string& executable, Monitor& monitor);
+  void list_mappings();
+
+  std::string path_;
+  CoreFile core_;
+  std::map<std::string, Descriptor> files_;  // by the path in the core
+  std::vector<Mapping> mappings_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,134 @@
+#include <doctest/doctest.h>
+
+#include <string>
+#include <vector>
+
+#include "attach/targets/ptrace_target.h"
+#include "commands/heap/sources/live_dump.h"
+#include "workflows/leaks/resident_size.h"
+#include "heap/queries/root_path.h"
+#include "report/growth/resident_report.h"
+#include "ruby/heap/name_holders.h"
+#include "support/programs/crystal_programs.h"
+#include "support/environment.h"
+#include "support/programs/ruby_holder.h"
+
+namespace biopsy::test {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+
+struct Strict : Monitor {
+  void warn(std::string_view message) override { FAIL_CHECK(std::string(message)); }
+};
+
+ResidentSize explain(const Process& program) {
+  PtraceTarget target(program.pid(), build_path("biopsy"));
+  Monitor monitor;
+  const auto heap = take_heap(target, {}, {}, monitor).heap;
+  const ResidentSize size = explain_resident_size(detect_runtime(target), target, *heap, monitor)
+                                .value_or(ResidentSize());
+  const double kernels = std::stod(status_of(program.pid(), "VmRSS")) * 1024;
+  CHECK(static_cast<double>(size.total()) == doctest::Approx(kernels).epsilon(0.05));
+  CHECK(size.mapped_files > kMiB);
+  return size;
+}
+
+TEST_CASE("holders are named as the source spells them, and stale paths are not") {
+  for (const auto& installed : rubies()) {
+    INFO(installed.version);
+    Process program({installed.executable, source_path("tests/programs/named_holders.rb")});
+    std::vector<Address> objects;
+    std::vector<std::string> expected;
+    for (std::string line = program.read_line(); line != "ready"; line = program.read_line()) {
+      objects.push_back(parse_address(line.substr(0, line.find(' '))).value_or(Address()));
+      expected.push_back(line.substr(line.find(' ') + 1));
+    }
+    REQUIRE(expected.size() == 13);
+
+    PtraceTarget target(program.pid(), build_path("biopsy"));
+    Monitor quiet;
+    const auto heap = take_heap(target, {}, {}, quiet).heap;
+    std::vector<std::vector<Address>> paths;
+    for (const Address object : objects) {
+      REQUIRE(heap->find(object) != kNoNode);
+      paths.emplace_back();
+      for (const NodeId node : find_root_path(*heap, heap->find(object), quiet).objects) {
+        paths.back().push_back(heap->graph().address(node));
+      }
+    }
+    // No path, no memory, the middle of an object, and a holder that never held the object.
+    paths.insert(paths.end(), {{},
+                               {Address(8), Address(~uint64_t{7})},
+                               {objects[0] + 8, paths[0].back()},
+                               {objects[0], objects[1]}});
+    expected.resize(paths.size());
+
+    Strict monitor;
+    const auto check_names = [&] {
+      Duration pause{};
+      const std::vector<std::string> names = ruby::name_holders(target, paths, pause, monitor);
+      CHECK(pause > Duration());
+      REQUIRE(names.size() == expected.size());
+      for (size_t i = 0; i < names.size(); ++i) CHECK(names[i] == expected[i]);
+    };
+    check_names();
+
+    program.send("drop\n");
+    program.wait_for("dropped");
+    for (std::string& name : expected) {
+      if (name == "$doomed") name.clear();
+    }
+    check_names();
+    const Outcome outcome = program.finish();
+    CHECK(outcome.exit_code == 0);
+    CHECK(outcome.err.empty());
+  }
+}
+
+TEST_CASE("a Ruby's resident size is split into what it planted") {
+  Process program({"/usr/bin/ruby", "-e", R"(
+    GC.disable
+    KEPT = Array.new(512) { "k" * 65_536 }
+    256.times { "g" * 65_536 }
+    FIBERS = Array.new(500) { Fiber.new { Fiber.yield }.tap(&:resume) }
+    puts "ready"
+    $stdout.flush
+    sleep)"});
+  program.wait_for("ready");
+  const ResidentSize size = explain(program);
+  CHECK(size.live_objects > 32 * kMiB);
+  CHECK(size.live_objects < 42 * kMiB);
+  CHECK(size.garbage_and_free > 15 * kMiB);
+  CHECK(size.garbage_and_free < 24 * kMiB);
+  CHECK(size.stacks > 500 * 4096);
+}
+
+TEST_CASE("a Crystal program's resident size is split into what it planted") {
+  Process program({crystal_program("resident")});
+  program.wait_for("ready");
+  const ResidentSize size = explain(program);
+  CHECK(size.live_objects > 31 * kMiB);
+  CHECK(size.live_objects < 36 * kMiB);
+  CHECK(size.malloc > 14 * kMiB);
+  CHECK(size.malloc < 20 * kMiB);
+  CHECK(size.stacks > 12 * kMiB);
+}
+
+TEST_CASE("the report marks estimates, and ends with the whole") {
+  const ResidentSize size{.live_objects = 3 * kMiB, .mapped_files = kMiB};
+  const Table table = describe(size);
+  CHECK(table.rows[0][0].lines[0].text == "live objects (estimate)");
+  CHECK(table.rows[0][2].lines[0].text == "75%");
+  CHECK(table.rows.back()[1].lines[0].text == "4.0 MiB");
+
+  StringSink out;
+  JsonWriter json(out);
+  write_json(json, size);
+  CHECK_CONTAINS(out.text(),
+                 R"({"bytes":4194304,"parts":[{"name":"live_objects","bytes":3145728,)");
+  CHECK_CONTAINS(out.text(), R"({"name":"mapped_files","bytes":1048576,"estimated":false})");
+}
+
+}  // namespace
+}  // namespace biopsy::test
