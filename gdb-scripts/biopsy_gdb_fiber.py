@@ -6,6 +6,8 @@ from typing import Any, Dict, Optional
 import gdb
 import gdb.unwinder
 
+from biopsy_registers import BY_DWARF_NUMBER, PROGRAM_COUNTER, STACK_POINTER
+
 
 class FiberView(gdb.unwinder.Unwinder):
     """For `fibers select`: makes a parked fiber look like the caller of the selected thread's
@@ -25,7 +27,7 @@ class FiberView(gdb.unwinder.Unwinder):
         if not registers and not self._registers:
             return None
         self._thread = gdb.selected_thread()
-        self._stack_pointer = int(gdb.newest_frame().read_register("rsp"))
+        self._stack_pointer = int(gdb.newest_frame().read_register(STACK_POINTER))
         self._registers = registers
         gdb.invalidate_cached_frames()
         frame = gdb.newest_frame()
@@ -36,11 +38,12 @@ class FiberView(gdb.unwinder.Unwinder):
     def __call__(self, frame: Any) -> Any:
         if not self._registers or gdb.selected_thread() is not self._thread:
             return None
-        if int(frame.read_register("rsp")) != self._stack_pointer:
+        if int(frame.read_register(STACK_POINTER)) != self._stack_pointer:
             return None
         values = {name: gdb.Value(value).cast(frame.read_register(name).type)
-                  for name, value in self._registers.items() if name != "eflags"}
-        frame_id = types.SimpleNamespace(sp=values["rsp"], pc=frame.read_register("rip"))
+                  for name, value in self._registers.items() if name in BY_DWARF_NUMBER}
+        frame_id = types.SimpleNamespace(sp=values[STACK_POINTER],
+                                         pc=frame.read_register(PROGRAM_COUNTER))
         caller = frame.create_unwind_info(frame_id)
         for name, value in values.items():
             caller.add_saved_register(name, value)

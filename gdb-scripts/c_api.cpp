@@ -5,15 +5,16 @@
 #include <array>
 #include <climits>
 
-#include "attach/guardian/ptrace/alarm.h"
+#include "attach/arch/machine.h"
 #include "attach/debugger/debugger_front_end.h"
+#include "attach/guardian/ptrace/alarm.h"
 #include "attach/guardian/ptrace/stub_call.h"
 #include "attach/guardian/ptrace/tracee.h"
-#include "attach/arch/machine.h"
 #include "attach/procfs/proc.h"
 #include "attach/targets/refusal.h"
 #include "attach/targets/stub.h"
 #include "commands/cli/session.h"
+#include "registry/registry.h"
 
 #define BIOPSY_EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -156,7 +157,7 @@ class GdbDebugger : public Debugger {
 }  // namespace biopsy
 
 BIOPSY_EXPORT void* biopsy_new_session() {
-  return new (std::nothrow) biopsy::Session();
+  return new (std::nothrow) biopsy::Session(biopsy::known_runtimes());
 }
 
 BIOPSY_EXPORT void biopsy_each_group(void (*visit)(const char* word, const char* help)) {

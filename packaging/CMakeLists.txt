@@ -15,7 +15,8 @@ biopsy_print(_biopsy share/zsh/site-functions completion zsh)
 # One folder holds all that has to find each other, as in the build, so a prefix can be moved.
 install(TARGETS biopsy biopsy-gdb DESTINATION lib/biopsy)
 install(FILES ${PROJECT_BINARY_DIR}/biopsy-gdb.py ${PROJECT_BINARY_DIR}/biopsy_gdb_fiber.py
-              ${PROJECT_BINARY_DIR}/biopsy_gdb_host.py DESTINATION lib/biopsy)
+              ${PROJECT_BINARY_DIR}/biopsy_gdb_host.py ${PROJECT_BINARY_DIR}/biopsy_registers.py
+        DESTINATION lib/biopsy)
 if(TARGET biopsy-lldb)
   install(TARGETS biopsy-lldb DESTINATION lib/biopsy)
   install(FILES ${PROJECT_BINARY_DIR}/biopsy_lldb_fiber.py DESTINATION lib/biopsy)

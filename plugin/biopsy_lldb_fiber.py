@@ -5,9 +5,10 @@ import struct
 import sys
 from typing import Any, Dict, List, Optional, Tuple
 
+from biopsy_registers import BY_DWARF_NUMBER, FRAME_POINTER, PROGRAM_COUNTER, STACK_POINTER
+
 THREAD_ID = 0x7FFFFFFF  # above any real one
-DWARF_NUMBERS = "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split()
-ROLES = {"rip": "pc", "rsp": "sp", "rbp": "fp"}
+ROLES = {PROGRAM_COUNTER: "pc", STACK_POINTER: "sp", FRAME_POINTER: "fp"}
 
 
 def selection() -> Optional[Tuple[int, str, Dict[str, int]]]:
@@ -31,11 +32,11 @@ class OperatingSystemPlugIn:
             {"name": name, "bitsize": 64, "offset": 8 * number, "encoding": "uint", "format": "hex",
              "set": 0, "ehframe": number, "dwarf": number,
              **({"generic": ROLES[name]} if name in ROLES else {})}
-            for number, name in enumerate(DWARF_NUMBERS)
+            for number, name in enumerate(BY_DWARF_NUMBER)
         ]
         return {"sets": ["General Purpose Registers"], "registers": registers}
 
     def get_register_data(self, _thread: int) -> bytes:
         selected = selection()
         values = selected[2] if selected is not None else {}
-        return b"".join(struct.pack("<Q", values.get(name, 0)) for name in DWARF_NUMBERS)
+        return b"".join(struct.pack("<Q", values.get(name, 0)) for name in BY_DWARF_NUMBER)

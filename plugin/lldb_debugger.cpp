@@ -14,9 +14,9 @@
 #include <climits>
 #include <csignal>
 
-#include "attach/guardian/ptrace/alarm.h"
 #include "attach/arch/machine.h"
 #include "attach/cli/own_folder.h"
+#include "attach/guardian/ptrace/alarm.h"
 #include "attach/procfs/proc.h"
 #include "attach/targets/stub.h"
 #include "base/numbers.h"
@@ -201,12 +201,12 @@ Registers LldbDebugger::registers_of(int thread) {
 
 void LldbDebugger::write_register(int thread, const std::string& name, uint64_t value) {
   lldb::SBFrame frame = process_.GetThreadByID(thread).GetFrameAtIndex(0);
-  lldb::SBValue place = frame.FindRegister(name == "eflags" ? "rflags" : name.c_str());
+  lldb::SBValue place = frame.FindRegister(machine::name_in_lldb(name).c_str());
   lldb::SBError error;
   place.SetValueFromCString(std::to_string(value).c_str(), error);
   require(error, "set a register");
   // Only this way does LLDB forget the frames that it has unwound.
-  if (name == "rip") frame.SetPC(value);
+  if (machine::is_program_counter(name)) frame.SetPC(value);
 }
 
 void LldbDebugger::set_registers(const Thread& thread, const Registers& wanted) {

@@ -4,13 +4,14 @@
 #include "attach/debugger/debugger_front_end.h"
 #include "commands/cli/session.h"
 #include "lldb_debugger.h"
+#include "registry/registry.h"
 
 namespace biopsy {
 namespace {
 
 // What the commands of one debugger share.
 struct Shared {
-  Session session;
+  Session session{known_runtimes()};
   uint32_t own_stops = 0;
 };
 

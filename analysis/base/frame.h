@@ -22,4 +22,8 @@ struct Frame {
   auto operator<=>(const Frame&) const = default;
 };
 
+inline std::string name_of(const Frame& frame) {
+  return frame.function.empty() ? to_string(frame.address) : frame.function;
+}
+
 }  // namespace biopsy

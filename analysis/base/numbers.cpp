@@ -1,6 +1,6 @@
 #include "base/numbers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cctype>
@@ -37,6 +37,21 @@ std::optional<uint64_t> parse_bytes(std::string_view text) {
   }
   if (!(value >= 0 && value < 0x1p63)) return std::nullopt;
   return static_cast<uint64_t>(value);
+}
+
+std::optional<std::string> decode_hex(std::string_view digits) {
+  std::string bytes;
+  for (; !digits.empty(); digits.remove_prefix(2)) {
+    const auto byte = digits.size() < 2 ? std::nullopt : parse_unsigned(digits.substr(0, 2), 16);
+    if (!byte) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  return bytes;
+}
+
+std::string encode_hex(std::string_view bytes) {
+  const auto* start = reinterpret_cast<const unsigned char*>(bytes.data());
+  return fmt::format("{:02x}", fmt::join(start, start + bytes.size(), ""));
 }
 
 std::string format_count(uint64_t count) {

@@ -13,6 +13,11 @@ std::optional<uint64_t> parse_unsigned(std::string_view text, int base = 10);
 // "4096", "10k", "1.5M", "2GiB". Units are powers of 1024.
 std::optional<uint64_t> parse_bytes(std::string_view text);
 
+// The bytes that pairs of hexadecimal digits stand for; nothing for any other text.
+std::optional<std::string> decode_hex(std::string_view digits);
+
+std::string encode_hex(std::string_view bytes);
+
 // "1,234,567"
 std::string format_count(uint64_t count);
 

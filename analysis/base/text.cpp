@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -8,12 +9,16 @@
 namespace biopsy {
 namespace {
 
+// Of the well-formed character that `text` starts with; negative if there is none.
+utf8proc_ssize_t iterate(std::string_view text, utf8proc_int32_t& code) {
+  return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                          static_cast<utf8proc_ssize_t>(text.size()), &code);
+}
+
+// A stray byte stands for itself.
 uint32_t decode(std::string_view character) {
-  const auto lead = static_cast<uint8_t>(character[0]);
-  if (character.size() == 1) return lead;
-  uint32_t code = lead & (0x7f >> character.size());
-  for (const char next : character.substr(1)) code = code << 6 | (next & 0x3f);
-  return code;
+  utf8proc_int32_t code = 0;
+  return iterate(character, code) > 0 ? code : static_cast<uint8_t>(character[0]);
 }
 
 bool within(uint32_t code, uint32_t first, uint32_t last) {
@@ -26,18 +31,6 @@ bool is_unprintable_beyond_ascii(uint32_t code) {
          within(code, 0xfffe, 0xffff);
 }
 
-// The main blocks only: the C library's answer would depend on the debugger's locale.
-size_t columns_of(uint32_t code) {
-  if (within(code, 0x300, 0x36f) || within(code, 0x200b, 0x200f) || within(code, 0xfe00, 0xfe0f)) {
-    return 0;
-  }
-  const bool wide = within(code, 0x1100, 0x115f) || within(code, 0x2e80, 0xa4cf) ||
-                    within(code, 0xac00, 0xd7a3) || within(code, 0xf900, 0xfaff) ||
-                    within(code, 0xff00, 0xff60) || within(code, 0x1f300, 0x1faff) ||
-                    within(code, 0x20000, 0x3fffd);
-  return wide ? 2 : 1;
-}
-
 // Takes one character, or one stray byte, off the front.
 std::string_view take_character(std::string_view& text) {
   const std::string_view character = text.substr(0, std::max<size_t>(1, utf8_length(text)));
@@ -48,17 +41,13 @@ std::string_view take_character(std::string_view& text) {
 }  // namespace
 
 size_t utf8_length(std::string_view text) {
-  if (text.empty()) return 0;
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return 1;
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-  }
-  const uint32_t code = decode(text.substr(0, length));
-  const uint32_t least = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0x80;
-  return within(code, least, 0x10ffff) && !within(code, 0xd800, 0xdfff) ? length : 0;
+  utf8proc_int32_t code = 0;
+  return std::max<utf8proc_ssize_t>(0, iterate(text, code));
+}
+
+void append_utf8(std::string& text, uint32_t code) {
+  utf8proc_uint8_t bytes[4];
+  text.append(bytes, bytes + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes));
 }
 
 std::string printable(std::string_view untrusted) {
@@ -82,7 +71,10 @@ std::string printable(std::string_view untrusted) {
 
 size_t display_width(std::string_view printable_text) {
   size_t width = 0;
-  while (!printable_text.empty()) width += columns_of(decode(take_character(printable_text)));
+  while (!printable_text.empty()) {
+    width +=
+        utf8proc_charwidth(static_cast<utf8proc_int32_t>(decode(take_character(printable_text))));
+  }
   return width;
 }
 

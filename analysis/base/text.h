@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,11 @@ namespace biopsy {
 
 // The length of the well-formed UTF-8 character that `text` starts with, or 0.
 size_t utf8_length(std::string_view text);
+
+void append_utf8(std::string& text, uint32_t code);
+
+// Files that were joined may have one at the start of any line.
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 // Valid UTF-8 on one line that cannot steer a terminal: control characters, direction overrides
 // and stray bytes are spelled out as \n, \x1b or \u202e.

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "workflows/process_tree/family.h"
 #include "commands/cli/shared_options.h"
+#include "workflows/process_tree/family.h"
 
 namespace biopsy {
 namespace {
@@ -29,7 +29,7 @@ Cluster::Cluster(Invocation& invocation,
   const std::shared_ptr<Target> root = invocation.open_target();
   const LiveProcess& parent = live_process_of(*root);
   Roll roll;
-  Family family(invocation.front_end(), root, Family::Reach::kAllDescendants, roll);
+  Family family(invocation, root, Family::Reach::kAllDescendants, roll);
   family.look();
   notes_ = family.left_out();
 

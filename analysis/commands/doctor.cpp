@@ -1,6 +1,8 @@
-#include "workflows/doctor/checkup.h"
+#include "commands/cli/invocation.h"
 #include "commands/cli/shared_options.h"
 #include "commands/table.h"
+#include "report/doctor/doctor_report.h"
+#include "workflows/doctor/checkup.h"
 
 namespace biopsy {
 namespace {
@@ -10,7 +12,8 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   const auto pid = invocation.arguments().text(options::kPid);
   if (pid || invocation.front_end().process_stop()) {
     checkup.target = pid ? "process " + *pid : "the debugger's process";
-    check_up_on_process(invocation, checkup);
+    check_up_on_process(invocation, invocation.arguments().text(options::kUnstripped).value_or(""),
+                        checkup);
   }
   return std::make_unique<DoctorReport>(std::move(checkup));
 }

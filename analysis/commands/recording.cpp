@@ -1,7 +1,5 @@
 #include "commands/recording.h"
 
-#include <fmt/core.h>
-
 #include "commands/cli/shared_options.h"
 
 namespace biopsy {
@@ -16,14 +14,6 @@ std::optional<Duration> recording_duration(const Arguments& arguments,
                      "Say how long to record with -d, and give --timeout more than that.");
   }
   return duration;
-}
-
-void announce_recording(const Invocation& invocation, const Target& target,
-                        std::optional<Duration> duration) {
-  invocation.tell(fmt::format("Recording {} {}.", target.name(),
-                              duration
-                                  ? "for " + format_duration(*duration) + "; Ctrl-C ends it early"
-                                  : "until it exits, or until Ctrl-C"));
 }
 
 }  // namespace biopsy

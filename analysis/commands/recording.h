@@ -9,8 +9,4 @@ namespace biopsy {
 std::optional<Duration> recording_duration(const Arguments& arguments,
                                            std::optional<Duration> usual = std::nullopt);
 
-// Says that the recording has begun, and how it ends.
-void announce_recording(const Invocation& invocation, const Target& target,
-                        std::optional<Duration> duration);
-
 }  // namespace biopsy

@@ -2,12 +2,8 @@
 
 #include "runtime/runtime.h"
 
-namespace biopsy {
+namespace biopsy::crystal {
 
-// Runtime::read_heap and Runtime::list_heap for Crystal.
-TakenHeap read_crystal_heap(Target& target, const DumpOptions& options, const HeapColumns& columns,
-                            Monitor& monitor);
-Duration list_crystal_heap(Target& target, const DumpOptions& options, bool with_strings,
-                           const UseListing& use, Monitor& monitor);
+const Runtime& runtime();
 
-}  // namespace biopsy
+}  // namespace biopsy::crystal

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "heap/graph/address_index.h"
 #include "heap/dominators/dominator_tree.h"
+#include "heap/graph/address_index.h"
 #include "heap/graph/graph.h"
 #include "heap/graph/origin.h"
 #include "heap/graph/referrers.h"

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/duration.h"
+#include "base/io/json_writer.h"
 #include "base/io/sink.h"
 #include "report/render/document.h"
 #include "report/render/format.h"
-#include "base/io/json_writer.h"
 
 namespace biopsy {
 

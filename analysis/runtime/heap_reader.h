@@ -1,12 +1,18 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
-#include "base/duration.h"
+#include "base/io/sink.h"
+#include "runtime/runtime.h"
 
 namespace biopsy {
 
-// What a runtime is asked for when it dumps a target's heap, and what it answers.
+class Heap;
+class HeapGraph;
+struct HeapColumns;
+
+inline constexpr uint32_t kWholeStrings = UINT32_MAX;  // as HeapColumns::text_bytes
 
 struct DumpOptions {
   bool collect_first = false;
@@ -17,6 +23,36 @@ struct DumpOptions {
 
 struct DumpResult {
   Duration pause{};
+  uint64_t objects = 0;
 };
+
+struct TakenHeap {
+  std::shared_ptr<Heap> heap;
+  Duration pause{};
+};
+
+enum class Contents : bool { kWhole, kRedacted };
+
+struct HeapReader : AbilityTexts {
+  static constexpr std::string_view kJob = "read its heap";
+  virtual ~HeapReader() = default;
+
+  virtual TakenHeap read_heap(Target&, const DumpOptions&, const HeapColumns&, Monitor&) const = 0;
+
+  // Writes a dump. Unless it is overridden, that goes through read_heap().
+  virtual DumpResult save_heap(Target&, const DumpOptions&, Contents, Sink&, Monitor&) const;
+
+  // Whether the runtime's own code lists the objects. Otherwise memory is only read.
+  virtual bool runs_code_for_heap() const { return false; }
+
+  // The room between objects, for a heap whose origin does not say how large it is.
+  virtual uint64_t free_slot_bytes(const HeapGraph&) const { return 0; }
+};
+
+// Each checks first that the heap can be taken in that way.
+TakenHeap take_heap(const Runtime& runtime, Target& target, const DumpOptions& options,
+                    const HeapColumns& columns, Monitor& monitor);
+DumpResult save_heap(const Runtime& runtime, Target& target, const DumpOptions& options,
+                     Contents contents, Sink& out, Monitor& monitor);
 
 }  // namespace biopsy

@@ -5,11 +5,9 @@
 #include <vector>
 
 #include "base/tracing.h"
+#include "runtime/runtime.h"
 
 namespace biopsy {
-
-class Monitor;
-class Target;
 
 struct TracingRequest {
   std::vector<std::string> sections;  // as typed; none for the runtime's default
@@ -21,10 +19,17 @@ struct TracingRequest {
 
 // A runtime's own tracing, switched from outside. Each gives the status that it leaves; that of
 // off() names the output that has just ended. What a runtime cannot obey is a UsageError.
-struct TracingSwitch {
-  TracingStatus (*status)(Target&, Monitor&);
-  TracingStatus (*on)(Target&, const TracingRequest&, Monitor&);
-  TracingStatus (*off)(Target&, Monitor&);
+struct TracingSwitch : AbilityTexts {
+  static constexpr std::string_view kJob = "switch its tracing";
+  virtual ~TracingSwitch() = default;
+
+  virtual TracingStatus tracing_status(Target&, Monitor&) const = 0;
+  virtual TracingStatus tracing_on(Target&, const TracingRequest&, Monitor&) const = 0;
+  virtual TracingStatus tracing_off(Target&, Monitor&) const = 0;
+
+  // For `doctor`: what switching it takes, and what it traces.
+  virtual Intrusion tracing_intrusion() const = 0;
+  virtual std::string_view tracing_in_brief() const = 0;
 };
 
 }  // namespace biopsy

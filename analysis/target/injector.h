@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "arch/registers.h"
 #include "base/duration.h"
 #include "base/io/sink.h"
 #include "target/operand.h"
-#include "arch/registers.h"
 
 namespace biopsy {
 

@@ -5,11 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "base/address.h"
-#include "base/io/descriptor.h"
-#include "base/duration.h"
+#include "target/allocation_hooks.h"
+#include "target/target.h"
 
 namespace biopsy {
+
+class TraceRelay;
 
 // What can be learnt of this machine's processes without opening them as targets.
 class ProcessTable {
@@ -63,6 +64,19 @@ class LiveProcess {
   // From now on a run does not end at an exec, and calls Sampler::meanwhile this often. A debugger
   // keeps its own pace, since it has to stop the process for that.
   virtual void follow_closely(Duration stretch) = 0;
+
+  // Starts to record allocations. `unwinder` must outlive the hooks, whose drain() uses it.
+  virtual std::unique_ptr<AllocationHooks> hook_allocations(const AllocationHooks::Plan& plan,
+                                                            Unwinder& unwinder,
+                                                            Monitor& monitor) = 0;
+
+  virtual std::shared_ptr<TraceRelay> open_trace_relay() = 0;
 };
+
+// `job` is like "tracing can be switched".
+inline LiveProcess& require_running(Target& target, const std::string& job) {
+  if (auto* process = dynamic_cast<LiveProcess*>(&target)) return *process;
+  throw Error(job + " only in a running process, and " + target.name() + " is not");
+}
 
 }  // namespace biopsy

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/duration.h"
 #include "arch/registers.h"
+#include "base/duration.h"
 
 namespace biopsy {
 

@@ -6,14 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "base/io/descriptor.h"
+#include "arch/registers.h"
 #include "base/duration.h"
 #include "base/error.h"
+#include "base/io/descriptor.h"
 #include "base/monitor.h"
-#include "target/allocation_hooks.h"
 #include "target/memory/mapping.h"
 #include "target/memory/memory.h"
-#include "arch/registers.h"
 #include "target/safeguards.h"
 #include "target/sampler.h"
 
@@ -21,7 +20,6 @@ namespace biopsy {
 
 class Copy;
 class Injector;
-class TraceValve;
 
 struct Thread {
   int id = 0;  // as the machine that runs biopsy numbers it
@@ -114,17 +112,6 @@ class Target : public Memory {
   virtual Clearance check_intrusion(Intrusion intrusion) = 0;
 
   virtual std::unique_ptr<Injector> open_injector(Monitor& monitor) = 0;
-
-  // Starts to record allocations. `unwinder` must outlive the hooks, whose drain() uses it.
-  virtual std::unique_ptr<AllocationHooks> hook_allocations(const AllocationHooks::Plan& /*plan*/,
-                                                            Unwinder& /*unwinder*/,
-                                                            Monitor& /*monitor*/) {
-    throw Error("allocations can be tracked only in a running process, and " + name() + " is not");
-  }
-
-  virtual std::shared_ptr<TraceValve> open_trace_valve() {
-    throw Error("tracing can be switched only in a running process, and " + name() + " is not");
-  }
 
   const Safeguards& safeguards() const { return safeguards_; }
   void set_safeguards(const Safeguards& safeguards) { safeguards_ = safeguards; }

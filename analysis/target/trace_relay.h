@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "base/address.h"
-#include "base/io/descriptor.h"
 #include "base/duration.h"
+#include "base/io/descriptor.h"
 
 namespace biopsy {
 
 // Switches a runtime that writes lines to a descriptor while a word of flags is set. The lines pass
 // through a process of ours, the relay, which outlives the command.
-class TraceValve {
+class TraceRelay {
  public:
   // Each is a word of 32 bits in the target.
   struct Places {
@@ -53,7 +53,7 @@ class TraceValve {
   // The name of an event, and its fields.
   using LastLines = std::vector<std::pair<std::string, std::string>>;
 
-  virtual ~TraceValve() = default;
+  virtual ~TraceRelay() = default;
 
   // The run that is on, or that has ended without a stop().
   virtual std::optional<Run> current() = 0;

@@ -10,15 +10,13 @@
 #include "attach/arch/bytes.h"
 #include "attach/debugger/debugger_memory.h"
 #include "attach/debugger/debugger_target.h"
-#include "attach/undo/journaled_changes.h"
 #include "attach/procfs/proc.h"
+#include "attach/undo/journaled_changes.h"
 
 namespace biopsy::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using guardian::Kind;
-using guardian::Message;
 
 constexpr int kMostTries = 20;
 constexpr int kMostTriesToRemove = 8;
@@ -38,7 +36,7 @@ class Hooks : public AllocationHooks {
       // In all, longer than a thread waits for room in the ring of a run that was killed.
       access.target.let_run(tries * tries * 1ms, monitor);
     }
-    if (!image_.bridge) {
+    if (!image_.trampoline) {
       monitor.warn(
           "with this build of the collector, an exception that escapes from a finalizer "
           "would end the process while it is being tracked.");
@@ -83,25 +81,25 @@ class Hooks : public AllocationHooks {
     const std::vector<Mapping> mappings = access.target.mappings();
     image_ = build_image(plan, memory, mappings, unwinder);
     site_ = find_site(access.target, mappings, image_.code, image_.near);
-    changes_.guardian().request(Message(Kind::kWatchAgent, access.subject, image_.code), monitor);
+    changes_.guardian().request(guardian::WatchAgent{access.subject, image_.code}, monitor);
     Descriptor file =
         access.debugged != nullptr ? plant_by_debugger(access) : plant_by_guardian(access, monitor);
     if (!file) return false;
     file_.emplace(std::move(file));
 
     std::vector<Change> changes = image_.changes_for(site_.code);
-    const Address gate = site_.code + kCodeBytes + offsetof(Gate, shared);
-    changes.push_back({gate, access.target.read_bytes(gate, sizeof(Address)),
+    const Address state = site_.code + kCodeBytes + offsetof(AgentState, shared);
+    changes.push_back({state, access.target.read_bytes(state, sizeof(Address)),
                        bytes_of(site_.shared), bytes_of(Address())});
     return changes_.apply(changes, access.target, monitor);
   }
 
   Descriptor plant_by_guardian(const Access& access, Monitor& monitor) {
-    Message answer = changes_.guardian().request(
-        Message(Kind::kPlantAgent, access.subject, image_.code, site_), monitor);
-    planting_pause_ += answer.take<Duration>();
-    site_ = answer.take<Site>();
-    return answer.take_descriptor();
+    auto answer = changes_.guardian().request(
+        guardian::PlantAgent{access.subject, image_.code, site_}, monitor);
+    planting_pause_ += answer.pause;
+    site_ = answer.site;
+    return std::move(answer.file);
   }
 
   Descriptor plant_by_debugger(const Access& access) {
@@ -117,8 +115,7 @@ class Hooks : public AllocationHooks {
       if (proc::identify_program(access_.subject.pid) != program_ || try_to_unplant()) break;
       access_.target.let_run(tries * tries * 1ms, uncancellable);
     }
-    changes_.guardian().request(Message(Kind::kWatchAgent, access_.subject, std::string()),
-                                uncancellable);
+    changes_.guardian().request(guardian::WatchAgent{access_.subject}, uncancellable);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is empty, and the next run reuses it
   }
 
@@ -128,10 +125,10 @@ class Hooks : public AllocationHooks {
       return unplant(held_by_debugger(access_, threads, Intrusion::kHooks), threads, site_);
     }
     Monitor uncancellable;
-    Message answer = changes_.guardian().request(
-        Message(Kind::kRemoveAgent, access_.subject, site_), uncancellable);
-    planting_pause_ += answer.take<Duration>();
-    return answer.take<bool>();
+    auto answer =
+        changes_.guardian().request(guardian::RemoveAgent{access_.subject, site_}, uncancellable);
+    planting_pause_ += answer.pause;
+    return answer.value;
   }
 
   Access access_;

@@ -18,8 +18,8 @@ struct Image {
   std::string code;
   std::vector<Hook> hooks;
 
-  // Lets an exception from a finalizer pass through a hook; see x86_64/image.cpp.
-  std::optional<Change> bridge;
+  // Lets an exception from a finalizer pass through a hook; see image.cpp under arch/.
+  std::optional<Change> trampoline;
 
   // Return addresses by which one allocator is known to be calling another.
   std::vector<Address> inner_calls;

@@ -46,9 +46,9 @@ Address map(const HeldProcess& process, Address at, uint64_t bytes, uint64_t pro
 Address map_code(const HeldProcess& process, std::string_view code, Address wanted) {
   constexpr uint64_t kFlags = MAP_PRIVATE | MAP_ANONYMOUS;
   const Address base = map(process, wanted, kPrivateBytes, PROT_READ | PROT_EXEC, kFlags);
-  const Address gate =
+  const Address state =
       map(process, base + kCodeBytes, kPageBytes, PROT_READ | PROT_WRITE, kFlags | MAP_FIXED);
-  checked(process, process.system_call({SYS_madvise, gate.value(), kPageBytes, MADV_WIPEONFORK}),
+  checked(process, process.system_call({SYS_madvise, state.value(), kPageBytes, MADV_WIPEONFORK}),
           "keep memory from its children");
   process.write(base, code);
   return base;
@@ -111,10 +111,10 @@ Site find_site(const Memory& memory, const std::vector<Mapping>& mappings, std::
 
 Descriptor plant(const HeldProcess& process, std::string_view code, Site& site) {
   if (!site.code) site.code = map_code(process, code, site.wanted);
-  const Address gate = site.code + kCodeBytes;
-  if (process.memory.read<uint64_t>(gate + offsetof(Gate, inside)) != 0) return {};
+  const Address state = site.code + kCodeBytes;
+  if (process.memory.read<uint64_t>(state + offsetof(AgentState, inside)) != 0) return {};
 
-  const Address name = gate + sizeof(Gate);
+  const Address name = state + sizeof(AgentState);
   process.write(name, {kSharedName, sizeof kSharedName});
   const uint64_t descriptor = checked(
       process,
@@ -136,11 +136,11 @@ Descriptor plant(const HeldProcess& process, std::string_view code, Site& site) 
 
 bool unplant(const HeldProcess& process, const std::vector<Thread>& threads, const Site& site) {
   if (!site.code) return true;
-  const auto gate = process.memory.read<Gate>(site.code + kCodeBytes);
+  const auto state = process.memory.read<AgentState>(site.code + kCodeBytes);
   const auto is_inside = [&](const Thread& one) {
     return may_be_in_agent(process, one, site.code);
   };
-  if (gate.shared != nullptr || gate.inside != 0 || std::ranges::any_of(threads, is_inside)) {
+  if (state.shared != nullptr || state.inside != 0 || std::ranges::any_of(threads, is_inside)) {
     return false;
   }
   if (site.may_have_descriptor) close_shared_files(process);

@@ -7,7 +7,7 @@ namespace biopsy::agent {
 
 // Null where there is none yet.
 struct Site {
-  Address code;  // with the Gate after it
+  Address code;  // with the AgentState after it
   Address shared;
   Address wanted;                   // where new code should go, if that matters
   bool may_have_descriptor = true;  // until plant() has closed it

@@ -141,7 +141,7 @@ struct Shared {
 
 // The page after the agent's code. The kernel gives a forked child zeros here, so neither a child
 // nor a copy ever touches what is shared.
-struct Gate {
+struct AgentState {
   Shared* shared;   // null while no run has its hooks in
   uint64_t inside;  // threads that are writing a record
 };

@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include "arch/registers.h"
 #include "target/copy.h"
 #include "target/injector.h"
-#include "arch/registers.h"
 
 // Everything that attaching needs to know about the processor: calling conventions, system calls
-// and machine code. The files in machine/ are built everywhere, and run only on x86-64.
+// and machine code. The files in x86_64/machine/ are built everywhere, and run only on x86-64.
 namespace biopsy::machine {
 
 // Throws an Error on an architecture that has no implementation.
@@ -69,7 +69,7 @@ bool drops_arguments(std::string_view code);
 enum class ResumedIn { kSameThread, kCopy };
 Registers as_resumed(Registers stopped, ResumedIn where);
 
-// The code that makes a copy, callable as `long (int tracer)`; see machine/x86_64_stub.S.
+// The code that makes a copy, callable as `long (int tracer)`; see x86_64/machine/stub.S.
 std::string_view stub();
 
 int64_t run_stub_here();
@@ -132,6 +132,9 @@ void set_program_counter(Registers& registers, Address address);
 using RegisterReader = std::function<std::string(const std::string& name)>;
 Registers general_registers(const RegisterReader& read, int64_t system_call);
 std::string vector_registers(const RegisterReader& read);
+
+std::string name_in_lldb(const std::string& name);
+bool is_program_counter(std::string_view name);
 
 // The registers that a program computes with, by name; the program counter comes last.
 std::vector<std::pair<std::string, uint64_t>> named_values(const Registers& registers);

@@ -6,15 +6,16 @@
 #include <algorithm>
 #include <tuple>
 
+#include "attach/arch/bytes.h"
 #include "attach/budgets/headroom.h"
 #include "attach/budgets/needs.h"
 #include "attach/budgets/spare.h"
-#include "attach/arch/bytes.h"
 #include "attach/guardian/detached.h"
 #include "attach/procfs/proc.h"
 #include "attach/undo/process_locks.h"
 #include "base/numbers.h"
 #include "commands/cli/session.h"
+#include "registry/registry.h"
 
 namespace biopsy {
 namespace {
@@ -84,7 +85,8 @@ int keep_tracing_limit(FrontEnd& shell, const std::vector<std::string>& words) t
   }
   for (; is_on(); usleep(kLookMicroseconds)) {
     if (!room.is_short()) continue;
-    if (Session().run(shell, {"tracing", "off", "-p", words[0]}) != ExitCode::kDone) {
+    if (Session(known_runtimes()).run(shell, {"tracing", "off", "-p", words[0]}) !=
+        ExitCode::kDone) {
       sleep(1);  // as while a debugger holds it
     } else if (!is_on()) {
       std::ignore = proc::write_memory(memory, state.word, bytes_of(state.given_up));

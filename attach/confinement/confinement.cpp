@@ -9,8 +9,8 @@
 
 #include <csignal>
 
-#include "attach/procfs/proc.h"
 #include "attach/confinement/seccomp_filter.h"
+#include "attach/procfs/proc.h"
 
 namespace biopsy {
 namespace {

@@ -25,9 +25,7 @@ std::optional<std::vector<SeccompFilter>> read_filters_through_tracer(const std:
   const guardian::Subject subject{tracer, {}, find_room_for_stub(PtraceTarget(tracer, executable))};
   Monitor silent;
   auto filters =
-      guardian::Client(executable)
-          .request(guardian::Message(guardian::Kind::kReadFilters, subject, thread), silent)
-          .take<std::vector<SeccompFilter>>();
+      guardian::Client(executable).request(guardian::ReadFilters{subject, thread}, silent);
   return filters.empty() ? std::nullopt : std::optional(std::move(filters));
 } catch (const Error&) {
   return std::nullopt;

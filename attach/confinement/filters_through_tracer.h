@@ -1,7 +1,7 @@
 #pragma once
 
-#include "attach/targets/held_process.h"
 #include "attach/confinement/seccomp_filter.h"
+#include "attach/targets/held_process.h"
 
 // read_seccomp_filters() for a thread that a debugger's server traces. The server is our
 // debugger's own helper, and is made to ask the kernel as a target is made to do anything.

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "attach/undo/change.h"
 #include "attach/debugger/debugger.h"
+#include "attach/undo/change.h"
 
 namespace biopsy {
 

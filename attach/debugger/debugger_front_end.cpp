@@ -1,7 +1,7 @@
 #include "attach/debugger/debugger_front_end.h"
 
-#include "attach/debugger/debugger_target.h"
 #include "attach/cli/own_folder.h"
+#include "attach/debugger/debugger_target.h"
 #include "attach/targets/ptrace_target.h"
 #include "base/text.h"
 

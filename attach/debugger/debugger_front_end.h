@@ -1,10 +1,10 @@
 #pragma once
 
 #include "attach/budgets/own_budget.h"
-#include "attach/targets/core_target.h"
-#include "attach/debugger/debugger.h"
 #include "attach/cli/host_check.h"
 #include "attach/cli/interrupts.h"
+#include "attach/debugger/debugger.h"
+#include "attach/targets/core_target.h"
 
 namespace biopsy {
 

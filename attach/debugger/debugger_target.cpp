@@ -5,16 +5,16 @@
 
 #include "attach/allocation_hooks/hooks.h"
 #include "attach/confinement/confinement.h"
-#include "attach/debugger/debugger_memory.h"
 #include "attach/confinement/filters_through_tracer.h"
+#include "attach/debugger/debugger_memory.h"
+#include "attach/procfs/proc.h"
 #include "attach/targets/guarded_copy.h"
 #include "attach/targets/guarded_injector.h"
 #include "attach/targets/held_process.h"
-#include "attach/undo/private_folder.h"
-#include "attach/procfs/proc.h"
-#include "attach/undo/process_locks.h"
 #include "attach/targets/stub.h"
 #include "attach/trace_relay/control.h"
+#include "attach/undo/process_locks.h"
+#include "attach/undo/undo_store.h"
 #include "target/ticker.h"
 
 namespace biopsy {
@@ -143,8 +143,8 @@ std::unique_ptr<AllocationHooks> DebuggerTarget::hook_allocations(const Allocati
                                  monitor);
 }
 
-std::shared_ptr<TraceValve> DebuggerTarget::open_trace_valve() {
-  return tracing::open_valve({*this, {pid(), safeguards()}, executable(), this});
+std::shared_ptr<TraceRelay> DebuggerTarget::open_trace_relay() {
+  return tracing::open_control({*this, {pid(), safeguards()}, executable(), this});
 }
 
 std::unique_ptr<Injector> DebuggerTarget::open_injector(Monitor& monitor) {
@@ -175,7 +175,7 @@ std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
     states.push_back({thread, machine::vector_registers(register_reader(thread.id))});
   }
   const int64_t result = call(caller, subject.stub, {}, {tracer_for_copy_of(pid())});
-  copy->begin(guardian::Message(guardian::Kind::kAdoptCopy, subject, result, states));
+  copy->begin(guardian::AdoptCopy{subject, result, states});
   return copy;
 }
 

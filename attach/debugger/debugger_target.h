@@ -2,11 +2,11 @@
 
 #include <thread>
 
+#include "attach/arch/machine.h"
 #include "attach/debugger/debugger.h"
 #include "attach/debugger/guarded_debugging.h"
 #include "attach/guardian/ptrace/interrupted_calls.h"
 #include "attach/targets/local_process.h"
-#include "attach/arch/machine.h"
 
 namespace biopsy {
 
@@ -23,7 +23,7 @@ class DebuggerTarget : public LocalProcess {
   std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
   Clearance check_intrusion(Intrusion intrusion) override;
   std::unique_ptr<Injector> open_injector(Monitor& monitor) override;
-  std::shared_ptr<TraceValve> open_trace_valve() override;
+  std::shared_ptr<TraceRelay> open_trace_relay() override;
   std::unique_ptr<AllocationHooks> hook_allocations(const AllocationHooks::Plan& plan,
                                                     Unwinder& unwinder, Monitor& monitor) override;
 

@@ -2,15 +2,12 @@
 
 namespace biopsy {
 
-using guardian::Kind;
-using guardian::Message;
-
 GuardedDebugging::GuardedDebugging(Debugger& debugger, int pid, const std::string& executable)
     : debugger_(debugger), guardian_(executable) {
   Monitor uncancellable;
   // The guardian hears of each place before a breakpoint is put there for our sake.
-  guardian_.request(Message(Kind::kWatchDebugger, guardian::Subject{pid},
-                            possible_breakpoints(debugger, Whose::kAnyones)),
+  guardian_.request(guardian::WatchDebugger{guardian::Subject{pid},
+                                            possible_breakpoints(debugger, Whose::kAnyones)},
                     uncancellable);
   kept_breakpoints_ = debugger.keep_breakpoints_inserted(true);
   lifted_.emplace(debugger, pid, Whose::kDebuggers);

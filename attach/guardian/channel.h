@@ -1,15 +1,18 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstring>
 #include <functional>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
-#include "attach/undo/change.h"
 #include "attach/guardian/detached.h"
+#include "attach/undo/change.h"
 #include "base/io/descriptor.h"
 #include "target/target.h"
 
@@ -20,44 +23,11 @@ constexpr int kChannelDescriptor = kFirstPassedDescriptor;
 constexpr const char* kProcessName = "biopsy-guardian";
 
 enum class Kind : uint8_t {
-  // Requests, with their fields and those of their kDone.
-  kStop,              // subject → threads
-  kResume,            // → pause, whether the stop held throughout
-  kCheck,             // subject, intrusion → pause
-  kMakeCopy,          // subject, tracer → pause, copy's pid, threads
-  kAdoptCopy,         // subject, the stub's result, thread states → the same
-  kAllocate,          // bytes, protection → address
-  kWrite,             // address, bytes
-  kCall,              // thread, function, arguments → result
-  kRun,               // → progress
-  kInterrupt,         // thread
-  kOpenOutput,        // → descriptor
-  kExplainDeath,      // of the copy; it always fails
-  kLookAtMainThread,  // subject → pause, registers
-  kCallInPlace,   // subject, stack pointer or null, function, arguments → pause, result if made
-  kWriteInPlace,  // subject, address, bytes → pause
-  kStartSpool,    // subject, one of its descriptors
-  kReplaySpool,
-  kOpenJournal,  // subject, kind of change
-  kApply,        // changes → outcome
-  kUndo,         // → pause
-  kRecord,       // changes
-  kListChanges,  // → changes
-  kForget,
-  kPlantAgent,   // subject, code, site → pause, site, and a descriptor
-  kRemoveAgent,  // subject, site → pause, whether it is gone
-  kOpenPipe,     // subject → pause, pipe
-  kClosePipe,    // pipe, after kStop → as kResume
-  kReadFilters,  // subject, a thread that it traces → filters
-
-  // What has to be cleaned up if the command dies before kDismiss, which has no answer.
-  kWatchDebugger,  // subject, breakpoints
-  kWatchAgent,     // subject, code; none once it is out
-  kWatchPipe,      // subject, the page that its descriptors are about to be in, or else the pipe
-  kDismiss,
+  kRequest,  // one of requests.h
+  kDismiss,  // the command has cleaned up; there is no answer
 
   // Answers. The last two come while a request is under way.
-  kDone,
+  kDone,        // the request's Answer
   kFailed,      // message, next step
   kCopyFailed,  // the same
   kUnsafe,      // the same
@@ -65,20 +35,10 @@ enum class Kind : uint8_t {
   kBreakpoint,  // address; the command replies kDone with the byte that belongs there
 };
 
-// The process that a request is about.
-struct Subject {
-  int pid = 0;
-  Safeguards safeguards;
-  Address stub;  // where there is room for it, in requests that run it
-
-  // After this long the guardian lets the process go, whatever the command is doing.
-  Duration longest_stop() const { return safeguards.max_pause + std::chrono::seconds(2); }
-};
-
-// All that it takes to carry a thread on in a copy.
-struct ThreadState {
-  Thread thread;
-  std::string vector_registers;
+// A struct that cannot go as it lies lists its fields.
+template <typename T>
+concept ListsFields = requires(T& value) {
+  T::fields(value);
 };
 
 class Message {
@@ -100,10 +60,6 @@ class Message {
   // The bytes of the next field, a string, without copying them.
   std::string_view take_view() { return take_bytes(take<size_t>()); }
 
-  // The other end gets a descriptor of its own.
-  void enclose(Descriptor descriptor) { descriptor_ = std::move(descriptor); }
-  Descriptor take_descriptor() { return std::move(descriptor_); }
-
  private:
   friend class Channel;
 
@@ -117,9 +73,10 @@ class Message {
     body_ += text;
   }
   void put(const std::string& text) { put(std::string_view(text)); }
-  void put(const ThreadState& state) {
-    put(state.thread);
-    put(state.vector_registers);
+  void put(const Descriptor& file) { descriptor_ = Descriptor(file ? dup(file.number()) : -1); }
+  template <ListsFields T>
+  void put(const T& value) {
+    std::apply([&](const auto&... each) { (put(each), ...); }, T::fields(value));
   }
   void put(const Change& change) {
     put(change.address);
@@ -137,9 +94,11 @@ class Message {
     std::memcpy(&value, take_bytes(sizeof value).data(), sizeof value);
   }
   void take_into(std::string& text) { text = take_view(); }
-  void take_into(ThreadState& state) {
-    take_into(state.thread);
-    take_into(state.vector_registers);
+  void take_into(std::string_view& text) { text = take_view(); }
+  void take_into(Descriptor& file) { file = std::move(descriptor_); }
+  template <ListsFields T>
+  void take_into(T& value) {
+    std::apply([&](auto&... each) { (take_into(each), ...); }, T::fields(value));
   }
   void take_into(Change& change) {
     take_into(change.address);

@@ -45,7 +45,7 @@ void Client::dismiss() {
   }
 }
 
-Message Client::request(const Message& message, Monitor& monitor, const EventHandler& on_event) {
+Message Client::exchange(const Message& message, Monitor& monitor, const EventHandler& on_event) {
   try {
     channel_.send(message);
     for (;;) {

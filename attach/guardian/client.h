@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "attach/guardian/channel.h"
+#include "attach/guardian/requests.h"
 #include "base/monitor.h"
 
 namespace biopsy::guardian {
@@ -19,15 +19,20 @@ class Client {
   // Returns once the guardian has cleaned up.
   ~Client();
 
-  // Gives the kDone answer, or throws what the guardian reported. `on_event` gets what comes before
+  // Gives the answer, or throws what the guardian reported. `on_event` gets what comes before
   // that, and may give a reply.
   using EventHandler = std::function<std::optional<Message>(Message&)>;
-  Message request(const Message& message, Monitor& monitor, const EventHandler& on_event = {});
+  template <typename Asked>
+  auto request(const Asked& asked, Monitor& monitor, const EventHandler& on_event = {}) {
+    return exchange(message_of(asked), monitor, on_event).template take<typename Asked::Answer>();
+  }
 
   // Tells it that the command has seen to everything, so that it cleans nothing up.
   void dismiss();
 
  private:
+  Message exchange(const Message& message, Monitor& monitor, const EventHandler& on_event);
+
   int pid_ = 0;
   Channel channel_{Descriptor()};
 };

@@ -10,8 +10,8 @@
 #include <cerrno>
 #include <csignal>
 
-#include "base/io/descriptor.h"
 #include "base/error.h"
+#include "base/io/descriptor.h"
 
 namespace biopsy {
 

@@ -3,10 +3,11 @@
 #include <optional>
 #include <string>
 
-#include "attach/guardian/channel.h"
 #include "attach/guardian/debugger_watch.h"
-#include "attach/undo/journal.h"
+#include "attach/guardian/subject.h"
 #include "attach/trace_relay/pipe.h"
+#include "attach/undo/change.h"
+#include "attach/undo/journal.h"
 
 namespace biopsy::guardian {
 

@@ -9,17 +9,18 @@
 #include "attach/allocation_hooks/shared_file.h"
 #include "attach/budgets/copy_cost.h"
 #include "attach/budgets/own_budget.h"
-#include "attach/guardian/detached.h"
 #include "attach/confinement/filters_through_tracer.h"
-#include "attach/undo/journal.h"
-#include "attach/guardian/leftovers.h"
 #include "attach/guardian/copy/scheduler.h"
-#include "attach/guardian/spool.h"
+#include "attach/guardian/detached.h"
+#include "attach/guardian/leftovers.h"
 #include "attach/guardian/ptrace/stopped_process.h"
 #include "attach/guardian/ptrace/stub_call.h"
+#include "attach/guardian/requests.h"
+#include "attach/guardian/spool.h"
 #include "attach/targets/held_process.h"
 #include "attach/targets/refusal.h"
 #include "attach/trace_relay/pipe.h"
+#include "attach/undo/journal.h"
 
 namespace biopsy::guardian {
 namespace {
@@ -100,7 +101,7 @@ class Server : public Scheduler::Host {
     try {
       try {
         if (copy_failure_) std::rethrow_exception(copy_failure_);
-        return handle(request);
+        return handle(request, std::make_index_sequence<std::variant_size_v<Request>>());
       } catch (const TraceeGone&) {
         if (copy_) copy_->report_death(SIGKILL);
         throw process_exited(subject_.pid);
@@ -114,215 +115,179 @@ class Server : public Scheduler::Host {
     }
   }
 
-  Message handle(Message& request) {
-    switch (request.kind()) {
-      case Kind::kStop:
-        stop(request);
-        return Message(Kind::kDone, stopped_->threads());
-      case Kind::kResume:
-        return resume();
-      case Kind::kCheck:
-        return check_intrusion(request);
-      case Kind::kMakeCopy:
-        return make_copy(request);
-      case Kind::kAdoptCopy: {
-        take_subject(request);
-        const auto result = request.take<int64_t>();
-        return adopt(result, request.take<std::vector<ThreadState>>(), {});
-      }
-      case Kind::kAllocate:
-        return allocate(request);
-      case Kind::kWrite: {
-        const auto address = request.take<Address>();
-        copy_->tracee().write(address, request.take_view());
-        return Message(Kind::kDone);
-      }
-      case Kind::kCall: {
-        const auto thread = request.take<int>();
-        const auto function = request.take<Address>();
-        return Message(Kind::kDone,
-                       scheduler_->call(thread, function, request.take<std::vector<uint64_t>>()));
-      }
-      case Kind::kRun:
-        return Message(Kind::kDone, scheduler_->run());
-      case Kind::kInterrupt:
-        scheduler_->interrupt(request.take<int>());
-        return Message(Kind::kDone);
-      case Kind::kOpenOutput:
-        return Message(Kind::kDone, scheduler_->open_output());
-      case Kind::kExplainDeath:
-        throw TraceeGone();
-      case Kind::kLookAtMainThread: {
-        stop(request, Extent::kMainThread);
-        const Registers registers = stopped_->tracees().front().registers();
-        return Message(Kind::kDone, resume().take<Duration>(), registers);
-      }
-      case Kind::kCallInPlace:
-        return call_in_place(request);
-      case Kind::kWriteInPlace: {
-        stop(request, Extent::kMainThread);
-        const auto address = request.take<Address>();
-        stopped_->tracees().front().write(address, request.take_view());
-        return resume();
-      }
-      case Kind::kStartSpool:
-        take_subject(request);
-        within_budget_.emplace(budget_.emplace(subject_.safeguards));
-        spool_.emplace(subject_.pid, request.take<int>());
-        return Message(Kind::kDone);
-      case Kind::kReplaySpool:
-        spool_->replay([&](std::string_view bytes) { output(bytes); });
-        return Message(Kind::kDone);
-      case Kind::kPlantAgent:
-        return plant_agent(request);
-      case Kind::kRemoveAgent: {
-        stop(request);
-        const bool is_gone = agent::unplant(held(Intrusion::kHooks), stopped_->threads(),
-                                            request.take<agent::Site>());
-        return Message(Kind::kDone, resume().take<Duration>(), is_gone);
-      }
-      case Kind::kOpenPipe: {
-        stop(request);
-        const tracing::Pipe pipe =
-            tracing::open_pipe(held(Intrusion::kPipe),
-                               [&](const auto& made) { leftovers_.watch_pipe(subject_, made); });
-        return Message(Kind::kDone, resume().take<Duration>(), pipe);
-      }
-      case Kind::kClosePipe:
-        if (stopped_) tracing::close_pipe(held(Intrusion::kPipe), request.take<tracing::Pipe>());
-        return resume();
-      case Kind::kReadFilters: {
-        stop(request, Extent::kMainThread);
-        const auto filters = read_filters_in(held(Intrusion::kInPlace), request.take<int>());
-        resume();
-        return Message(Kind::kDone, filters);
-      }
-      case Kind::kWatchDebugger:
-        take_subject(request);
-        leftovers_.watch_debugger(subject_, request.take<std::vector<Change>>());
-        return Message(Kind::kDone);
-      case Kind::kWatchAgent:
-        take_subject(request);
-        leftovers_.watch_agent(subject_, request.take<std::string>());
-        return Message(Kind::kDone);
-      case Kind::kWatchPipe:
-        take_subject(request);
-        leftovers_.watch_pipe(subject_, request.take<tracing::NewPipe>());
-        return Message(Kind::kDone);
-      default:
-        return keep_journal(request);
+  template <size_t... kIndex>
+  Message handle(Message& message, std::index_sequence<kIndex...> /*all*/) {
+    static constexpr std::array kHandlers{
+        &Server::handle_as<std::variant_alternative_t<kIndex, Request>>...};
+    return (this->*kHandlers.at(message.take<size_t>()))(message);
+  }
+
+  template <typename Asked>
+  Message handle_as(Message& message) {
+    const auto request = message.take<Asked>();
+    if constexpr (requires { request.subject; }) subject_ = request.subject;
+    if constexpr (std::is_same_v<typename Asked::Answer, Done>) {
+      on(request);
+      return Message(Kind::kDone, Done());
+    } else {
+      const typename Asked::Answer answer = on(request);
+      return Message(Kind::kDone, answer);
     }
   }
 
-  Message keep_journal(Message& request) {
-    switch (request.kind()) {
-      case Kind::kOpenJournal:
-        take_subject(request);
-        journal_.emplace(subject_.pid, request.take<ChangeKind>());
-        return Message(Kind::kDone);
-      case Kind::kApply:
-        return Message(Kind::kDone, journal_->apply(request.take<std::vector<Change>>(),
-                                                    subject_.longest_stop()));
-      case Kind::kUndo:
-        return Message(Kind::kDone, journal_->undo(subject_.longest_stop()));
-      case Kind::kRecord:
-        journal_->record(request.take<std::vector<Change>>());
-        return Message(Kind::kDone);
-      case Kind::kListChanges:
-        return Message(Kind::kDone, journal_->changes());
-      case Kind::kForget:
-        journal_->forget();
-        return Message(Kind::kDone);
-      default:
-        throw HungUp();
-    }
+  std::vector<Thread> on(const Stop& /*request*/) {
+    stop(Extent::kAllThreads);
+    return stopped_->threads();
   }
 
-  Message plant_agent(Message& request) {
-    stop(request);
-    const std::string_view code = request.take_view();
-    auto site = request.take<agent::Site>();
-    Descriptor file = agent::plant(held(Intrusion::kHooks), code, site);
-    Message answer(Kind::kDone, resume().take<Duration>(), site);
-    if (file) agent_file_.emplace(Descriptor(dup(file.number())));
-    answer.enclose(std::move(file));
-    return answer;
-  }
+  Resumed on(const Resume& /*request*/) { return resume(); }
 
-  void take_subject(Message& request) { subject_ = request.take<Subject>(); }
-
-  void stop(Message& request, Extent extent = Extent::kAllThreads) {
-    take_subject(request);
-    stop(extent);
-  }
-
-  void stop(Extent extent) {
-    stopped_.emplace(subject_.pid, subject_.longest_stop(), extent);
-    channel_.set_deadline(stopped_->deadline());
-  }
-
-  Message check_intrusion(Message& request) {
-    take_subject(request);
-    const auto intrusion = request.take<Intrusion>();
-    stop(intrusion == Intrusion::kInPlace ? Extent::kMainThread : Extent::kAllThreads);
-    checked_caller(stopped_->threads(), subject_, intrusion);
+  Resumed on(const Check& request) {
+    stop(request.intrusion == Intrusion::kInPlace ? Extent::kMainThread : Extent::kAllThreads);
+    checked_caller(stopped_->threads(), subject_, request.intrusion);
     return resume();
   }
 
-  HeldProcess held(Intrusion intrusion) const { return held_by_us(*stopped_, subject_, intrusion); }
-
-  Message call_in_place(Message& request) {
-    stop(request, Extent::kMainThread);
-    const Thread caller = checked_caller(stopped_->threads(), subject_, Intrusion::kInPlace);
-    const auto wanted = request.take<Address>();
-    const auto function = request.take<Address>();
-    std::optional<uint64_t> result;
-    if (!wanted || caller.registers.stack_pointer() == wanted) {
-      result = call_stub(caller, subject_.stub, function, request.take<std::vector<uint64_t>>());
-    }
-    return Message(Kind::kDone, resume().take<Duration>(), result);
+  std::vector<SeccompFilter> on(const ReadFilters& request) {
+    stop(Extent::kMainThread);
+    auto filters = read_filters_in(held(Intrusion::kInPlace), request.thread);
+    resume();
+    return filters;
   }
 
-  Message resume() {
-    const bool held = stopped_.has_value();
-    const Duration pause = held ? stopped_->release() : Duration();
-    stopped_.reset();
-    channel_.set_deadline(std::nullopt);
-    return Message(Kind::kDone, pause, held);
-  }
-
-  Message make_copy(Message& request) {
-    stop(request);
+  CopyMade on(const MakeCopy& request) {
+    stop(Extent::kAllThreads);
     const std::vector<Thread> threads = stopped_->threads();
     std::vector<ThreadState> states;
     for (size_t i = 0; i < threads.size(); ++i) {
       states.push_back({threads[i], stopped_->tracees()[i].vector_registers()});
     }
     const Thread caller = checked_caller(threads, subject_, Intrusion::kCopy);
-    const int64_t result = call_stub(caller, subject_.stub, {}, {request.take<uint64_t>()});
-    return adopt(result, states, resume().take<Duration>());
+    const int64_t result = call_stub(caller, subject_.stub, {}, {request.tracer});
+    return adopt(result, states, resume().pause);
   }
 
-  Message adopt(int64_t stub_result, const std::vector<ThreadState>& states, Duration pause) {
-    copy_.emplace(subject_.pid, subject_.safeguards, decode_stub_result(subject_.pid, stub_result));
-    watch_.emplace(subject_.pid, subject_.safeguards);
-    scheduler_.emplace(*copy_, states, *this);
-    std::vector<Thread> threads;
-    threads.reserve(states.size());
-    for (const ThreadState& state : states) threads.push_back(state.thread);
-    return Message(Kind::kDone, pause, copy_->tracee().id(), threads);
-  }
+  CopyMade on(const AdoptCopy& request) { return adopt(request.stub_result, request.states, {}); }
 
-  Message allocate(Message& request) {
-    const auto bytes = request.take<uint64_t>();
-    const auto protection = request.take<uint64_t>();
+  Address on(const Allocate& request) {
     const int64_t address = copy_->perform(
-        {SYS_mmap, {0, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, ~uint64_t{0}, 0}});
+        {SYS_mmap,
+         {0, request.bytes, request.protection, MAP_PRIVATE | MAP_ANONYMOUS, ~uint64_t{0}, 0}});
     if (address < 0) {
       throw Error("the copy cannot map memory: " + describe_errno(static_cast<int>(-address)) +
                   ".");
     }
-    return Message(Kind::kDone, Address(address));
+    return Address(address);
+  }
+
+  void on(const Write& request) { copy_->tracee().write(request.address, request.bytes); }
+  uint64_t on(const Call& call) {
+    return scheduler_->call(call.thread, call.function, call.arguments);
+  }
+  Copy::Progress on(const Run& /*request*/) { return scheduler_->run(); }
+  void on(const Interrupt& request) { scheduler_->interrupt(request.thread); }
+  int on(const OpenOutput& /*request*/) { return scheduler_->open_output(); }
+  static void on(const ExplainDeath& /*request*/) { throw TraceeGone(); }
+
+  AfterStop<Registers> on(const LookAtMainThread& /*request*/) {
+    stop(Extent::kMainThread);
+    return resume_with(stopped_->tracees().front().registers());
+  }
+
+  CallInPlace::Answer on(const CallInPlace& call) {
+    stop(Extent::kMainThread);
+    const Thread caller = checked_caller(stopped_->threads(), subject_, Intrusion::kInPlace);
+    std::optional<uint64_t> result;
+    if (!call.stack_pointer || caller.registers.stack_pointer() == call.stack_pointer) {
+      result = call_stub(caller, subject_.stub, call.function, call.arguments);
+    }
+    return resume_with(result);
+  }
+
+  Resumed on(const WriteInPlace& request) {
+    stop(Extent::kMainThread);
+    stopped_->tracees().front().write(request.address, request.bytes);
+    return resume();
+  }
+
+  void on(const StartSpool& request) {
+    within_budget_.emplace(budget_.emplace(subject_.safeguards));
+    spool_.emplace(subject_.pid, request.descriptor);
+  }
+
+  void on(const ReplaySpool& /*request*/) {
+    spool_->replay([&](std::string_view bytes) { output(bytes); });
+  }
+
+  Planted on(const PlantAgent& request) {
+    stop(Extent::kAllThreads);
+    agent::Site site = request.site;
+    Descriptor file = agent::plant(held(Intrusion::kHooks), request.code, site);
+    const Duration pause = resume().pause;
+    if (file) agent_file_.emplace(Descriptor(dup(file.number())));
+    return {pause, site, std::move(file)};
+  }
+
+  AfterStop<bool> on(const RemoveAgent& request) {
+    stop(Extent::kAllThreads);
+    return resume_with(agent::unplant(held(Intrusion::kHooks), stopped_->threads(), request.site));
+  }
+
+  AfterStop<tracing::Pipe> on(const OpenPipe& /*request*/) {
+    stop(Extent::kAllThreads);
+    const auto watch = [&](const auto& made) { leftovers_.watch_pipe(subject_, made); };
+    return resume_with(tracing::open_pipe(held(Intrusion::kPipe), watch));
+  }
+
+  Resumed on(const ClosePipe& request) {
+    if (stopped_) tracing::close_pipe(held(Intrusion::kPipe), request.pipe);
+    return resume();
+  }
+
+  void on(const OpenJournal& request) { journal_.emplace(subject_.pid, request.kind); }
+  Journal::Outcome on(const Apply& request) {
+    return journal_->apply(request.changes, subject_.longest_stop());
+  }
+  Duration on(const Undo& /*request*/) { return journal_->undo(subject_.longest_stop()); }
+  void on(const Record& request) { journal_->record(request.changes); }
+  std::vector<Change> on(const ListChanges& /*request*/) { return journal_->changes(); }
+  void on(const Forget& /*request*/) { journal_->forget(); }
+
+  void on(const WatchDebugger& request) {
+    leftovers_.watch_debugger(subject_, request.breakpoints);
+  }
+  void on(const WatchAgent& request) {
+    leftovers_.watch_agent(subject_, std::string(request.code));
+  }
+  void on(const WatchPipe& request) { leftovers_.watch_pipe(subject_, request.pipe); }
+
+  void stop(Extent extent) {
+    stopped_.emplace(subject_.pid, subject_.longest_stop(), extent);
+    channel_.set_deadline(stopped_->deadline());
+  }
+
+  HeldProcess held(Intrusion intrusion) const { return held_by_us(*stopped_, subject_, intrusion); }
+
+  Resumed resume() {
+    const bool held = stopped_.has_value();
+    const Duration pause = held ? stopped_->release() : Duration();
+    stopped_.reset();
+    channel_.set_deadline(std::nullopt);
+    return {pause, held};
+  }
+
+  template <typename T>
+  AfterStop<T> resume_with(T value) {
+    return {resume().pause, std::move(value)};
+  }
+
+  CopyMade adopt(int64_t stub_result, const std::vector<ThreadState>& states, Duration pause) {
+    copy_.emplace(subject_.pid, subject_.safeguards, decode_stub_result(subject_.pid, stub_result));
+    watch_.emplace(subject_.pid, subject_.safeguards);
+    scheduler_.emplace(*copy_, states, *this);
+    CopyMade made{pause, copy_->tracee().id()};
+    for (const ThreadState& state : states) made.threads.push_back(state.thread);
+    return made;
   }
 
   Channel channel_{Descriptor(kChannelDescriptor)};

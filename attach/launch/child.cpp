@@ -10,9 +10,9 @@
 
 #include <csignal>
 
+#include "attach/arch/machine.h"
 #include "attach/guardian/ptrace/tracee.h"
 #include "attach/launch/spawn.h"
-#include "attach/arch/machine.h"
 #include "attach/procfs/proc.h"
 
 namespace biopsy {
@@ -41,10 +41,10 @@ void kill_and_reap(int pid) {
 Child::Child(const Program& program, Monitor& monitor) : monitor_(monitor) {
   machine::require_supported();
   const std::string& name = program.words.at(0);
-  pid_ = spawn_traced(program, connect(gate_socket_), connect(lease_));
+  pid_ = spawn_traced(program, connect(barrier_socket_), connect(lease_));
   try {
     require_64_bits(name);
-    gate_ = install_gate(pid_);
+    barrier_ = install_barrier(pid_);
     await_arrival(name);
   } catch (const guardian::TraceeGone&) {
     waitpid(pid_, nullptr, WNOHANG);
@@ -65,10 +65,10 @@ void Child::require_64_bits(const std::string& name) const {
 
 void Child::await_arrival(const std::string& name) {
   constexpr int kCheckMilliseconds = 50;
-  pollfd arrival{gate_socket_.number(), POLLIN};
+  pollfd arrival{barrier_socket_.number(), POLLIN};
   while (poll(&arrival, 1, kCheckMilliseconds) <= 0) monitor_.check();
-  int64_t keeper = 0;
-  if (read(gate_socket_.number(), &keeper, sizeof keeper) != sizeof keeper) {
+  int64_t holder = 0;
+  if (read(barrier_socket_.number(), &holder, sizeof holder) != sizeof holder) {
     monitor_.check();
     await_exit(kTimeToShutDown);
     const auto status = exit_status();
@@ -77,12 +77,12 @@ void Child::await_arrival(const std::string& name) {
                : name + " did not reach its entry point.",
         "Check that it runs without biopsy.");
   }
-  if (keeper < 0) {
+  if (holder < 0) {
     throw Error(fmt::format("cannot start a second process beside {}: {}.", name,
-                            describe_errno(static_cast<int>(-keeper))),
+                            describe_errno(static_cast<int>(-holder))),
                 "Raise the limit on processes.");
   }
-  keeper_ = static_cast<int>(keeper);
+  holder_ = static_cast<int>(holder);
 }
 
 std::optional<int> Child::exit_status() const {
@@ -93,13 +93,13 @@ std::optional<int> Child::exit_status() const {
   return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
 }
 
-// The gate's page is gone then. A process that is exiting or closed to us fails in other ways.
+// The barrier's page is gone then. A process that is exiting or closed to us fails in other ways.
 bool Child::has_execed() const {
   if (has_execed_) return true;
-  std::string found(gate_.code.size(), '\0');
+  std::string found(barrier_.code.size(), '\0');
   const size_t count =
-      proc::read_memory(pid_, gate_.address, std::as_writable_bytes(std::span(found)));
-  if (count == found.size() ? found != gate_.code : errno == EFAULT) has_execed_ = true;
+      proc::read_memory(pid_, barrier_.address, std::as_writable_bytes(std::span(found)));
+  if (count == found.size() ? found != barrier_.code : errno == EFAULT) has_execed_ = true;
   return has_execed_;
 }
 
@@ -112,8 +112,8 @@ bool Child::await_exit(Duration patience) const {
 
 // One that was never released has done nothing yet, so it has nothing to finish.
 void Child::end() {
-  if (keeper_ != 0) kill_and_reap(keeper_);
-  if (!gate_socket_ && !exit_status()) {
+  if (holder_ != 0) kill_and_reap(holder_);
+  if (!barrier_socket_ && !exit_status()) {
     monitor_.warn(fmt::format("process {} is still running; ending it with SIGTERM.", pid_));
     kill(pid_, SIGTERM);
     kill(pid_, SIGCONT);

@@ -8,20 +8,20 @@
 
 namespace biopsy {
 
-// The life of a program that we start, and of its keeper: a sibling that does nothing but share its
-// memory, which can so be read after the program has exited. Neither is reaped until this goes, so
-// their pids stay theirs.
+// The life of a program that we start, and of its memory holder: a sibling that does nothing but
+// share its memory, which can so be read after the program has exited. Neither is reaped until this
+// goes, so their pids stay theirs.
 class Child {
  public:
-  // Returns once the program waits at its gate. `monitor` must outlive this.
+  // Returns once the program waits at its barrier. `monitor` must outlive this.
   Child(const Program& program, Monitor& monitor);
   Child(const Child&) = delete;
   ~Child() { end(); }
 
   int pid() const { return pid_; }
-  int keeper() const { return keeper_; }
+  int holder() const { return holder_; }
 
-  void release() { gate_socket_ = {}; }
+  void release() { barrier_socket_ = {}; }
 
   std::optional<int> exit_status() const;
   bool has_execed() const;
@@ -36,10 +36,10 @@ class Child {
 
   Monitor& monitor_;
   int pid_ = 0;
-  int keeper_ = 0;
-  Descriptor gate_socket_;
+  int holder_ = 0;
+  Descriptor barrier_socket_;
   Descriptor lease_;
-  Gate gate_;
+  StartBarrier barrier_;
   mutable std::atomic<bool> has_execed_ = false;
 };
 

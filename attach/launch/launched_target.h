@@ -6,24 +6,24 @@
 namespace biopsy {
 
 // A program that we started; see FrontEnd::start_program(). Memory and files are read from its
-// keeper all along, so an exit or an exec never cuts a read short.
+// holder all along, so an exit or an exec never cuts a read short.
 class LaunchedTarget : public PtraceTarget {
  public:
   LaunchedTarget(std::unique_ptr<Child> child, std::string executable)
       : PtraceTarget(child->pid(), std::move(executable)),
         child_(std::move(child)),
-        keeper_(child_->keeper(), "") {}
+        holder_(child_->holder(), "") {}
 
   size_t read_some(Address address, std::span<std::byte> into) const override {
-    return keeper_.read_some(address, into);
+    return holder_.read_some(address, into);
   }
-  void read_pieces(std::span<Piece> pieces) const override { keeper_.read_pieces(pieces); }
-  std::vector<Mapping> mappings() const override { return keeper_.mappings(); }
-  Address entry_point() const override { return keeper_.entry_point(); }
+  void read_pieces(std::span<Piece> pieces) const override { holder_.read_pieces(pieces); }
+  std::vector<Mapping> mappings() const override { return holder_.mappings(); }
+  Address entry_point() const override { return holder_.entry_point(); }
   Descriptor open_mapped_file(const Mapping& mapping) const override {
-    return keeper_.open_mapped_file(mapping);
+    return holder_.open_mapped_file(mapping);
   }
-  Descriptor open_path(const std::string& path) const override { return keeper_.open_path(path); }
+  Descriptor open_path(const std::string& path) const override { return holder_.open_path(path); }
 
   bool is_live() const override { return !has_execed() && !exit_status(); }
   std::optional<int> exit_status() const override { return child_->exit_status(); }
@@ -47,7 +47,7 @@ class LaunchedTarget : public PtraceTarget {
   void require_live() const;
 
   std::unique_ptr<Child> child_;
-  PtraceTarget keeper_;
+  PtraceTarget holder_;
   bool outlasts_exec_ = false;
 };
 

@@ -28,13 +28,15 @@ void reset_signals() {
   }
 }
 
-[[noreturn]] void become(char* const* words, bool prints_to_stderr, int gate, int lease) {
+[[noreturn]] void become(char* const* words, bool prints_to_stderr, int barrier, int lease) {
   reset_signals();
   // By way of higher numbers, since either may have the number that the other is to get.
-  gate = fcntl(gate, F_DUPFD, Gate::kLeaseDescriptor + 1);
-  lease = fcntl(lease, F_DUPFD, Gate::kLeaseDescriptor + 1);
-  if (dup2(gate, Gate::kDescriptor) < 0 || dup2(lease, Gate::kLeaseDescriptor) < 0) _exit(errno);
-  closefrom(Gate::kLeaseDescriptor + 1);
+  barrier = fcntl(barrier, F_DUPFD, StartBarrier::kLeaseDescriptor + 1);
+  lease = fcntl(lease, F_DUPFD, StartBarrier::kLeaseDescriptor + 1);
+  if (dup2(barrier, StartBarrier::kDescriptor) < 0 ||
+      dup2(lease, StartBarrier::kLeaseDescriptor) < 0)
+    _exit(errno);
+  closefrom(StartBarrier::kLeaseDescriptor + 1);
   if (prints_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
   prctl(PR_SET_PTRACER, getppid());  // Yama would refuse the guardian, which is only its sibling
   if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(kTracingRefused);
@@ -57,7 +59,7 @@ Error cannot_start(const std::string& name, int error) {
 
 }  // namespace
 
-int spawn_traced(const Program& program, const Descriptor& gate, const Descriptor& lease) {
+int spawn_traced(const Program& program, const Descriptor& barrier, const Descriptor& lease) {
   std::vector<char*> words;
   words.reserve(program.words.size() + 1);
   for (const std::string& word : program.words) words.push_back(const_cast<char*>(word.c_str()));
@@ -66,7 +68,7 @@ int spawn_traced(const Program& program, const Descriptor& gate, const Descripto
   std::signal(SIGCHLD, SIG_DFL);  // if our parent left it ignored, there would be no exit status
   const int pid = fork();
   if (pid < 0) throw cannot_start(program.words[0], errno);
-  if (pid == 0) become(words.data(), program.prints_to_stderr, gate.number(), lease.number());
+  if (pid == 0) become(words.data(), program.prints_to_stderr, barrier.number(), lease.number());
   for (int status = 0;; ptrace(PTRACE_CONT, pid, nullptr, nullptr)) {
     while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
     }

@@ -5,8 +5,8 @@
 
 namespace biopsy {
 
-// Starts a child with these as the gate's descriptors, and gives its pid once it has stopped after
-// its exec, traced by us. Throws an Error if there is no such program, or it cannot be run.
-int spawn_traced(const Program& program, const Descriptor& gate, const Descriptor& lease);
+// Starts a child with these as the barrier's descriptors, and gives its pid once it has stopped
+// after its exec, traced by us. Throws an Error if there is no such program, or it cannot be run.
+int spawn_traced(const Program& program, const Descriptor& barrier, const Descriptor& lease);
 
 }  // namespace biopsy

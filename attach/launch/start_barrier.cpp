@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 
 #include "attach/arch/bytes.h"
-#include "attach/guardian/ptrace/tracee.h"
-#include "attach/arch/x86_64/machine/start_barrier.h"
 #include "attach/arch/machine.h"
+#include "attach/arch/x86_64/machine/start_barrier.h"
+#include "attach/guardian/ptrace/tracee.h"
 
 namespace biopsy {
 namespace {
@@ -55,23 +55,24 @@ Address map_page_for_code(const Tracee& tracee, Registers registers) {
 
 }  // namespace
 
-// The loader is told that the gate is the entry point, so no breakpoint is needed, and none of the
-// program's code is changed. Should we die before we are done, the program never starts.
-Gate install_gate(int pid) {
+// The loader is told that the barrier is the entry point, so no breakpoint is needed, and none of
+// the program's code is changed. Should we die before we are done, the program never starts.
+StartBarrier install_barrier(int pid) {
   const Tracee tracee(pid);
   ptrace(PTRACE_SETOPTIONS, pid, nullptr, long{PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL});
   Registers registers = tracee.registers();
   const Address slot = find_entry_slot(tracee, registers.stack_pointer());
   const auto entry = tracee.read<Address>(slot);
-  const Gate gate{map_page_for_code(tracee, registers), machine::gate_code(entry, slot)};
-  tracee.write(gate.address, gate.code);
-  tracee.write(slot, bytes_of(gate.address));
+  const StartBarrier barrier{map_page_for_code(tracee, registers),
+                             machine::barrier_code(entry, slot)};
+  tracee.write(barrier.address, barrier.code);
+  tracee.write(slot, bytes_of(barrier.address));
   const bool has_no_loader = registers.program_counter() == entry;
-  if (has_no_loader) machine::set_program_counter(registers, gate.address);
+  if (has_no_loader) machine::set_program_counter(registers, barrier.address);
   tracee.set_registers(registers);
   tracee.set_signal_mask(0);
   tracee.detach();
-  return gate;
+  return barrier;
 }
 
 }  // namespace biopsy

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "base/io/descriptor.h"
-#include "base/duration.h"
 #include "arch/registers.h"
+#include "base/duration.h"
+#include "base/io/descriptor.h"
 
 namespace biopsy::sampling {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <span>
 
-#include "target/kernel_threads.h"
 #include "arch/registers.h"
+#include "target/kernel_threads.h"
 
 // The forms in which the kernel gives a thread's registers to a sampler.
 namespace biopsy::sampling {

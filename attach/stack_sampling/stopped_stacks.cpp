@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "attach/arch/machine.h"
 #include "attach/guardian/client.h"
 #include "attach/guardian/ptrace/stopped_process.h"
-#include "attach/arch/machine.h"
 #include "attach/procfs/proc.h"
 #include "attach/stack_sampling/copy_stack.h"
 #include "attach/stack_sampling/registers.h"
@@ -13,9 +13,6 @@
 
 namespace biopsy::sampling {
 namespace {
-
-using guardian::Kind;
-using guardian::Message;
 
 // Stops get at most one part in so many of the target's time.
 constexpr int kThrift = 10;
@@ -88,8 +85,7 @@ class StoppedStacks : public RunningStacks {
   // Gives those of the `wanted` threads that still ran, in the order of copies_.
   std::vector<Thread> stop_and_copy(const std::vector<int>& wanted) {
     Monitor silent;
-    auto threads =
-        guardian_.request(Message(Kind::kStop, subject_), silent).take<std::vector<Thread>>();
+    auto threads = guardian_.request(guardian::Stop{subject_}, silent);
     std::erase_if(threads, [&](const Thread& thread) {
       return was_asleep(thread.registers) ||
              !std::binary_search(wanted.begin(), wanted.end(), thread.id);
@@ -106,9 +102,9 @@ class StoppedStacks : public RunningStacks {
         if (!copy.bytes.empty()) break;
       }
     }
-    Message resumed = guardian_.request(Message(Kind::kResume), silent);
-    const auto pause = resumed.take<Duration>();
-    const bool was_held = resumed.take<bool>();
+    auto resumed = guardian_.request(guardian::Resume{}, silent);
+    const auto pause = resumed.pause;
+    const bool was_held = resumed.was_held;
     count_stop(was_held ? pause : subject_.longest_stop());
     return was_held ? threads : std::vector<Thread>();
   }

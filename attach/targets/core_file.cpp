@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fmt/core.h>
+#include <gelf.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,9 +18,6 @@ namespace {
 constexpr uint64_t kMostSegments = 1 << 22;
 constexpr uint64_t kMostNoteBytes = 256 << 20;
 constexpr uint64_t kHighestAddress = uint64_t{1} << 57;
-
-// Offsets in x86-64's elf_prstatus and elf_prpsinfo.
-constexpr size_t kThreadId = 32, kThreadRegisters = 112, kProcessId = 24;
 
 // Zeros past the end.
 template <typename T>
@@ -59,27 +57,30 @@ void read_file_note(std::string_view note, CoreFile& core) {
   }
 }
 
-void read_notes(std::string_view notes, CoreFile& core) {
-  const auto padded = [](uint64_t bytes) { return (bytes + 3) / 4 * 4; };
+void read_notes(const Elf64_Phdr& segment, CoreFile& core) {
+  elf_version(EV_CURRENT);
+  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(core.file.number(), ELF_C_READ, nullptr),
+                                                elf_end);
+  Elf_Data* notes = elf_getdata_rawchunk(elf.get(), static_cast<int64_t>(segment.p_offset),
+                                         std::min(segment.p_filesz, kMostNoteBytes), ELF_T_NHDR);
   int pid = 0;
-  while (notes.size() >= sizeof(Elf64_Nhdr)) {
-    const auto header = field<Elf64_Nhdr>(notes, 0);
-    const uint64_t start = sizeof header + padded(header.n_namesz);
-    if (start + header.n_descsz > notes.size()) break;
-    const std::string_view note = notes.substr(start, header.n_descsz);
-    const bool is_cores = notes.substr(sizeof header).starts_with("CORE");
+  GElf_Nhdr header{};
+  for (size_t next = 0, name = 0, body = 0;
+       (next = gelf_getnote(notes, next, &header, &name, &body)) != 0;) {
+    const std::string_view bytes(static_cast<const char*>(notes->d_buf), notes->d_size);
+    const std::string_view note = bytes.substr(body, header.n_descsz);
+    const bool is_cores = bytes.substr(name).starts_with("CORE");
     if (is_cores && header.n_type == NT_PRSTATUS &&
-        note.size() >= kThreadRegisters + sizeof(Registers)) {
-      core.threads.push_back(
-          {field<int>(note, kThreadId), field<Registers>(note, kThreadRegisters)});
+        note.size() >= arch::kRegistersInCore + sizeof(Registers)) {
+      core.threads.push_back({field<int>(note, arch::kThreadIdInCore),
+                              field<Registers>(note, arch::kRegistersInCore)});
     }
-    if (is_cores && header.n_type == NT_PRPSINFO) pid = field<int>(note, kProcessId);
+    if (is_cores && header.n_type == NT_PRPSINFO) pid = field<int>(note, arch::kProcessIdInCore);
     if (is_cores && header.n_type == NT_FILE) read_file_note(note, core);
     for (size_t at = 0; is_cores && header.n_type == NT_AUXV && at < note.size(); at += 16) {
       if (field<uint64_t>(note, at) == AT_ENTRY) core.entry_point = field<Address>(note, at + 8);
       if (field<uint64_t>(note, at) == AT_SYSINFO_EHDR) core.vdso = field<Address>(note, at + 8);
     }
-    notes.remove_prefix(std::min<uint64_t>(notes.size(), start + padded(header.n_descsz)));
   }
   std::stable_partition(core.threads.begin(), core.threads.end(),
                         [&](const Thread& thread) { return thread.id == pid; });
@@ -108,8 +109,8 @@ Elf64_Ehdr read_header(const CoreFile& core, const std::string& path) {
     throw Error(path + " is a program, not a core file.",
                 "Name the core with --core, and this with --exe.");
   }
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) {
-    throw Error(path + " is a core of another architecture than x86-64.");
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != arch::kElfMachine) {
+    throw Error(fmt::format("{} is a core of another architecture than {}.", path, arch::kName));
   }
   return header;
 }
@@ -135,7 +136,7 @@ CoreFile::CoreFile(const std::string& path) : file(open_regular(path)) {
     const auto each = field<Elf64_Phdr>(table, at);
     if (each.p_filesz > 0) expected_bytes = std::max(expected_bytes, each.p_offset + each.p_filesz);
     if (each.p_type == PT_NOTE && !std::exchange(has_notes, true)) {
-      read_notes(read_part(*this, each.p_offset, std::min(each.p_filesz, kMostNoteBytes)), *this);
+      read_notes(each, *this);
     }
     if (each.p_type != PT_LOAD || each.p_memsz == 0 ||
         (each.p_vaddr | each.p_memsz) >= kHighestAddress)

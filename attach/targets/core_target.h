@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "attach/targets/core_file.h"
 #include "attach/procfs/regular_file.h"
+#include "attach/targets/core_file.h"
 #include "commands/cli/front_end.h"
 
 namespace biopsy {

@@ -21,22 +21,18 @@ GuardedCopy::GuardedCopy(const std::string& executable, Descriptor turn, CodeRea
       read_code_(std::move(read_code)),
       monitor_(monitor) {}
 
-void GuardedCopy::begin(const Message& request) {
-  Message answer = ask(request);
-  pause_ = answer.take<Duration>();
-  pid_ = answer.take<int>();
-  threads_ = answer.take<std::vector<Thread>>();
+void GuardedCopy::adopt(guardian::CopyMade made) {
+  pause_ = made.pause;
+  pid_ = made.pid;
+  threads_ = std::move(made.threads);
   memory_ = Descriptor(open(proc::path(pid_, "mem").c_str(), O_RDONLY | O_CLOEXEC));
 }
 
-Message GuardedCopy::ask(const Message& request) {
-  return guardian_.request(request, monitor_, [&](Message& event) -> std::optional<Message> {
-    if (event.kind() == Kind::kBreakpoint) {
-      return Message(Kind::kDone, read_code_(event.take<Address>()));
-    }
-    output_->write(event.take_view());
-    return std::nullopt;
-  });
+std::optional<Message> GuardedCopy::on_event(Message& event) {
+  if (event.kind() == Kind::kBreakpoint)
+    return Message(Kind::kDone, read_code_(event.take<Address>()));
+  output_->write(event.take_view());
+  return std::nullopt;
 }
 
 // process_vm_readv pins each page, which ends its sharing with the target: reading a whole heap
@@ -45,13 +41,12 @@ size_t GuardedCopy::read_some(Address address, std::span<std::byte> into) const 
   const auto at = static_cast<off_t>(address.value());
   size_t count = std::max<ssize_t>(pread(memory_.number(), into.data(), into.size(), at), 0);
   count += proc::read_memory(pid_, address + count, into.subspan(count));
-  if (count < into.size() && errno == ESRCH)
-    guardian_.request(Message(Kind::kExplainDeath), monitor_);
+  if (count < into.size() && errno == ESRCH) guardian_.request(guardian::ExplainDeath{}, monitor_);
   return count;
 }
 
 Address GuardedCopy::map(uint64_t bytes, uint64_t protection) {
-  return ask(Message(Kind::kAllocate, bytes, protection)).take<Address>();
+  return ask(guardian::Allocate{bytes, protection});
 }
 
 Address GuardedCopy::allocate(size_t bytes) {
@@ -59,20 +54,20 @@ Address GuardedCopy::allocate(size_t bytes) {
 }
 
 void GuardedCopy::write(Address address, std::string_view bytes) {
-  ask(Message(Kind::kWrite, address, bytes));
+  ask(guardian::Write{address, bytes});
 }
 
 uint64_t GuardedCopy::call(int thread, Address function, const std::vector<uint64_t>& arguments) {
-  return ask(Message(Kind::kCall, thread, function, arguments)).take<uint64_t>();
+  return ask(guardian::Call{thread, function, arguments});
 }
 
 Copy::Progress GuardedCopy::run() {
   monitor_.check();
-  return ask(Message(Kind::kRun)).take<Progress>();
+  return ask(guardian::Run{});
 }
 
 void GuardedCopy::interrupt(int thread) {
-  ask(Message(Kind::kInterrupt, thread));
+  ask(guardian::Interrupt{thread});
 }
 
 Address GuardedCopy::bind(Address function, const std::vector<Operand>& arguments) {
@@ -91,7 +86,7 @@ std::string GuardedCopy::redirect(Address function, Address replacement) {
 
 int GuardedCopy::open_output(Sink& sink) {
   output_ = &sink;
-  return ask(Message(Kind::kOpenOutput)).take<int>();
+  return ask(guardian::OpenOutput{});
 }
 
 }  // namespace biopsy

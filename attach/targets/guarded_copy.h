@@ -17,8 +17,8 @@ class GuardedCopy : public Copy {
   GuardedCopy(const std::string& executable, Descriptor turn, CodeReader read_code,
               Monitor& monitor);
 
-  // Sends the kMakeCopy or kAdoptCopy that gives the guardian its copy.
-  void begin(const guardian::Message& request);
+  // With a MakeCopy or an AdoptCopy.
+  void begin(const auto& request) { adopt(ask(request)); }
 
   size_t read_some(Address address, std::span<std::byte> into) const override;
   Duration pause() const override { return pause_; }
@@ -33,7 +33,12 @@ class GuardedCopy : public Copy {
   int open_output(Sink& sink) override;
 
  private:
-  guardian::Message ask(const guardian::Message& request);
+  template <typename Asked>
+  typename Asked::Answer ask(const Asked& request) {
+    return guardian_.request(request, monitor_, std::bind_front(&GuardedCopy::on_event, this));
+  }
+  std::optional<guardian::Message> on_event(guardian::Message& event);
+  void adopt(guardian::CopyMade made);
   Address map(uint64_t bytes, uint64_t protection);
 
   Descriptor turn_;  // released after the guardian has cleaned up

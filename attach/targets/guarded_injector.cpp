@@ -4,15 +4,14 @@
 
 namespace biopsy {
 
-using guardian::Kind;
 using guardian::Message;
 
 std::optional<uint64_t> GuardedInjector::ask_to_call(Address stack_pointer, Address function,
                                                      const std::vector<uint64_t>& arguments) {
-  Message answer = guardian_.request(
-      Message(Kind::kCallInPlace, subject_, stack_pointer, function, arguments), monitor_);
-  pause_ += answer.take<Duration>();
-  return answer.take<std::optional<uint64_t>>();
+  auto answer = guardian_.request(
+      guardian::CallInPlace{subject_, stack_pointer, function, arguments}, monitor_);
+  pause_ += answer.pause;
+  return answer.value;
 }
 
 uint64_t GuardedInjector::call(Address function, const std::vector<uint64_t>& arguments) {
@@ -25,14 +24,13 @@ bool GuardedInjector::call_if_at(Address stack_pointer, Address function,
 }
 
 Registers GuardedInjector::main_thread() {
-  Message answer = guardian_.request(Message(Kind::kLookAtMainThread, subject_), monitor_);
-  pause_ += answer.take<Duration>();
-  return answer.take<Registers>();
+  auto answer = guardian_.request(guardian::LookAtMainThread{subject_}, monitor_);
+  pause_ += answer.pause;
+  return answer.value;
 }
 
 void GuardedInjector::write(Address address, std::string_view bytes) {
-  pause_ += guardian_.request(Message(Kind::kWriteInPlace, subject_, address, bytes), monitor_)
-                .take<Duration>();
+  pause_ += guardian_.request(guardian::WriteInPlace{subject_, address, bytes}, monitor_).pause;
 }
 
 std::string GuardedInjector::compile(const Routine& routine) const {
@@ -40,11 +38,11 @@ std::string GuardedInjector::compile(const Routine& routine) const {
 }
 
 void GuardedInjector::start_draining(int descriptor) {
-  guardian_.request(Message(Kind::kStartSpool, subject_, descriptor), monitor_);
+  guardian_.request(guardian::StartSpool{subject_, descriptor}, monitor_);
 }
 
 void GuardedInjector::finish_draining(Sink& out) {
-  guardian_.request(Message(Kind::kReplaySpool), monitor_, [&](Message& piece) {
+  guardian_.request(guardian::ReplaySpool{}, monitor_, [&](Message& piece) {
     out.write(piece.take_view());
     return std::nullopt;
   });

@@ -1,9 +1,9 @@
 #include "attach/targets/held_process.h"
 
+#include "attach/arch/machine.h"
 #include "attach/confinement/confinement.h"
 #include "attach/debugger/debugger_target.h"
 #include "attach/guardian/ptrace/stub_call.h"
-#include "attach/arch/machine.h"
 #include "attach/targets/stub.h"
 
 namespace biopsy {

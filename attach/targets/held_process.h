@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "attach/undo/change.h"
 #include "attach/debugger/debugger.h"
 #include "attach/guardian/ptrace/stopped_process.h"
+#include "attach/undo/change.h"
 
 // System calls in a target itself, for a guardian and a debugger alike.
 namespace biopsy {

@@ -7,16 +7,16 @@
 
 #include <tuple>
 
+#include "attach/arch/machine.h"
 #include "attach/budgets/copy_cost.h"
 #include "attach/budgets/needs.h"
 #include "attach/budgets/tracing_limit.h"
-#include "attach/arch/machine.h"
 #include "attach/procfs/proc.h"
 #include "attach/procfs/proc_thread.h"
 #include "attach/procfs/process_table.h"
-#include "attach/targets/refusal.h"
 #include "attach/procfs/regular_file.h"
 #include "attach/stack_sampling/tap.h"
+#include "attach/targets/refusal.h"
 #include "attach/targets/stub.h"
 #include "base/budget/budget.h"
 #include "target/symbols/loaded_image.h"

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <string>
 
+#include "attach/guardian/subject.h"
 #include "attach/procfs/descriptors.h"
-#include "attach/guardian/channel.h"
 #include "target/kernel_threads.h"
 #include "target/live_process.h"
 #include "target/target.h"

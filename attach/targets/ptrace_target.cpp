@@ -6,20 +6,17 @@
 #include <unistd.h>
 
 #include "attach/allocation_hooks/hooks.h"
+#include "attach/procfs/proc.h"
 #include "attach/targets/guarded_copy.h"
 #include "attach/targets/guarded_injector.h"
-#include "attach/undo/private_folder.h"
-#include "attach/procfs/proc.h"
-#include "attach/undo/process_locks.h"
 #include "attach/targets/refusal.h"
 #include "attach/targets/stub.h"
 #include "attach/trace_relay/control.h"
+#include "attach/undo/process_locks.h"
+#include "attach/undo/undo_store.h"
 #include "target/ticker.h"
 
 namespace biopsy {
-
-using guardian::Kind;
-using guardian::Message;
 
 void PtraceTarget::check_stop_of_all_threads() const {
   safeguards().check_pause(guardian::estimate_stop(pid()), "stopping " + name());
@@ -31,11 +28,11 @@ Duration PtraceTarget::while_stopped(
   Monitor silent;
   const guardian::Subject subject{pid(), safeguards()};
   guardian::Client guardian(executable());
-  Message stopped = guardian.request(Message(Kind::kStop, subject), silent);
-  take_sample(stopped.take<std::vector<Thread>>());
-  Message resumed = guardian.request(Message(Kind::kResume), silent);
-  const auto pause = resumed.take<Duration>();
-  if (!resumed.take<bool>()) {
+  auto stopped = guardian.request(guardian::Stop{subject}, silent);
+  take_sample(stopped);
+  auto resumed = guardian.request(guardian::Resume{}, silent);
+  const auto pause = resumed.pause;
+  if (!resumed.was_held) {
     throw Error(fmt::format("{} was let go after {}, before all of it had been read.", name(),
                             format_duration(subject.longest_stop())),
                 "Try again when this machine is less busy, or raise --max-pause.");
@@ -60,7 +57,7 @@ std::unique_ptr<Copy> PtraceTarget::make_copy(Monitor& monitor) {
   auto copy = std::make_unique<GuardedCopy>(
       executable(), std::move(turn),
       [this](Address at) { return original_code(at, read<char>(at)); }, monitor);
-  copy->begin(Message(Kind::kMakeCopy, subject_with_stub(), tracer_for_copy_of(pid())));
+  copy->begin(guardian::MakeCopy{subject_with_stub(), tracer_for_copy_of(pid())});
   safeguards().warn_if_over(copy->pause(), monitor);
   return copy;
 }
@@ -80,8 +77,8 @@ Clearance PtraceTarget::check_intrusion(Intrusion intrusion) {
   if (intrusion != Intrusion::kInPlace) check_stop_of_all_threads();
   Monitor silent;
   guardian::Client guardian(executable());
-  Message answer = guardian.request(Message(Kind::kCheck, subject_with_stub(), intrusion), silent);
-  return {answer.take<Duration>(), estimate};
+  auto answer = guardian.request(guardian::Check{subject_with_stub(), intrusion}, silent);
+  return {answer.pause, estimate};
 }
 
 std::unique_ptr<AllocationHooks> PtraceTarget::hook_allocations(const AllocationHooks::Plan& plan,
@@ -91,8 +88,8 @@ std::unique_ptr<AllocationHooks> PtraceTarget::hook_allocations(const Allocation
                                  monitor);
 }
 
-std::shared_ptr<TraceValve> PtraceTarget::open_trace_valve() {
-  return tracing::open_valve({*this, {pid(), safeguards()}, executable()});
+std::shared_ptr<TraceRelay> PtraceTarget::open_trace_relay() {
+  return tracing::open_control({*this, {pid(), safeguards()}, executable()});
 }
 
 std::unique_ptr<Injector> PtraceTarget::open_injector(Monitor& monitor) {

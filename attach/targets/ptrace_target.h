@@ -17,7 +17,7 @@ class PtraceTarget : public LocalProcess {
   std::unique_ptr<Copy> make_copy(Monitor& monitor) override;
   Clearance check_intrusion(Intrusion intrusion) override;
   std::unique_ptr<Injector> open_injector(Monitor& monitor) override;
-  std::shared_ptr<TraceValve> open_trace_valve() override;
+  std::shared_ptr<TraceRelay> open_trace_relay() override;
   std::unique_ptr<AllocationHooks> hook_allocations(const AllocationHooks::Plan& plan,
                                                     Unwinder& unwinder, Monitor& monitor) override;
 

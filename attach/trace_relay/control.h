@@ -5,7 +5,7 @@
 
 namespace biopsy::tracing {
 
-// Target::open_trace_valve() for a process of this machine. The subject needs no stub.
-std::shared_ptr<TraceValve> open_valve(const Access& access);
+// LiveProcess::open_trace_relay() for a process of this machine. The subject needs no stub.
+std::shared_ptr<TraceRelay> open_control(const Access& access);
 
 }  // namespace biopsy::tracing

@@ -41,12 +41,12 @@ bool was_told_to_end() {
 
 }  // namespace
 
-Pump::Pump(const Ledger& ledger, Entry& entry)
-    : ledger_(ledger),
+Forwarder::Forwarder(const SharedState& state, Entry& entry)
+    : state_(state),
       entry_(entry),
-      pipe_(open(proc::descriptor_path(ledger.pid(), entry.pipe.read_end).c_str(),
+      pipe_(open(proc::descriptor_path(state.pid(), entry.pipe.read_end).c_str(),
                  O_RDONLY | O_NONBLOCK | O_CLOEXEC)),
-      clock_offset_(clock_offset_of(ledger.pid()) - clock_offset_of(getpid())) {
+      clock_offset_(clock_offset_of(state.pid()) - clock_offset_of(getpid())) {
   if (!pipe_) throw Error("cannot open the pipe");
   for (int bytes = kLargestPipeBytes;
        bytes > 0 && fcntl(pipe_.number(), F_SETPIPE_SZ, bytes) < 0;) {
@@ -56,37 +56,37 @@ Pump::Pump(const Ledger& ledger, Entry& entry)
   // An earlier run may have left lines.
   std::ignore = read(pipe_.number(), buffer_.data(), buffer_.size());
   start_ = last_look_ = last_seen_running_ = now();
-  ledger_.switch_on(entry_);
+  state_.switch_on(entry_);
 }
 
-void Pump::run(Descriptor output) {
+void Forwarder::run(Descriptor output) {
   try {
-    Outlet outlet(std::move(output), entry_.owns_output);
-    Transcript transcript(outlet, entry_.max_bytes, start_);
-    carry(transcript, outlet);
+    LineWriter writer(std::move(output), entry_.owns_output);
+    Transcript transcript(writer, entry_.max_bytes, start_);
+    carry(transcript, writer);
     const Duration end = now();
-    ledger_.switch_back(entry_);
+    state_.switch_back(entry_);
     read_pipe(transcript);
     transcript.end(end, wait_for_last_lines());
-    const uint64_t unwritten = outlet.finish(kPatienceWithOutput);
+    const uint64_t unwritten = writer.finish(kPatienceWithOutput);
     entry_.dropped_lines = transcript.dropped_lines() + unwritten;
-    entry_.bytes = outlet.bytes_written();
-    if (outlet.error() != 0) {
+    entry_.bytes = writer.bytes_written();
+    if (writer.error() != 0) {
       entry_.remark = fmt::format("Tracing ended, since {} cannot be written: {}.", entry_.output,
-                                  describe_errno(outlet.error()));
+                                  describe_errno(writer.error()));
     }
   } catch (const std::exception&) {
-    ledger_.switch_back(entry_);
+    state_.switch_back(entry_);
     throw;
   }
   entry_.is_on = false;
   save();
-  ledger_.unlock(Ledger::Lock::kRelay);
+  state_.unlock(SharedState::Lock::kRelay);
   pipe_ = {};
   buffer_ = std::string();
 }
 
-void Pump::carry(Transcript& transcript, const Outlet& outlet) {
+void Forwarder::carry(Transcript& transcript, const LineWriter& writer) {
   if (entry_.places.mark_state) transcript.add_collection(start_, start_);
   bool has_written = false;
   for (uint64_t looks = 1;; ++looks) {
@@ -94,13 +94,13 @@ void Pump::carry(Transcript& transcript, const Outlet& outlet) {
     has_written = read_pipe(transcript) || has_written;
     if (looks % kLooksPerCheck == 0) {
       watch_for_standstill(transcript, std::exchange(has_written, false));
-      if (const auto reason = reason_to_end(transcript, outlet)) {
+      if (const auto reason = reason_to_end(transcript, writer)) {
         entry_.remark = *reason;
         return;
       }
     }
     if (looks % kLooksPerSave == 0) {
-      entry_.bytes = outlet.bytes_written();
+      entry_.bytes = writer.bytes_written();
       entry_.dropped_lines = transcript.dropped_lines();
       save();
     }
@@ -109,7 +109,7 @@ void Pump::carry(Transcript& transcript, const Outlet& outlet) {
 }
 
 // A line never spans two of the pipe's pages, so a full pipe has an eighth to spare at most.
-bool Pump::read_pipe(Transcript& transcript) {
+bool Forwarder::read_pipe(Transcript& transcript) {
   const ssize_t count = read(pipe_.number(), buffer_.data(), buffer_.size());
   if (count <= 0) return false;
   const std::string_view bytes(buffer_.data(), count);
@@ -119,10 +119,10 @@ bool Pump::read_pipe(Transcript& transcript) {
 }
 
 // Each change is taken to have come midway between two looks.
-void Pump::watch_collector(Transcript& transcript) {
+void Forwarder::watch_collector(Transcript& transcript) {
   if (!entry_.places.mark_state) return;
   const bool is_marking =
-      !was_stopped_ && ledger_.word_at(entry_.places.mark_state).value_or(0) != 0;
+      !was_stopped_ && state_.word_at(entry_.places.mark_state).value_or(0) != 0;
   const Duration time = now();
   const Duration midway = time - (time - std::exchange(last_look_, time)) / 2;
   if (is_marking && !marking_since_) marking_since_ = midway;
@@ -132,9 +132,9 @@ void Pump::watch_collector(Transcript& transcript) {
 }
 
 // As when a debugger holds it. Twice in a row, since one also stops it briefly for each signal.
-void Pump::watch_for_standstill(Transcript& transcript, bool has_written) {
+void Forwarder::watch_for_standstill(Transcript& transcript, bool has_written) {
   const auto is_stopped = [&] {
-    const proc::Fields status = proc::status(ledger_.pid());
+    const proc::Fields status = proc::status(state_.pid());
     return status.text("State").starts_with('t') || status.text("State").starts_with('T');
   };
   if (has_written || !is_stopped()) {
@@ -146,8 +146,8 @@ void Pump::watch_for_standstill(Transcript& transcript, bool has_written) {
   if (std::exchange(was_stopped_, true)) transcript.hold(last_seen_running_);
 }
 
-std::optional<std::string> Pump::reason_to_end(const Transcript& transcript,
-                                               const Outlet& outlet) const {
+std::optional<std::string> Forwarder::reason_to_end(const Transcript& transcript,
+                                                    const LineWriter& writer) const {
   if (transcript.is_full()) {
     return fmt::format("Tracing ended by itself at its limit of {}.",
                        format_bytes(entry_.max_bytes));
@@ -157,36 +157,36 @@ std::optional<std::string> Pump::reason_to_end(const Transcript& transcript,
   }
   // Lines that wait, and a file on a tmpfs, take memory from whoever shares our cgroup.
   if (const auto free = headroom_.read_cgroups();
-      free.bytes < memory_to_leave(outlet.bytes_in_memory())) {
+      free.bytes < memory_to_leave(writer.bytes_in_memory())) {
     return fmt::format("Tracing ended, since memory was running out {}.", free.where);
   }
   if (was_told_to_end()) return "Tracing ended, since its relay was told to end.";
-  if (outlet.error() != 0 || !ledger_.word_at(entry_.places.handle) ||
-      ledger_.read(Ledger::Note::kStop)) {
+  if (writer.error() != 0 || !state_.word_at(entry_.places.handle) ||
+      state_.read(SharedState::Note::kStop)) {
     return "";
   }
-  if (!entry_.pipe.is_open_in(ledger_.pid())) {
+  if (!entry_.pipe.is_open_in(state_.pid())) {
     return "Tracing ended, since the process closed the pipe that it went into.";
   }
   return std::nullopt;
 }
 
 // For as long as the command that asked for the stop lives.
-std::string Pump::wait_for_last_lines() const {
+std::string Forwarder::wait_for_last_lines() const {
   for (;; usleep(kLookMicroseconds)) {
-    const bool may_come = ledger_.read(Ledger::Note::kStop).has_value() &&
-                          ledger_.is_held_elsewhere(Ledger::Lock::kSwitching);
-    if (const auto lines = ledger_.read(Ledger::Note::kLastLines); lines || !may_come) {
+    const bool may_come = state_.read(SharedState::Note::kStop).has_value() &&
+                          state_.is_held_elsewhere(SharedState::Lock::kSwitching);
+    if (const auto lines = state_.read(SharedState::Note::kLastLines); lines || !may_come) {
       return lines.value_or("");
     }
   }
 }
 
 // A full disk must not keep us from the rest.
-void Pump::save() const {
+void Forwarder::save() const {
   try {
-    if (ledger_.word_at(entry_.places.handle)) return ledger_.save(entry_);
-    ledger_.erase();
+    if (state_.word_at(entry_.places.handle)) return state_.save(entry_);
+    state_.erase();
   } catch (const Error&) {
     return;
   }

@@ -9,10 +9,10 @@
 namespace biopsy::tracing {
 
 // The relay's work, from switching tracing on until the output is complete.
-class Pump {
+class Forwarder {
  public:
   // Switches it on.
-  Pump(const Ledger& ledger, Entry& entry);
+  Forwarder(const SharedState& state, Entry& entry);
 
   // Ends with the words put back, the entry saved and Lock::kRelay let go.
   void run(Descriptor output);
@@ -20,16 +20,16 @@ class Pump {
  private:
   Duration now() const { return Clock::now().time_since_epoch() + clock_offset_; }
 
-  void carry(Transcript& transcript, const Outlet& outlet);
+  void carry(Transcript& transcript, const LineWriter& writer);
   bool read_pipe(Transcript& transcript);
   void watch_collector(Transcript& transcript);
   void watch_for_standstill(Transcript& transcript, bool has_written);
   std::optional<std::string> reason_to_end(const Transcript& transcript,
-                                           const Outlet& outlet) const;
+                                           const LineWriter& writer) const;
   std::string wait_for_last_lines() const;
   void save() const;
 
-  const Ledger& ledger_;
+  const SharedState& state_;
   Entry& entry_;
   Headroom headroom_{getpid()};
   Descriptor pipe_;

@@ -24,7 +24,7 @@ constexpr int kLookMilliseconds = 20;
 
 }  // namespace
 
-class Outlet::Writer {
+class LineWriter::Writer {
  public:
   Writer(Descriptor output, bool is_our_own) : output_(std::move(output)), is_our_own_(is_our_own) {
     struct stat status {};
@@ -115,28 +115,28 @@ class Outlet::Writer {
   uint64_t whole_bytes_ = 0;
 };
 
-Outlet::Outlet(Descriptor output, bool is_our_own)
+LineWriter::LineWriter(Descriptor output, bool is_our_own)
     : writer_(std::make_shared<Writer>(std::move(output), is_our_own)) {
   std::thread([writer = writer_] { writer->run(); }).detach();
 }
 
-Outlet::~Outlet() {
+LineWriter::~LineWriter() {
   writer_->is_closed = true;
   writer_->wake.notify_one();
 }
 
-bool Outlet::has_room() const {
+bool LineWriter::has_room() const {
   return writer_->bytes_added - writer_->bytes_written < kMostWaitingBytes;
 }
 
-void Outlet::add(std::string_view lines) {
+void LineWriter::add(std::string_view lines) {
   writer_->bytes_added += lines.size();
   writer_->lines_left += std::ranges::count(lines, '\n');
   const std::lock_guard lock(writer_->mutex);
   writer_->waiting += lines;
 }
 
-uint64_t Outlet::finish(Duration patience) {
+uint64_t LineWriter::finish(Duration patience) {
   writer_->wake.notify_one();
   uint64_t seen = bytes_written();
   for (auto end = Clock::now() + patience;
@@ -149,16 +149,16 @@ uint64_t Outlet::finish(Duration patience) {
   return writer_->lines_left;
 }
 
-uint64_t Outlet::bytes_written() const {
+uint64_t LineWriter::bytes_written() const {
   return writer_->bytes_written;
 }
 
-uint64_t Outlet::bytes_in_memory() const {
+uint64_t LineWriter::bytes_in_memory() const {
   const uint64_t written = writer_->is_in_memory ? 0 : bytes_written();
   return writer_->bytes_added - written;
 }
 
-int Outlet::error() const {
+int LineWriter::error() const {
   return writer_->error;
 }
 

@@ -3,18 +3,18 @@
 #include <memory>
 #include <string_view>
 
-#include "base/io/descriptor.h"
 #include "base/duration.h"
+#include "base/io/descriptor.h"
 
 namespace biopsy::tracing {
 
 // Writes whole lines on a thread of its own, so that a slow disk or reader holds up nothing else.
-class Outlet {
+class LineWriter {
  public:
   // An output that is not our own is one that the target writes to as well.
-  Outlet(Descriptor output, bool is_our_own);
-  Outlet(const Outlet&) = delete;
-  ~Outlet();
+  LineWriter(Descriptor output, bool is_our_own);
+  LineWriter(const LineWriter&) = delete;
+  ~LineWriter();
 
   bool has_room() const;
   void add(std::string_view lines);

@@ -8,9 +8,9 @@ namespace biopsy::tracing {
 
 constexpr const char* kRelayName = "biopsy-relay";
 
-// Returns once tracing is on, as the saved entry describes it. `ledger` holds Lock::kRelay, which
+// Returns once tracing is on, as the saved entry describes it. `state` holds Lock::kRelay, which
 // passes to the relay.
-void start_relay(const std::string& executable, const Ledger& ledger, const Descriptor& output);
+void start_relay(const std::string& executable, const SharedState& state, const Descriptor& output);
 
 // For the guardian of a command that died between making a pipe and starting its relay.
 void close_abandoned_pipe(const guardian::Subject& subject, const NewPipe& made);

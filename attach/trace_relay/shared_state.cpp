@@ -1,25 +1,22 @@
 #include "attach/trace_relay/shared_state.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <iomanip>
 #include <sstream>
 
-#include "attach/undo/private_folder.h"
-#include "attach/procfs/proc.h"
-#include "attach/targets/refusal.h"
+#include "attach/arch/bytes.h"
 
 namespace biopsy::tracing {
 namespace {
 
-constexpr std::string_view kEntryKind = "trace";
+const UndoStore::File kEntryFile{"trace", "biopsy-tracing 1"};
 
 // For the lines that threads have begun to reach the descriptor that they were meant for.
 constexpr useconds_t kGraceMicroseconds = 5'000;
 
-std::string_view kind_of(Ledger::Note note) {
-  return note == Ledger::Note::kStop ? "trace.stop" : "trace.last";
+UndoStore::File file_of(SharedState::Note note) {
+  return {note == SharedState::Note::kStop ? "trace.stop" : "trace.last"};
 }
 
 void put(std::ostream& out, const auto& number) {
@@ -61,74 +58,48 @@ auto fields_of(auto& entry) {
 
 }  // namespace
 
-Ledger::Ledger(int pid) : Ledger(pid, proc::open_memory(pid), ProcessLocks(pid)) {}
-
-Ledger::Ledger(int pid, Descriptor memory, ProcessLocks locks)
-    : pid_(pid),
-      memory_(std::move(memory)),
-      locks_(std::move(locks)),
-      heading_(fmt::format("biopsy-tracing 1 {}\n", proc::identify_program(pid))),
-      folder_(open_private_folder()),
-      prefix_(fmt::format("{}-{}-", pid, proc::start_time(pid))) {
-  if (!memory_) throw explain_refusal(pid);
-  remove_files_of_the_dead(folder_);
-}
-
-std::string Ledger::path_of(std::string_view kind) const {
-  return biopsy::path_of(folder_) + prefix_ + std::string(kind);
-}
-
-void Ledger::replace(std::string_view kind, std::string_view text) const {
-  replace_private_file(path_of(kind), text);
-}
-
-std::optional<Entry> Ledger::load() const {
-  const std::string text = read_whole_file(path_of(kEntryKind)).value_or("");
-  if (!text.starts_with(heading_)) return std::nullopt;
-  std::istringstream in(text.substr(heading_.size()));
+std::optional<Entry> SharedState::load() const {
+  std::istringstream in(UndoStore::load(kEntryFile).value_or(""));
   Entry entry;
   std::apply([&](auto&... fields) { (take(in, fields), ...); }, fields_of(entry));
   return in ? std::optional(entry) : std::nullopt;
 }
 
-void Ledger::save(const Entry& entry) const {
+void SharedState::save(const Entry& entry) const {
   std::ostringstream out;
   std::apply([&](const auto&... fields) { (put(out, fields), ...); }, fields_of(entry));
-  replace(kEntryKind, heading_ + out.str());
+  UndoStore::save(kEntryFile, out.str());
 }
 
-void Ledger::erase() const {
-  unlink(path_of(kEntryKind).c_str());
+void SharedState::erase() const {
+  UndoStore::erase(kEntryFile);
 }
 
-void Ledger::leave(Note note, std::string_view text) const {
-  replace(kind_of(note), text);
+void SharedState::leave(Note note, std::string_view text) const {
+  UndoStore::save(file_of(note), text);
 }
 
-std::optional<std::string> Ledger::read(Note note) const {
-  return read_whole_file(path_of(kind_of(note)));
+std::optional<std::string> SharedState::read(Note note) const {
+  return UndoStore::load(file_of(note));
 }
 
-void Ledger::erase_notes() const {
-  for (const Note note : {Note::kStop, Note::kLastLines}) unlink(path_of(kind_of(note)).c_str());
+void SharedState::erase_notes() const {
+  for (const Note note : {Note::kStop, Note::kLastLines}) UndoStore::erase(file_of(note));
 }
 
-std::optional<uint32_t> Ledger::word_at(Address address) const {
+std::optional<uint32_t> SharedState::word_at(Address address) const {
   uint32_t word = 0;
   const auto count =
-      pread(memory_.number(), &word, sizeof word, static_cast<off_t>(address.value()));
+      pread(memory().number(), &word, sizeof word, static_cast<off_t>(address.value()));
   return count == sizeof word ? std::optional(word) : std::nullopt;
 }
 
-void Ledger::set_word(Address address, uint32_t value) const {
-  const auto at = static_cast<off_t>(address.value());
-  if (pwrite(memory_.number(), &value, sizeof value, at) == sizeof value) return;
-  if (!word_at(address)) return;
-  throw Error(
-      fmt::format("the memory of process {} at {} cannot be written.", pid_, to_string(address)));
+void SharedState::set_word(Address address, uint32_t value) const {
+  write(address, bytes_of(value));
 }
 
-void Ledger::swap_words(const TraceValve::Places& places, uint32_t sections, int32_t handle) const {
+void SharedState::swap_words(const TraceRelay::Places& places, uint32_t sections,
+                             int32_t handle) const {
   if (word_at(places.sections).value_or(0) != 0) {
     set_word(places.sections, 0);
     usleep(kGraceMicroseconds);
@@ -137,14 +108,14 @@ void Ledger::swap_words(const TraceValve::Places& places, uint32_t sections, int
   set_word(places.sections, sections);
 }
 
-void Ledger::switch_on(const Entry& entry) const {
+void SharedState::switch_on(const Entry& entry) const {
   swap_words(entry.places, entry.sections, entry.pipe.write_end);
 }
 
-void Ledger::switch_back(const Entry& entry) const {
+void SharedState::switch_back(const Entry& entry) const {
   swap_words(entry.places, entry.original_sections,
              entry.original_sections != 0 ? entry.original_handle
-                                          : TraceValve::parked_handle(entry.original_handle));
+                                          : TraceRelay::parked_handle(entry.original_handle));
 }
 
 }  // namespace biopsy::tracing

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "attach/undo/process_locks.h"
 #include "attach/trace_relay/pipe.h"
+#include "attach/undo/undo_store.h"
 #include "target/trace_relay.h"
 
 namespace biopsy::tracing {
@@ -10,7 +10,7 @@ namespace biopsy::tracing {
 struct Entry {
   uint64_t run = 0;  // tells it from the next
   bool is_on = false;
-  TraceValve::Places places;
+  TraceRelay::Places places;
   uint32_t sections = 0;
   uint32_t original_sections = 0;
   int32_t original_handle = -1;
@@ -27,10 +27,9 @@ struct Entry {
   uint64_t mount_of_locks = 0;  // the relay's ProcessLocks::mount()
 };
 
-// What commands and the relay share about one process: files in the private folder, locks, and the
-// two words in its memory. An entry is saved before the words change, so that whatever is killed,
-// the next command can put them back.
-class Ledger {
+// What commands and the relay share about one process: the entry, notes, locks, and the two words
+// in its memory.
+class SharedState : private UndoStore {
  public:
   // Their numbers lie past those of any ChangeKind.
   enum class Lock : uint8_t { kSwitching = 64, kRelay };
@@ -38,13 +37,10 @@ class Ledger {
   // Notes from a command to the relay.
   enum class Note : uint8_t { kStop, kLastLines };
 
-  // `memory` is the process's /proc/PID/mem.
-  Ledger(int pid, Descriptor memory, ProcessLocks locks);
-  explicit Ledger(int pid);
-
-  int pid() const { return pid_; }
-  const Descriptor& memory() const { return memory_; }
-  const ProcessLocks& locks() const { return locks_; }
+  using UndoStore::locks;
+  using UndoStore::memory;
+  using UndoStore::pid;
+  using UndoStore::UndoStore;
 
   // Nothing after an exec, too.
   std::optional<Entry> load() const;
@@ -55,9 +51,9 @@ class Ledger {
   std::optional<std::string> read(Note note) const;
   void erase_notes() const;
 
-  [[nodiscard]] bool try_lock(Lock lock) const { return locks_.try_lock(number_of(lock)); }
-  void unlock(Lock lock) const { locks_.unlock(number_of(lock)); }
-  bool is_held_elsewhere(Lock lock) const { return locks_.is_held_elsewhere(number_of(lock)); }
+  [[nodiscard]] bool try_lock(Lock lock) const { return locks().try_lock(number_of(lock)); }
+  void unlock(Lock lock) const { locks().unlock(number_of(lock)); }
+  bool is_held_elsewhere(Lock lock) const { return locks().is_held_elsewhere(number_of(lock)); }
 
   // Nothing once the process has exited or runs another program.
   std::optional<uint32_t> word_at(Address address) const;
@@ -69,16 +65,7 @@ class Ledger {
 
  private:
   static uint8_t number_of(Lock lock) { return static_cast<uint8_t>(lock); }
-  void swap_words(const TraceValve::Places& places, uint32_t sections, int32_t handle) const;
-  std::string path_of(std::string_view kind) const;
-  void replace(std::string_view kind, std::string_view text) const;
-
-  int pid_;
-  Descriptor memory_;
-  ProcessLocks locks_;
-  std::string heading_;
-  Descriptor folder_;
-  std::string prefix_;
+  void swap_words(const TraceRelay::Places& places, uint32_t sections, int32_t handle) const;
 };
 
 }  // namespace biopsy::tracing

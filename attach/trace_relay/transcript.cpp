@@ -28,8 +28,8 @@ std::string_view last_line_of(std::string_view lines) {
 
 }  // namespace
 
-Transcript::Transcript(Outlet& outlet, uint64_t max_bytes, Duration start)
-    : outlet_(outlet), room_(max_bytes - std::min(max_bytes, kEndLineBytes)), latest_(start) {
+Transcript::Transcript(LineWriter& writer, uint64_t max_bytes, Duration start)
+    : writer_(writer), room_(max_bytes - std::min(max_bytes, kEndLineBytes)), latest_(start) {
   write_if_it_fits(fmt::format("biopsy.trace {} version=1\n", start.count()));
 }
 
@@ -50,7 +50,7 @@ void Transcript::add_lines(std::string_view lines) {
   const Duration first = std::max(latest_, time_of(lines).value_or(latest_));
   latest_ = std::max(latest_, time_of(last_line_of(lines)).value_or(latest_));
   mark_collection(first);
-  if (!outlet_.has_room()) return drop(std::ranges::count(lines, '\n'), first);
+  if (!writer_.has_room()) return drop(std::ranges::count(lines, '\n'), first);
   mark_gap();
   if (lines.size() <= room_) return write(lines);
   const size_t fitting = lines.substr(0, room_).rfind('\n') + 1;
@@ -86,7 +86,7 @@ void Transcript::release(Duration since) {
 
 // In a gap it would say nothing.
 void Transcript::mark(std::string_view line) {
-  if (!is_full() && gap_lines_ == 0 && outlet_.has_room()) write_if_it_fits(line);
+  if (!is_full() && gap_lines_ == 0 && writer_.has_room()) write_if_it_fits(line);
 }
 
 void Transcript::drop(uint64_t lines, Duration time) {
@@ -110,12 +110,12 @@ void Transcript::end(Duration now, std::string_view last_lines) {
     const size_t space = std::min(line.find(' '), line.size());
     write_if_it_fits(fmt::format("{} {}{}\n", line.substr(0, space), time, line.substr(space)));
   }
-  outlet_.add(fmt::format("biopsy.end {}\n", time));
+  writer_.add(fmt::format("biopsy.end {}\n", time));
 }
 
 void Transcript::write(std::string_view lines) {
   room_ -= lines.size();
-  outlet_.add(lines);
+  writer_.add(lines);
 }
 
 void Transcript::write_if_it_fits(std::string_view line) {

@@ -11,7 +11,7 @@ namespace biopsy::tracing {
 // not say. Times are on the trace's clock.
 class Transcript {
  public:
-  Transcript(Outlet& outlet, uint64_t max_bytes, Duration start);
+  Transcript(LineWriter& writer, uint64_t max_bytes, Duration start);
 
   // `may_have_overflowed` if the pipe was so full that writes after these may have failed.
   void add(std::string_view bytes, bool may_have_overflowed);
@@ -38,7 +38,7 @@ class Transcript {
   void write(std::string_view lines);
   void write_if_it_fits(std::string_view line);
 
-  Outlet& outlet_;
+  LineWriter& writer_;
   uint64_t room_;
   std::string unfinished_line_;
   Duration latest_;

@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include "attach/guardian/ptrace/stopped_process.h"
-#include "attach/undo/private_folder.h"
-#include "attach/procfs/proc.h"
 #include "attach/targets/refusal.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -20,28 +18,12 @@ constexpr std::string_view kFormat = "biopsy-journal 1";
 // The guardian of a run that was just killed may need a moment to let go.
 constexpr Duration kPatience = 2s;
 
-std::string to_hex(std::string_view bytes) {
-  std::string text;
-  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
-  return text;
-}
-
-std::optional<std::string> from_hex(std::string_view text) {
-  std::string bytes;
-  for (; text.size() >= 2; text.remove_prefix(2)) {
-    const auto byte = parse_unsigned(text.substr(0, 2), 16);
-    if (!byte) return std::nullopt;
-    bytes += static_cast<char>(*byte);
-  }
-  return text.empty() ? std::optional(bytes) : std::nullopt;
-}
-
 std::optional<Change> parse_change(std::string_view line) {
   const auto words = split(line, ' ');
   if (words.size() != 3) return std::nullopt;
   const auto address = parse_address(words[0]);
-  const auto wanted = from_hex(words[1]);
-  const auto original = from_hex(words[2]);
+  const auto wanted = decode_hex(words[1]);
+  const auto original = decode_hex(words[2]);
   if (!address || !wanted || !original || wanted->size() != original->size()) return std::nullopt;
   return Change{.address = *address, .wanted = *wanted, .original = *original};
 }
@@ -49,67 +31,48 @@ std::optional<Change> parse_change(std::string_view line) {
 }  // namespace
 
 Journal::Journal(int pid, ChangeKind kind)
-    : pid_(pid),
-      locks_(pid),
-      memory_(proc::open_memory(pid)),
-      identity_(proc::identify_program(pid)),
-      folder_(open_private_folder()),
-      name_(fmt::format("{}-{}-{}", pid, proc::start_time(pid), static_cast<int>(kind))) {
-  if (!memory_ || identity_.empty()) throw explain_refusal(pid);
+    : store_(pid), file_{std::to_string(static_cast<int>(kind)), kFormat} {
+  if (!store_.is_same_program()) throw explain_refusal(pid);
   take_lock(kind);
-  remove_files_of_the_dead(folder_);
-  load();
-}
-
-void Journal::take_lock(ChangeKind kind) const {
-  for (const auto end = Clock::now() + kPatience; !locks_.try_lock(static_cast<uint8_t>(kind));
-       usleep(5'000)) {
-    if (Clock::now() < end) continue;
-    throw Error(fmt::format("another biopsy is already doing this to process {}.", pid_),
-                "Wait until it has finished, or end it.");
-  }
-}
-
-void Journal::load() {
-  const std::string text = read_whole_file(path_of(folder_) + name_).value_or("");
-  const auto lines = split(text, '\n');
-  if (lines.empty() || lines.front() != fmt::format("{} {}", kFormat, identity_)) return;
-  for (const std::string_view line : lines) {
+  const std::string text = store_.load(file_).value_or("");
+  for (const std::string_view line : split(text, '\n')) {
     if (const auto change = parse_change(line)) changes_.push_back(*change);
   }
 }
 
+void Journal::take_lock(ChangeKind kind) const {
+  for (const auto end = Clock::now() + kPatience;
+       !store_.locks().try_lock(static_cast<uint8_t>(kind)); usleep(5'000)) {
+    if (Clock::now() < end) continue;
+    throw Error(fmt::format("another biopsy is already doing this to process {}.", pid()),
+                "Wait until it has finished, or end it.");
+  }
+}
+
 std::vector<Change> Journal::changes() const {
-  return proc::identify_program(pid_) == identity_ ? changes_ : std::vector<Change>();
+  return store_.is_same_program() ? changes_ : std::vector<Change>();
 }
 
 void Journal::record(const std::vector<Change>& changes) {
   changes_.insert(changes_.end(), changes.begin(), changes.end());
-  std::string text = fmt::format("{} {}\n", kFormat, identity_);
+  std::string text;
   for (const Change& change : changes_) {
-    text += fmt::format("{} {} {}\n", to_string(change.address), to_hex(change.wanted),
-                        to_hex(change.original));
+    text += fmt::format("{} {} {}\n", to_string(change.address), encode_hex(change.wanted),
+                        encode_hex(change.original));
   }
-  replace_private_file(path_of(folder_) + name_, text);
+  store_.save(file_, text);
 }
 
 void Journal::forget() {
   changes_.clear();
-  unlinkat(folder_.number(), name_.c_str(), 0);
-}
-
-void Journal::write(Address address, std::string_view bytes) const {
-  if (!proc::write_memory(memory_, address, bytes)) {
-    throw Error(
-        fmt::format("the memory of process {} at {} cannot be written.", pid_, to_string(address)));
-  }
+  store_.erase(file_);
 }
 
 Journal::Outcome Journal::apply(const std::vector<Change>& changes, Duration limit) {
   record(changes);
-  StoppedProcess stopped(pid_, limit);
+  StoppedProcess stopped(pid(), limit);
   const bool applied = apply_changes(changes, stopped.threads(), stopped.tracees().front(),
-                                     std::bind_front(&Journal::write, this));
+                                     std::bind_front(&UndoStore::write, &store_));
   return {applied, stopped.release()};
 }
 
@@ -117,8 +80,9 @@ Duration Journal::undo(Duration limit) {
   Duration pause{};
   try {
     if (!changes().empty()) {
-      StoppedProcess stopped(pid_, limit);
-      undo_changes(changes_, stopped.tracees().front(), std::bind_front(&Journal::write, this));
+      StoppedProcess stopped(pid(), limit);
+      undo_changes(changes_, stopped.tracees().front(),
+                   std::bind_front(&UndoStore::write, &store_));
       pause = stopped.release();
     }
   } catch (const std::exception&) {

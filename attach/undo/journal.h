@@ -1,7 +1,7 @@
 #pragma once
 
 #include "attach/undo/change.h"
-#include "attach/undo/process_locks.h"
+#include "attach/undo/undo_store.h"
 
 namespace biopsy::guardian {
 
@@ -13,7 +13,7 @@ class Journal {
   Journal(int pid, ChangeKind kind);
   Journal(const Journal&) = delete;
 
-  int pid() const { return pid_; }
+  int pid() const { return store_.pid(); }
 
   // None once the process has exited or runs another program.
   std::vector<Change> changes() const;
@@ -32,15 +32,9 @@ class Journal {
 
  private:
   void take_lock(ChangeKind kind) const;
-  void load();
-  void write(Address address, std::string_view bytes) const;
 
-  int pid_;
-  ProcessLocks locks_;
-  Descriptor memory_;     // of the program that it ran when we came
-  std::string identity_;  // likewise
-  Descriptor folder_;
-  std::string name_;
+  UndoStore store_;
+  UndoStore::File file_;
   std::vector<Change> changes_;
 };
 

@@ -1,13 +1,10 @@
 #include "attach/undo/journaled_changes.h"
 
 #include "attach/debugger/debugger_memory.h"
-#include "attach/undo/journal.h"
 #include "attach/procfs/proc.h"
+#include "attach/undo/journal.h"
 
 namespace biopsy {
-
-using guardian::Kind;
-using guardian::Message;
 
 JournaledChanges::JournaledChanges(std::string executable, const guardian::Subject& subject,
                                    ChangeKind kind, Debugger* debugger, Monitor& monitor)
@@ -26,7 +23,7 @@ JournaledChanges::~JournaledChanges() {
 
 void JournaledChanges::open(Monitor& monitor) {
   guardian_.emplace(executable_);
-  guardian_->request(Message(Kind::kOpenJournal, subject_, kind_), monitor);
+  guardian_->request(guardian::OpenJournal{subject_, kind_}, monitor);
 }
 
 bool JournaledChanges::apply(const std::vector<Change>& changes, Target& target, Monitor& monitor) {
@@ -34,12 +31,11 @@ bool JournaledChanges::apply(const std::vector<Change>& changes, Target& target,
   Monitor uncancellable;
   changed_ = true;
   if (debugger_ == nullptr) {
-    const auto outcome = guardian_->request(Message(Kind::kApply, changes), uncancellable)
-                             .take<guardian::Journal::Outcome>();
+    const auto outcome = guardian_->request(guardian::Apply{changes}, uncancellable);
     pause_ += outcome.pause;
     return outcome.applied;
   }
-  guardian_->request(Message(Kind::kRecord, changes), uncancellable);
+  guardian_->request(guardian::Record{changes}, uncancellable);
   bool applied = false;
   target.while_stopped([&](const std::vector<Thread>& threads) {
     applied = apply_changes(changes, threads, DebuggerMemory(*debugger_, subject_.pid),
@@ -63,14 +59,13 @@ void JournaledChanges::undo() {
 void JournaledChanges::undo_once() {
   Monitor uncancellable;
   if (debugger_ == nullptr) {
-    pause_ += guardian_->request(Message(Kind::kUndo), uncancellable).take<Duration>();
+    pause_ += guardian_->request(guardian::Undo{}, uncancellable);
     return;
   }
-  const auto changes =
-      guardian_->request(Message(Kind::kListChanges), uncancellable).take<std::vector<Change>>();
+  const auto changes = guardian_->request(guardian::ListChanges{}, uncancellable);
   undo_changes(changes, DebuggerMemory(*debugger_, subject_.pid),
                std::bind_front(&Debugger::write_memory, debugger_));
-  guardian_->request(Message(Kind::kForget), uncancellable);
+  guardian_->request(guardian::Forget{}, uncancellable);
 }
 
 }  // namespace biopsy

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "attach/undo/change.h"
 #include "attach/debugger/debugger.h"
 #include "attach/guardian/client.h"
+#include "attach/undo/change.h"
 
 namespace biopsy {
 

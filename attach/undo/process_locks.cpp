@@ -9,8 +9,8 @@
 #include <cerrno>
 
 #include "attach/procfs/proc.h"
-#include "attach/targets/refusal.h"
 #include "attach/procfs/regular_file.h"
+#include "attach/targets/refusal.h"
 
 namespace biopsy {
 namespace {

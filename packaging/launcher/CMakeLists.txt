@@ -9,7 +9,7 @@ add_custom_command(
   DEPENDS biopsy biopsy-tidy-up Cargo.cmake
   VERBATIM)
 
-add_executable(biopsy-standalone EXCLUDE_FROM_ALL main.cpp x86_64_enter.S cargo.S)
+add_executable(biopsy-standalone EXCLUDE_FROM_ALL main.cpp arch/x86_64/enter.S cargo.S)
 target_link_options(biopsy-standalone PRIVATE -static -s)
 set_target_properties(biopsy-standalone PROPERTIES
                       OUTPUT_NAME biopsy RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standalone)

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "attach/undo/process_locks.h"
 #include "attach/targets/ptrace_target.h"
+#include "attach/undo/process_locks.h"
 #include "fixtures.h"
 
 namespace biopsy::test {

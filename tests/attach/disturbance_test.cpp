@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "attach/guardian/channel.h"
+#include "attach/guardian/requests.h"
 #include "fixtures.h"
 
 namespace biopsy::test {
@@ -90,7 +91,7 @@ TEST_CASE("a command that is suspended in the middle of an answer does not hold 
   const int guardian_pid = start_detached(
       build_path("biopsy"), {.words = {guardian::kProcessName}, .descriptors = {theirs.number()}});
 
-  channel.send(guardian::Message(guardian::Kind::kStop, guardian::Subject{target.pid()}));
+  channel.send(guardian::message_of(guardian::Stop{{target.pid()}}));
   wait_until("the answer has begun", [&] { return channel.is_ready({}); });
   target.send("\n");
   CHECK(target.read_line() == "alive");

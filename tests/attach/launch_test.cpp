@@ -134,19 +134,19 @@ TEST_CASE("a started program's death by a signal is told, and so is an exec") {
   CHECK_THROWS_WITH(target->open_injector(launcher), doctest::Contains("another program"));
 }
 
-TEST_CASE("if biopsy dies, a held program runs on and its keeper goes") {
+TEST_CASE("if biopsy dies, a held program runs on and its holder goes") {
   const Scratch scratch;
   const int starter = fork();
   if (starter == 0) {
     Monitor silent;
     const Child child({{"touch", scratch.path("ran")}}, silent);
-    scratch.write("keeper", std::to_string(child.keeper()));
+    scratch.write("holder", std::to_string(child.holder()));
     raise(SIGKILL);
   }
   waitpid(starter, nullptr, 0);
-  const int keeper = std::stoi(read_file(scratch.path("keeper")));
+  const int holder = std::stoi(read_file(scratch.path("holder")));
   wait_until("the program to run", [&] { return access(scratch.path("ran").c_str(), F_OK) == 0; });
-  wait_until("the keeper to go", [&] { return !proc::is_alive(keeper); });
+  wait_until("the holder to go", [&] { return !proc::is_alive(holder); });
 }
 
 TEST_CASE("a program that cannot be started is refused with the cause") {

@@ -1,11 +1,11 @@
 // A libFuzzer harness for the Ruby dump reader and all that is derived from its graph.
 #include <cstdlib>
 
-#include "base/io/byte_scan.h"
 #include "base/error.h"
-#include "heap/queries/summary.h"
+#include "base/io/byte_scan.h"
 #include "heap/dump_format/dump_reader.h"
 #include "heap/dump_format/parsing/scanner.h"
+#include "heap/queries/summary.h"
 
 using namespace biopsy;
 
@@ -16,14 +16,14 @@ void scan_tightly(std::string_view input) {
   std::vector<char> text(input.size() + 1 + kScanPadding, '"');
   input.copy(text.data(), input.size());
   text[input.size()] = '\n';
-  ruby::RecordBatch batch;
-  ruby::scan_records({text.data(), input.size() + 1}, HeapColumns::all(), batch);
+  dump_format::RecordBatch batch;
+  dump_format::scan_records({text.data(), input.size() + 1}, HeapColumns::all(), batch);
 }
 
 void summarize_or_refuse(std::string_view input) {
   Monitor monitor;
   try {
-    ruby::DumpReader reader("input", HeapColumns::all(), monitor);
+    dump_format::DumpReader reader("input", HeapColumns::all(), monitor);
     reader.write(input);
     Heap heap = reader.finish();
     const HeapSummary summary = summarize(heap.graph(), heap.dominators(monitor), 10);

@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
-#include "base/io/byte_scan.h"
 #include "base/error.h"
+#include "base/io/byte_scan.h"
 #include "crystal/tracing/replay/record.h"
 
 using namespace biopsy;

@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include "support/environment.h"
-#include "support/rounds.h"
 #include "support/programs/traced.h"
+#include "support/rounds.h"
 
 namespace biopsy::test {
 namespace {

@@ -8,12 +8,12 @@
 
 #include "base/duration.h"
 #include "support/belongings.h"
-#include "support/programs/canary.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
-#include "support/rounds.h"
+#include "support/programs/canary.h"
+#include "support/programs/crystal_programs.h"
 #include "support/programs/ruby_holder.h"
+#include "support/rounds.h"
 
 namespace biopsy::test {
 namespace {

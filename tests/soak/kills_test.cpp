@@ -7,10 +7,10 @@
 #include <random>
 
 #include "base/duration.h"
-#include "support/programs/canary.h"
 #include "support/environment.h"
-#include "support/rounds.h"
+#include "support/programs/canary.h"
 #include "support/programs/ruby_holder.h"
+#include "support/rounds.h"
 
 namespace biopsy::test {
 namespace {

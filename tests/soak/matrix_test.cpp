@@ -5,8 +5,8 @@
 
 #include "dangling.h"
 #include "support/environment.h"
-#include "support/rounds.h"
 #include "support/programs/ruby_holder.h"
+#include "support/rounds.h"
 
 namespace biopsy::test {
 namespace {

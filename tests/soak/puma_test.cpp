@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "support/environment.h"
-#include "support/rounds.h"
 #include "support/programs/ruby_holder.h"
+#include "support/rounds.h"
 
 namespace biopsy::test {
 namespace {

@@ -5,8 +5,8 @@
 #include <random>
 #include <thread>
 
-#include "support/rounds.h"
 #include "support/programs/untraced_ruby.h"
+#include "support/rounds.h"
 
 namespace biopsy::test {
 namespace {

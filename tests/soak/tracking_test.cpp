@@ -8,11 +8,11 @@
 
 #include "attach/procfs/proc.h"
 #include "attach/targets/ptrace_target.h"
-#include "support/programs/allocating.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
-#include "support/rounds.h"
+#include "support/programs/allocating.h"
 #include "support/programs/ruby_holder.h"
+#include "support/rounds.h"
 #include "target/symbols/loaded_image.h"
 #include "target/symbols/modules.h"
 

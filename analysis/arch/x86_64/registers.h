@@ -1,6 +1,11 @@
 #pragma once
 
+#include <elf.h>
+
+#include <array>
+#include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "base/address.h"
 
@@ -16,6 +21,25 @@ struct Registers {
   Address stack_pointer() const { return Address(rsp); }
   bool is_in_system_call() const { return static_cast<int64_t>(orig_rax) >= 0; }
   Address thread_pointer() const { return Address(fs_base); }
+  uint64_t first_argument() const { return rdi; }
+
+  // Those in which a program may keep a pointer.
+  std::array<uint64_t, 15> values() const {
+    return {rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15};
+  }
 };
+
+namespace arch {
+
+inline constexpr std::string_view kName = "x86-64";
+inline constexpr uint16_t kElfMachine = EM_X86_64;
+
+// Below the stack pointer, a function may use so much without moving it.
+inline constexpr uint64_t kRedZoneBytes = 128;
+
+// Offsets in a core's elf_prstatus and elf_prpsinfo.
+inline constexpr size_t kThreadIdInCore = 32, kRegistersInCore = 112, kProcessIdInCore = 24;
+
+}  // namespace arch
 
 }  // namespace biopsy

@@ -68,6 +68,12 @@ std::unique_ptr<Target> Invocation::open_target() const {
   return target;
 }
 
+void Invocation::announce_recording(const Target& target, std::optional<Duration> duration) const {
+  tell(fmt::format("Recording {} {}.", target.name(),
+                   duration ? "for " + format_duration(*duration) + "; Ctrl-C ends it early"
+                            : "until it exits, or until Ctrl-C"));
+}
+
 void Invocation::tell_of_pauses() const {
   if (pause_ > told_pause_)
     tell(fmt::format("The process paused for {} in all.", format_duration(*pause_)));

@@ -6,9 +6,9 @@
 
 #include "base/text.h"
 #include "commands/cli/console.h"
-#include "commands/help/help.h"
 #include "commands/cli/outputs.h"
 #include "commands/cli/shared_options.h"
+#include "commands/help/help.h"
 
 namespace biopsy {
 namespace {

@@ -6,24 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "base/io/file_version.h"
 #include "commands/cli/front_end.h"
 
 namespace biopsy {
 
 class Heap;
-
-// Tells a regular file from every other, and from itself before a change.
-struct FileVersion {
-  uint64_t device = 0;
-  uint64_t inode = 0;
-  int64_t bytes = 0;
-  int64_t modified_ns = 0;
-  int64_t changed_ns = 0;
-
-  // Nothing for a missing file, and for whatever cannot be read twice.
-  static std::optional<FileVersion> of(const std::string& path);
-  bool operator==(const FileVersion&) const = default;
-};
 
 struct LoadedHeap {
   std::shared_ptr<Heap> heap;

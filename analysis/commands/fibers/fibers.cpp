@@ -1,8 +1,8 @@
 #include <utility>
 
+#include "commands/cli/shared_options.h"
 #include "commands/cluster.h"
 #include "commands/fibers/fibers_watch.h"
-#include "commands/cli/shared_options.h"
 #include "commands/table.h"
 #include "report/fibers/fiber_census.h"
 #include "report/fibers/fiber_text.h"
@@ -60,7 +60,8 @@ std::unique_ptr<Report> survey_cluster(Invocation& invocation, FibersReport::Vie
   const bool fails_on_stuck = std::exchange(view.fails_on_stuck, true);
   auto census = std::make_unique<FiberCensus>();
   Cluster cluster(invocation, [&](Target& target, int /*pid*/) {
-    FiberLooks looks(target, fiber_options(arguments), invocation.monitor());
+    FiberLooks looks(invocation.runtimes().detect(target), target, fiber_options(arguments),
+                     invocation.monitor());
     const auto report = std::make_shared<FibersReport>(take_snapshot(looks, arguments), view);
     FiberGroup listed;
     for (const FiberGroup& group : report->groups()) {
@@ -88,7 +89,8 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   if ((duration || interval) && !target->is_live()) {
     throw UsageError("a core does not change, so -d and --watch have nothing to see.");
   }
-  FiberLooks looks(*target, fiber_options(arguments), invocation.monitor());
+  FiberLooks looks(invocation.runtimes().detect(*target), *target, fiber_options(arguments),
+                   invocation.monitor());
   if (interval) return watch_fibers(invocation, looks, view, *interval, duration);
 
   FiberSnapshot snapshot = take_snapshot(looks, arguments);

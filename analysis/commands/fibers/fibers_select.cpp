@@ -1,9 +1,9 @@
-#include "workflows/fibers/fiber_looks.h"
 #include "commands/cli/invocation.h"
 #include "commands/table.h"
 #include "fibers/selection.h"
 #include "report/fibers/fiber_selection_report.h"
 #include "report/fibers/fiber_text.h"
+#include "workflows/fibers/fiber_looks.h"
 
 namespace biopsy {
 namespace {
@@ -19,9 +19,9 @@ std::unique_ptr<Report> run(Invocation& invocation) {
     return std::make_unique<FiberSelectionReport>(Address(), "");
   }
   const std::unique_ptr<Target> target = invocation.open_target();
-  FiberLooks looks(*target, {.reachability = false}, invocation.monitor());
-  const Runtime& runtime = looks.runtime();
-  if (runtime.saved_registers == nullptr) throw unsupported(runtime, *target, "select its fibers");
+  const Runtime& runtime = invocation.runtimes().detect(*target);
+  FiberLooks looks(runtime, *target, {.reachability = false}, invocation.monitor());
+  const auto& selector = runtime.require<FiberSelector>(*target);
   const FiberSnapshot snapshot = looks.look_once();
   const Fiber& fiber = find_fiber(snapshot, invocation.arguments().operands().front());
   if (fiber.thread != 0) {
@@ -29,7 +29,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
                     std::to_string(fiber.thread) + ".",
                 "Select that thread with the debugger's own command.");
   }
-  front_end.show_stack(runtime.saved_registers(*target, fiber.id), label_of(fiber));
+  front_end.show_stack(selector.saved_registers(*target, fiber.id), label_of(fiber));
   return std::make_unique<FiberSelectionReport>(fiber.id, label_of(fiber));
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "workflows/fibers/fiber_looks.h"
 #include "commands/cli/invocation.h"
 #include "report/fibers/fibers_report.h"
+#include "workflows/fibers/fiber_looks.h"
 
 namespace biopsy {
 

@@ -1,12 +1,12 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "commands/heap/sources/dump_series.h"
 #include "commands/cli/outputs.h"
 #include "commands/cli/shared_options.h"
+#include "commands/heap/sources/dump_series.h"
 #include "commands/table.h"
-#include "report/growth/diff_report.h"
 #include "heap/dump_format/dump_reader.h"
+#include "report/growth/diff_report.h"
 
 namespace biopsy {
 namespace {
@@ -27,7 +27,7 @@ void refuse_pipe(const std::string& dump) {
 void copy_records(const std::string& path, const HeapGraph& graph, const HeapDiff& diff,
                   OutputFile& out, Monitor& monitor) {
   uint64_t alike = 0;
-  ruby::for_each_record(path, monitor, [&](NodeId node, const ruby::Record& record) {
+  dump_format::for_each_record(path, monitor, [&](NodeId node, const dump_format::Record& record) {
     if (node >= graph.object_count() || record.address != graph.address(node)) return;
     ++alike;
     if (!diff.counted[node]) return;

@@ -4,10 +4,10 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "commands/cluster.h"
 #include "commands/cli/shared_options.h"
-#include "commands/table.h"
+#include "commands/cluster.h"
 #include "commands/heap/sources/write_dump.h"
+#include "commands/table.h"
 #include "report/heap/dump_report.h"
 
 namespace biopsy {

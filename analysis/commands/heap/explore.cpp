@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "commands/heap/sources/heap_source.h"
 #include "commands/cli/shared_options.h"
+#include "commands/heap/sources/heap_source.h"
 #include "commands/table.h"
 #include "report/heap/kept_heap_report.h"
 

@@ -1,15 +1,15 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "commands/cli/shared_options.h"
 #include "commands/heap/sources/cluster_heaps.h"
 #include "commands/heap/sources/heap_source.h"
 #include "commands/heap/sources/live_dump.h"
-#include "commands/cli/shared_options.h"
 #include "commands/table.h"
+#include "heap/dump_format/dump_reader.h"
 #include "report/cluster/cluster_sums.h"
 #include "report/growth/growth_parts.h"
 #include "report/heap/find_report.h"
-#include "heap/dump_format/dump_reader.h"
 
 namespace biopsy {
 namespace {
@@ -52,11 +52,13 @@ void search_cut_strings(const LoadedHeap& loaded, const std::string& content, Ma
   if (matches.cut_strings.empty() || !loaded.can_be_read_again()) return;
   std::vector<NodeId> found;
   auto next = matches.cut_strings.begin();
-  ruby::for_each_record(loaded.path, monitor, [&](NodeId node, const ruby::Record& record) {
-    if (next == matches.cut_strings.end() || *next != node) return;
-    ++next;
-    if (record.text.find(content) != std::string_view::npos) found.push_back(node);
-  });
+  dump_format::for_each_record(loaded.path, monitor,
+                               [&](NodeId node, const dump_format::Record& record) {
+                                 if (next == matches.cut_strings.end() || *next != node) return;
+                                 ++next;
+                                 if (record.text.find(content) != std::string_view::npos)
+                                   found.push_back(node);
+                               });
   if (!loaded.can_be_read_again()) return;
   matches.objects.insert(matches.objects.end(), found.begin(), found.end());
   matches.cut_strings.clear();

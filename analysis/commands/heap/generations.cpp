@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "commands/cli/shared_options.h"
 #include "commands/heap/sources/cluster_heaps.h"
 #include "commands/heap/sources/heap_source.h"
-#include "commands/cli/shared_options.h"
 #include "commands/table.h"
 #include "report/cluster/cluster_sums.h"
 #include "report/growth/growth_parts.h"

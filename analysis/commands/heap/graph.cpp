@@ -1,5 +1,5 @@
-#include "commands/heap/sources/heap_source.h"
 #include "commands/cli/shared_options.h"
+#include "commands/heap/sources/heap_source.h"
 #include "commands/table.h"
 #include "report/heap/graph_report.h"
 

@@ -4,16 +4,16 @@
 #include <chrono>
 
 #include "base/numbers.h"
+#include "commands/cli/shared_options.h"
 #include "commands/cluster.h"
-#include "workflows/leaks/leak_hunt.h"
+#include "commands/heap/sources/dump_series.h"
 #include "commands/heap/sources/live_dump.h"
 #include "commands/recording.h"
-#include "runtime/runtime.h"
-#include "commands/cli/shared_options.h"
 #include "commands/table.h"
-#include "commands/cli/workspace.h"
 #include "report/cluster/cluster_leaks_report.h"
+#include "report/growth/leaks_report.h"
 #include "target/live_process.h"
+#include "workflows/leaks/leak_hunt.h"
 
 namespace biopsy {
 namespace {
@@ -51,7 +51,7 @@ LeakSchedule schedule_of(const Arguments& arguments) {
     throw UsageError(
         fmt::format("heap leaks: --snapshots takes {} to {}.", kLeastSnapshots, kMostSnapshots));
   }
-  return {duration, wanted};
+  return {duration, wanted, dump_options(arguments)};
 }
 
 bool has_workers(Invocation& invocation, Target& target) {
@@ -59,7 +59,7 @@ bool has_workers(Invocation& invocation, Target& target) {
   if (process == nullptr) return false;
   return std::ranges::any_of(process->processes().children(process->pid()), [&](int child) {
     try {
-      return find_runtime(*invocation.front_end().open_process(child)) != nullptr;
+      return invocation.runtimes().find(*invocation.open_process(child)) != nullptr;
     } catch (const Error&) {
       return false;  // it has exited, or is not ours to read
     }
@@ -95,7 +95,9 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   }
   if (!arguments.operands().empty()) {
     check_dumps(arguments);
-    return report_on(hunt_in_dumps(invocation), arguments);
+    DumpSeries series(invocation, kLeakColumns);
+    const auto load = std::bind_front(&DumpSeries::load, &series);
+    return report_on(hunt_in_dumps(arguments.operands(), load, invocation.monitor()), arguments);
   }
   const LeakSchedule schedule = schedule_of(arguments);
   if (arguments.has(options::kChildren)) return hunt_in_cluster(invocation, schedule);

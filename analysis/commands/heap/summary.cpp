@@ -1,9 +1,9 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "commands/cli/shared_options.h"
 #include "commands/heap/sources/cluster_heaps.h"
 #include "commands/heap/sources/heap_source.h"
-#include "commands/cli/shared_options.h"
 #include "commands/table.h"
 #include "report/heap/summary_report.h"
 

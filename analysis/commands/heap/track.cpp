@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "commands/recording.h"
-#include "runtime/runtime.h"
 #include "commands/cli/shared_options.h"
+#include "commands/recording.h"
 #include "commands/table.h"
 #include "report/growth/track_report.h"
+#include "runtime/abilities.h"
 
 namespace biopsy {
 namespace {
@@ -51,11 +51,10 @@ std::unique_ptr<Report> run(Invocation& invocation) {
                              .symbols_file = arguments.text(options::kUnstripped).value_or("")};
   const std::unique_ptr<Target> target = invocation.open_target();
   if (!target->is_live()) throw UsageError("a core does not run, so it allocates nothing.");
-  const Runtime& runtime = detect_runtime(*target);
-  require_tracking(runtime, *target);
-  const auto announce = [&] { announce_recording(invocation, *target, options.duration); };
+  const auto& tracker = invocation.runtimes().detect(*target).require<AllocationTracker>(*target);
+  const auto announce = [&] { invocation.announce_recording(*target, options.duration); };
   return std::make_unique<HeapTrackReport>(
-      runtime.track_allocations(*target, options, announce, invocation.monitor()), view);
+      tracker.track_allocations(*target, options, announce, invocation.monitor()), view);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
+#include "commands/cli/shared_options.h"
 #include "commands/heap/sources/cluster_heaps.h"
 #include "commands/heap/sources/heap_source.h"
-#include "commands/cli/shared_options.h"
 #include "commands/table.h"
 #include "heap/dominators/type_reach.h"
 #include "report/heap/types_report.h"

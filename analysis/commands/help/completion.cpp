@@ -6,9 +6,9 @@
 
 #include "base/text.h"
 #include "commands/cli/arguments.h"
-#include "commands/help/help.h"
 #include "commands/cli/outputs.h"
 #include "commands/cli/shared_options.h"
+#include "commands/help/help.h"
 #include "commands/help/shell_words.h"
 
 namespace biopsy {

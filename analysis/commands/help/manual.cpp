@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/text.h"
-#include "commands/help/help.h"
 #include "commands/cli/shared_options.h"
+#include "commands/help/help.h"
 #include "commands/help/shell_words.h"
 
 namespace biopsy {

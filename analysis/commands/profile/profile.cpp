@@ -2,13 +2,13 @@
 
 #include "commands/cli/live_screen.h"
 #include "commands/cli/outputs.h"
-#include "workflows/profile/profile_run.h"
+#include "commands/cli/shared_options.h"
 #include "commands/profile/profile_view.h"
 #include "commands/recording.h"
-#include "commands/cli/shared_options.h"
 #include "commands/table.h"
-#include "report/render/plain_text.h"
 #include "report/profile/profile_report.h"
+#include "report/render/plain_text.h"
+#include "workflows/profile/profile_run.h"
 
 namespace biopsy {
 namespace {
@@ -109,6 +109,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
       has_shown = true;
     };
   }
+  run.is_started_by_us = !invocation.arguments().program().empty();
   Recording recording = record_profile(invocation, run);
   if (has_shown) show_screen(invocation.front_end(), FrontEnd::Stream::kProgress, "");
   if (recording.pause) invocation.add_pause(*recording.pause);

@@ -1,6 +1,6 @@
 #include "commands/cli/invocation.h"
-#include "commands/profile/profile_view.h"
 #include "commands/cli/shared_options.h"
+#include "commands/profile/profile_view.h"
 #include "commands/table.h"
 #include "profile/formats/read_profile.h"
 #include "report/profile/profile_diff_report.h"

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "commands/cli/shared_options.h"
-#include "commands/table.h"
 #include "commands/heap/sources/write_dump.h"
+#include "commands/table.h"
 #include "report/tracing/tracing_report.h"
 #include "runtime/tracing_switch.h"
 
@@ -22,8 +22,8 @@ constexpr Option kMaxSize{"max-size", Kind::kBytes, "SIZE",
                           "switch off once the trace, or Ruby's memory, has grown this much"};
 constexpr Option kDump{"dump", Kind::kText, "FILE", "save a heap dump first, with the sites"};
 
-const TracingSwitch& switch_of(const Target& target) {
-  return tracing_of(detect_runtime(target), target);
+const TracingSwitch& switch_of(const Invocation& invocation, const Target& target) {
+  return invocation.runtimes().detect(target).require<TracingSwitch>(target);
 }
 
 TracingReport::Subject subject_of(const Invocation& invocation, const Target& target) {
@@ -53,7 +53,8 @@ TracingRequest request_of(const Arguments& arguments) {
 std::unique_ptr<Report> switch_on(Invocation& invocation) {
   const TracingRequest request = request_of(invocation.arguments());
   const std::unique_ptr<Target> target = invocation.open_target();
-  TracingStatus status = switch_of(*target).on(*target, request, invocation.monitor());
+  TracingStatus status =
+      switch_of(invocation, *target).tracing_on(*target, request, invocation.monitor());
   if (!status.available) {
     throw Error(fmt::format("there is no tracing to switch on in {}.", target->name()),
                 status.why_not);
@@ -67,23 +68,24 @@ std::unique_ptr<Report> switch_off(Invocation& invocation) {
   const Budget::Scope within(invocation.arguments().has(kDump) ? Budget::current()
                                                                : Budget::unlimited());
   const std::unique_ptr<Target> target = invocation.open_target();
-  const TracingSwitch& tracing = switch_of(*target);
+  const TracingSwitch& tracing = switch_of(invocation, *target);
   // If the dump fails tracing stays on, since `off` would clear the sites for good.
   std::optional<WrittenDump> dump;
   if (const auto path = invocation.arguments().text(kDump)) {
-    if (tracing.status(*target, invocation.monitor()).sections.empty()) {
+    if (tracing.tracing_status(*target, invocation.monitor()).sections.empty()) {
       invocation.monitor().warn("tracing is off already, so the dump has no allocation sites.");
     }
     dump = write_dump(invocation, *target, {}, *path);
   }
   return std::make_unique<TracingReport>(Occasion::kOff, subject_of(invocation, *target),
-                                         tracing.off(*target, invocation.monitor()), dump);
+                                         tracing.tracing_off(*target, invocation.monitor()), dump);
 }
 
 std::unique_ptr<Report> show_status(Invocation& invocation) {
   const std::unique_ptr<Target> target = invocation.open_target();
-  return std::make_unique<TracingReport>(Occasion::kStatus, subject_of(invocation, *target),
-                                         switch_of(*target).status(*target, invocation.monitor()));
+  return std::make_unique<TracingReport>(
+      Occasion::kStatus, subject_of(invocation, *target),
+      switch_of(invocation, *target).tracing_status(*target, invocation.monitor()));
 }
 
 }  // namespace

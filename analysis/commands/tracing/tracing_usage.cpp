@@ -1,10 +1,9 @@
-#include "commands/recording.h"
-#include "runtime/runtime.h"
 #include "commands/cli/shared_options.h"
+#include "commands/recording.h"
 #include "commands/table.h"
-#include "crystal/tracing/replay/trace_reader.h"
 #include "fibers/cpu_time/probe.h"
 #include "report/tracing/usage_report.h"
+#include "runtime/abilities.h"
 
 namespace biopsy {
 namespace {
@@ -55,12 +54,13 @@ class Measurement {
 
 std::unique_ptr<UsageProbe> open_probe(const Invocation& invocation, Target& target) {
   const Arguments& arguments = invocation.arguments();
-  const Runtime& runtime = detect_runtime(target);
-  if (runtime.tap_events != nullptr && !arguments.has(kSample)) {
-    if (auto probe = runtime.tap_events(target, invocation.monitor())) return probe;
+  const Runtime& runtime = invocation.runtimes().detect(target);
+  if (const auto* events = runtime.find<SchedulerEvents>();
+      events != nullptr && !arguments.has(kSample)) {
+    if (auto probe = events->tap_events(target, invocation.monitor())) return probe;
   }
-  return open_usage_sampler(runtime, target, arguments.text(options::kUnstripped).value_or(""),
-                            invocation.monitor());
+  return runtime.require<UsageSampler>(target).sample_usage(
+      target, arguments.text(options::kUnstripped).value_or(""), invocation.monitor());
 }
 
 std::unique_ptr<Report> record(Invocation& invocation) {
@@ -69,7 +69,7 @@ std::unique_ptr<Report> record(Invocation& invocation) {
   const std::unique_ptr<Target> target = invocation.open_target();
   if (!target->is_live()) throw UsageError("a core does not run, so there is nothing to record.");
   const std::unique_ptr<UsageProbe> probe = open_probe(invocation, *target);
-  announce_recording(invocation, *target, duration);
+  invocation.announce_recording(*target, duration);
 
   // From the first look, since a debugger takes a moment to let the program go.
   std::optional<Clock::time_point> start;
@@ -89,8 +89,9 @@ std::unique_ptr<Report> record(Invocation& invocation) {
 
 std::unique_ptr<Report> report_file(Invocation& invocation) {
   Measurement measurement(invocation);
-  return measurement.report(crystal::read_trace(invocation.arguments().operands().front(),
-                                                measurement.meter(), invocation.monitor()));
+  const auto& events = invocation.runtimes().any<SchedulerEvents>();
+  return measurement.report(events.read_trace(invocation.arguments().operands().front(),
+                                              measurement.meter(), invocation.monitor()));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "commands/cli/shared_options.h"
+#include "report/watch/readings.h"
 
 namespace biopsy {
 namespace {

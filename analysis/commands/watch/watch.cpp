@@ -4,12 +4,13 @@
 #include <map>
 #include <utility>
 
-#include "workflows/process_tree/family.h"
 #include "commands/cli/live_screen.h"
 #include "commands/cli/shared_options.h"
 #include "commands/table.h"
 #include "commands/watch/actions.h"
 #include "commands/watch/statsd.h"
+#include "report/watch/readings.h"
+#include "workflows/process_tree/family.h"
 #include "workflows/watch/trigger.h"
 #include "workflows/watch/watched.h"
 
@@ -96,7 +97,7 @@ class Watch : public Family::Listener {
                  arguments_.bytes(kMaxDisk).value_or(kUsualDiskBytes)),
         clock_(invocation.open_target()),
         root_(live_process_of(*clock_).pid()),
-        family_(invocation.front_end(), clock_,
+        family_(invocation, clock_,
                 view_.shows_processes ? Family::Reach::kAllDescendants
                                       : Family::Reach::kThroughWrappers,
                 *this) {}
@@ -127,7 +128,7 @@ class Watch : public Family::Listener {
 
  private:
   void begin() {
-    if (!view_.shows_processes) detect_runtime(*clock_);
+    if (!view_.shows_processes) invocation_.runtimes().detect(*clock_);
     family_.look();
     if (watched_.empty()) {
       if (const auto failure = family_.root_failure(0s)) throw Error(*failure);

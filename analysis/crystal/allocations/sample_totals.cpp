@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "crystal/symbols/profile_frames.h"
 #include "crystal/allocations/allocators.h"
+#include "crystal/symbols/profile_frames.h"
 #include "heap/graph/hash.h"
 
 namespace biopsy::crystal {
@@ -20,12 +20,12 @@ bool only_passes_on(const Frame& frame) {
 
 }  // namespace
 
-size_t Ledger::HashOfStack::operator()(const Backtrace& stack) const {
+size_t SampleTotals::HashOfStack::operator()(const Backtrace& stack) const {
   const auto bytes = std::as_bytes(std::span(stack.instructions));
   return hash_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
-void Ledger::allocated(const AllocationHooks::Sample& sample) {
+void SampleTotals::allocated(const AllocationHooks::Sample& sample) {
   ++samples_;
   Amounts& site = sites_[*sample.stack];
   const Survivor survivor{&site, sample.weight, sample.weight * static_cast<double>(sample.bytes)};
@@ -34,7 +34,7 @@ void Ledger::allocated(const AllocationHooks::Sample& sample) {
   survivors_[sample.object] = survivor;
 }
 
-void Ledger::count_live(const std::function<bool(Address object)>& is_alive) {
+void SampleTotals::count_live(const std::function<bool(Address object)>& is_alive) {
   for (const auto& [object, survivor] : survivors_) {
     if (!is_alive(object)) continue;
     (*survivor.site)[kLiveCount] += survivor.count;
@@ -42,7 +42,7 @@ void Ledger::count_live(const std::function<bool(Address object)>& is_alive) {
   }
 }
 
-void Ledger::add_to(Profile& profile, Symbolizer& symbolizer) const {
+void SampleTotals::add_to(Profile& profile, Symbolizer& symbolizer) const {
   ProfileFrames profile_frames(profile, symbolizer);
   for (const auto& [stack, amounts] : sites_) {
     std::vector<FrameId> frames = profile_frames.of(stack.instructions, stack.error.empty());

@@ -11,7 +11,7 @@
 namespace biopsy::crystal {
 
 // Sums the hooks' samples by stack, and remembers those that may still be alive.
-class Ledger : public AllocationHooks::Listener {
+class SampleTotals : public AllocationHooks::Listener {
  public:
   void allocated(const AllocationHooks::Sample& sample) override;
   void reused(Address object) override { survivors_.erase(object); }

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "crystal/cpu_time/fiber_identity.h"
 #include "crystal/gc/counters.h"
 #include "crystal/values/object.h"
-#include "crystal/cpu_time/fiber_identity.h"
 #include "target/kernel_threads.h"
 
 namespace biopsy::crystal {

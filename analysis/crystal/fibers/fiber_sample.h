@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/monitor.h"
+#include "crystal/fibers/schedulers.h"
 #include "crystal/fibers/waits/evidence.h"
 #include "crystal/layout/layout.h"
-#include "crystal/fibers/schedulers.h"
 #include "target/memory/sampled_memory.h"
 
 namespace biopsy::crystal {

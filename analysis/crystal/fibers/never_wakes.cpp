@@ -4,9 +4,9 @@
 #include <unordered_set>
 
 #include "base/budget/budget.h"
+#include "crystal/fibers/snapshot_builder.h"
 #include "crystal/gc/still_heap.h"
 #include "crystal/gc/walk.h"
-#include "crystal/fibers/snapshot_builder.h"
 #include "fibers/verdicts/never_wakes.h"
 #include "heap/graph/address_index.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "crystal/fibers/context_switch.h"
 #include "crystal/crystal.h"
+#include "crystal/fibers/context_switch.h"
 #include "crystal/fibers/fiber_list.h"
 
 namespace biopsy::crystal {

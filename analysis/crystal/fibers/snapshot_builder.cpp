@@ -7,8 +7,8 @@
 #include "crystal/fibers/activity.h"
 #include "crystal/fibers/context_switch.h"
 #include "crystal/fibers/prefault.h"
-#include "crystal/symbols/symbolizer.h"
 #include "crystal/fibers/waits/waits.h"
+#include "crystal/symbols/symbolizer.h"
 
 namespace biopsy::crystal {
 namespace {

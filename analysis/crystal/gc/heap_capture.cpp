@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "crystal/fibers/fiber_list.h"
-#include "crystal/gc/headers.h"
 #include "crystal/fibers/prefault.h"
+#include "crystal/gc/headers.h"
 
 namespace biopsy::crystal::gc {
 namespace {

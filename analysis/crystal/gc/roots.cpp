@@ -14,18 +14,12 @@ Address word_at(Address address) {
   return address - address.value() % kWordBytes;
 }
 
-bool is_in_system_call(const Registers& registers) {
-  return static_cast<int64_t>(registers.orig_rax) >= 0;
-}
-
 void add_thread(const Registers& r, const std::vector<Mapping>& mappings, Area& area) {
-  for (const uint64_t value : {r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.r8, r.r9, r.r10,
-                               r.r11, r.r12, r.r13, r.r14, r.r15}) {
-    area.registers.emplace_back(value);
-  }
+  for (const uint64_t value : r.values()) area.registers.emplace_back(value);
   // Under a system call's wrapper, the red zone has only what earlier calls left.
-  const Address lowest = r.stack_pointer() - (is_in_system_call(r) ? 0 : kRedZoneBytes);
-  area.extent.start = word_at(find_mapping(mappings, lowest) != nullptr ? lowest : Address(r.rsp));
+  const Address lowest = r.stack_pointer() - (r.is_in_system_call() ? 0 : arch::kRedZoneBytes);
+  area.extent.start =
+      word_at(find_mapping(mappings, lowest) != nullptr ? lowest : r.stack_pointer());
 }
 
 // In a single-threaded build, a Thread's first fiber is given the bottom of whichever stack the
@@ -63,8 +57,8 @@ Area stack_of(const SampledFiber& fiber, const std::vector<Mapping>& mappings) {
 // marked.
 bool is_marker(const Registers& registers, Extent stack, const Tables& tables) {
   constexpr uint64_t kLocalMarkStackBytes = 64 << 10;
-  return is_in_system_call(registers) && stack.bytes() >= kLocalMarkStackBytes &&
-         tables.module->segment_at(Address(registers.rdi)) != nullptr;
+  return registers.is_in_system_call() && stack.bytes() >= kLocalMarkStackBytes &&
+         tables.module->segment_at(Address(registers.first_argument())) != nullptr;
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ void add_lists(const Record& record, const Blocks& blocks, std::vector<Address>&
 std::vector<Address> find_thread_lists(const Memory& memory, const Blocks& blocks,
                                        const std::vector<Thread>& threads) {
   std::unordered_set<Address> pthreads;
-  for (const Thread& thread : threads) pthreads.emplace(thread.registers.fs_base);
+  for (const Thread& thread : threads) pthreads.emplace(thread.registers.thread_pointer());
   pthreads.erase(Address());
 
   // The first record is a global. The others are objects, in a hash table that is one.

@@ -2,8 +2,8 @@
 
 #include "crystal/crystal.h"
 #include "crystal/values/strings.h"
-#include "target/symbols/modules.h"
 #include "target/memory/sampled_memory.h"
+#include "target/symbols/modules.h"
 
 namespace biopsy::crystal {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "crystal/fibers/fiber_list.h"
-#include "crystal/values/object.h"
 #include "crystal/profiler/machine.h"
+#include "crystal/values/object.h"
 
 namespace biopsy::crystal {
 

@@ -3,8 +3,8 @@
 #include <functional>
 #include <unordered_map>
 
-#include "crystal/profiler/stack_reader.h"
 #include "crystal/cpu_time/fiber_identity.h"
+#include "crystal/profiler/stack_reader.h"
 
 namespace biopsy::crystal {
 

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "base/text.h"
+#include "crystal/cpu_time/kernel.h"
 #include "crystal/fibers/activity.h"
 #include "crystal/profiler/fiber_finder.h"
 #include "crystal/profiler/parked_stacks.h"
-#include "crystal/cpu_time/kernel.h"
 #include "profile/profiler.h"
 
 namespace biopsy::crystal {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "crystal/symbols/profile_frames.h"
 #include "crystal/profiler/collector_code.h"
+#include "crystal/symbols/profile_frames.h"
 #include "target/stack_tap.h"
 #include "target/unwind/unwinder.h"
 

@@ -13,8 +13,8 @@ Address find_mark_state(const Target& target, const Modules& modules) {
   return counters ? counters->mark_state() : Address();
 }
 
-TraceValve::LastLines spawn_site_lines(Target& target, Duration& pause, Monitor& monitor) {
-  TraceValve::LastLines lines;
+TraceRelay::LastLines spawn_site_lines(Target& target, Duration& pause, Monitor& monitor) {
+  TraceRelay::LastLines lines;
   try {
     Monitor uncancellable;
     const FiberSnapshot snapshot = read_fibers(target, {.reachability = false}, uncancellable);

@@ -34,7 +34,7 @@ uint32_t bits_of(const std::vector<std::string>& names) {
   return bits != 0 ? bits : kSchedSection;
 }
 
-void add_run(const TraceValve::Run& run, TracingStatus& status) {
+void add_run(const TraceRelay::Run& run, TracingStatus& status) {
   status.output = run.output;
   status.output_bytes = run.bytes;
   status.ends_in = run.ends_in;
@@ -65,10 +65,12 @@ TracingStatus read_status(const Target& target, const TracingVariables& variable
   return status;
 }
 
-TracingStatus status(Target& target, Monitor& /*monitor*/) {
+}  // namespace
+
+TracingStatus tracing_status(Target& target, Monitor& /*monitor*/) {
   TracingStatus status = read_status(target, find_tracing_variables(target, Modules(target)));
   if (!status.available || !target.is_live()) return status;
-  const auto run = target.open_trace_valve()->current();
+  const auto run = relay_of(target)->current();
   if (run && run->is_on) {
     add_run(*run, status);
   } else if (run && !run->remark.empty()) {
@@ -77,7 +79,7 @@ TracingStatus status(Target& target, Monitor& /*monitor*/) {
   return status;
 }
 
-TracingStatus on(Target& target, const TracingRequest& request, Monitor& monitor) {
+TracingStatus tracing_on(Target& target, const TracingRequest& request, Monitor& monitor) {
   const uint32_t sections = bits_of(request.sections);
   if (request.max_bytes && *request.max_bytes < kLeastMaxBytes) {
     throw UsageError("a trace needs more room than that.", "Give --max-size 1k or more.");
@@ -85,12 +87,12 @@ TracingStatus on(Target& target, const TracingRequest& request, Monitor& monitor
   const Modules modules(target);
   const TracingVariables variables = find_tracing_variables(target, modules);
   if (!variables.places) return read_status(target, variables);
-  TraceValve::Places places = *variables.places;
+  TraceRelay::Places places = *variables.places;
   places.mark_state = find_mark_state(target, modules);
   const TracingStatus before = read_status(target, variables);
-  const auto valve = target.open_trace_valve();
+  const auto relay = relay_of(target);
   monitor.check();
-  valve->start({.places = places,
+  relay->start({.places = places,
                 .sections = sections,
                 .to = request.to,
                 .may_replace_file = request.may_replace_file,
@@ -98,22 +100,22 @@ TracingStatus on(Target& target, const TracingRequest& request, Monitor& monitor
                 .max_bytes = request.max_bytes});
 
   TracingStatus status = read_status(target, variables);
-  if (const auto run = valve->current()) add_run(*run, status);
+  if (const auto run = relay->current()) add_run(*run, status);
   if (!before.sections.empty()) {
     status.notes.push_back(fmt::format(
         "The process was tracing {} by itself. That is set aside, and comes back at the end.",
         join(before.sections, ",")));
   }
-  status.pause = valve->pause();
+  status.pause = relay->pause();
   return status;
 }
 
-TracingStatus off(Target& target, Monitor& monitor) {
+TracingStatus tracing_off(Target& target, Monitor& monitor) {
   const TracingVariables variables = find_tracing_variables(target, Modules(target));
   if (!variables.places) return read_status(target, variables);
-  const auto valve = target.open_trace_valve();
+  const auto relay = relay_of(target);
   Duration pause{};
-  const auto run = valve->stop([&] { return spawn_site_lines(target, pause, monitor); });
+  const auto run = relay->stop([&] { return spawn_site_lines(target, pause, monitor); });
   TracingStatus status = read_status(target, variables);
   if (run) add_run(*run, status);
   if (run && !status.sections.empty()) {
@@ -121,16 +123,12 @@ TracingStatus off(Target& target, Monitor& monitor) {
         "The process traces as it did before, by its CRYSTAL_TRACE. Another `tracing off` ends "
         "that too.");
   } else if (!status.sections.empty()) {
-    valve->silence(*variables.places);
+    relay->silence(*variables.places);
     status.notes.push_back(fmt::format("The process had switched on {} itself, by CRYSTAL_TRACE.",
                                        join(std::exchange(status.sections, {}), ",")));
   }
-  status.pause = valve->pause() + pause;
+  status.pause = relay->pause() + pause;
   return status;
 }
-
-}  // namespace
-
-const TracingSwitch kTracing{status, on, off};
 
 }  // namespace biopsy::crystal

@@ -5,8 +5,8 @@
 #include <atomic>
 
 #include "base/worker.h"
-#include "crystal/tracing/replay/trace_reader.h"
 #include "crystal/tracing/extras.h"
+#include "crystal/tracing/replay/trace_reader.h"
 #include "crystal/tracing/switch.h"
 #include "crystal/tracing/variables.h"
 
@@ -19,15 +19,15 @@ constexpr int kLookMilliseconds = 10;
 // Should biopsy die, the relay finds the stream closed and switches tracing off.
 class Tap : public UsageProbe {
  public:
-  Tap(Target& target, const TraceValve::Places& places)
-      : target_(target), valve_(target.open_trace_valve()), buffer_(kPipeBytes, '\0') {
+  Tap(Target& target, const TraceRelay::Places& places)
+      : target_(target), relay_(relay_of(target)), buffer_(kPipeBytes, '\0') {
     int ends[2] = {-1, -1};
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) {
       throw Error("cannot make a pipe for the trace: " + describe_errno(errno) + ".");
     }
     stream_ = Descriptor(ends[0]);
     fcntl(stream_.number(), F_SETPIPE_SZ, kPipeBytes);
-    valve_->start({.places = places, .sections = kSchedSection, .stream = Descriptor(ends[1])});
+    relay_->start({.places = places, .sections = kSchedSection, .stream = Descriptor(ends[1])});
   }
   Tap(const Tap&) = delete;
 
@@ -35,7 +35,7 @@ class Tap : public UsageProbe {
     if (!stream_) return;
     stream_ = {};
     try {
-      valve_->stop([] { return TraceValve::LastLines(); });
+      relay_->stop([] { return TraceRelay::LastLines(); });
     } catch (const std::exception&) {  // the relay sees to it
       return;
     }
@@ -49,7 +49,7 @@ class Tap : public UsageProbe {
     const bool ended_early = !stream_;
     if (!ended_early) stop_and_read_the_rest(meter, monitor);
     Usage usage = reader(meter).finish(target_.name());
-    usage.pause = valve_->pause() + pause_;
+    usage.pause = relay_->pause() + pause_;
     return usage;
   }
 
@@ -80,7 +80,7 @@ class Tap : public UsageProbe {
         }
       });
       try {
-        valve_->stop([&] { return spawn_site_lines(target_, pause_, monitor); });
+        relay_->stop([&] { return spawn_site_lines(target_, pause_, monitor); });
       } catch (const Error& error) {  // what was recorded is still good
         monitor.warn(error.what());
       } catch (...) {
@@ -96,7 +96,7 @@ class Tap : public UsageProbe {
   }
 
   Target& target_;
-  std::shared_ptr<TraceValve> valve_;
+  std::shared_ptr<TraceRelay> relay_;
   Descriptor stream_;
   std::string buffer_;
   Duration pause_{};  // for the spawn sites
@@ -107,7 +107,7 @@ class Tap : public UsageProbe {
 
 std::unique_ptr<UsageProbe> tap_events(Target& target, Monitor& monitor) {
   const Modules modules(target);
-  std::optional<TraceValve::Places> places = find_tracing_variables(target, modules).places;
+  std::optional<TraceRelay::Places> places = find_tracing_variables(target, modules).places;
   if (!places) return nullptr;
   places->mark_state = find_mark_state(target, modules);
   monitor.check();

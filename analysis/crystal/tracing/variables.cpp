@@ -35,7 +35,7 @@ TracingVariables find_tracing_variables(const Target& target, const Modules& mod
   }
   const auto handle = module->find_symbol("Crystal::Tracing::handle");
   const auto sections = handle ? find_sections(target, *module, *handle) : std::nullopt;
-  if (handle && sections) return {.places = TraceValve::Places{*sections, *handle}};
+  if (handle && sections) return {.places = TraceRelay::Places{*sections, *handle}};
 
   const auto strings = module->file()->section_named(".rodata");
   if (handle || (strings && strings->bytes.find("CRYSTAL_TRACE_FILE") != std::string_view::npos)) {

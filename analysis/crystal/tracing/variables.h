@@ -13,7 +13,7 @@ constexpr uint32_t kSchedSection = 2;
 
 // The two class variables of Crystal::Tracing.
 struct TracingVariables {
-  std::optional<TraceValve::Places> places;
+  std::optional<TraceRelay::Places> places;
   std::string why_not;
 };
 

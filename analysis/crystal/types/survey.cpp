@@ -8,11 +8,11 @@
 
 #include "base/text.h"
 #include "crystal/symbols/demangle.h"
-#include "crystal/values/strings.h"
 #include "crystal/types/code.h"
 #include "crystal/types/dwarf.h"
 #include "crystal/types/name_table.h"
 #include "crystal/types/spelling.h"
+#include "crystal/values/strings.h"
 
 namespace biopsy::crystal {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "heap/dominators/dominator_tree.h"
 #include "heap/diff/movement.h"
+#include "heap/dominators/dominator_tree.h"
 #include "heap/queries/source_lines.h"
 
 namespace biopsy {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <unordered_set>
 
-#include "heap/graph/graph.h"
 #include "heap/diff/movement.h"
+#include "heap/graph/graph.h"
 
 namespace biopsy {
 

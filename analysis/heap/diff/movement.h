@@ -8,7 +8,7 @@ namespace biopsy {
 enum class Movement : bool { kMayMove, kNeverMoves };
 
 inline Movement movement_of(const HeapOrigin& origin) {
-  return origin.is_conservative ? Movement::kNeverMoves : Movement::kMayMove;
+  return origin.collector.moves_objects ? Movement::kMayMove : Movement::kNeverMoves;
 }
 
 }  // namespace biopsy

@@ -7,7 +7,7 @@
 #include "base/io/input_stream.h"
 #include "base/numbers.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 namespace {
 
 constexpr int kRecentBits = 12;
@@ -166,4 +166,4 @@ void for_each_record(const std::string& path, Monitor& monitor,
   stream.finish();
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

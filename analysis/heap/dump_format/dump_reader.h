@@ -3,12 +3,12 @@
 #include <string>
 #include <unordered_map>
 
-#include "heap/graph/graph_builder.h"
-#include "heap/heap.h"
 #include "heap/dump_format/own_dump.h"
 #include "heap/dump_format/parsing/record_stream.h"
+#include "heap/graph/graph_builder.h"
+#include "heap/heap.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 // Builds a Heap from the output of ObjectSpace.dump_all, or from a dump that biopsy wrote in that
 // format: write() its bytes, then finish().
@@ -59,4 +59,4 @@ Heap read_dump(const std::string& path, const HeapColumns& columns, Monitor& mon
 void for_each_record(const std::string& path, Monitor& monitor,
                      const std::function<void(NodeId, const Record&)>& visit);
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

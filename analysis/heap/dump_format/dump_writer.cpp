@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/io/json_writer.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "heap/graph/graph_listing.h"
-#include "base/io/json_writer.h"
 
 namespace biopsy {
 namespace {
@@ -71,7 +72,8 @@ class DumpWriter {
     JsonWriter json(facts);
     json.object([&] {
       json.field("version", kDumpVersion).field("runtime", origin.runtime);
-      json.field("conservative", origin.is_conservative).field("objects", heap_.object_count());
+      json.field("conservative", origin.collector.guesses_pointers)
+          .field("objects", heap_.object_count());
       json.field("heap_bytes", origin.heap_bytes).field("slack_bytes", origin.slack_bytes);
     });
     put(R"({"type":"ROOT", "root":"biopsy", "biopsy":)", facts.text(), ", \"references\":[]}\n");
@@ -180,11 +182,8 @@ class DumpWriter {
   }
 
   void hex_text(size_t bytes) {
-    static constexpr std::string_view kDigits = "0123456789abcdef";
     put(R"(, "hex":")");
-    for_each_piece(bytes, [&](std::string_view piece) {
-      for (const unsigned char byte : piece) buffer_ += {kDigits[byte >> 4], kDigits[byte & 15]};
-    });
+    for_each_piece(bytes, [&](std::string_view piece) { buffer_ += encode_hex(piece); });
     put("\"");
   }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/monitor.h"
 #include "base/io/sink.h"
-#include "heap/heap.h"
+#include "base/monitor.h"
 #include "heap/graph/listing.h"
+#include "heap/heap.h"
 
 namespace biopsy {
 

@@ -1,6 +1,6 @@
 #include "heap/dump_format/object_counter.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 namespace {
 
 constexpr size_t kEnoughOfALine = 64;  // for the address and the type
@@ -25,4 +25,4 @@ void ObjectCounter::write(std::string_view bytes) {
   }
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -5,7 +5,7 @@
 
 #include "base/io/sink.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 // Counts the objects of a dump as Ruby writes it, on its way to another sink.
 class ObjectCounter : public Sink {
@@ -22,4 +22,4 @@ class ObjectCounter : public Sink {
   uint64_t objects_ = 0;
 };
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "heap/graph/hash.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 OwnDump::OwnDump(std::string name, VersionRecord version, GraphBuilder& builder)
     : name_(std::move(name)), version_(std::move(version)), builder_(builder) {
@@ -78,4 +78,4 @@ uint32_t OwnDump::edge_name(std::string_view name) {
   return entry->second;
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

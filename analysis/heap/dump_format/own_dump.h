@@ -4,10 +4,10 @@
 #include <unordered_map>
 
 #include "base/monitor.h"
-#include "heap/graph/graph_builder.h"
 #include "heap/dump_format/record.h"
+#include "heap/graph/graph_builder.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 // Adds the records of a dump that biopsy wrote itself (report/heap_dump_writer.h) to a graph.
 class OwnDump {
@@ -36,4 +36,4 @@ class OwnDump {
   std::unordered_map<uint64_t, uint32_t> edge_names_;  // by hash
 };
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -8,7 +8,7 @@
 #include "heap/graph/graph.h"
 #include "heap/graph/origin.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 // One line of a dump. Its strings are decoded, and last as long as its RecordBatch.
 struct Record {
@@ -85,4 +85,4 @@ struct RecordBatch {
   }
 };
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 namespace {
 
 // Ruby escapes a value properly, and writes it before the fields that it does not.
@@ -28,4 +28,4 @@ void Redactor::write(std::string_view bytes) {
   out_.write(kept);
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -4,7 +4,7 @@
 
 #include "base/io/sink.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 // Takes the contents of strings, symbols and floats out of a dump on its way to another sink. Their
 // sizes and references stay. A last line without an end is dropped.
@@ -19,4 +19,4 @@ class Redactor : public Sink {
   std::string unfinished_line_;
 };
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 namespace {
 
 constexpr const char* kMakeOne = "Make one with: biopsy heap dump FILE -p PID";
@@ -60,4 +60,4 @@ void refuse_input(const std::string& name, std::string_view start) {
   refuse(name, "no line in it describes an object", kMakeOne);
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

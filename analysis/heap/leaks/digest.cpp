@@ -60,7 +60,7 @@ class Digester {
     for (const NodeId node : forest_.classes) {
       const std::string_view name = graph_.text(node);
       const size_t end = name.rfind("::");
-      members[end == std::string_view::npos ? "Object" : name.substr(0, end)] +=
+      members[end == std::string_view::npos ? kTopNamespace : name.substr(0, end)] +=
           {1, graph_.bytes(node)};
     }
     for (const auto& [name, classes] : members) {

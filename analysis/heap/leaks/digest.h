@@ -5,13 +5,13 @@
 
 #include "base/duration.h"
 #include "heap/dominators/dominator_tree.h"
+#include "heap/graph/vocabulary.h"
 #include "heap/queries/source_lines.h"
 
 namespace biopsy {
 
 inline constexpr HeapColumns kLeakColumns{.edge_notes = true, .sites = true, .text_bytes = 0};
 
-inline constexpr const char* kFiberType = "Fiber";
 inline constexpr const char* kFiberStacks =
     "fiber stacks";  // the one root that stands for them all
 

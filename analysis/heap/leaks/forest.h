@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "heap/dominators/dominator_tree.h"
-#include "heap/queries/holders.h"
 #include "heap/leaks/digest.h"
+#include "heap/queries/holders.h"
 
 namespace biopsy {
 
@@ -28,7 +28,7 @@ class HolderForest {
         monitor_(monitor),
         seen_(graph.object_count()) {
     for (const std::string& name : graph.type_names()) {
-      has_stack_.push_back(name == "Thread" || name == kFiberType);
+      has_stack_.push_back(name == kThreadType || name == kFiberType);
     }
     start_at_classes();
     start_at_roots(false);
@@ -46,7 +46,7 @@ class HolderForest {
 
   // The runtime's own records, such as inline caches. A closure's variables are the program's.
   bool is_bookkeeping(NodeId node) const {
-    return graph_.kind(node) == ObjectKind::kInternal && graph_.text(node) != "env";
+    return graph_.kind(node) == ObjectKind::kInternal && graph_.text(node) != kClosureText;
   }
 
   // Whether `node` starts a linked list, whose links are not holders of their own.

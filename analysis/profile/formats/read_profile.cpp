@@ -40,7 +40,6 @@ std::string readable_formats() {
 }  // namespace
 
 Recording parse_profile(std::string_view bytes, const std::string& name, Monitor& monitor) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
     throw Error(fmt::format("cannot read {}: it is UTF-16 text.", name),

@@ -3,21 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "base/finding.h"
+#include "findings/checkup.h"
 #include "report/report.h"
 
 namespace biopsy {
-
-struct Checkup {
-  std::vector<Finding> host;
-
-  // The rest is empty without a target.
-  std::string target;
-  std::string runtime;
-  std::string version;
-  std::vector<Finding> facts;
-  std::vector<Finding> commands;
-};
 
 class DoctorReport : public Report {
  public:

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "heap/graph/hash.h"
+#include "profile/formats/writers.h"
 #include "report/render/escape.h"
 
 namespace biopsy {

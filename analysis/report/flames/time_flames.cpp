@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "profile/queries/filter.h"
 #include "profile/formats/units.h"
+#include "profile/queries/filter.h"
 #include "report/flames/profile_flame.h"
 #include "report/profile/profile_text.h"
 

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "base/io/json_writer.h"
 #include "base/numbers.h"
 #include "heap/dominators/dominator_tree.h"
 #include "heap/queries/source_lines.h"
 #include "report/render/document.h"
-#include "base/io/json_writer.h"
 #include "report/render/rows.h"
 
 // What the reports on a heap's tallies and their growth have in common.

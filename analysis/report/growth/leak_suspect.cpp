@@ -1,5 +1,6 @@
 #include "report/growth/leak_suspect.h"
 
+#include "heap/graph/vocabulary.h"
 #include "heap/leaks/fibers.h"
 #include "report/growth/growth_parts.h"
 #include "report/heap/objects.h"
@@ -42,7 +43,8 @@ std::string holder_of(const LeakSuspect& suspect) {
 
 std::string headline_of(const LeakSuspect& suspect) {
   const Holding& holder = suspect.path.front();
-  if (holder.type == "Ractor" && holder.content == "Thread") return "Threads that do not end";
+  if (holder.type == kThreadOwnerType && holder.content == kThreadType)
+    return "Threads that do not end";
   return suspect.new_fibers.empty() ? holder_of(suspect) : "Fibers that do not end";
 }
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "heap/leaks/leaks.h"
 #include "base/io/json_writer.h"
+#include "heap/leaks/leaks.h"
 
 // How a suspect is put into words, for one process and for several.
 namespace biopsy {

@@ -3,22 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "heap/leaks/leaks.h"
-#include "heap/queries/resident_size.h"
+#include "findings/leak_hunt.h"
 #include "report/report.h"
 
 namespace biopsy {
-
-struct LeakHunt {
-  std::vector<LeakSuspect> suspects;
-  std::vector<LeakSuspect> slowing;      // without a suspect: what uneven dumps may have hidden
-  std::vector<Tally> reachable;          // in each snapshot
-  std::optional<Duration> elapsed;       // from the first to the last; dumps do not record it
-  std::optional<ResidentSize> resident;  // of a process without a suspect
-  bool records_sites = false;            // whether the runtime can
-  uint64_t skipped_lines = 0;
-  bool has_unseen_workers = false;  // of a process without a suspect
-};
 
 class HeapLeaksReport : public Report {
  public:

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "base/io/json_writer.h"
 #include "heap/queries/resident_size.h"
 #include "report/render/document.h"
-#include "base/io/json_writer.h"
 
 namespace biopsy {
 

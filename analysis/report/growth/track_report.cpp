@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/numbers.h"
-#include "report/render/frame_text.h"
 #include "profile/formats/pprof/writer.h"
-#include "report/flames/profile_flame.h"
 #include "profile/formats/writers.h"
+#include "report/flames/profile_flame.h"
+#include "report/render/frame_text.h"
 #include "report/render/rows.h"
 
 namespace biopsy {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "heap/queries/generations.h"
 #include "heap/heap.h"
+#include "heap/queries/generations.h"
 #include "report/report.h"
 
 namespace biopsy {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <span>
 
+#include "base/io/json_writer.h"
 #include "heap/heap.h"
 #include "report/render/document.h"
-#include "base/io/json_writer.h"
 
 namespace biopsy {
 

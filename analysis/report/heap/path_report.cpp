@@ -50,7 +50,7 @@ Paragraph HeapPathReport::verdict() const {
               Style::kStrong}}};
   }
   Paragraph text{{{"Root: " + path_.root->name, Style::kStrong}}};
-  if (path_.conservative && heap_.origin().is_conservative) {
+  if (path_.conservative && heap_.origin().collector.guesses_pointers) {
     text.lines.emplace_back(
         "Every chain relies on a guess: a word, on a stack or in a field of unknown type, that");
     text.lines.emplace_back(
@@ -89,7 +89,7 @@ Document HeapPathReport::document() const {
   if (!referrers_.empty()) document.emplace_back(referrer_table());
   Paragraph names;
   for (const RootSet* root : roots) {
-    const bool is_guess = root->conservative && heap_.origin().is_conservative;
+    const bool is_guess = root->conservative && heap_.origin().collector.guesses_pointers;
     names.lines.emplace_back("  the root " + describe_reference(root->name, is_guess));
   }
   if (!roots.empty()) document.emplace_back(std::move(names));

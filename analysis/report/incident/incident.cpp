@@ -8,19 +8,16 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "fibers/verdicts/verdicts.h"
-#include "heap/queries/holders.h"
-#include "heap/dominators/retained_outline.h"
-#include "heap/queries/root_path.h"
 #include "report/fibers/fiber_text.h"
 #include "report/fibers/fibers_report.h"
-#include "report/render/frame_text.h"
-#include "report/growth/growth_parts.h"
+#include "report/flames/time_flames.h"
 #include "report/growth/diff_report.h"
+#include "report/growth/growth_parts.h"
+#include "report/growth/resident_report.h"
 #include "report/heap/summary_report.h"
 #include "report/profile/profile_report.h"
 #include "report/profile/profile_text.h"
-#include "report/growth/resident_report.h"
-#include "report/flames/time_flames.h"
+#include "report/render/frame_text.h"
 
 namespace biopsy {
 namespace {
@@ -32,11 +29,6 @@ constexpr size_t kMostRows = 10;
 constexpr size_t kMostDetails = 3;
 constexpr size_t kMostPathSteps = 4;
 constexpr size_t kLongestName = 90;
-constexpr double kLeastHolderShare = 0.1;
-constexpr int64_t kLeastGrowth = 64 << 10;  // less is the noise of a request or two
-constexpr double kLeastSamples = 20;        // to name a function
-constexpr double kBusyPercent = 80;
-constexpr double kHighCollectorShare = 0.2;
 
 std::string share_of(uint64_t part, uint64_t whole) {
   return format_share(static_cast<double>(part), static_cast<double>(whole));
@@ -66,51 +58,27 @@ std::string describe_path(const HeapGraph& graph, const RootPath& path) {
   return (path.conservative ? "Probable path: " : "Path: ") + join(steps, " → ");
 }
 
-// Goes down from the largest object for as long as one object keeps most of the memory.
-Finding find_holder(Heap& heap, const Incident::Namer& name, Monitor& monitor) {
-  const HeapGraph& graph = heap.graph();
-  const std::vector<OutlineEntry> outline =
-      outline_retained(graph, heap.dominators(monitor), kNoNode, {.least_share = 0.01});
-  const uint64_t whole = outline[0].retained.bytes;
-  const auto is_one = [](const OutlineEntry& entry) {
-    return entry.example != kNoNode && entry.own.objects == 1;
-  };
-  auto holder = std::ranges::find_if(
-      outline, [&](const OutlineEntry& entry) { return entry.depth == 1 && is_one(entry); });
-  if (holder == outline.end() || static_cast<double>(holder->retained.bytes) <
-                                     kLeastHolderShare * static_cast<double>(whole)) {
+Finding describe_holder(const HeapGraph& graph, const std::optional<MainHolder>& holder,
+                        uint64_t whole) {
+  if (!holder) {
     return {"memory", false,
             fmt::format("No one object keeps much of the live heap of {}.", format_bytes(whole))};
   }
-  auto below = holder + 1;
-  const auto is_child = [&] { return below != outline.end() && below->depth > (below - 1)->depth; };
-  for (; is_child() && is_one(*below) && 2 * below->retained.bytes > holder->retained.bytes;
-       ++below) {
-    // A collection says more than its storage does.
-    if (!is_buffer_type(graph.type_name(below->example))) holder = below;
-  }
-  const RootPath path = find_root_path(heap, holder->example, monitor);
-  std::vector<Address> addresses;
-  for (const NodeId node : path.objects) addresses.push_back(graph.address(node));
-  const std::string variable = shorten(name(addresses), kLongestName);
-  Finding finding{
-      "memory",
-      false,
-      fmt::format("One {}{} keeps {}, {} of the live heap.",
-                  describe_object(graph, holder->example),
-                  variable.empty() ? "" : ", held by " + variable + ",",
-                  format_bytes(holder->retained.bytes), share_of(holder->retained.bytes, whole)),
-      {describe_path(graph, path)}};
-  if (is_child() && below->example != kNoNode) {
+  const std::string variable = shorten(holder->variable, kLongestName);
+  const uint64_t bytes = holder->entry.retained.bytes;
+  Finding finding{"memory",
+                  false,
+                  fmt::format("One {}{} keeps {}, {} of the live heap.",
+                              describe_object(graph, holder->entry.example),
+                              variable.empty() ? "" : ", held by " + variable + ",",
+                              format_bytes(bytes), share_of(bytes, whole)),
+                  {describe_path(graph, holder->path)}};
+  if (const auto& through = holder->through) {
     finding.details.push_back(
-        fmt::format("Of that, {} is kept through {} × {}.", format_bytes(below->retained.bytes),
-                    format_count(below->own.objects), type_of(graph, below->example)));
+        fmt::format("Of that, {} is kept through {} × {}.", format_bytes(through->retained.bytes),
+                    format_count(through->own.objects), type_of(graph, through->example)));
   }
   return finding;
-}
-
-int64_t live_bytes(const Heap& heap, Monitor& monitor) {
-  return static_cast<int64_t>(Holders(heap.graph(), monitor).reachable_bytes());
 }
 
 std::vector<std::string> describe_growth(std::vector<DiffGroup> groups) {
@@ -139,6 +107,22 @@ std::string describe_stuck(const FiberSnapshot& snapshot, const FiberGroup& grou
 
 }  // namespace
 
+Incident::Incident(Examination examined, Monitor& monitor)
+    : pid(examined.pid),
+      title(std::move(examined.title)),
+      runtime(std::move(examined.runtime)),
+      trend(std::move(examined.trend)) {
+  if (examined.fibers.found) add_fibers(*std::move(examined.fibers.found));
+  if (examined.cpu.found) add_profile(*std::move(examined.cpu.found));
+  if (examined.resident) add_resident(*examined.resident);
+  if (examined.heap.found) add_heap(*examined.heap.found, monitor);
+  if (examined.growth.found) add_growth(*std::move(examined.growth.found));
+  fibers.left_out = std::move(examined.fibers.left_out);
+  profile.left_out = std::move(examined.cpu.left_out);
+  heap.left_out = std::move(examined.heap.left_out);
+  growth.left_out = std::move(examined.growth.left_out);
+}
+
 void Incident::add_fibers(FiberSnapshot snapshot) {
   auto report = std::make_unique<FibersReport>(std::move(snapshot),
                                                FibersReport::View{.most_rows = kMostFiberRows});
@@ -162,10 +146,11 @@ void Incident::add_fibers(FiberSnapshot snapshot) {
   fibers.report = std::move(report);
 }
 
-void Incident::add_heap(const std::shared_ptr<Heap>& taken, const Namer& name, Monitor& monitor) {
+void Incident::add_heap(const HeapFinding& found, Monitor& monitor) {
+  const std::shared_ptr<Heap>& taken = found.heap;
   const DominatorTree& tree = taken->dominators(monitor);
   live = tree.retained(kNoNode);
-  findings.push_back(find_holder(*taken, name, monitor));
+  findings.push_back(describe_holder(taken->graph(), found.holder, live->bytes));
   heap = {.document = HeapSummaryReport(taken, {}, monitor).document(),
           .flames = retained_flames({taken->graph(), tree}, {})};
 }
@@ -178,14 +163,12 @@ void Incident::add_resident(const ResidentSize& size) {
                       {"By estimate: " + summarize(size) + "."}});
 }
 
-void Incident::add_growth(const Heap& first, const Heap& last, Duration between, Monitor& monitor) {
-  const HeapGraph* const graphs[] = {&first.graph(), &last.graph()};
-  HeapDiff diff = diff_heaps(graphs, monitor, movement_of(last.origin()));
-  diff.counted = std::vector<bool>();
-  const int64_t bytes = live_bytes(last, monitor) - live_bytes(first, monitor);
+void Incident::add_growth(GrowthFinding found) {
+  HeapDiff& diff = found.diff;
+  const int64_t bytes = found.live_bytes;
   growth_bytes = bytes;
-  const std::string time = format_duration(between);
-  if (bytes >= kLeastGrowth) {
+  const std::string time = format_duration(found.between);
+  if (found.is_alarming) {
     findings.push_back({"growth", true,
                         fmt::format("The live heap grew by {} in {}.", format_bytes(bytes), time),
                         describe_growth(diff.groups)});
@@ -202,21 +185,17 @@ void Incident::add_growth(const Heap& first, const Heap& last, Duration between,
   growth.report = std::move(report);
 }
 
-void Incident::add_profile(Recording recording) {
-  const CallGraph graph = call_graph_of(recording);
-  const double samples = graph.total();
+void Incident::add_profile(CpuFinding found) {
+  Recording& recording = found.recording;
+  const double samples = found.samples;
   const Duration elapsed = std::max(recording.profile.duration, Duration(1));
-  cpu_percent = 100 * samples * in_milliseconds(recording.period.value_or(Duration())) /
-                in_milliseconds(elapsed);
+  cpu_percent = found.percent;
   const std::string used = *cpu_percent < 1 ? "under 1%" : fmt::format("{:.0f}%", *cpu_percent);
-  Finding finding{"cpu", *cpu_percent >= kBusyPercent,
+  Finding finding{"cpu", found.is_busy,
                   fmt::format("It used {} of a core for {}.", used, format_duration(elapsed))};
-  double collecting = 0;
-  if (samples >= kLeastSamples) {
+  if (found.has_enough_samples) {
+    const CallGraph graph = call_graph_of(recording);
     const std::vector<PackageShare> packages = Packages(recording.profile).shares();
-    for (const PackageShare& each : packages) {
-      if (each.package == kCollection) collecting = each.self;
-    }
     const auto functions = rank_functions(graph, &CallGraph::Function::self);
     if (!functions.empty() && !packages.empty()) {
       finding.details = {fmt::format("The busiest function, with {}: {}",
@@ -228,11 +207,11 @@ void Incident::add_profile(Recording recording) {
   }
   finding.details.insert(finding.details.end(), recording.notes.begin(), recording.notes.end());
   findings.push_back(std::move(finding));
-  if (collecting > kHighCollectorShare * samples) {
+  if (found.collector_samples) {
     findings.push_back({"collector",
                         true,
                         fmt::format("Garbage collection takes {} of the CPU time.",
-                                    format_share(collecting, samples)),
+                                    format_share(*found.collector_samples, samples)),
                         {"`heap track` shows which stacks allocate."}});
   }
   if (samples > 0) profile.flames = flames_of(recording, false);

@@ -1,22 +1,18 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "fibers/snapshot.h"
-#include "heap/heap.h"
-#include "heap/queries/resident_size.h"
-#include "profile/recording.h"
+#include "findings/examination.h"
 #include "report/flames/flame_graph.h"
 #include "report/report.h"
 
 namespace biopsy {
 
-// What was learnt of one process. It keeps no heap, so a whole cluster's take little room.
+// An Examination in words and pictures. It keeps no heap, so a whole cluster's take little room.
 struct Incident {
   struct Finding {
     std::string_view kind;  // "stuck", "memory", "resident", "growth", "cpu" or "collector"
@@ -32,20 +28,9 @@ struct Incident {
     std::string left_out;  // why it is missing, if it is
   };
 
-  struct Resident {
-    Duration at{};  // since the process's turn began
-    uint64_t bytes = 0;
-  };
+  using Resident = Examination::Resident;
 
-  // The variable that holds the first object of a path, or nothing.
-  using Namer = std::function<std::string(const std::vector<Address>& path)>;
-
-  // Each fills a part and adds its findings.
-  void add_fibers(FiberSnapshot snapshot);
-  void add_heap(const std::shared_ptr<Heap>& taken, const Namer& name, Monitor& monitor);
-  void add_resident(const ResidentSize& size);
-  void add_growth(const Heap& first, const Heap& last, Duration between, Monitor& monitor);
-  void add_profile(Recording recording);
+  Incident(Examination examined, Monitor& monitor);
 
   int pid = 0;
   std::string title;
@@ -59,6 +44,14 @@ struct Incident {
   std::optional<Tally> live;
   std::optional<int64_t> growth_bytes;  // of the live heap
   std::optional<double> cpu_percent;    // of one core
+
+ private:
+  // Each fills a part and adds its findings.
+  void add_fibers(FiberSnapshot snapshot);
+  void add_heap(const HeapFinding& found, Monitor& monitor);
+  void add_resident(const ResidentSize& size);
+  void add_growth(GrowthFinding found);
+  void add_profile(CpuFinding found);
 };
 
 }  // namespace biopsy

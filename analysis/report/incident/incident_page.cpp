@@ -4,11 +4,11 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "report/render/escape.h"
-#include "report/render/html.h"
+#include "report/growth/resident_report.h"
 #include "report/incident/incident_report.h"
 #include "report/profile/profile_text.h"
-#include "report/growth/resident_report.h"
+#include "report/render/escape.h"
+#include "report/render/html.h"
 
 // An IncidentReport as one HTML page.
 namespace biopsy {

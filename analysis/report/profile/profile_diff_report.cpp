@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "report/flames/time_flames.h"
 #include "report/profile/profile_text.h"
 #include "report/render/rows.h"
-#include "report/flames/time_flames.h"
 
 namespace biopsy {
 namespace {

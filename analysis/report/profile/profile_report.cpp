@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "profile/queries/focus.h"
 #include "profile/formats/units.h"
+#include "profile/queries/focus.h"
 #include "profile/rewrite.h"
-#include "report/profile/profile_exports.h"
 #include "report/flames/time_flames.h"
+#include "report/profile/profile_exports.h"
 
 namespace biopsy {
 namespace {

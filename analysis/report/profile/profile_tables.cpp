@@ -5,9 +5,9 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "profile/rewrite.h"
-#include "report/render/frame_text.h"
 #include "report/profile/profile_report.h"
 #include "report/profile/profile_text.h"
+#include "report/render/frame_text.h"
 #include "report/render/rows.h"
 
 // What a ProfileReport says to a person.

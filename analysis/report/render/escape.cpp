@@ -5,7 +5,6 @@
 #include <initializer_list>
 
 #include "base/text.h"
-#include "profile/formats/folded/reader.h"
 
 namespace biopsy {
 namespace {
@@ -92,13 +91,6 @@ std::string markdown_escaped(std::string_view untrusted) {
     if (is_markup(line.substr(0, at), line[at], line.substr(at + 1))) text += '\\';
     text += line[at];
   }
-  return text;
-}
-
-std::string folded_frame(std::string_view untrusted) {
-  std::string text = folded::replace_all(replaced(untrusted, {{';', "\\x3b"}}), folded::kSeparator,
-                                         folded::kEscapedSeparator);
-  if (folded::is_comment(trim(text))) text.replace(text.find('#'), 1, "\\x23");
   return text;
 }
 

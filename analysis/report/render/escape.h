@@ -22,8 +22,4 @@ std::string mermaid_label(const std::vector<std::string>& untrusted_lines);
 // One line of GitHub's Markdown, for a heading, a paragraph or a cell. Outer blanks are dropped.
 std::string markdown_escaped(std::string_view untrusted);
 
-// A name or a place in a folded stack. The format has no escapes, so what would end a frame, start
-// its place or start a comment is spelled as \x3b, \x2d or \x23.
-std::string folded_frame(std::string_view untrusted);
-
 }  // namespace biopsy

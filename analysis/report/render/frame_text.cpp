@@ -11,10 +11,6 @@ namespace biopsy {
 
 using Origin = Frame::Origin;
 
-std::string name_of(const Frame& frame) {
-  return frame.function.empty() ? to_string(frame.address) : frame.function;
-}
-
 std::string describe_place(std::string_view standard_library, const Frame& frame) {
   std::string_view file = frame.file;
   if (frame.origin == Origin::kNative) file = base_name(file);

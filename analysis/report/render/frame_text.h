@@ -10,9 +10,6 @@
 // How frames are put into words. `standard_library` is a folder that is left out of paths.
 namespace biopsy {
 
-// Its function, else its address.
-std::string name_of(const Frame& frame);
-
 // "/app/worker.cr:5:7", "fiber.cr:146:11" in the standard library, or "libc.so.6".
 std::string describe_place(std::string_view standard_library, const Frame& frame);
 

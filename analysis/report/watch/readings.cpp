@@ -7,11 +7,10 @@
 #include <numeric>
 #include <utility>
 
+#include "base/io/json_writer.h"
 #include "base/moment.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "base/io/json_writer.h"
-#include "findings/outlier.h"
 
 namespace biopsy {
 namespace {
@@ -24,17 +23,6 @@ constexpr size_t kMostTimersSent = 100;
 
 bool is_whole(Unit unit) {
   return unit == Unit::kBytes || unit == Unit::kCount;
-}
-
-void mark_outliers(std::vector<Vitals>& processes, int parent) {
-  for (Vitals& process : processes) {
-    std::vector<double> others;
-    for (const Vitals& other : processes) {
-      if (&other == &process || other.pid == parent) continue;
-      others.push_back(other[Gauge::kResident].value_or(0));
-    }
-    process.is_outlier = is_far_above(process[Gauge::kResident].value_or(0), std::move(others));
-  }
 }
 
 struct Timings {
@@ -150,27 +138,6 @@ void add_timers(const std::string& name, const std::vector<Duration>& calls,
 }
 
 }  // namespace
-
-Reading::Reading(int root, std::vector<Vitals> parts) : processes(std::move(parts)) {
-  mark_outliers(processes, root);
-  total.pid = root;
-  if (processes.empty()) return;
-  total.gauges.fill(0.0);
-  total.calls.emplace();
-  for (const Vitals& part : processes) {
-    for (const GaugeSpelling& each : kGauges) {
-      std::optional<double>& sum = total[each.gauge];
-      sum = sum && part[each.gauge] ? std::optional(*sum + *part[each.gauge]) : std::nullopt;
-    }
-    total.fibers_age = std::max(total.fibers_age, part.fibers_age);
-    total.pause += part.pause;
-    // A parent that does not preload the workers' code has no such method.
-    if (!part.calls && part.pid == root && processes.size() > 1) continue;
-    if (!part.calls) total.calls.reset();
-    if (total.calls)
-      total.calls->insert(total.calls->end(), part.calls->begin(), part.calls->end());
-  }
-}
 
 std::string reading_heading(const ReadingView& view) {
   std::string text = "time    ";

@@ -5,9 +5,9 @@
 
 #include "profile/profiler.h"
 #include "ruby/call_counter/shared.h"
-#include "ruby/vm/layout.h"
-#include "ruby/vm/interpreter.h"
 #include "ruby/injection/resident_script.h"
+#include "ruby/vm/interpreter.h"
+#include "ruby/vm/layout.h"
 #include "target/target.h"
 
 namespace biopsy::ruby::exact {

@@ -1,7 +1,7 @@
 #include "ruby/cpu_time/collector_gauges.h"
 
-#include "ruby/fibers/heap_fibers.h"
 #include "ruby/cpu_time/thread_watcher.h"
+#include "ruby/fibers/heap_fibers.h"
 
 namespace biopsy::ruby {
 namespace {

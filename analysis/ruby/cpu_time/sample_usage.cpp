@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "ruby/fibers/backtraces.h"
 #include "ruby/cpu_time/native_work.h"
+#include "ruby/fibers/backtraces.h"
 
 namespace biopsy::ruby {
 namespace {

@@ -3,9 +3,9 @@
 #include <map>
 #include <unordered_map>
 
+#include "ruby/cpu_time/prefetched_memory.h"
 #include "ruby/fibers/sample.h"
 #include "ruby/vm/vm_roots.h"
-#include "ruby/cpu_time/prefetched_memory.h"
 
 namespace biopsy::ruby {
 

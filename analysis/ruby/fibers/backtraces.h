@@ -3,8 +3,8 @@
 #include <map>
 
 #include "fibers/snapshot.h"
-#include "ruby/values/names.h"
 #include "ruby/fibers/sample.h"
+#include "ruby/values/names.h"
 #include "ruby/vm/interpreter.h"
 
 namespace biopsy::ruby {

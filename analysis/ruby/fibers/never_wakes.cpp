@@ -58,7 +58,7 @@ void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor
       throw Error("Ruby's heap cannot be read from a core.",
                   "Look at the live process with -p PID.");
     }
-    DumpReader reader("the heap of " + target.name(), {.labels = false}, monitor);
+    dump_format::DumpReader reader("the heap of " + target.name(), {.labels = false}, monitor);
     FiberSnapshot dumped;
     const auto look_again = [&](const Copy& copy) {
       FrozenTarget frozen(target, copy);

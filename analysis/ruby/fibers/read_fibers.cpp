@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "ruby/fibers/heap_fibers.h"
-#include "ruby/fibers/waits.h"
 #include "ruby/fibers/never_wakes.h"
+#include "ruby/fibers/waits.h"
 #include "target/unwind/unwinder.h"
 
 namespace biopsy::ruby {

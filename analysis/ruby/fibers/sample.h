@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ruby/values/objects.h"
 #include "ruby/fibers/system_call.h"
+#include "ruby/values/objects.h"
 #include "target/memory/sampled_memory.h"
 #include "target/target.h"
 

@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include "arch/registers.h"
 #include "base/duration.h"
 #include "target/memory/memory.h"
-#include "arch/registers.h"
 
 namespace biopsy::ruby {
 

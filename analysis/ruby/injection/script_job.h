@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "ruby/vm/interpreter.h"
 #include "ruby/injection/job_state.h"
+#include "ruby/vm/interpreter.h"
 #include "target/injected_pages.h"
 
 // Work in the target itself, as a postponed job. It takes no thread of its own, whose stack and

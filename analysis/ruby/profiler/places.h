@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "profile/profile.h"
-#include "ruby/vm/vm_roots.h"
 #include "ruby/profiler/witness.h"
+#include "ruby/vm/vm_roots.h"
 
 namespace biopsy::ruby {
 

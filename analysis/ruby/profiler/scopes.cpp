@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "ruby/vm/frame_flags.h"
 #include "ruby/values/objects.h"
+#include "ruby/vm/frame_flags.h"
 #include "target/memory/sampled_memory.h"
 
 namespace biopsy::ruby {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ruby/profiler/parked_fibers.h"
 #include "ruby/cpu_time/native_work.h"
+#include "ruby/profiler/parked_fibers.h"
 
 namespace biopsy::ruby {
 

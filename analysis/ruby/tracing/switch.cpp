@@ -103,34 +103,6 @@ void add_limits(TracingStatus& status, const Target& target, const ResidentScrip
   if (const uint64_t bytes = script.variable(kMaxBytes)) status.max_bytes = bytes;
 }
 
-TracingStatus status(Target& target, Monitor& /*monitor*/) {
-  const Interpreter ruby(target);  // refuses a release that is too old
-  const auto script = ResidentScript::find(target, definition());
-  const State state = state_of(script);
-  const Tracer tracer = read_tracer(target);
-  const bool is_ours = state == State::kOn && tracer.starts > 0;
-
-  TracingStatus status;
-  status.available = true;
-  if (tracer.starts > 0) status.sections = {kSection};
-  if (is_ours) {
-    add_limits(status, target, *script);
-  } else if (const char* reason = why_it_ended(state)) {
-    status.notes.push_back(fmt::format("The last `tracing on` ended because {}.", reason));
-  }
-  if (tracer.starts > (is_ours ? 1 : 0)) {
-    status.notes.emplace_back(
-        "The program has started allocation tracing itself. That stays on, with its sites, until "
-        "the program stops it.");
-  } else if (tracer.starts == 0 && tracer.sites > 0) {
-    status.notes.push_back(fmt::format(
-        "Earlier tracing left {}, which a dump may show for the wrong objects. `tracing off` "
-        "clears them.",
-        format_count(tracer.sites, "stale site")));
-  }
-  return status;
-}
-
 struct Answer {
   State state;
   Duration pause;
@@ -191,7 +163,37 @@ uint64_t as_limit(uint64_t number) {
   return std::clamp<uint64_t>(number, 1, kLargestLimit);
 }
 
-TracingStatus on(Target& target, const TracingRequest& request, Monitor& monitor) {
+}  // namespace
+
+TracingStatus tracing_status(Target& target, Monitor& /*monitor*/) {
+  const Interpreter ruby(target);  // refuses a release that is too old
+  const auto script = ResidentScript::find(target, definition());
+  const State state = state_of(script);
+  const Tracer tracer = read_tracer(target);
+  const bool is_ours = state == State::kOn && tracer.starts > 0;
+
+  TracingStatus status;
+  status.available = true;
+  if (tracer.starts > 0) status.sections = {kSection};
+  if (is_ours) {
+    add_limits(status, target, *script);
+  } else if (const char* reason = why_it_ended(state)) {
+    status.notes.push_back(fmt::format("The last `tracing on` ended because {}.", reason));
+  }
+  if (tracer.starts > (is_ours ? 1 : 0)) {
+    status.notes.emplace_back(
+        "The program has started allocation tracing itself. That stays on, with its sites, until "
+        "the program stops it.");
+  } else if (tracer.starts == 0 && tracer.sites > 0) {
+    status.notes.push_back(fmt::format(
+        "Earlier tracing left {}, which a dump may show for the wrong objects. `tracing off` "
+        "clears them.",
+        format_count(tracer.sites, "stale site")));
+  }
+  return status;
+}
+
+TracingStatus tracing_on(Target& target, const TracingRequest& request, Monitor& monitor) {
   check_request(request);
   const Interpreter ruby(target);
   check_cost(target, request);
@@ -201,7 +203,7 @@ TracingStatus on(Target& target, const TracingRequest& request, Monitor& monitor
   const Answer answer = ask(target, ruby, fmt::format("on({}, {})", lasts, max_bytes), monitor);
   if (answer.state != State::kOn) throw refusal(answer.state, target, ruby);
 
-  TracingStatus result = status(target, monitor);
+  TracingStatus result = tracing_status(target, monitor);
   result.pause = answer.pause;
   if (answer.is_limited) {
     result.notes.emplace_back(
@@ -216,7 +218,7 @@ TracingStatus on(Target& target, const TracingRequest& request, Monitor& monitor
   return result;
 }
 
-TracingStatus off(Target& target, Monitor& monitor) {
+TracingStatus tracing_off(Target& target, Monitor& monitor) {
   const Interpreter ruby(target);
   const Tracer tracer = read_tracer(target);
   const bool has_stale_sites = tracer.starts == 0 && tracer.sites > 0;
@@ -225,13 +227,9 @@ TracingStatus off(Target& target, Monitor& monitor) {
     target.check_stop(milliseconds(1));
     pause = ask(target, ruby, "off", monitor).pause;
   }
-  TracingStatus result = status(target, monitor);
+  TracingStatus result = tracing_status(target, monitor);
   result.pause = pause;
   return result;
 }
-
-}  // namespace
-
-const TracingSwitch kTracing{status, on, off};
 
 }  // namespace biopsy::ruby

@@ -5,6 +5,8 @@
 namespace biopsy::ruby {
 
 // Allocation tracing, the section "alloc". All of its state is in the target.
-extern const TracingSwitch kTracing;
+TracingStatus tracing_status(Target& target, Monitor& monitor);
+TracingStatus tracing_on(Target& target, const TracingRequest& request, Monitor& monitor);
+TracingStatus tracing_off(Target& target, Monitor& monitor);
 
 }  // namespace biopsy::ruby

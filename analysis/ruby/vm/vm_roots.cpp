@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "ruby/values/names.h"
 #include "ruby/fibers/sample.h"
+#include "ruby/values/names.h"
 #include "target/memory/sampled_memory.h"
 
 namespace biopsy::ruby {

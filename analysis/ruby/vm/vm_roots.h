@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ruby/vm/layout.h"
 #include "ruby/vm/interpreter.h"
+#include "ruby/vm/layout.h"
 #include "target/symbols/modules.h"
 
 namespace biopsy::ruby {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "target/symbols/image_headers.h"
 #include "target/memory/sampled_memory.h"
+#include "target/symbols/image_headers.h"
 
 namespace biopsy {
 

@@ -9,8 +9,8 @@
 #include "base/frame.h"
 #include "target/symbols/debug_info.h"
 #include "target/symbols/elf_file.h"
-#include "target/unwind/frame_index.h"
 #include "target/target.h"
+#include "target/unwind/frame_index.h"
 
 namespace biopsy {
 

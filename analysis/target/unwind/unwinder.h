@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "target/symbols/modules.h"
 #include "target/memory/sampled_memory.h"
+#include "target/symbols/modules.h"
 
 namespace biopsy {
 

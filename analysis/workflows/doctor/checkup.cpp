@@ -6,13 +6,13 @@
 #include <map>
 
 #include "base/text.h"
+#include "fibers/cpu_time/probe.h"
+#include "findings/vitals.h"
+#include "runtime/heap_reader.h"
+#include "runtime/tracing_switch.h"
+#include "target/symbols/modules.h"
 #include "workflows/fibers/fiber_looks.h"
 #include "workflows/profile/profilers.h"
-#include "commands/cli/shared_options.h"
-#include "fibers/cpu_time/probe.h"
-#include "report/watch/readings.h"
-#include "target/symbols/modules.h"
-#include "runtime/tracing_switch.h"
 
 namespace biopsy {
 namespace {
@@ -40,11 +40,11 @@ std::string describe_symbols(const Target& target, Address in_runtime) {
 
 class Examination {
  public:
-  Examination(Invocation& invocation, Checkup& checkup)
-      : invocation_(invocation),
-        monitor_(invocation.monitor()),
+  Examination(WorkflowContext& context, std::string symbols_file, Checkup& checkup)
+      : context_(context),
+        monitor_(context.monitor()),
         checkup_(checkup),
-        symbols_file_(invocation.arguments().text(options::kUnstripped).value_or("")) {}
+        symbols_file_(std::move(symbols_file)) {}
 
   void run() {
     attach_ = checkup_.facts.emplace_back(attempt("attach", [&] { return attach(); }));
@@ -78,18 +78,18 @@ class Examination {
   }
 
   std::string attach() {
-    target_ = invocation_.open_target();
+    target_ = context_.open_target();
     checkup_.target = target_->name();
-    invocation_.add_pause(target_->while_stopped([](const std::vector<Thread>&) {}));
+    context_.add_pause(target_->while_stopped([](const std::vector<Thread>&) {}));
     return "it can be stopped and read";
   }
 
   std::string identify() {
-    runtime_ = &detect_runtime(*target_);
-    checkup_.runtime = runtime_->name;
+    runtime_ = &context_.runtimes().detect(*target_);
+    checkup_.runtime = runtime_->name();
     build_ = runtime_->identify(*target_);
     checkup_.version = build_.version;
-    return fmt::format("{} {}", runtime_->name,
+    return fmt::format("{} {}", runtime_->name(),
                        build_.version.empty() ? "(its version is not recorded)" : build_.version);
   }
 
@@ -106,7 +106,7 @@ class Examination {
         refusals_.emplace(intrusion, error);
         throw;
       }
-      invocation_.add_pause(clearances_.at(intrusion).pause);
+      context_.add_pause(clearances_.at(intrusion).pause);
     }
     return clearances_.at(intrusion);
   }
@@ -114,7 +114,8 @@ class Examination {
   std::string try_heap(Intrusion intrusion) {
     require(attach_);
     if (build_.obstacle_to_dump) throw Error(*build_.obstacle_to_dump);
-    if (intrusion == Intrusion::kInPlace && runtime_->read_heap != nullptr) {
+    const bool runs_code = runtime_->require<HeapReader>(*target_).runs_code_for_heap();
+    if (intrusion == Intrusion::kInPlace && !runs_code) {
       return "its threads would wait while the heap is read";
     }
     const Clearance clearance = clear(intrusion);
@@ -126,36 +127,36 @@ class Examination {
   std::string try_fibers() {
     require(attach_);
     const FiberSnapshot snapshot =
-        FiberLooks(*target_, {.symbols_file = symbols_file_}, monitor_).look_again();
-    invocation_.add_pause(snapshot.pause);
+        FiberLooks(*runtime_, *target_, {.symbols_file = symbols_file_}, monitor_).look_again();
+    context_.add_pause(snapshot.pause);
     sees_fibers_ = true;
     return snapshot.notes.empty() ? "with names and lines" : snapshot.notes.front();
   }
 
   std::string try_tracking() {
-    require_tracking(*runtime_, *target_);
-    runtime_->find_allocators(*target_, Modules(*target_, symbols_file_));
+    runtime_->require<AllocationTracker>(*target_).check_allocators(*target_, symbols_file_);
     clear(Intrusion::kHooks);
     return "by hooks on its allocator";
   }
 
   std::string try_tracing() {
-    const TracingStatus status = tracing_of(*runtime_, *target_).status(*target_, monitor_);
+    const auto& tracing = runtime_->require<TracingSwitch>(*target_);
+    const TracingStatus status = tracing.tracing_status(*target_, monitor_);
     if (!status.available) throw Error("there is no tracing to switch on.", status.why_not);
     has_tracing_ = true;
     // The part of Ruby that writes dumps also traces.
     if (build_.obstacle_to_dump) throw Error(*build_.obstacle_to_dump);
-    clear(runtime_->tracing_intrusion);
+    clear(tracing.tracing_intrusion());
     if (!status.sections.empty()) return "it is on now: " + join(status.sections, ", ");
-    return std::string(runtime_->tracing_in_brief);
+    return std::string(tracing.tracing_in_brief());
   }
 
   std::string try_recording() {
-    if (has_tracing_ && runtime_->tap_events != nullptr) {
-      clear(runtime_->tracing_intrusion);
+    if (has_tracing_ && runtime_->find<SchedulerEvents>() != nullptr) {
+      clear(runtime_->require<TracingSwitch>(*target_).tracing_intrusion());
       return "by events";
     }
-    open_usage_sampler(*runtime_, *target_, symbols_file_, monitor_);
+    runtime_->require<UsageSampler>(*target_).sample_usage(*target_, symbols_file_, monitor_);
     return "by samples, with no stop";
   }
 
@@ -178,7 +179,8 @@ class Examination {
     if (sees_fibers_) vitals[Gauge::kFibers] = vitals[Gauge::kStuck] = 0;
     std::string reason;
     try {
-      if (runtime_->open_collector != nullptr) runtime_->open_collector (*target_)(vitals);
+      if (const auto* reader = runtime_->find<CollectorReader>())
+        reader->open_collector (*target_)(vitals);
     } catch (const Error& error) {
       reason = fmt::format(": {} {}", error.what(), error.next_step());
     }
@@ -189,7 +191,7 @@ class Examination {
     return unknown.empty() ? "with every column" : "without " + join(unknown, ", ") + reason;
   }
 
-  Invocation& invocation_;
+  WorkflowContext& context_;
   Monitor& monitor_;
   Checkup& checkup_;
   std::string symbols_file_;
@@ -205,8 +207,9 @@ class Examination {
 
 }  // namespace
 
-void check_up_on_process(Invocation& invocation, Checkup& checkup) {
-  Examination(invocation, checkup).run();
+void check_up_on_process(WorkflowContext& context, const std::string& symbols_file,
+                         Checkup& checkup) {
+  Examination(context, symbols_file, checkup).run();
 }
 
 }  // namespace biopsy

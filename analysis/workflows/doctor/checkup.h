@@ -1,12 +1,12 @@
 #pragma once
 
-#include "commands/cli/invocation.h"
-#include "report/doctor/doctor_report.h"
+#include "findings/checkup.h"
 
 namespace biopsy {
 
-// Adds what is known of the invocation's process, and which commands work on it. Every verdict
+// Adds what is known of the command's process, and which commands work on it. Every verdict
 // comes from the checks that the command itself makes, and nothing is run in the process.
-void check_up_on_process(Invocation& invocation, Checkup& checkup);
+void check_up_on_process(WorkflowContext& context, const std::string& symbols_file,
+                         Checkup& checkup);
 
 }  // namespace biopsy

@@ -7,18 +7,17 @@ constexpr int kMostLooks = 20;
 
 }  // namespace
 
-FiberLooks::FiberLooks(Target& target, FiberOptions options, Monitor& monitor)
+FiberLooks::FiberLooks(const Runtime& runtime, Target& target, FiberOptions options,
+                       Monitor& monitor)
     : target_(target),
-      runtime_(detect_runtime(target)),
+      reader_(runtime.require<FiberReader>(target)),
       options_(std::move(options)),
-      monitor_(monitor) {
-  if (runtime_.read_fibers == nullptr) throw unsupported(runtime_, target, "list its fibers");
-}
+      monitor_(monitor) {}
 
 FiberSnapshot FiberLooks::look(bool with_reachability) {
   FiberOptions options = options_;
   options.reachability = options.reachability && with_reachability;
-  FiberSnapshot snapshot = runtime_.read_fibers(target_, options, monitor_);
+  FiberSnapshot snapshot = reader_.read_fibers(target_, options, monitor_);
   find_deadlocks(snapshot);
   busy_.add_look(snapshot);
   return snapshot;

@@ -1,16 +1,14 @@
 #pragma once
 
-#include "runtime/runtime.h"
 #include "fibers/verdicts/verdicts.h"
+#include "runtime/abilities.h"
 
 namespace biopsy {
 
 // Looks at a target's fibers, once or over time, and gives the verdicts.
 class FiberLooks {
  public:
-  FiberLooks(Target& target, FiberOptions options, Monitor& monitor);
-
-  const Runtime& runtime() const { return runtime_; }
+  FiberLooks(const Runtime& runtime, Target& target, FiberOptions options, Monitor& monitor);
 
   FiberSnapshot look_once();
 
@@ -27,7 +25,7 @@ class FiberLooks {
   FiberSnapshot look(bool with_reachability);
 
   Target& target_;
-  const Runtime& runtime_;
+  const FiberReader& reader_;
   FiberOptions options_;
   Monitor& monitor_;
   BusyFibers busy_;

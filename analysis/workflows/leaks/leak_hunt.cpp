@@ -7,15 +7,13 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "base/io/file_version.h"
 #include "base/numbers.h"
-#include "commands/heap/sources/dump_series.h"
-#include "commands/heap/sources/live_dump.h"
-#include "commands/recording.h"
-#include "workflows/leaks/resident_size.h"
-#include "commands/cli/workspace.h"
 #include "fibers/snapshot.h"
 #include "heap/diff/landmarks.h"
 #include "heap/leaks/fibers.h"
+#include "runtime/abilities.h"
+#include "workflows/leaks/resident_size.h"
 
 namespace biopsy {
 namespace {
@@ -44,16 +42,18 @@ class Snapshots {
     std::vector<LeakSuspect> found = find_leaks(digests_, spacing, monitor_);
     for (LeakSuspect& suspect : found) {
       if (newest_) extend_to_root(suspect, *newest_, monitor_);
-      if (origin_.is_conservative) name_after_root(suspect);
+      if (origin_.collector.names_roots) name_after_root(suspect);
     }
-    if (origin_.is_conservative) gather_leaked_fibers(found, digests_.front(), digests_.back());
+    // A new fiber is told by its address.
+    if (!origin_.collector.moves_objects)
+      gather_leaked_fibers(found, digests_.front(), digests_.back());
     merge_namesakes(found);
     return found;
   }
 
   LeakHunt judge(Spacing spacing) const {
     LeakHunt hunt{.suspects = suspects(spacing),
-                  .records_sites = !origin_.is_conservative,
+                  .records_sites = origin_.collector.records_sites,
                   .skipped_lines = skipped_lines_};
     for (const HeapDigest& digest : digests_) hunt.reachable.push_back(digest.reachable);
     return hunt;
@@ -68,11 +68,12 @@ class Snapshots {
 };
 
 // Ctrl-C and a breakpoint bring the last snapshot forward; an exit leaves those that were taken.
-void take_snapshots(Invocation& invocation, Target& target, Duration duration, size_t wanted,
-                    Snapshots& snapshots) {
+void take_snapshots(WorkflowContext& context, const Runtime& runtime, Target& target,
+                    const LeakSchedule& schedule, Snapshots& snapshots) {
   using End = SampledRun::End;
-  Monitor& monitor = invocation.monitor();
-  const DumpOptions options = dump_options(invocation.arguments());
+  Monitor& monitor = context.monitor();
+  const Duration duration = schedule.duration;
+  const size_t wanted = schedule.snapshots;
   const Duration interval = duration / static_cast<int64_t>(wanted - 1);
   const Sampler idle{.interval = std::chrono::milliseconds(100), .tick = [] { return true; }};
   const auto start = Clock::now();
@@ -80,12 +81,12 @@ void take_snapshots(Invocation& invocation, Target& target, Duration duration, s
   const auto take = [&] {
     // A debugger's process does not run while we work.
     const Duration now = target.stands_still() ? ran : Duration(Clock::now() - start);
-    TakenHeap taken = take_heap(target, options, kLeakColumns, monitor);
-    invocation.add_pause(taken.pause);
+    TakenHeap taken = take_heap(runtime, target, schedule.options, kLeakColumns, monitor);
+    context.add_pause(taken.pause);
     snapshots.add(std::move(taken.heap), now);
   };
   take();
-  announce_recording(invocation, target, duration);
+  context.announce_recording(target, duration);
   while (snapshots.count() < wanted) {
     snapshots.make_room();
     const SampledRun stretch = target.run_with(idle, interval, monitor);
@@ -111,7 +112,7 @@ void take_snapshots(Invocation& invocation, Target& target, Duration duration, s
   }
 }
 
-void ask_for_names(Invocation& invocation, const Runtime& runtime, Target& target,
+void ask_for_names(WorkflowContext& context, const HolderNamer& namer, Target& target,
                    std::vector<LeakSuspect>& suspects) {
   std::vector<std::vector<Address>> paths;
   for (const LeakSuspect& suspect : suspects) {
@@ -122,28 +123,28 @@ void ask_for_names(Invocation& invocation, const Runtime& runtime, Target& targe
   }
   Duration pause{};
   const std::vector<std::string> names =
-      runtime.name_holders(target, paths, pause, invocation.monitor());
-  invocation.add_pause(pause);
+      namer.name_holders(target, paths, pause, context.monitor());
+  context.add_pause(pause);
   for (size_t i = 0; i < suspects.size(); ++i) suspects[i].name = names.at(i);
   merge_namesakes(suspects);
 }
 
 // Also drops the fibers that have ended since the last snapshot.
-void ask_for_spawn_sites(Invocation& invocation, const Runtime& runtime, Target& target,
-                         std::vector<SeenFiber>& fibers) {
-  if (fibers.empty() || runtime.read_fibers == nullptr) return;
-  const FiberOptions options{.reachability = false,
-                             .symbols_file = dump_options(invocation.arguments()).symbols_file};
+void ask_for_spawn_sites(WorkflowContext& context, const Runtime& runtime, Target& target,
+                         const std::string& symbols_file, std::vector<SeenFiber>& fibers) {
+  const auto* reader = runtime.find<FiberReader>();
+  if (fibers.empty() || reader == nullptr) return;
+  const FiberOptions options{.reachability = false, .symbols_file = symbols_file};
   FiberSnapshot snapshot;
   try {
-    snapshot = runtime.read_fibers(target, options, invocation.monitor());
+    snapshot = reader->read_fibers(target, options, context.monitor());
   } catch (const Error& error) {
-    invocation.monitor().check();  // a --timeout is an Error too
-    invocation.monitor().warn(
+    context.monitor().check();  // a --timeout is an Error too
+    context.monitor().warn(
         fmt::format("Cannot tell where the fibers were spawned: {}", error.what()));
     return;
   }
-  invocation.add_pause(snapshot.pause);
+  context.add_pause(snapshot.pause);
   std::unordered_map<Address, const Frame*> sites;
   for (const Fiber& fiber : snapshot.fibers) sites[fiber.id] = snapshot.spawn_site_of(fiber);
   std::erase_if(fibers, [&](const SeenFiber& fiber) { return !sites.contains(fiber.address); });
@@ -154,14 +155,14 @@ void ask_for_spawn_sites(Invocation& invocation, const Runtime& runtime, Target&
 
 }  // namespace
 
-LeakHunt hunt_in_dumps(Invocation& invocation) {
-  const std::vector<std::string>& dumps = invocation.arguments().operands();
-  DumpSeries series(invocation, kLeakColumns);
-  Snapshots snapshots(invocation.monitor());
+LeakHunt hunt_in_dumps(const std::vector<std::string>& dumps,
+                       const std::function<std::shared_ptr<Heap>(const std::string&)>& load,
+                       Monitor& monitor) {
+  Snapshots snapshots(monitor);
   Landmarks first;
   for (const std::string& dump : dumps) {
     snapshots.make_room();
-    std::shared_ptr<Heap> heap = series.load(dump);
+    std::shared_ptr<Heap> heap = load(dump);
     const Landmarks landmarks(heap->graph(), movement_of(heap->origin()));
     if (snapshots.count() == 0) first = landmarks;
     if (landmarks.are_of_another_process(first)) {
@@ -177,15 +178,15 @@ LeakHunt hunt_in_dumps(Invocation& invocation) {
   return hunt;
 }
 
-LeakHunt hunt_in_process(Invocation& invocation, Target& target, const LeakSchedule& schedule) {
+LeakHunt hunt_in_process(WorkflowContext& context, Target& target, const LeakSchedule& schedule) {
   if (!target.is_live()) {
     throw UsageError("a core does not change, so nothing in it grows.",
                      "Name a process with -p PID, or three or more dumps.");
   }
-  const Runtime& runtime = detect_runtime(target);
-  Monitor& monitor = invocation.monitor();
+  const Runtime& runtime = context.runtimes().detect(target);
+  Monitor& monitor = context.monitor();
   Snapshots snapshots(monitor);
-  take_snapshots(invocation, target, schedule.duration, schedule.snapshots, snapshots);
+  take_snapshots(context, runtime, target, schedule, snapshots);
   if (snapshots.count() < kLeastSnapshots) {
     throw Error(fmt::format("the run ended after {}, and it takes three to see steady growth.",
                             format_count(snapshots.count(), "snapshot")),
@@ -200,11 +201,13 @@ LeakHunt hunt_in_process(Invocation& invocation, Target& target, const LeakSched
   }
   snapshots.make_room();
   // Names take a copy, which --in-place rules out.
-  if (runtime.name_holders != nullptr && !dump_options(invocation.arguments()).in_place) {
-    ask_for_names(invocation, runtime, target, hunt.suspects);
+  if (const auto* namer = runtime.find<HolderNamer>();
+      namer != nullptr && !schedule.options.in_place) {
+    ask_for_names(context, *namer, target, hunt.suspects);
   }
   for (LeakSuspect& suspect : hunt.suspects) {
-    ask_for_spawn_sites(invocation, runtime, target, suspect.new_fibers);
+    ask_for_spawn_sites(context, runtime, target, schedule.options.symbols_file,
+                        suspect.new_fibers);
   }
   return hunt;
 }

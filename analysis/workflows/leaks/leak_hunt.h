@@ -1,18 +1,21 @@
 #pragma once
 
-#include "commands/cli/invocation.h"
-#include "report/growth/leaks_report.h"
+#include "findings/leak_hunt.h"
+#include "runtime/heap_reader.h"
 
 namespace biopsy {
 
 struct LeakSchedule {
   Duration duration;
   size_t snapshots;
+  DumpOptions options;
 };
 
-// In the dumps that the operands name, of which there are at least kLeastSnapshots.
-LeakHunt hunt_in_dumps(Invocation& invocation);
+// There are at least kLeastSnapshots, oldest first. `load` gives each with kLeakColumns.
+LeakHunt hunt_in_dumps(const std::vector<std::string>& dumps,
+                       const std::function<std::shared_ptr<Heap>(const std::string&)>& load,
+                       Monitor& monitor);
 
-LeakHunt hunt_in_process(Invocation& invocation, Target& target, const LeakSchedule& schedule);
+LeakHunt hunt_in_process(WorkflowContext& context, Target& target, const LeakSchedule& schedule);
 
 }  // namespace biopsy

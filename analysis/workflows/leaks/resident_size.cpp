@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "heap/queries/holders.h"
+#include "runtime/heap_reader.h"
 #include "target/live_process.h"
 
 namespace biopsy {
@@ -97,8 +98,7 @@ std::optional<ResidentSize> explain_resident_size(const Runtime& runtime, Target
     size.live_objects = take(live);
     size.garbage_and_free = take(*mapped - std::min(*mapped, live));
   } else {
-    const uint64_t free_slots =
-        runtime.free_slot_bytes != nullptr ? runtime.free_slot_bytes(graph) : 0;
+    const uint64_t free_slots = runtime.require<HeapReader>(target).free_slot_bytes(graph);
     size.live_objects = take(live);
     size.garbage_and_free = take(all_bytes(graph) - live + free_slots);
     size.malloc = take(data);  // a collector that maps no heap of its own lives on malloc

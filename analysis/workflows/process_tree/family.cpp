@@ -32,8 +32,9 @@ LiveProcess& live_process_of(Target& target) {
   return *process;
 }
 
-Family::Family(FrontEnd& front_end, std::shared_ptr<Target> root, Reach reach, Listener& listener)
-    : front_end_(front_end),
+Family::Family(const WorkflowContext& context, std::shared_ptr<Target> root, Reach reach,
+               Listener& listener)
+    : context_(context),
       root_(std::move(root)),
       root_pid_(live_process_of(*root_).pid()),
       processes_(live_process_of(*root_).processes()),
@@ -120,7 +121,7 @@ bool Family::is_out_of_reach(const Member& parent, int child) const {
 void Family::offer(int pid, Member& member) {
   try {
     std::shared_ptr<Target> target = is_first_look_ && pid == root_pid_ ? root_ : open(pid);
-    const Runtime* runtime = find_runtime(*target);
+    const Runtime* runtime = context_.runtimes().find(*target);
     member.has_runtime = runtime != nullptr;
     if (runtime != nullptr && !member.last_had_runtime) member.last_had_runtime = member.since;
     if (runtime != nullptr) listener_.take(pid, std::move(target), *runtime);
@@ -139,7 +140,7 @@ void Family::offer(int pid, Member& member) {
 }
 
 std::shared_ptr<Target> Family::open(int pid) const {
-  std::shared_ptr<Target> target = front_end_.open_process(pid);
+  std::shared_ptr<Target> target = context_.open_process(pid);
   target->set_safeguards(root_->safeguards());
   return target;
 }

@@ -6,9 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "commands/cli/front_end.h"
-#include "runtime/runtime.h"
 #include "target/live_process.h"
+#include "workflows/context.h"
 
 namespace biopsy {
 
@@ -37,7 +36,8 @@ class Family {
     virtual void drop(int pid) = 0;
   };
 
-  Family(FrontEnd& front_end, std::shared_ptr<Target> root, Reach reach, Listener& listener);
+  Family(const WorkflowContext& context, std::shared_ptr<Target> root, Reach reach,
+         Listener& listener);
 
   // Catches up with what has happened since the last look.
   void look();
@@ -74,7 +74,7 @@ class Family {
   void retire(int pid, const Member& member);
   std::shared_ptr<Target> open(int pid) const;
 
-  FrontEnd& front_end_;
+  const WorkflowContext& context_;
   std::shared_ptr<Target> root_;
   int root_pid_;
   const ProcessTable& processes_;

@@ -6,7 +6,6 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "commands/recording.h"
 
 namespace biopsy {
 namespace {
@@ -20,26 +19,26 @@ constexpr Duration kWhileSteady = 50ms;
 constexpr Duration kTimeToStart = 3s;
 constexpr Duration kShowInterval = 1s;
 
-std::shared_ptr<Target> target_of(const Invocation& invocation, const ProfileRun& run) {
-  if (run.target == nullptr) return invocation.open_target();
+std::shared_ptr<Target> target_of(const WorkflowContext& context, const ProfileRun& run) {
+  if (run.target == nullptr) return context.open_target();
   return {std::shared_ptr<Target>(), run.target};  // borrowed from the caller
 }
 
 class Recorder {
  public:
-  Recorder(Invocation& invocation, const ProfileRun& run)
-      : invocation_(invocation),
+  Recorder(WorkflowContext& context, const ProfileRun& run)
+      : context_(context),
         run_(run),
-        root_(target_of(invocation, run)),
-        profilers_(run.plan, live_process_of(*root_).processes(), invocation.monitor()),
+        root_(target_of(context, run)),
+        profilers_(run.plan, live_process_of(*root_).processes(), context.monitor()),
         family_(
-            invocation.front_end(), root_,
+            context, root_,
             run.with_children ? Family::Reach::kAllDescendants : Family::Reach::kThroughWrappers,
             profilers_) {}
 
   Recording record() {
     begin();
-    announce_recording(invocation_, *root_, run_.duration);
+    context_.announce_recording(*root_, run_.duration);
     start_ = Clock::now();
     next_show_ = start_ + kShowInterval;
     // A daemon's parent exits, and then one of the others keeps the time.
@@ -53,21 +52,20 @@ class Recorder {
   }
 
  private:
-  bool is_started_by_us() const { return !invocation_.arguments().program().empty(); }
-
   // One process that was there before us is ready now or never.
   void begin() {
     if (run_.with_children) return family_.look();
-    const Runtime* runtime = is_started_by_us() ? find_runtime(*root_) : &root_runtime();
-    if (runtime != nullptr) profilers_.opener_for(*runtime, *root_);
+    const Runtime* runtime =
+        run_.is_started_by_us ? context_.runtimes().find(*root_) : &root_runtime();
+    if (runtime != nullptr) profilers_.check(*runtime, *root_);
     family_.look();
-    if (!is_started_by_us()) give_up_after(0s);
+    if (!run_.is_started_by_us) give_up_after(0s);
   }
 
   const Runtime& root_runtime() const {
-    if (const Runtime* runtime = find_runtime(*root_)) return *runtime;
+    if (const Runtime* runtime = context_.runtimes().find(*root_)) return *runtime;
     try {
-      return detect_runtime(*root_);
+      return context_.runtimes().detect(*root_);
     } catch (const Error& error) {
       throw Error(error.what(), "If that only starts the service, add --children.");
     }
@@ -99,7 +97,7 @@ class Recorder {
     if (left) *left -= Clock::now() - start_;
     if (left && *left <= 0s) return SampledRun::End::kElapsed;
     keep_pace();
-    return target.run_with(sampler, left, invocation_.monitor()).end;
+    return target.run_with(sampler, left, context_.monitor()).end;
   }
 
   void meanwhile() {
@@ -108,7 +106,7 @@ class Recorder {
     family_.look();
     give_up_after(kTimeToStart);
     const bool is_pointless =
-        profilers_.has_given_up() && !run_.with_children && !is_started_by_us();
+        profilers_.has_given_up() && !run_.with_children && !run_.is_started_by_us;
     if (is_pointless || profilers_.has_all_calls()) has_enough_ = true;
     if (run_.show_so_far && Clock::now() >= next_show_) {
       next_show_ = Clock::now() + kShowInterval;
@@ -131,7 +129,7 @@ class Recorder {
     }
     describe(recording, elapsed);
     recording.exit_status = root_->exit_status();
-    if (run_.plan.is_exact && is_started_by_us()) {
+    if (run_.plan.is_exact && run_.is_started_by_us) {
       recording.notes.emplace_back(
           "Hooks can be added only once Ruby runs, so the program's first calls may be missing.");
     }
@@ -151,7 +149,7 @@ class Recorder {
                  "Name the service's own process with -p PID.");
   }
 
-  Invocation& invocation_;
+  WorkflowContext& context_;
   const ProfileRun& run_;
   std::shared_ptr<Target> root_;
   Profilers profilers_;
@@ -163,8 +161,8 @@ class Recorder {
 
 }  // namespace
 
-Recording record_profile(Invocation& invocation, const ProfileRun& run) {
-  return Recorder(invocation, run).record();
+Recording record_profile(WorkflowContext& context, const ProfileRun& run) {
+  return Recorder(context, run).record();
 }
 
 }  // namespace biopsy

@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "commands/cli/invocation.h"
 #include "workflows/profile/profilers.h"
 
 namespace biopsy {
@@ -11,12 +10,13 @@ struct ProfileRun {
   ProfilePlan plan;
   std::optional<Duration> duration;  // none: until Ctrl-C or the target's exit
   bool with_children = false;
+  bool is_started_by_us = false;
   std::function<void(const Recording&)> show_so_far;  // optional; about once a second
   std::function<void()> meanwhile;                    // optional; several times a second
-  Target* target = nullptr;                           // optional; in place of the invocation's
+  Target* target = nullptr;                           // optional; in place of the command's
 };
 
-// Profiles the invocation's target, through any exec, and what it starts if it is only a wrapper.
-Recording record_profile(Invocation& invocation, const ProfileRun& run);
+// Profiles the command's target, through any exec, and what it starts if it is only a wrapper.
+Recording record_profile(WorkflowContext& context, const ProfileRun& run);
 
 }  // namespace biopsy

@@ -26,14 +26,16 @@ Recording Profilers::blank() const {
   return recording;
 }
 
-Runtime::OpenProfiler Profilers::opener_for(const Runtime& runtime, const Target& target) const {
-  const auto open = plan_.is_exact ? runtime.open_exact_profiler : runtime.open_sampler;
-  if (open != nullptr) return open;
-  throw unsupported(runtime, target, plan_.is_exact ? "count its calls" : "sample its stacks");
+void Profilers::check(const Runtime& runtime, const Target& target) const {
+  if (plan_.is_exact) {
+    runtime.require<CallCounter>(target);
+  } else {
+    runtime.require<StackProfiler>(target);
+  }
 }
 
 void Profilers::take(int pid, std::shared_ptr<Target> target, const Runtime& runtime) {
-  const Runtime::OpenProfiler open = opener_for(runtime, *target);
+  Target& taken = *target;
   auto active = std::make_unique<Active>(
       Active{.target = std::move(target),
              .program = processes_.program_id(pid),
@@ -41,7 +43,10 @@ void Profilers::take(int pid, std::shared_ptr<Target> target, const Runtime& run
              .recording = blank()});
   active->options = plan_.options;
   active->options.process = active->label;
-  active->profiler = open(*active->target, active->options, active->recording, monitor_);
+  active->profiler = plan_.is_exact ? runtime.require<CallCounter>(taken).open_counter(
+                                          taken, active->options, active->recording, monitor_)
+                                    : runtime.require<StackProfiler>(taken).open_sampler(
+                                          taken, active->options, active->recording, monitor_);
   ++programs_taken_;
   const std::lock_guard lock(mutex_);
   active_[pid] = std::move(active);

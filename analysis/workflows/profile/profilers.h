@@ -3,8 +3,9 @@
 #include <map>
 #include <mutex>
 
-#include "workflows/process_tree/family.h"
 #include "profile/profiler.h"
+#include "runtime/abilities.h"
+#include "workflows/process_tree/family.h"
 
 namespace biopsy {
 
@@ -24,7 +25,7 @@ class Profilers : public Family::Listener {
       : plan_(std::move(plan)), processes_(processes), monitor_(monitor) {}
 
   // Throws an Error if the runtime has no profiler of the plan's kind.
-  Runtime::OpenProfiler opener_for(const Runtime& runtime, const Target& target) const;
+  void check(const Runtime& runtime, const Target& target) const;
 
   void take(int pid, std::shared_ptr<Target> target, const Runtime& runtime) override;
   void drop(int pid) override;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "report/watch/readings.h"
+#include "findings/vitals.h"
 
 namespace biopsy {
 

@@ -55,9 +55,10 @@ std::optional<Vitals> Watched::read(size_t company) {
 // repeated, ever less often, while the heap's size is unknown.
 void Watched::read_collector(Vitals& vitals) try {
   if (collector_) collector_(vitals);
-  if (runtime_.open_collector == nullptr) return;
+  const auto* reader = runtime_.find<CollectorReader>();
+  if (reader == nullptr) return;
   if (vitals[Gauge::kHeap] || !std::has_single_bit(readings_)) return;
-  collector_ = runtime_.open_collector(*target_);
+  collector_ = reader->open_collector(*target_);
   collector_(vitals);
 } catch (const Error& error) {
   if (readings_ > 1) warn_once("the collector's figures", error.what());
@@ -68,7 +69,8 @@ void Watched::look_at_fibers(size_t company, Vitals& vitals) {
     fibers_ = stuck_ = std::nullopt;
     try {
       if (!looks_) {
-        looks_.emplace(*target_, FiberOptions{.symbols_file = plan_.symbols_file}, monitor_);
+        looks_.emplace(runtime_, *target_, FiberOptions{.symbols_file = plan_.symbols_file},
+                       monitor_);
       }
       const FiberSnapshot snapshot = looks_->look_again();
       vitals.pause = snapshot.pause;
@@ -91,11 +93,7 @@ void Watched::look_at_fibers(size_t company, Vitals& vitals) {
 }
 
 void Watched::start_timing() {
-  if (runtime_.open_call_timer == nullptr) {
-    throw Error(unsupported(runtime_, *target_, "time its calls").what(),
-                "Leave out --time. `biopsy profile --focus METHOD` samples where its time goes.");
-  }
-  timer_ = runtime_.open_call_timer(*target_, plan_.method, monitor_);
+  timer_ = runtime_.require<MethodTimer>(*target_).open_timer(*target_, plan_.method, monitor_);
 }
 
 // A process that is exiting refuses writes a little before its memory goes.

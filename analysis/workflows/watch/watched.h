@@ -5,10 +5,10 @@
 #include <set>
 #include <string>
 
-#include "workflows/fibers/fiber_looks.h"
+#include "findings/vitals.h"
 #include "profile/call_timer.h"
-#include "report/watch/readings.h"
 #include "target/live_process.h"
+#include "workflows/fibers/fiber_looks.h"
 
 namespace biopsy {
 
@@ -52,7 +52,7 @@ class Watched {
 
   std::optional<Duration> cpu_time_;
   Clock::time_point cpu_read_at_;
-  ReadCollector collector_;
+  CollectorReader::Read collector_;
 
   std::optional<FiberLooks> looks_;
   std::optional<double> fibers_, stuck_;

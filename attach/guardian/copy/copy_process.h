@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "attach/guardian/ptrace/tracee.h"
 #include "attach/arch/machine.h"
+#include "attach/guardian/ptrace/tracee.h"
 #include "attach/targets/stub.h"
 #include "target/memory/mapping.h"
 

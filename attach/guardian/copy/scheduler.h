@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "attach/guardian/channel.h"
 #include "attach/guardian/copy/copy_process.h"
 #include "attach/guardian/copy/sandbox.h"
+#include "attach/guardian/subject.h"
 
 namespace biopsy::guardian {
 

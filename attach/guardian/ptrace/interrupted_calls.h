@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "attach/undo/change.h"
 #include "attach/arch/machine.h"
+#include "attach/undo/change.h"
 
 namespace biopsy {
 

@@ -7,9 +7,9 @@
 #include <csignal>
 
 #include "attach/arch/bytes.h"
-#include "attach/targets/held_process.h"
 #include "attach/procfs/proc.h"
 #include "attach/procfs/process_table.h"
+#include "attach/targets/held_process.h"
 #include "attach/targets/ptrace_target.h"
 #include "attach/targets/stub.h"
 

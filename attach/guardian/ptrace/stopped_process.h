@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "attach/guardian/channel.h"
-#include "attach/guardian/ptrace/tracee.h"
 #include "attach/guardian/ptrace/interrupted_calls.h"
+#include "attach/guardian/ptrace/tracee.h"
+#include "attach/guardian/subject.h"
 
 namespace biopsy::guardian {
 

@@ -7,8 +7,8 @@
 #include <csignal>
 #include <functional>
 
-#include "attach/guardian/ptrace/tracee.h"
 #include "attach/arch/machine.h"
+#include "attach/guardian/ptrace/tracee.h"
 #include "attach/procfs/proc.h"
 #include "attach/targets/stub.h"
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "arch/registers.h"
 #include "base/duration.h"
 #include "target/memory/memory.h"
-#include "arch/registers.h"
 
 namespace biopsy::guardian {
 

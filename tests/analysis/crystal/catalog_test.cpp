@@ -10,8 +10,8 @@
 #include "crystal/types/spelling.h"
 #include "support/rounds.h"
 
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/text.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
+#include "support/programs/crystal_programs.h"
 #include "support/rounds.h"
 
 namespace biopsy::test {

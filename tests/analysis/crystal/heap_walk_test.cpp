@@ -5,8 +5,8 @@
 #include "attach/targets/ptrace_target.h"
 #include "crystal/gc/walk.h"
 #include "heap/graph/address_index.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
+#include "support/programs/crystal_programs.h"
 #include "target/copy.h"
 
 namespace biopsy::test {

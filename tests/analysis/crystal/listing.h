@@ -3,8 +3,8 @@
 #include <string>
 
 #include "support/command_lines.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "attach/targets/ptrace_target.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

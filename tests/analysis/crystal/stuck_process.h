@@ -8,8 +8,8 @@
 #include "attach/targets/ptrace_target.h"
 #include "crystal/crystal.h"
 #include "support/command_lines.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
+#include "report/flames/flame_graph.h"
 #include "report/render/diagram.h"
 #include "report/render/escape.h"
-#include "report/flames/flame_graph.h"
 #include "support/browser.h"
 #include "support/environment.h"
 #include "support/process.h"

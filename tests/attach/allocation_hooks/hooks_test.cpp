@@ -11,8 +11,8 @@
 
 #include "attach/procfs/proc.h"
 #include "attach/targets/ptrace_target.h"
-#include "support/programs/allocating.h"
 #include "support/environment.h"
+#include "support/programs/allocating.h"
 #include "target/symbols/loaded_image.h"
 #include "target/unwind/unwinder.h"
 

@@ -5,10 +5,10 @@
 
 #include "support/cgroup.h"
 #include "support/command_lines.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
-#include "support/rounds.h"
+#include "support/programs/crystal_programs.h"
 #include "support/programs/ruby_holder.h"
+#include "support/rounds.h"
 
 namespace biopsy::test {
 

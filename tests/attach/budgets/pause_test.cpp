@@ -34,7 +34,8 @@ TEST_CASE("switching tracing and counting calls stop no thread but the main one"
                   "thread, = block_in_c(['poll'], 3600);"
                   "$stdout.syswrite \"ready\\n#{thread.native_thread_id}\\n\"; $stdin.gets"});
   const int thread = std::stoi(target.read_line());
-  wait_until("it sleeps", [&] { return contains(read_file(fmt::format("/proc/{}/wchan", thread)), "poll"); });
+  wait_until("it sleeps",
+             [&] { return contains(read_file(fmt::format("/proc/{}/wchan", thread)), "poll"); });
   const std::string switches = status_of(thread, "voluntary_ctxt_switches");
   for (const Words& command : {kStopping[0], kStopping[1]}) {
     CHECK(target.inspect({}, command + Words{"--max-pause", "1m"}).exit_code == 0);

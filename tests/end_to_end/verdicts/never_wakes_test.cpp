@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "support/programs/crystal_programs.h"
 #include "support/process.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 

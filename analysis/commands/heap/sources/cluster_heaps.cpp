@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "commands/cli/shared_options.h"
 #include "commands/heap/sources/heap_source.h"
 #include "commands/heap/sources/live_dump.h"
-#include "commands/cli/shared_options.h"
 #include "report/growth/growth_parts.h"
 #include "report/heap/summary_report.h"
 #include "report/heap/types_report.h"
@@ -17,7 +17,8 @@ Cluster survey_heaps(Invocation& invocation, const std::optional<std::string>& s
   if (source) throw children_of_a_file();
   const DumpOptions options = dump_options(invocation.arguments());
   return Cluster(invocation, [&](Target& target, int /*pid*/) {
-    const TakenHeap taken = take_heap(target, options, columns, invocation.monitor());
+    const TakenHeap taken = take_heap(invocation.runtimes().detect(target), target, options,
+                                      columns, invocation.monitor());
     ProcessResult result = examine(taken.heap);
     result.write_json = [own = std::move(result.write_json),
                          pause = taken.pause](JsonWriter& json) {

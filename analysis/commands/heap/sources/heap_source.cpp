@@ -8,10 +8,10 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "commands/heap/sources/live_dump.h"
 #include "commands/cli/shared_options.h"
-#include "heap/graph/hash.h"
+#include "commands/heap/sources/live_dump.h"
 #include "heap/dump_format/dump_reader.h"
+#include "heap/graph/hash.h"
 
 namespace biopsy {
 namespace {
@@ -110,7 +110,7 @@ class Loader {
   void keep_whole_strings() { columns_.text_bytes = kWholeStrings; }
 
   std::shared_ptr<Heap> read(const std::string& name) const {
-    return std::make_shared<Heap>(ruby::read_dump(name, columns_, invocation_.monitor()));
+    return std::make_shared<Heap>(dump_format::read_dump(name, columns_, invocation_.monitor()));
   }
 
   LoadedHeap standard_input() {
@@ -140,7 +140,8 @@ class Loader {
 
   LoadedHeap take(const DumpOptions& options) {
     const auto target = invocation_.open_target();
-    const auto [heap, pause] = take_heap(*target, options, columns_, invocation_.monitor());
+    const auto [heap, pause] = take_heap(invocation_.runtimes().detect(*target), *target, options,
+                                         columns_, invocation_.monitor());
     invocation_.add_told_pause(pause);
     invocation_.tell(pause > Duration() ? fmt::format("Read the heap of {}, which paused for {}.",
                                                       target->name(), format_duration(pause))
@@ -190,7 +191,7 @@ std::shared_ptr<Heap> load_heap(Invocation& invocation, const std::optional<std:
 }
 
 void require_allocation_records(const Heap& heap) {
-  if (!heap.origin().is_conservative) return;
+  if (heap.origin().collector.records_sites) return;
   throw Error(fmt::format("{}'s collector does not record where or when it allocated an object.",
                           heap.origin().runtime),
               "`heap track -p PID -d 30s` records allocation stacks from now on.");

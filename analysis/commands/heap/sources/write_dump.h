@@ -7,8 +7,6 @@
 
 namespace biopsy {
 
-enum class Contents : bool { kWhole, kRedacted };
-
 // The file appears whole or not at all, compressed if its name says so.
 WrittenDump write_dump(const Invocation& invocation, Target& target, const DumpOptions& options,
                        const std::string& path, Contents contents = Contents::kWhole);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "crystal/values/containers.h"
 #include "crystal/fibers/waits/wait_objects.h"
+#include "crystal/values/containers.h"
 
 namespace biopsy::crystal {
 namespace {

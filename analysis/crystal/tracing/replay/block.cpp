@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/io/byte_scan.h"
+#include "base/text.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -87,7 +88,6 @@ void TraceBlock::parse_lines(std::string_view text, bool is_ended) {
 }
 
 void TraceBlock::parse_line(std::string_view line, bool is_ended) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   while (line.ends_with(' ')) line.remove_suffix(1);
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
 

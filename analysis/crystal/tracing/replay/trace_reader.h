@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "base/monitor.h"
 #include "base/io/sink.h"
+#include "base/monitor.h"
 #include "fibers/cpu_time/meter.h"
 
 namespace biopsy::crystal {

@@ -3,20 +3,14 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "base/text.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 namespace {
 
 constexpr std::string_view kGarbledByte("\\u00ff\0", 7);
 constexpr size_t kStaleBytes = 5;
 constexpr uint32_t kReplacement = 0xfffd;
-
-void append_utf8(std::string& text, uint32_t code) {
-  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr uint8_t kLead[] = {0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(kLead[tail] | code >> 6 * tail);
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
-}
 
 std::optional<uint32_t> take_code_unit(std::string_view& rest) {
   if (!rest.starts_with("\\u") || rest.size() < 6) return std::nullopt;
@@ -60,14 +54,4 @@ std::optional<std::string> decode_escapes(std::string_view escaped) {
   return text;
 }
 
-std::optional<std::string> decode_hex(std::string_view digits) {
-  std::string bytes;
-  for (; !digits.empty(); digits.remove_prefix(2)) {
-    const auto byte = digits.size() < 2 ? std::nullopt : parse_unsigned(digits.substr(0, 2), 16);
-    if (!byte) return std::nullopt;
-    bytes += static_cast<char>(*byte);
-  }
-  return bytes;
-}
-
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

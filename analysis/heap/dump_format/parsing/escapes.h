@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 // The bytes that the inside of a JSON string stands for; nothing if an escape is malformed.
 //
@@ -12,7 +12,4 @@ namespace biopsy::ruby {
 // such run becomes U+FFFD, so that one name is always spelled the same.
 std::optional<std::string> decode_escapes(std::string_view escaped);
 
-// The bytes that pairs of hexadecimal digits stand for; nothing for any other text.
-std::optional<std::string> decode_hex(std::string_view digits);
-
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

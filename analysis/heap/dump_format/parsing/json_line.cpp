@@ -1,8 +1,9 @@
 #include "base/io/byte_scan.h"
+#include "base/numbers.h"
 #include "heap/dump_format/parsing/escapes.h"
 #include "heap/dump_format/parsing/line_parsers.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 namespace {
 
 constexpr int kDeepestNesting = 32;
@@ -106,16 +107,18 @@ class JsonLineParser {
     VersionRecord version;
     const auto same = [](uint64_t n) { return n; };
     std::string_view runtime;
+    bool is_conservative = false;
     const bool well_formed = object([&](std::string_view key) {
       if (key == "version") return number(version.number, same);
       if (key == "runtime") return text(runtime);
-      if (key == "conservative") return flag(version.origin.is_conservative);
+      if (key == "conservative") return flag(is_conservative);
       if (key == "objects") return number(version.objects, same);
       if (key == "heap_bytes") return number(version.origin.heap_bytes, same);
       if (key == "slack_bytes") return number(version.origin.slack_bytes, same);
       return skip_value(0);
     });
     version.origin.runtime = runtime;
+    if (is_conservative) version.origin.collector = kConservativeCollector;
     version.is_whole = well_formed && !is_unsound_ && !runtime.empty();
     if (version.number != 0 || record_.is_root()) batch_.version = std::move(version);
     return well_formed;
@@ -260,4 +263,4 @@ const char* parse_added_keys(const char* start, size_t first_reference, Record& 
   return JsonLineParser(start, first_reference, record, batch).parse_added();
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

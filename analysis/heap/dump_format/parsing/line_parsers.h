@@ -6,7 +6,7 @@
 
 // The two ways to read a record. Both need text that byte_scan.h can scan, fill in a fresh Record,
 // and append to the batch's references and decoded strings, even when they fail.
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 // An object exactly as Ruby writes it, which is not always JSON: names and paths may hold any
 // byte, even a newline. Returns the record's end, or null if it is not one or is ambiguous. Adds
@@ -34,4 +34,4 @@ inline uint32_t line_or_unknown(uint64_t number) {
   return number > INT32_MAX ? 0 : number;
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "base/io/byte_scan.h"
 #include "base/error.h"
+#include "base/io/byte_scan.h"
 #include "base/io/input_stream.h"
 #include "base/numbers.h"
-#include "heap/dump_format/refusal.h"
 #include "heap/dump_format/parsing/scan_pool.h"
+#include "heap/dump_format/refusal.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 namespace {
 
 constexpr size_t kChunkBytes = size_t{256} << 10;
@@ -158,4 +158,4 @@ void RecordStream::remember_start(std::string_view text) {
   refuse_if_other_format(name_, start_);
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

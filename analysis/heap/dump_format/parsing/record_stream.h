@@ -4,15 +4,15 @@
 #include <memory>
 #include <string>
 
-#include "base/monitor.h"
 #include "base/io/sink.h"
+#include "base/monitor.h"
 #include "heap/dump_format/record.h"
 
 namespace biopsy {
 class InputStream;
 }
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 struct Chunk;
 class ScanPool;
@@ -61,4 +61,4 @@ class RecordStream : public Sink {
   uint64_t last_skipped_line_ = 0;
 };
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -2,7 +2,7 @@
 #include "heap/dump_format/parsing/escapes.h"
 #include "heap/dump_format/parsing/line_parsers.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 namespace {
 
 // Bounds the search for the end of a name that holds quotes or newlines.
@@ -286,4 +286,4 @@ const char* parse_ruby_layout(const char* start, const char* text_end, Record& r
   return LayoutParser(start, text_end, record, batch).parse();
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -6,7 +6,7 @@
 #include "base/worker.h"
 #include "heap/dump_format/parsing/scanner.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 ScanPool::~ScanPool() {
   {
@@ -67,4 +67,4 @@ bool ScanPool::scan_next(std::unique_lock<std::mutex>& lock) {
   return true;
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -9,7 +9,7 @@
 
 #include "heap/dump_format/record.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 
 // Whole lines of a dump, and the records in them once they are scanned.
 struct Chunk {
@@ -55,4 +55,4 @@ class ScanPool {
   std::vector<std::jthread> workers_;
 };
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

@@ -2,10 +2,10 @@
 
 #include "base/io/byte_scan.h"
 #include "base/text.h"
-#include "heap/graph/hash.h"
 #include "heap/dump_format/parsing/line_parsers.h"
+#include "heap/graph/hash.h"
 
-namespace biopsy::ruby {
+namespace biopsy::dump_format {
 namespace {
 
 bool resembles_record(std::string_view line) {
@@ -49,7 +49,7 @@ void drop_spare_notes(RecordBatch& batch) {
 bool scan_record(const char*& at, const char* text_end, RecordBatch& batch) {
   Record& record = batch.records.back();
   const size_t references_before = batch.references.size();
-  take(at, "\xef\xbb\xbf");
+  if (std::string_view(at, text_end).starts_with(kByteOrderMark)) at += kByteOrderMark.size();
   const char* start = at;
   if (const char* end = parse_ruby_layout(start, text_end, record, batch)) {
     record.source = {start, end};
@@ -97,4 +97,4 @@ void scan_records(std::string_view text, const HeapColumns& columns, RecordBatch
   }
 }
 
-}  // namespace biopsy::ruby
+}  // namespace biopsy::dump_format

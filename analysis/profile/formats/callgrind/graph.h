@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 
-#include "profile/queries/call_graph.h"
 #include "profile/formats/text_budget.h"
+#include "profile/queries/call_graph.h"
 
 namespace biopsy::callgrind {
 

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "profile/formats/units.h"
-#include "report/render/frame_text.h"
 #include "profile/formats/writers.h"
 
 namespace biopsy {

@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "profile/formats/folded/reader.h"
 #include "profile/formats/units.h"
-#include "report/render/escape.h"
-#include "report/render/frame_text.h"
 #include "profile/formats/writers.h"
 
 namespace biopsy {
@@ -18,6 +17,13 @@ std::string text_of(const Frame& frame) {
 }
 
 }  // namespace
+
+std::string folded_frame(std::string_view untrusted) {
+  std::string text = folded::replace_all(folded::replace_all(printable(untrusted), ";", "\\x3b"),
+                                         folded::kSeparator, folded::kEscapedSeparator);
+  if (folded::is_comment(trim(text))) text.replace(text.find('#'), 1, "\\x23");
+  return text;
+}
 
 void write_folded_unit(const Measure& measure, Sink& out) {
   out.write(fmt::format("{}{}: {} in {}) 0\n", folded::kUnitLineStart, kProfileFileVersion,

@@ -3,8 +3,8 @@
 #include <tuple>
 
 #include "profile/formats/foreign/foreign_readers.h"
-#include "profile/formats/listed_graph.h"
 #include "profile/formats/foreign/marshal_input.h"
+#include "profile/formats/listed_graph.h"
 
 // The file is one dictionary. A key is (file, line, name), and its value is (calls that were not
 // recursive, all calls, own seconds, total seconds, callers). The callers have such keys too.

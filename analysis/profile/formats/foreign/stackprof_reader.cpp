@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "profile/formats/foreign/foreign_readers.h"
+#include "profile/formats/foreign/marshal_input.h"
 #include "profile/formats/json.h"
 #include "profile/formats/listed_graph.h"
-#include "profile/formats/foreign/marshal_input.h"
 #include "profile/formats/text_budget.h"
 
 namespace biopsy {

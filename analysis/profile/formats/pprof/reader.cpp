@@ -6,10 +6,10 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "profile/formats/pprof/fields.h"
 #include "profile/formats/pprof/protobuf.h"
 #include "profile/formats/text_budget.h"
 #include "profile/formats/units.h"
-#include "profile/formats/pprof/fields.h"
 
 namespace biopsy::pprof {
 namespace {

@@ -4,9 +4,8 @@
 
 #include "base/io/compressor.h"
 #include "base/text.h"
-#include "profile/formats/units.h"
 #include "profile/formats/pprof/fields.h"
-#include "report/render/frame_text.h"
+#include "profile/formats/units.h"
 #include "profile/formats/writers.h"
 
 namespace biopsy {

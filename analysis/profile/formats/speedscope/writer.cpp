@@ -1,9 +1,8 @@
 #include <algorithm>
 
+#include "base/io/json_writer.h"
 #include "base/text.h"
 #include "profile/formats/units.h"
-#include "report/render/frame_text.h"
-#include "base/io/json_writer.h"
 #include "profile/formats/writers.h"
 
 namespace biopsy {

@@ -3,9 +3,9 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "heap/dominators/retained_outline.h"
-#include "report/render/diagram.h"
 #include "report/flames/flame_graph.h"
 #include "report/heap/exports/exports.h"
+#include "report/render/diagram.h"
 
 namespace biopsy {
 namespace {

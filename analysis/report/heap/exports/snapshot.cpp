@@ -3,10 +3,10 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/io/json_writer.h"
 #include "base/numbers.h"
 #include "report/heap/exports/exports.h"
 #include "report/heap/objects.h"
-#include "base/io/json_writer.h"
 
 namespace biopsy {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <optional>
 
-#include "target/symbols/modules.h"
 #include "target/memory/sampled_memory.h"
+#include "target/symbols/modules.h"
 
 struct unw_addr_space;
 

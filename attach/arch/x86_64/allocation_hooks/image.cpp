@@ -1,6 +1,6 @@
 // A hook has to call the allocator and see its result, so it has a frame; and the allocator may run
 // a finalizer that raises. The target's unwinder knows nothing of our pages and would end the
-// process there. So the call is made from *the bridge*: four bytes of dead padding inside one of
+// process there. So the call is made from a trampoline: four bytes of dead padding inside one of
 // the allocators, with the hook's frame laid out just as the unwind table describes that place.
 
 #include "attach/allocation_hooks/image.h"
@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "attach/allocation_hooks/shared.h"
-#include "attach/arch/x86_64/allocation_hooks/function_code.h"
 #include "attach/arch/bytes.h"
+#include "attach/arch/x86_64/allocation_hooks/function_code.h"
 #include "target/unwind/unwinder.h"
 
 extern "C" const char biopsy_agent_start[], biopsy_agent_end[];
@@ -19,7 +19,7 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr std::string_view kBridge = "\xff\xd0\xff\xe3";  // call rax; jmp rbx
+constexpr std::string_view kTrampoline = "\xff\xd0\xff\xe3";  // call rax; jmp rbx
 constexpr size_t kCallBytes = 2;
 
 // Before each hook stand this mark and what the hook replaces. So a process that has hooks and no
@@ -34,15 +34,15 @@ struct HookFrame {
   std::vector<std::pair<uint8_t, uint32_t>> saved{{kRbx, 16}, {kRbp, 24}};  // and how far down
   std::optional<uint32_t> frame_pointer;                                    // likewise
   uint8_t keeps_size = kRbp;
-  Address bridge;
+  Address trampoline;
 };
 
 // Nothing unless it saves two registers that a hook can use: one for the size, and rbx for the way
 // back.
-std::optional<HookFrame> frame_like(const FrameShape& shape, Address bridge) {
+std::optional<HookFrame> frame_like(const FrameShape& shape, Address trampoline) {
   constexpr std::pair<size_t, uint8_t> kCalleeSaved[] = {{3, kRbx}, {6, kRbp}, {12, 12},
                                                          {13, 13},  {14, 14},  {15, 15}};
-  HookFrame frame{.bytes = shape.to_caller, .saved = {}, .keeps_size = 0, .bridge = bridge};
+  HookFrame frame{.bytes = shape.to_caller, .saved = {}, .keeps_size = 0, .trampoline = trampoline};
   const bool has_frame_pointer = shape.kind == FrameShape::Kind::kFromFramePointer;
   if (has_frame_pointer) frame.frame_pointer = shape.to_caller;
   for (const auto& [column, number] : kCalleeSaved) {
@@ -84,10 +84,10 @@ void append_hook(std::string& code, const HookFrame& frame, size_t allocator, Ad
   constexpr uint8_t kStore = 0x89;
   constexpr uint8_t kLoad = 0x8b;
   constexpr uint8_t kLoadAddress = 0x8d;
-  static_assert(offsetof(Gate, shared) == 0 && offsetof(Shared, mode) == 0);
+  static_assert(offsetof(AgentState, shared) == 0 && offsetof(Shared, mode) == 0);
   const uint32_t room = frame.bytes - sizeof(uint64_t);
 
-  refer(code, "\x48\x8b\x05", kCodeBytes);  // mov rax, [gate]
+  refer(code, "\x48\x8b\x05", kCodeBytes);  // mov rax, [state]
   code += "\x48\x85\xc0";                   // test rax, rax
   refer(code, "\x0f\x84", allocator);       // jz
   code += "\x83\x38\x00"s;                  // cmp dword [rax], inert
@@ -104,11 +104,11 @@ void append_hook(std::string& code, const HookFrame& frame, size_t allocator, Ad
   } else {
     refer(code, "\x48\x8d\x05", allocator);  // lea rax
   }
-  if (frame.bridge) {
-    const std::string jump = far_jump(frame.bridge);
+  if (frame.trampoline) {
+    const std::string jump = far_jump(frame.trampoline);
     code += "\x48\x8d\x1d" + bytes_of(static_cast<int32_t>(jump.size())) + jump;  // lea rbx
   } else {
-    code += kBridge.substr(0, kCallBytes);
+    code += kTrampoline.substr(0, kCallBytes);
   }
 
   code += "\x48\x89\xc7" + move(kRsi, frame.keeps_size);  // mov rdi, rax
@@ -119,7 +119,7 @@ void append_hook(std::string& code, const HookFrame& frame, size_t allocator, Ad
   }
   code += "\x48\x81\xc4" + bytes_of(room);  // add rsp
   code += "\x48\x89\xe2\x48\x89\xe9";       // mov rdx, rsp; mov rcx, rbp
-  refer(code, "\x4c\x8d\x05", kCodeBytes);  // lea r8, [gate]
+  refer(code, "\x4c\x8d\x05", kCodeBytes);  // lea r8, [state]
   refer(code, "\xe9", 0);                   // jmp allocated
 }
 
@@ -160,7 +160,7 @@ Change change_of_slot(const Memory& memory, Address slot, Address destination) {
 
 HookFrame choose_frame(const std::vector<FunctionCode>& functions, Unwinder& unwinder) {
   for (const FunctionCode& function : functions) {
-    for (const Address gap : function.gaps_for(kBridge)) {
+    for (const Address gap : function.gaps_for(kTrampoline)) {
       if (const auto frame = frame_like(unwinder.shape_at(gap + (kCallBytes - 1)), gap)) {
         return *frame;
       }
@@ -185,10 +185,10 @@ Image build_image(const AllocationHooks::Plan& plan, const Memory& memory,
     std::ranges::copy(functions.back().return_addresses(), std::back_inserter(image.inner_calls));
   }
   const HookFrame frame = choose_frame(functions, unwinder);
-  if (frame.bridge) {  // it stays, since a thread may yet return there
-    image.bridge = {frame.bridge, memory.read_bytes(frame.bridge, kBridge.size()),
-                    std::string(kBridge), std::string(kBridge)};
-    image.inner_calls.push_back(frame.bridge + kCallBytes);
+  if (frame.trampoline) {  // it stays, since a thread may yet return there
+    image.trampoline = {frame.trampoline, memory.read_bytes(frame.trampoline, kTrampoline.size()),
+                        std::string(kTrampoline), std::string(kTrampoline)};
+    image.inner_calls.push_back(frame.trampoline + kCallBytes);
   }
 
   for (size_t i = 0; i < functions.size(); ++i) {
@@ -220,7 +220,7 @@ Image build_image(const AllocationHooks::Plan& plan, const Memory& memory,
 
 std::vector<Change> Image::changes_for(Address base) const {
   std::vector<Change> changes;
-  if (bridge) changes.push_back(*bridge);
+  if (trampoline) changes.push_back(*trampoline);
   for (auto [change, offset] : hooks) {
     const auto distance = static_cast<int64_t>(base + offset - (change.address + kJumpBytes));
     if (!change.replaces_instructions) {

@@ -7,7 +7,7 @@
 
 #include <ctime>
 
-#include "../shared.h"
+#include "../../../allocation_hooks/shared.h"
 
 namespace biopsy::agent {
 namespace {
@@ -169,10 +169,11 @@ void write_address(Shared& shared, uint64_t object) {
 }
 
 [[gnu::noinline]] uint64_t report(uint64_t object, uint64_t bytes, const uint64_t* stack,
-                                  uint64_t frame_pointer, Gate& gate, uint64_t sampled_at) {
+                                  uint64_t frame_pointer, AgentState& state, uint64_t sampled_at) {
   if (object == 0) return object;
-  add(gate.inside, 1);
-  if (Shared* shared = load(gate.shared); shared != nullptr && load(shared->mode) != Mode::kInert) {
+  add(state.inside, 1);
+  if (Shared* shared = load(state.shared);
+      shared != nullptr && load(shared->mode) != Mode::kInert) {
     if (sampled_at == kNever) {
       write_address(*shared, object);
     } else {
@@ -181,7 +182,7 @@ void write_address(Shared& shared, uint64_t object) {
     }
     check_lease(*shared);
   }
-  add(gate.inside, -1);
+  add(state.inside, -1);
   return object;
 }
 
@@ -200,17 +201,18 @@ uint64_t draw(Shared& shared, const uint64_t* stack) {
 // A hook jumps here with its caller's return address on top of `stack`.
 extern "C" [[gnu::section(".text.entry")]] uint64_t allocated(uint64_t object, uint64_t bytes,
                                                               const uint64_t* stack,
-                                                              uint64_t frame_pointer, Gate& gate) {
-  Shared* shared = load(gate.shared);
+                                                              uint64_t frame_pointer,
+                                                              AgentState& state) {
+  Shared* shared = load(state.shared);
   if (shared == nullptr) return object;
   const uint64_t interval = load(shared->interval);
   if (draw(*shared, stack) * interval >> 32 <= bytes) [[unlikely]] {
-    if (interval != kNever) return report(object, bytes, stack, frame_pointer, gate, interval);
+    if (interval != kNever) return report(object, bytes, stack, frame_pointer, state, interval);
   }
   if (load(shared->watchers_of(object)) == 0) [[likely]] {
     return object;
   }
-  return report(object, bytes, stack, frame_pointer, gate, kNever);
+  return report(object, bytes, stack, frame_pointer, state, kNever);
 }
 
 }  // namespace biopsy::agent

@@ -14,7 +14,7 @@
 
 namespace biopsy::machine {
 
-// The numbers and flags are those of x86_64_stub.S.
+// The numbers and flags are those of stub.S.
 std::vector<NeededCall> system_calls_of_copy() {
   constexpr uint64_t kReaperFlags = 0x850f00;
   return {{"rt_sigprocmask", {14, {SIG_SETMASK, 1, 0, 8}}},

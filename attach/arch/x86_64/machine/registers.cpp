@@ -62,6 +62,14 @@ Registers general_registers(const RegisterReader& read, int64_t system_call) {
   return registers;
 }
 
+std::string name_in_lldb(const std::string& name) {
+  return name == "eflags" ? "rflags" : name;
+}
+
+bool is_program_counter(std::string_view name) {
+  return name == "rip";
+}
+
 std::vector<std::pair<std::string, uint64_t>> named_values(const Registers& registers) {
   const auto words = std::bit_cast<RegisterWords>(registers);
   std::vector<std::pair<std::string, uint64_t>> values;

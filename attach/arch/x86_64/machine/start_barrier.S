@@ -1,4 +1,4 @@
-// The code that a program which we start runs in place of its entry point. It makes the keeper,
+// The code that a program which we start runs in place of its entry point. It makes the holder,
 // waits to be let go, and jumps to the real entry. Both wait for the end of a stream, so neither
 // stays waiting if biopsy dies.
 
@@ -17,16 +17,16 @@
 #define PR_SET_NAME 15
 #define MSG_NOSIGNAL 0x4000
 // CLONE_PARENT | VM: a sibling, which the program's own waits do not see.
-#define KEEPER_FLAGS 0x8100
-// As in gate.h.
-#define GATE 3
+#define HOLDER_FLAGS 0x8100
+// As in launch/start_barrier.h.
+#define BARRIER 3
 #define LEASE 4
 
   .section .rodata
-  .globl biopsy_gate_start, biopsy_gate_addresses
-  .hidden biopsy_gate_start, biopsy_gate_addresses
+  .globl biopsy_barrier_start, biopsy_barrier_addresses
+  .hidden biopsy_barrier_start, biopsy_barrier_addresses
 
-biopsy_gate_start:
+biopsy_barrier_start:
 #if defined(__x86_64__)
   .intel_syntax noprefix
 
@@ -62,31 +62,31 @@ biopsy_gate_start:
   push -1
   swap_signal_mask_with_stack
   xor esi, esi
-  invoke SYS_clone, KEEPER_FLAGS
+  invoke SYS_clone, HOLDER_FLAGS
   test rax, rax
-  jz .Lkeeper
+  jz .Lholder
   mov r8, rax
   swap_signal_mask_with_stack
   invoke SYS_close, LEASE
 
-  // Says that it has arrived, with the keeper's pid or a negative errno.
+  // Says that it has arrived, with the holder's pid or a negative errno.
   mov [rsp], r8
   mov rsi, rsp
   mov edx, 8
   mov r10d, MSG_NOSIGNAL
   xor r8d, r8d
   xor r9d, r9d
-  invoke SYS_sendto, GATE
-  wait_for_end_of GATE
-  invoke SYS_close, GATE
+  invoke SYS_sendto, BARRIER
+  wait_for_end_of BARRIER
+  invoke SYS_close, BARRIER
   pop rax
   mov rdx, r15
   jmp [rip + .Lentry]
 
 // Shares the program's memory, so that this outlives the program. It blocks every signal, and
 // writes nothing, not even to the stack.
-.Lkeeper:
-.irp descriptor, 0, 1, 2, GATE
+.Lholder:
+.irp descriptor, 0, 1, 2, BARRIER
   invoke SYS_close, \descriptor
 .endr
   or esi, -1
@@ -103,8 +103,8 @@ biopsy_gate_start:
   .att_syntax
 #endif
 
-// Appended by gate_code().
-biopsy_gate_addresses:
+// Appended by barrier_code().
+biopsy_barrier_addresses:
   .set .Lentry, .
   .set .Lentry_slot, . + 8
 

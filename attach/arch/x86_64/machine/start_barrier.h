@@ -6,15 +6,15 @@
 #include "attach/arch/bytes.h"
 #include "base/address.h"
 
-extern "C" const char biopsy_gate_start[], biopsy_gate_addresses[];
+extern "C" const char biopsy_barrier_start[], biopsy_barrier_addresses[];
 
 namespace biopsy::machine {
 
 constexpr std::string_view kSystemCallInstruction = "\x0f\x05";
 
-// See x86_64_gate.S. `entry_slot` is where the auxiliary vector holds the entry point.
-inline std::string gate_code(Address entry, Address entry_slot) {
-  return std::string(biopsy_gate_start, biopsy_gate_addresses) + bytes_of(entry) +
+// See start_barrier.S. `entry_slot` is where the auxiliary vector holds the entry point.
+inline std::string barrier_code(Address entry, Address entry_slot) {
+  return std::string(biopsy_barrier_start, biopsy_barrier_addresses) + bytes_of(entry) +
          bytes_of(entry_slot);
 }
 

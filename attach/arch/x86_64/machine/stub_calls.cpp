@@ -1,4 +1,4 @@
-// The ways into x86_64_stub.S, and out of it.
+// The ways into stub.S, and out of it.
 
 #include <algorithm>
 #include <cerrno>

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "recording.h"
-#include "support/programs/crystal_programs.h"
 #include "support/front_ends.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

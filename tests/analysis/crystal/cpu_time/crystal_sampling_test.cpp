@@ -9,9 +9,9 @@
 #include "attach/procfs/proc.h"
 #include "attach/targets/ptrace_target.h"
 #include "crystal/cpu_time/sample_usage.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "support/answers.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

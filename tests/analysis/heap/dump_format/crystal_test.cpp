@@ -1,9 +1,9 @@
 #include <doctest/doctest.h>
 
 #include "base/text.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

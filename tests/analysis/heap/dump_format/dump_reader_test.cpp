@@ -6,8 +6,8 @@
 #include <random>
 #include <thread>
 
-#include "base/io/byte_scan.h"
 #include "base/error.h"
+#include "base/io/byte_scan.h"
 #include "support/environment.h"
 
 namespace biopsy::test {
@@ -35,7 +35,7 @@ struct Listener : Monitor {
 };
 
 Heap read(std::string_view dump, Monitor& monitor, size_t piece_bytes = SIZE_MAX) {
-  ruby::DumpReader reader("dump", HeapColumns::all(), monitor);
+  dump_format::DumpReader reader("dump", HeapColumns::all(), monitor);
   for (; !dump.empty(); dump.remove_prefix(std::min(dump.size(), piece_bytes))) {
     reader.write(dump.substr(0, piece_bytes));
   }
@@ -183,25 +183,26 @@ TEST_CASE("records can be read again, as they were written") {
   const std::string free_slot = "{\"address\":\"0x8\", \"type\":\"NONE\"}\n";
   Monitor monitor;
   std::vector<std::string> lines(3);
-  ruby::for_each_record(
+  dump_format::for_each_record(
       scratch.write("dump", replaced(free_slot + kDump, "\n", "\r\n")), monitor,
-      [&](NodeId node, const ruby::Record& record) { lines.at(node) = record.source; });
+      [&](NodeId node, const dump_format::Record& record) { lines.at(node) = record.source; });
   CHECK(lines == std::vector{kCart, kString, kClass});
-  CHECK_THROWS_AS(ruby::for_each_record("-", monitor, {}), Error);
+  CHECK_THROWS_AS(dump_format::for_each_record("-", monitor, {}), Error);
 }
 
 TEST_CASE("columns that were not asked for are unknown") {
   const Scratch scratch;
   const std::string path = scratch.write("dump", kDump);
   Listener listener;
-  Heap heap = ruby::read_dump(path, {.edges = false, .labels = false, .sites = true}, listener);
+  Heap heap =
+      dump_format::read_dump(path, {.edges = false, .labels = false, .sites = true}, listener);
   CHECK(listener.warnings == "");
   CHECK(heap.graph().type_name(heap.find(Address(0x10))) == "Cart");
   CHECK(heap.graph().generation(0) == 3);
   CHECK(heap.graph().references(0).empty());
   CHECK(heap.graph().label(1) == "");
   CHECK(heap.graph().value_hash(1) == 0);
-  CHECK(ruby::read_dump(path, {}, listener).graph().generation(0) == kNoGeneration);
+  CHECK(dump_format::read_dump(path, {}, listener).graph().generation(0) == kNoGeneration);
 }
 
 TEST_CASE("the vector and the portable scanning steps agree") {

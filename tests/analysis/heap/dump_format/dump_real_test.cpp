@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "heap/graph/hash.h"
 #include "heap/dump_format/dump_reader.h"
+#include "heap/graph/hash.h"
 #include "support/environment.h"
 #include "support/process.h"
 
@@ -25,7 +25,7 @@ TEST_CASE("every Ruby's dump is read whole, raw bytes and free slots included") 
     CAPTURE(ruby.version);
     const size_t expected = dump_awkward_heap(ruby, scratch.path("dump"), "full");
     Monitor monitor;
-    Heap heap = ruby::read_dump(scratch.path("dump"), HeapColumns::all(), monitor);
+    Heap heap = dump_format::read_dump(scratch.path("dump"), HeapColumns::all(), monitor);
     const HeapGraph& graph = heap.graph();
     CHECK(heap.skipped_lines() == 0);
     CHECK(graph.repeated_addresses() == 0);

@@ -1,11 +1,11 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
-#include "base/text.h"
-#include "random_heap.h"
-#include "heap/dump_format/dump_writer.h"
 #include "base/io/json_writer.h"
+#include "base/text.h"
 #include "heap/dump_format/dump_reader.h"
+#include "heap/dump_format/dump_writer.h"
+#include "random_heap.h"
 #include "support/environment.h"
 #include "support/process.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 // Released files must keep opening: never edit this one.
 std::string version_1() {
-  return source_path("tests/own_dumps/version-1.json");
+  return source_path("tests/analysis/heap/dump_format/version-1.json");
 }
 
 std::string spell_out(const HeapGraph& graph) {
@@ -46,7 +46,7 @@ std::string written(const Heap& heap) {
 
 Heap read_back(const std::string& dump) {
   Monitor silent;
-  ruby::DumpReader reader("dump", HeapColumns::all(), silent);
+  dump_format::DumpReader reader("dump", HeapColumns::all(), silent);
   reader.write(dump);
   return reader.finish();
 }

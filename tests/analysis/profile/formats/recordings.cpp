@@ -103,7 +103,8 @@ CallGraph::Function function_named(const Recording& recording, const std::string
 }
 
 std::string fixture(Format format) {
-  return source_path(fmt::format("tests/profile_formats/fixtures/shop-1.{}", name_of(format)));
+  return source_path(
+      fmt::format("tests/analysis/profile/formats/fixtures/shop-1.{}", name_of(format)));
 }
 
 }  // namespace biopsy::test

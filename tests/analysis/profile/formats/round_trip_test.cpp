@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "recordings.h"
 #include "profile/formats/pprof/writer.h"
+#include "recordings.h"
 #include "support/environment.h"
 #include "support/process.h"
 

@@ -165,7 +165,8 @@ TEST_CASE("afterwards the instructions are as they were, and the program's own h
         "$classes = 0; $point = TracePoint.new(:class) { $classes += 1 }.tap(&:enable)");
     target.evaluate("$opener = RubyVM::InstructionSequence.compile('class Opened; end'); 0");
 
-    Process counting(target.profile({"-d", "10m", "--focus", "early", "--calls", "1", "--skip-check", "jit"}));
+    Process counting(
+        target.profile({"-d", "10m", "--focus", "early", "--calls", "1", "--skip-check", "jit"}));
     wait_until("it is hooked", [&] { return first_word("early") != plain; });
     wait_until("it has counted a call", [&] {
       target.evaluate("early");

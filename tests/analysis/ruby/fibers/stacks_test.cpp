@@ -85,7 +85,7 @@ void add_debug_info(const Runtime& ruby, const std::string& library, const Scrat
   const Outcome compiled =
       run({"cc", "-w", "-shared", "-fPIC", "-g", "-fno-eliminate-unused-debug-types",
            "-DSERIES=302", "-include", header, "-I" + scratch.path(), "-o", types,
-           source_path("analysis/ruby/fibers/generator/types.c")});
+           source_path("analysis/ruby/vm/generator/types.c")});
   REQUIRE_MESSAGE(compiled.exit_code == 0, compiled.err);
   REQUIRE(run({"strip", library}).exit_code == 0);
   for (const std::string section : {".debug_info", ".debug_abbrev", ".debug_str"}) {

@@ -5,8 +5,8 @@
 
 #include "support/browser.h"
 #include "support/command_lines.h"
-#include "support/programs/crystal_programs.h"
 #include "support/front_ends.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

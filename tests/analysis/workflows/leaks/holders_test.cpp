@@ -5,13 +5,14 @@
 
 #include "attach/targets/ptrace_target.h"
 #include "commands/heap/sources/live_dump.h"
-#include "workflows/leaks/resident_size.h"
 #include "heap/queries/root_path.h"
+#include "registry/registry.h"
 #include "report/growth/resident_report.h"
 #include "ruby/heap/name_holders.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
+#include "support/programs/crystal_programs.h"
 #include "support/programs/ruby_holder.h"
+#include "workflows/leaks/resident_size.h"
 
 namespace biopsy::test {
 namespace {
@@ -25,9 +26,10 @@ struct Strict : Monitor {
 ResidentSize explain(const Process& program) {
   PtraceTarget target(program.pid(), build_path("biopsy"));
   Monitor monitor;
-  const auto heap = take_heap(target, {}, {}, monitor).heap;
-  const ResidentSize size = explain_resident_size(detect_runtime(target), target, *heap, monitor)
-                                .value_or(ResidentSize());
+  const auto heap = take_heap(known_runtimes().detect(target), target, {}, {}, monitor).heap;
+  const ResidentSize size =
+      explain_resident_size(known_runtimes().detect(target), target, *heap, monitor)
+          .value_or(ResidentSize());
   const double kernels = std::stod(status_of(program.pid(), "VmRSS")) * 1024;
   CHECK(static_cast<double>(size.total()) == doctest::Approx(kernels).epsilon(0.05));
   CHECK(size.mapped_files > kMiB);
@@ -48,7 +50,7 @@ TEST_CASE("holders are named as the source spells them, and stale paths are not"
 
     PtraceTarget target(program.pid(), build_path("biopsy"));
     Monitor quiet;
-    const auto heap = take_heap(target, {}, {}, quiet).heap;
+    const auto heap = take_heap(known_runtimes().detect(target), target, {}, {}, quiet).heap;
     std::vector<std::vector<Address>> paths;
     for (const Address object : objects) {
       REQUIRE(heap->find(object) != kNoNode);

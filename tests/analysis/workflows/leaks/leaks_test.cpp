@@ -9,10 +9,10 @@
 
 #include "heap/leaks/fibers.h"
 #include "support/command_lines.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
 #include "support/process.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
 #include "support/process.h"
+#include "support/programs/crystal_programs.h"
 
 namespace biopsy::test {
 namespace {

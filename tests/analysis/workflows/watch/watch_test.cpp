@@ -12,10 +12,10 @@
 #include <sstream>
 
 #include "base/text.h"
-#include "workflows/watch/trigger.h"
 #include "support/command_lines.h"
-#include "support/programs/crystal_programs.h"
 #include "support/front_ends.h"
+#include "support/programs/crystal_programs.h"
+#include "workflows/watch/trigger.h"
 
 namespace biopsy::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "crystal/types/code.h"
 #include "crystal/arch/x86_64/types/machine.h"
+#include "crystal/types/code.h"
 
 namespace biopsy::crystal {
 namespace {

@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "crystal/types/code.h"
 #include "crystal/arch/x86_64/types/machine.h"
+#include "crystal/types/code.h"
 
 namespace biopsy::crystal {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../shared.h"
+#include "../../../call_counter/shared.h"
 
 // The agent's view of the Ruby that it runs in.
 namespace biopsy::ruby::exact {

@@ -1,7 +1,7 @@
 // Runs a job of ours on the Ruby thread that reaches a safe point, as a finalizer runs. It is built
 // alone, with no library and no data of its own.
 
-#include "../job_state.h"
+#include "../../../injection/job_state.h"
 
 namespace biopsy::ruby {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "support/programs/crystal_programs.h"
 #include "support/environment.h"
+#include "support/programs/crystal_programs.h"
 #include "traces.h"
 
 namespace biopsy::test {

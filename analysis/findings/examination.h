@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fibers/snapshot.h"
+#include "heap/diff/diff.h"
+#include "heap/dominators/retained_outline.h"
+#include "heap/heap.h"
+#include "heap/queries/resident_size.h"
+#include "heap/queries/root_path.h"
+#include "profile/recording.h"
+
+namespace biopsy {
+
+// The one object that keeps much of a heap.
+struct MainHolder {
+  OutlineEntry entry;
+  std::optional<OutlineEntry> through;  // the largest group of what it keeps
+  RootPath path;
+  std::string variable;  // if it is known
+};
+
+struct HeapFinding {
+  std::shared_ptr<Heap> heap;
+  std::optional<MainHolder> holder;
+};
+
+struct GrowthFinding {
+  HeapDiff diff;
+  int64_t live_bytes = 0;
+  Duration between{};
+  bool is_alarming = false;
+};
+
+struct CpuFinding {
+  Recording recording;
+  double samples = 0;
+  double percent = 0;  // of one core
+  bool is_busy = false;
+  bool has_enough_samples = false;          // to name a function
+  std::optional<double> collector_samples;  // only where they are too many
+};
+
+// What `report` has learnt of one process.
+struct Examination {
+  template <typename Found>
+  struct Part {
+    std::optional<Found> found;
+    std::string left_out;  // why not
+  };
+
+  struct Resident {
+    Duration at{};  // since the process's turn began
+    uint64_t bytes = 0;
+  };
+
+  int pid = 0;
+  std::string title;
+  std::string runtime;
+  Part<FiberSnapshot> fibers;
+  Part<HeapFinding> heap;
+  Part<GrowthFinding> growth;
+  Part<CpuFinding> cpu;
+  std::vector<Resident> trend;
+  std::optional<ResidentSize> resident;  // at the last heap
+};
+
+}  // namespace biopsy

@@ -1,0 +1,44 @@
+#include "findings/vitals.h"
+
+#include <algorithm>
+
+#include "findings/outlier.h"
+
+namespace biopsy {
+namespace {
+
+void mark_outliers(std::vector<Vitals>& processes, int parent) {
+  for (Vitals& process : processes) {
+    std::vector<double> others;
+    for (const Vitals& other : processes) {
+      if (&other == &process || other.pid == parent) continue;
+      others.push_back(other[Gauge::kResident].value_or(0));
+    }
+    process.is_outlier = is_far_above(process[Gauge::kResident].value_or(0), std::move(others));
+  }
+}
+
+}  // namespace
+
+Reading::Reading(int root, std::vector<Vitals> parts) : processes(std::move(parts)) {
+  mark_outliers(processes, root);
+  total.pid = root;
+  if (processes.empty()) return;
+  total.gauges.fill(0.0);
+  total.calls.emplace();
+  for (const Vitals& part : processes) {
+    for (const GaugeSpelling& each : kGauges) {
+      std::optional<double>& sum = total[each.gauge];
+      sum = sum && part[each.gauge] ? std::optional(*sum + *part[each.gauge]) : std::nullopt;
+    }
+    total.fibers_age = std::max(total.fibers_age, part.fibers_age);
+    total.pause += part.pause;
+    // A parent that does not preload the workers' code has no such method.
+    if (!part.calls && part.pid == root && processes.size() > 1) continue;
+    if (!part.calls) total.calls.reset();
+    if (total.calls)
+      total.calls->insert(total.calls->end(), part.calls->begin(), part.calls->end());
+  }
+}
+
+}  // namespace biopsy

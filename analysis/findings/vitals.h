@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/duration.h"
+
+// What `watch` reads at one moment.
+namespace biopsy {
+
+enum class Gauge : uint8_t {
+  kResident,
+  kCpu,
+  kHeap,
+  kCollections,
+  kCollectorTime,
+  kFibers,
+  kStuck
+};
+
+struct GaugeSpelling {
+  enum class Unit : uint8_t { kBytes, kPercent, kCount, kMilliseconds };
+
+  Gauge gauge;
+  std::string_view word;  // in the table's heading and in --when
+  std::string_view key;   // in JSON and StatsD
+  Unit unit;
+};
+
+inline constexpr std::array<GaugeSpelling, 7> kGauges{{
+    {Gauge::kResident, "rss", "rss_bytes", GaugeSpelling::Unit::kBytes},
+    {Gauge::kCpu, "cpu", "cpu_percent", GaugeSpelling::Unit::kPercent},
+    {Gauge::kHeap, "heap", "heap_bytes", GaugeSpelling::Unit::kBytes},
+    {Gauge::kCollections, "gcs", "gc_count", GaugeSpelling::Unit::kCount},
+    {Gauge::kCollectorTime, "gc-time", "gc_time_ms", GaugeSpelling::Unit::kMilliseconds},
+    {Gauge::kFibers, "fibers", "fibers", GaugeSpelling::Unit::kCount},
+    {Gauge::kStuck, "stuck", "stuck_fibers", GaugeSpelling::Unit::kCount},
+}};
+
+inline std::optional<double> as_figure(std::optional<uint64_t> count) {
+  return count ? std::optional(static_cast<double>(*count)) : std::nullopt;
+}
+
+// Of one process, or the sum of several.
+struct Vitals {
+  int pid = 0;
+  size_t seat = 0;  // a small number that a later process takes over, unlike a pid
+  std::string title;
+  std::array<std::optional<double>, kGauges.size()> gauges;
+  std::optional<Duration> fibers_age;
+  Duration pause{};                            // since the last reading
+  std::optional<std::vector<Duration>> calls;  // of the timed method, that ended since then
+  bool is_outlier = false;
+
+  std::optional<double>& operator[](Gauge gauge) { return gauges[static_cast<size_t>(gauge)]; }
+  std::optional<double> operator[](Gauge gauge) const { return gauges[static_cast<size_t>(gauge)]; }
+};
+
+struct Reading {
+  // Sums the processes, and marks the outlier. A sum is unknown if any part of it is.
+  Reading(int root, std::vector<Vitals> parts);
+
+  std::chrono::system_clock::time_point time = std::chrono::system_clock::now();
+  std::vector<Vitals> processes;
+  Vitals total;
+};
+
+// A trigger that fired, and the files that came of it.
+struct Firing {
+  std::string condition;
+  int pid = 0;
+  std::vector<std::string> files;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,123 @@
+#include "ruby/ruby_runtime.h"
+
+#include "fibers/cpu_time/probe.h"
+#include "findings/vitals.h"
+#include "heap/dump_format/dump_reader.h"
+#include "heap/dump_format/object_counter.h"
+#include "heap/dump_format/redactor.h"
+#include "ruby/call_counter/call_timer.h"
+#include "ruby/call_counter/profiler.h"
+#include "ruby/cpu_time/collector_gauges.h"
+#include "ruby/cpu_time/sample_usage.h"
+#include "ruby/fibers/read_fibers.h"
+#include "ruby/heap/dump_heap.h"
+#include "ruby/heap/free_slots.h"
+#include "ruby/heap/name_holders.h"
+#include "ruby/heap/objspace.h"
+#include "ruby/profiler/sampler.h"
+#include "ruby/tracing/switch.h"
+#include "ruby/vm/interpreter.h"
+#include "runtime/abilities.h"
+
+namespace biopsy::ruby {
+namespace {
+
+class Ruby final : public Runtime,
+                   public HeapReader,
+                   public HolderNamer,
+                   public FiberReader,
+                   public TracingSwitch,
+                   public UsageSampler,
+                   public StackProfiler,
+                   public CallCounter,
+                   public MethodTimer,
+                   public CollectorReader {
+ public:
+  std::string_view name() const override { return "Ruby"; }
+  bool recognizes(const Target& target) const override { return ruby::recognizes(target); }
+  RuntimeBuild identify(const Target& target) const override { return ruby::identify(target); }
+
+  TakenHeap read_heap(Target& target, const DumpOptions& options, const HeapColumns& columns,
+                      Monitor& monitor) const override {
+    dump_format::DumpReader reader("the heap of " + target.name(), columns, monitor);
+    const Duration pause = dump_heap(target, options, reader, monitor).pause;
+    return {std::make_shared<Heap>(reader.finish()), pause};
+  }
+
+  DumpResult save_heap(Target& target, const DumpOptions& options, Contents contents, Sink& out,
+                       Monitor& monitor) const override {
+    dump_format::Redactor redactor(out);
+    dump_format::ObjectCounter counter(contents == Contents::kRedacted ? redactor : out);
+    const Duration pause = dump_heap(target, options, counter, monitor).pause;
+    return {pause, counter.objects()};
+  }
+
+  bool runs_code_for_heap() const override { return true; }
+  uint64_t free_slot_bytes(const HeapGraph& graph) const override {
+    return ruby::free_slot_bytes(graph);
+  }
+
+  std::vector<std::string> name_holders(Target& target,
+                                        const std::vector<std::vector<Address>>& paths,
+                                        Duration& pause, Monitor& monitor) const override {
+    return ruby::name_holders(target, paths, pause, monitor);
+  }
+
+  FiberSnapshot read_fibers(Target& target, const FiberOptions& options,
+                            Monitor& monitor) const override {
+    return ruby::read_fibers(target, options, monitor);
+  }
+
+  TracingStatus tracing_status(Target& target, Monitor& monitor) const override {
+    return ruby::tracing_status(target, monitor);
+  }
+  TracingStatus tracing_on(Target& target, const TracingRequest& request,
+                           Monitor& monitor) const override {
+    return ruby::tracing_on(target, request, monitor);
+  }
+  TracingStatus tracing_off(Target& target, Monitor& monitor) const override {
+    return ruby::tracing_off(target, monitor);
+  }
+  Intrusion tracing_intrusion() const override { return Intrusion::kInPlace; }
+  std::string_view tracing_in_brief() const override {
+    return "of allocation sites; only `tracing on` can tell whether Ractors or GC.auto_compact "
+           "rule it out";
+  }
+
+  std::unique_ptr<UsageProbe> sample_usage(Target& target, const std::string& symbols_file,
+                                           Monitor& monitor) const override {
+    return ruby::sample_usage(target, symbols_file, monitor);
+  }
+
+  std::unique_ptr<Profiler> open_sampler(Target& target, const ProfileOptions& options,
+                                         Recording& recording, Monitor& monitor) const override {
+    return ruby::open_sampler(target, options, recording, monitor);
+  }
+
+  std::unique_ptr<Profiler> open_counter(Target& target, const ProfileOptions& options,
+                                         Recording& recording, Monitor& monitor) const override {
+    return open_exact_profiler(target, options, recording, monitor);
+  }
+
+  std::unique_ptr<CallTimer> open_timer(Target& target, const std::string& method,
+                                        Monitor& monitor) const override {
+    return open_call_timer(target, method, monitor);
+  }
+
+  Read open_collector(const Target& target) const override {
+    return [gauges = std::make_shared<CollectorGauges>(target)](Vitals& vitals) {
+      vitals[Gauge::kCollections] = as_figure(gauges->collections());
+      if (const auto time = gauges->time()) vitals[Gauge::kCollectorTime] = in_milliseconds(*time);
+      vitals[Gauge::kHeap] = as_figure(gauges->heap_bytes());
+    };
+  }
+};
+
+}  // namespace
+
+const Runtime& runtime() {
+  static const Ruby instance;
+  return instance;
+}
+
+}  // namespace biopsy::ruby

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "runtime/runtime.h"
+
+namespace biopsy::ruby {
+
+const Runtime& runtime();
+
+}  // namespace biopsy::ruby

@@ -1,0 +1,75 @@
+#include "workflows/incident/diagnoses.h"
+
+#include <algorithm>
+
+#include "heap/queries/holders.h"
+#include "profile/queries/packages.h"
+
+namespace biopsy {
+namespace {
+
+constexpr double kLeastHolderShare = 0.1;
+constexpr int64_t kLeastGrowth = 64 << 10;  // less is the noise of a request or two
+constexpr double kLeastSamples = 20;        // to name a function
+constexpr double kBusyPercent = 80;
+constexpr double kHighCollectorShare = 0.2;
+
+int64_t live_bytes(const Heap& heap, Monitor& monitor) {
+  return static_cast<int64_t>(Holders(heap.graph(), monitor).reachable_bytes());
+}
+
+}  // namespace
+
+std::optional<MainHolder> find_main_holder(Heap& heap, Monitor& monitor) {
+  const HeapGraph& graph = heap.graph();
+  const std::vector<OutlineEntry> outline =
+      outline_retained(graph, heap.dominators(monitor), kNoNode, {.least_share = 0.01});
+  const uint64_t whole = outline[0].retained.bytes;
+  const auto is_one = [](const OutlineEntry& entry) {
+    return entry.example != kNoNode && entry.own.objects == 1;
+  };
+  auto holder = std::ranges::find_if(
+      outline, [&](const OutlineEntry& entry) { return entry.depth == 1 && is_one(entry); });
+  if (holder == outline.end() || static_cast<double>(holder->retained.bytes) <
+                                     kLeastHolderShare * static_cast<double>(whole)) {
+    return std::nullopt;
+  }
+  auto below = holder + 1;
+  const auto is_child = [&] { return below != outline.end() && below->depth > (below - 1)->depth; };
+  for (; is_child() && is_one(*below) && 2 * below->retained.bytes > holder->retained.bytes;
+       ++below) {
+    // A collection says more than its storage does.
+    if (!is_buffer_type(graph.type_name(below->example))) holder = below;
+  }
+  MainHolder found{.entry = *holder, .path = find_root_path(heap, holder->example, monitor)};
+  if (is_child() && below->example != kNoNode) found.through = *below;
+  return found;
+}
+
+GrowthFinding judge_growth(const Heap& first, const Heap& last, Duration between,
+                           Monitor& monitor) {
+  const HeapGraph* const graphs[] = {&first.graph(), &last.graph()};
+  HeapDiff diff = diff_heaps(graphs, monitor, movement_of(last.origin()));
+  diff.counted = std::vector<bool>();
+  const int64_t bytes = live_bytes(last, monitor) - live_bytes(first, monitor);
+  return {std::move(diff), bytes, between, bytes >= kLeastGrowth};
+}
+
+CpuFinding judge_cpu(Recording recording) {
+  CpuFinding cpu{.samples = call_graph_of(recording).total()};
+  cpu.percent = 100 * cpu.samples * in_milliseconds(recording.period.value_or(Duration())) /
+                in_milliseconds(std::max(recording.profile.duration, Duration(1)));
+  cpu.is_busy = cpu.percent >= kBusyPercent;
+  cpu.has_enough_samples = cpu.samples >= kLeastSamples;
+  if (cpu.has_enough_samples) {
+    for (const PackageShare& each : Packages(recording.profile).shares()) {
+      if (each.package == kCollection && each.self > kHighCollectorShare * cpu.samples) {
+        cpu.collector_samples = each.self;
+      }
+    }
+  }
+  cpu.recording = std::move(recording);
+  return cpu;
+}
+
+}  // namespace biopsy
