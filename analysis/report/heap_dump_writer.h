@@ -8,7 +8,8 @@
 namespace biopsy {
 
 // Writes a heap in the line format of Ruby's ObjectSpace.dump_all, after a version record and with
-// added keys (docs/heap-dumps.md). Reading that gives the same graph. Every line is valid JSON.
+// added keys (docs/internals/heap-dumps.md). Reading that gives the same graph. Every line is valid
+// JSON.
 void write_heap_dump(HeapListing& heap, const HeapOrigin& origin, Sink& out, Monitor& monitor);
 void write_heap_dump(const Heap& heap, Sink& out, Monitor& monitor);
 

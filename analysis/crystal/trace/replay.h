@@ -5,7 +5,7 @@
 namespace biopsy::crystal {
 
 // Follows each thread through the events of a trace, and tells a meter what it did.
-// docs/trace-format.md has the rules.
+// docs/internals/trace-format.md has the rules.
 class TraceReplay {
  public:
   explicit TraceReplay(UsageMeter& meter) : meter_(meter), roster_(meter) {}
