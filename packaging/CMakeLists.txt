@@ -23,7 +23,7 @@ if(TARGET biopsy-lldb)
 endif()
 file(CREATE_LINK ../lib/biopsy/biopsy ${CMAKE_CURRENT_BINARY_DIR}/link SYMBOLIC)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/link DESTINATION bin RENAME biopsy)
-install(FILES ../README.md DESTINATION share/doc/biopsy)
+install(FILES ../README.md ../CHANGELOG.md DESTINATION share/doc/biopsy)
 install(DIRECTORY ../docs DESTINATION share/doc/biopsy)
 
 set(CPACK_GENERATOR DEB)

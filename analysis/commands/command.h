@@ -9,6 +9,7 @@
 
 namespace biopsy {
 
+class Arguments;
 class Invocation;
 
 struct Option {
@@ -41,6 +42,8 @@ struct Command {
   std::vector<Format> exports;
   Format default_format = Format::kText;  // printed where no format and no file is asked for
   bool takes_program = false;             // "-- PROGRAM ARGS", which open_target() then starts
+  // Whether it has to work where no memory is left, and so has no budget.
+  bool (*is_exempt)(const Arguments&) = nullptr;
   std::unique_ptr<Report> (*run)(Invocation&) = nullptr;  // null if it did its own printing
 };
 

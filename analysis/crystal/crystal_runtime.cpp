@@ -11,6 +11,7 @@
 #include "crystal/tracing/switch.h"
 #include "findings/vitals.h"
 #include "heap/dump_format/dump_writer.h"
+#include "profile/profiler.h"
 #include "runtime/abilities.h"
 #include "runtime/heap_reader.h"
 #include "target/frozen_target.h"

@@ -5,6 +5,7 @@
 #include "heap/dump_format/dump_reader.h"
 #include "heap/dump_format/object_counter.h"
 #include "heap/dump_format/redactor.h"
+#include "profile/profiler.h"
 #include "ruby/call_counter/call_timer.h"
 #include "ruby/call_counter/profiler.h"
 #include "ruby/cpu_time/collector_gauges.h"
@@ -77,6 +78,9 @@ class Ruby final : public Runtime,
   }
   TracingStatus tracing_off(Target& target, Monitor& monitor) const override {
     return ruby::tracing_off(target, monitor);
+  }
+  std::optional<TracingLoad> tracing_load(const Target& target) const override {
+    return ruby::tracing_load(target);
   }
   Intrusion tracing_intrusion() const override { return Intrusion::kInPlace; }
   std::string_view tracing_in_brief() const override {

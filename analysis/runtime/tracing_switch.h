@@ -17,6 +17,17 @@ struct TracingRequest {
   std::optional<uint64_t> max_bytes;
 };
 
+// What tracing keeps in the process. The addresses hold in its forks too.
+struct TracingLoad {
+  Address entries;  // their number
+  uint64_t bytes_each = 0;
+
+  // While this word holds `idle` in place of `active`, no entry is added. Null if there is none.
+  Address recorder;
+  Address active;
+  Address idle;
+};
+
 // A runtime's own tracing, switched from outside. Each gives the status that it leaves; that of
 // off() names the output that has just ended. What a runtime cannot obey is a UsageError.
 struct TracingSwitch : AbilityTexts {
@@ -26,6 +37,8 @@ struct TracingSwitch : AbilityTexts {
   virtual TracingStatus tracing_status(Target&, Monitor&) const = 0;
   virtual TracingStatus tracing_on(Target&, const TracingRequest&, Monitor&) const = 0;
   virtual TracingStatus tracing_off(Target&, Monitor&) const = 0;
+
+  virtual std::optional<TracingLoad> tracing_load(const Target&) const { return std::nullopt; }
 
   // For `doctor`: what switching it takes, and what it traces.
   virtual Intrusion tracing_intrusion() const = 0;

@@ -32,7 +32,8 @@ void check_share(uint64_t needed, const Spare& spare, const std::string& job, Fo
                            "biopsy takes {}.",
                            job, format(needed), spare.limit, format(spare.amount),
                            spare.amount < kFewest ? "none" : "at most a quarter"),
-               fmt::format("Raise that limit{}, or take the risk with --skip-check limits.",
+               fmt::format("Raise that limit by {}{}, or take the risk with --skip-check limits.",
+                           format(std::max(needed * kShare, kFewest) - spare.amount),
                            spare.binds_us ? ", run biopsy outside it" : ""));
 }
 

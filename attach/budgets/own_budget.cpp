@@ -17,6 +17,7 @@ namespace {
 constexpr uint64_t kSmallShare = 32;
 constexpr Duration kLongestBetweenMeasurements = std::chrono::milliseconds(10);
 constexpr uint64_t kTasksForWorkers = 64;
+constexpr uint64_t kLeastOfAHeap = 8 << 20;  // below that, a dump would not fit either
 
 uint64_t resident_bytes() {
   return proc::Fields("/proc/self/status").number("RssAnon").value_or(0) * 1024;
@@ -127,6 +128,9 @@ void OwnBudget::measure(uint64_t wanted) {
   }
   if (target_ == 0) {
     throw OverBudget(Error(what, "Run this outside the container, or on another machine."));
+  }
+  if (held + wanted < kLeastOfAHeap) {
+    throw OverBudget(Error(what, fmt::format("Run biopsy on the host, {}", kOtherwise)));
   }
   throw OverBudget(Error(
       what, fmt::format("For a heap, run `heap dump FILE -p {}` here, which needs the least, and "

@@ -5,15 +5,25 @@
 
 #include <cerrno>
 
+#include "attach/budgets/headroom.h"
 #include "attach/cli/own_folder.h"
+#include "attach/procfs/proc.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace biopsy {
 
 std::vector<Plugin> plugins() {
-  return {{"gdb", "gdb", {"gdb"}, "-iex", "source", "biopsy-gdb.py"},
-          {"LLDB", "lldb", {"lldb-19", "lldb"}, "-O", "plugin load", "libbiopsy-lldb.so", true}};
+  return {{"gdb", "gdb", {"gdb"}, "-iex", "source", "biopsy-gdb.py", 192 << 20},
+          {"LLDB",
+           "lldb",
+           {"lldb-19", "lldb"},
+           "-O",
+           "plugin load",
+           "libbiopsy-lldb.so",
+           384 << 20,
+           true}};
 }
 
 std::string Plugin::load_line() const {
@@ -37,6 +47,15 @@ std::string Plugin::load_line() const {
 
 void Plugin::start(const std::vector<std::string>& arguments) const {
   const std::string line = load_line();
+  // What a debugger takes is beyond any budget of ours, and the target may share the limit.
+  const Headroom::Reading free = Headroom(getpid()).read_cgroups();
+  if (free.bytes < usual_bytes) {
+    throw Error(fmt::format("{} may need {}, and only {} is free {}.", debugger,
+                            format_bytes(usual_bytes), format_bytes(free.bytes), free.where),
+                "Use the same commands here with -p PID, which need far less, or run the debugger "
+                "on the host.");
+  }
+  if (free.bytes != UINT64_MAX) proc::set_oom_score(getpid(), "1000");
   for (const std::string& program : programs) {
     std::vector<const char*> words{program.c_str(), early_option.c_str(), line.c_str()};
     for (const std::string& argument : arguments) words.push_back(argument.c_str());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ struct Plugin {
   std::string early_option;           // runs a command before any program is loaded
   std::string command;
   std::string file;
+  uint64_t usual_bytes = 0;   // of memory, once it is attached
   bool splits_words = false;  // where the path may need quotes
 
   // Throws if the plugin is not beside our own code.

@@ -41,6 +41,7 @@ std::string answer(const ShellWord& word, const Words& operands) {
   }
   if (word.name == "init") return init_lines(operands);
   if (word.name == "manual") return manual_page();
+  if (word.name == "reference") return reference_page();
   return operands[0] == "bash" ? bash_completion() : zsh_completion();
 }
 

@@ -20,6 +20,8 @@ class LiftedBreakpoints {
   LiftedBreakpoints(const LiftedBreakpoints&) = delete;
   ~LiftedBreakpoints();
 
+  void leave_out() { breakpoints_.clear(); }
+
  private:
   int pid_;
   Descriptor memory_;  // of the program that it runs now

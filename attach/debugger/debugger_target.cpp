@@ -1,5 +1,7 @@
 #include "attach/debugger/debugger_target.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -25,6 +27,11 @@ int local_pid(Debugger& debugger) {
   const std::vector<int> here = proc::threads(pid);
   const std::vector<int> there = debugger.threads();
   const auto is_here = [&](int id) { return std::count(here.begin(), here.end(), id) > 0; };
+  if (!proc::is_alive(pid)) {
+    throw Error(
+        fmt::format("the debugger's process {} has exited, or is not on this machine.", pid),
+        "If it still runs, run biopsy on its machine, and in its PID namespace.");
+  }
   if (proc::tracer_of(pid) == 0 || there.empty() ||
       !std::all_of(there.begin(), there.end(), is_here)) {
     throw Error("the debugger's process is not on this machine.",

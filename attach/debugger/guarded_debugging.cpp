@@ -15,6 +15,8 @@ GuardedDebugging::GuardedDebugging(Debugger& debugger, int pid, const std::strin
 
 GuardedDebugging::~GuardedDebugging() {
   try {
+    // A debugger that is quitting would not take them out again.
+    if (!kept_breakpoints_) lifted_->leave_out();
     lifted_.reset();
     debugger_.keep_breakpoints_inserted(kept_breakpoints_);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the process has exited

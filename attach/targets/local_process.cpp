@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <tuple>
@@ -29,6 +30,12 @@ LocalProcess::LocalProcess(int pid, std::string executable)
     : pid_(static_cast<int>(proc::status(pid).number("Tgid").value_or(pid))),
       executable_(std::move(executable)) {
   machine::require_supported();
+  // Short of them, every look into /proc would fail as if the process had gone.
+  constexpr rlim_t kLeastDescriptors = 64;
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < kLeastDescriptors) {
+    throw Error(fmt::format("biopsy itself may open only {} descriptors.", files.rlim_cur),
+                fmt::format("Run it after `ulimit -n {}`, or more.", kLeastDescriptors));
+  }
   // It takes the same permission as attaching does.
   const Descriptor memory(open(proc::path(pid_, "mem").c_str(), O_RDONLY | O_CLOEXEC));
   if (!memory || !proc::is_alive(pid_)) throw explain_refusal(pid_);

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <map>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "base/duration.h"
@@ -26,8 +27,12 @@ class Victim : public Process {
                            : canary_words()),
         is_crystal_(is_crystal) {
     if (is_crystal) ask("work 1");
-    check_works();
-    before_ = Belongings(pid()).description;
+    // A collection changes signal masks on its way, so only a state that recurs is its usual one.
+    std::set<std::string> seen;
+    wait_until("a state recurs", [&] {
+      check_works();
+      return !seen.insert(before_ = Belongings(pid()).description).second;
+    });
   }
 
   void check_unharmed() {

@@ -119,8 +119,10 @@ ExitCode Session::dispatch(FrontEnd& front_end, Words words) {
   }
   // A command that another runs draws on that one's budget, which its threads may be using.
   const bool is_nested = &Budget::current() != &Budget::unlimited();
-  const auto budget = is_nested ? nullptr : front_end.open_budget(safeguards_of(arguments));
-  const Budget::Scope within(is_nested ? Budget::current() : *budget);
+  const bool is_exempt = command->is_exempt != nullptr && command->is_exempt(arguments);
+  const auto budget =
+      is_nested || is_exempt ? nullptr : front_end.open_budget(safeguards_of(arguments));
+  const Budget::Scope within(budget ? *budget : Budget::current());
   Console console(front_end, arguments.has(options::kQuiet), arguments.duration(options::kTimeout));
   Invocation invocation(arguments, *this, front_end, console);
   Outputs outputs(*command, invocation);

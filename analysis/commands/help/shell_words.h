@@ -38,9 +38,14 @@ Prints the script that completes commands, options and their values.
 Prints the source of the man page.
 
   biopsy manual | man -l -)"},
+    {"reference", "", "print every option and JSON key", R"(
+Prints the reference, in Markdown.
+
+  biopsy reference | less)"},
 };
 
 std::string manual_page();
+std::string reference_page();
 std::string bash_completion();
 std::string zsh_completion();
 

@@ -64,9 +64,6 @@ std::unique_ptr<Report> switch_on(Invocation& invocation) {
 }
 
 std::unique_ptr<Report> switch_off(Invocation& invocation) {
-  // It gives memory back, so it has to work where there is none left.
-  const Budget::Scope within(invocation.arguments().has(kDump) ? Budget::current()
-                                                               : Budget::unlimited());
   const std::unique_ptr<Target> target = invocation.open_target();
   const TracingSwitch& tracing = switch_of(invocation, *target);
   // If the dump fails tracing stays on, since `off` would clear the sites for good.
@@ -116,6 +113,7 @@ sites, which would go stale, so give --dump to keep them.
 
   biopsy tracing off -p 4212 --dump /tmp/heap.json)",
           .options = {options::kPid, kDump, options::kMaxPause, options::kSkipCheck},
+          .is_exempt = [](const Arguments& arguments) { return !arguments.has(kDump); },
           .run = switch_off};
 }
 
@@ -127,6 +125,7 @@ Changes nothing. A build without tracing is an answer, and not a failure.
 
   biopsy tracing status -p 4211)",
           .options = {options::kPid, options::kMaxPause, options::kSkipCheck},
+          .is_exempt = [](const Arguments& /*arguments*/) { return true; },
           .run = show_status};
 }
 

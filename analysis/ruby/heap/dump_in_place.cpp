@@ -11,14 +11,15 @@ enum Variable : uint8_t { kReader };
 
 // Opens a pipe, and gives the descriptor to write to once we have cleared the reader's, which says
 // that we are reading. The pipe is made blocking (4 is F_SETFL), since the dump does not go through
-// Ruby's IO.
+// Ruby's IO. Looking at a file lets other threads run; on 4.0, Thread.pass would end the sleep that
+// the job has interrupted.
 constexpr std::string_view kPrepare = R"(
 ::IO.pipe.then do |reader, writer; now, late|
   ::Thread.current[:biopsy] = [writer, {}, {}]
   now = -> {{ ::Process.clock_gettime(::Process::CLOCK_MONOTONIC) }}
   late = now.() + {}
   $biopsy_dump_reader = reader.fileno + 1
-  ::Thread.pass while $biopsy_dump_reader != 0 && now.() < late
+  ::File.exist?("/") while $biopsy_dump_reader != 0 && now.() < late
   [writer.close, ::Thread.current[:biopsy] = nil] if $biopsy_dump_reader != 0
   $biopsy_dump_reader = 0
   reader.close

@@ -143,7 +143,7 @@ void check_cost(const Target& target, const TracingRequest& request) {
                       .tasks = has_thread ? 1U : 0U,
                       .descriptors = 1,
                       .address_space = has_thread ? 132U << 20 : 1U << 20},
-                     "tracing " + target.name() + (has_thread ? " with a limit" : ""));
+                     "tracing " + target.name() + (has_thread ? " with --for or --max-size" : ""));
 }
 
 void check_request(const TracingRequest& request) {
@@ -208,7 +208,8 @@ TracingStatus tracing_on(Target& target, const TracingRequest& request, Monitor&
   if (answer.is_limited) {
     result.notes.emplace_back(
         "The sites take memory in the process, which has a limit. Tracing ends by itself, and "
-        "clears them, once three quarters of its free room are gone.");
+        "clears them, once they take a quarter of the room that is free now, or that room runs "
+        "short.");
   }
   if (!ruby.is_at_least(3, 4)) {
     result.notes.push_back(fmt::format(
@@ -216,6 +217,22 @@ TracingStatus tracing_on(Target& target, const TracingRequest& request, Monitor&
         ruby.version()));
   }
   return result;
+}
+
+std::optional<TracingLoad> tracing_load(const Target& target) {
+  constexpr uint64_t kBytesOfASite = 160;  // with its row in a table that has just doubled
+  const Tracer tracer = read_tracer(target);
+  if (!tracer.count) return std::nullopt;
+  TracingLoad load{tracer.count, kBytesOfASite};
+  if (!tracer.recorder || tracer.starts != 1) return load;  // the program's own tracing goes on
+  load.active = target.read<Address>(tracer.recorder);
+  load.idle = Interpreter(target).require("rb_gc_count");  // any function that changes nothing
+  const std::vector<Mapping> mappings = target.mappings();
+  const Mapping* code = find_mapping(mappings, load.active);
+  if (code != nullptr && code->executable && code->path.ends_with("/objspace.so")) {
+    load.recorder = tracer.recorder;
+  }
+  return load;
 }
 
 TracingStatus tracing_off(Target& target, Monitor& monitor) {

@@ -8,5 +8,6 @@ namespace biopsy::ruby {
 TracingStatus tracing_status(Target& target, Monitor& monitor);
 TracingStatus tracing_on(Target& target, const TracingRequest& request, Monitor& monitor);
 TracingStatus tracing_off(Target& target, Monitor& monitor);
+std::optional<TracingLoad> tracing_load(const Target& target);
 
 }  // namespace biopsy::ruby

@@ -47,6 +47,19 @@ std::vector<Address> variables_of_objspace(const Target& target) {
   return words;
 }
 
+// A trace point keeps its function just before its argument, in the object itself from 3.3 on.
+Address find_recorder(const Memory& memory, Address trace_point, Address argument) {
+  constexpr uint64_t kDataOffset = 32;
+  constexpr uint64_t kMostBytes = 96;
+  const Address data = memory.try_read<Address>(trace_point + kDataOffset).value_or(Address());
+  for (const Address start : {trace_point + kDataOffset, data}) {
+    for (Address at = start; at < start + kMostBytes; at = at + sizeof at) {
+      if (memory.try_read<Address>(at + sizeof at) == argument) return at;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 // The variable that points to it has no symbol in a stripped build, so it is found by its shape.
@@ -58,7 +71,8 @@ Tracer read_tracer(const Target& target) {
       continue;
     }
     if (const auto sites = target.try_read<uint64_t>(head->sites + kEntryCountOffset)) {
-      return {static_cast<uint32_t>(head->running), *sites};
+      return {static_cast<uint32_t>(head->running), *sites, head->sites + kEntryCountOffset,
+              find_recorder(target, head->on_allocation, word)};
     }
   }
   return {};

@@ -91,12 +91,13 @@ module ::BiopsyTracing
       exclusively { finish(reason) if ours? }
     end
 
-    # The wrappers may run in a signal handler, where Mutex#lock raises.
+    # The wrappers may run in a signal handler, where Mutex#lock raises. Looking at a file lets
+    # other threads run; on 4.0, Thread.pass would end a sleep that we have interrupted.
     def exclusively
       return yield if @lock.owned?
 
       ::Thread.handle_interrupt(::Object => :never) do
-        ::Thread.pass until @lock.try_lock
+        ::File.exist?("/") until @lock.try_lock
         begin
           yield
         ensure

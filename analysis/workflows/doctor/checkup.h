@@ -1,6 +1,7 @@
 #pragma once
 
 #include "findings/checkup.h"
+#include "workflows/context.h"
 
 namespace biopsy {
 

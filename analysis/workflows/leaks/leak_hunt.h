@@ -2,6 +2,7 @@
 
 #include "findings/leak_hunt.h"
 #include "runtime/heap_reader.h"
+#include "workflows/context.h"
 
 namespace biopsy {
 

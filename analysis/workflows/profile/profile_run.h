@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "workflows/context.h"
 #include "workflows/profile/profilers.h"
 
 namespace biopsy {

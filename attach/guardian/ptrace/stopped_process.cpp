@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "attach/guardian/channel.h"
 #include "attach/procfs/proc.h"
 #include "attach/targets/refusal.h"
 

@@ -28,6 +28,22 @@ TEST_CASE("every front end has every command of the table, with the same help") 
   }
 }
 
+TEST_CASE("docs/reference.md is what the executable prints, with the keys of every command") {
+  const std::string page = biopsy({"reference"}).out;
+  CHECK_MESSAGE((page == read_file(source_path("docs/reference.md"))),
+                "run: build/biopsy reference > docs/reference.md");
+  for (const Command& command : command_table()) {
+    INFO(command.name);
+    const size_t start = page.find("\n## " + std::string(command.name) + "\n");
+    REQUIRE(start != std::string::npos);
+    const std::string section = page.substr(start, page.find("\n## ", start + 1) - start);
+    CHECK_CONTAINS(section, "**JSON**");
+    for (const Option& option : command.options) {
+      CHECK_CONTAINS(section, "--" + std::string(option.name));
+    }
+  }
+}
+
 TEST_CASE("wrong usage exits with 2 and says what was wrong") {
   const std::vector<std::pair<Words, std::string>> cases{
       {{}, "Usage:"},

@@ -57,6 +57,19 @@ TEST_CASE("a signal with a handler still interrupts a call") {
   CHECK(target.read_line().starts_with("read EINTR"));
 }
 
+TEST_CASE("a sleep goes on through a dump in place, though another thread wants to run") {
+  for (const auto& ruby : rubies()) {
+    INFO(ruby.version);
+    Limited target({ruby.executable, "-e",
+                    "$stdout.sync = true; Thread.new { loop { sleep 0.001 } };"
+                    "Thread.new { puts 'done' while $stdin.gets }; puts 'ready'; sleep"});
+    for (int round = 0; round < 3; ++round) {
+      CHECK(target.inspect({}, {"heap", "types", "--in-place"}).exit_code == 0);
+      target.work("");
+    }
+  }
+}
+
 TEST_CASE("a main thread that is blocked in a C library is not woken") {
   Limited target(blocked("$stdout.syswrite \"ready\\n\"; make_call('poll', 3600)"));
   wait_until("it polls",

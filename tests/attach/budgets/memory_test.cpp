@@ -164,6 +164,57 @@ TEST_CASE("tracing ends by itself before its sites fill the limit") {
   CHECK(group.oom_kills() == 0);
 }
 
+TEST_CASE("a burst of allocations under tracing kills neither a process nor its later worker") {
+  for (const auto& ruby : rubies()) {
+    for (const std::string work : {"burst", "burst in a worker"}) {
+      INFO(ruby.version, ", ", work);
+      const Cgroup group("memory");
+      if (!group) return;
+      Words words = limited_ruby(0, "nothing");
+      words[0] = ruby.executable;
+      Limited target(group.enter() + words);
+      REQUIRE(group.limit_memory(target.bytes("VmRSS") + 100 * kMiB));  // the burst takes half
+      REQUIRE(target.inspect({}, Words{"tracing", "on"} + kAnyPause).exit_code == 0);
+      target.work(work);
+      target.work("nothing");
+      CHECK(group.oom_kills() == 0);
+
+      wait_until("tracing has ended", [&] {
+        return contains(target.inspect({}, {"tracing", "status"}).out, "running out of memory");
+      });
+      REQUIRE(target.inspect({}, Words{"tracing", "on"} + kAnyPause).exit_code == 0);
+      target.work("leak");
+      target.work("nothing");
+      const Words sites{"heap", "generations", "all", "--skip-check", "memory", "--in-place"};
+      CHECK_CONTAINS(target.inspect({}, sites).out, "limited.rb");
+    }
+  }
+}
+
+TEST_CASE("tracing can be read and ended from inside a container that has no room left") {
+  const Cgroup group("memory");
+  if (!group) return;
+  Limited target(group.enter() + limited_ruby(0, "nothing"));
+  REQUIRE(target.inspect({}, Words{"tracing", "on"} + kAnyPause).exit_code == 0);
+  REQUIRE(group.limit_memory(target.bytes("RssAnon") + 8 * kMiB));
+  for (const std::string verb : {"status", "off"}) {
+    const Outcome outcome = target.inspect(group.enter(), Words{"tracing", verb} + kAnyPause);
+    CHECK_MESSAGE(outcome.exit_code == 0, outcome.err);
+  }
+  CHECK(group.oom_kills() == 0);
+}
+
+TEST_CASE("a debugger is not started where it would not fit") {
+  const Cgroup group("memory");
+  if (!group) return;
+  REQUIRE(group.limit_memory(100 * kMiB));
+  for (const std::string debugger : {"gdb", "lldb"}) {
+    if (debugger == "lldb" && !std::filesystem::exists(build_path("libbiopsy-lldb.so"))) continue;
+    check_refused(run(group.enter() + Words{build_path("biopsy"), debugger, "--version"}),
+                  "with -p PID");
+  }
+}
+
 TEST_CASE("biopsy is the OOM killer's first choice") {
   Limited target(limited_ruby(0, "nothing"));
   const Process command({build_path("biopsy"), "profile", "-d", "10m", "-p", target.pid_text()});

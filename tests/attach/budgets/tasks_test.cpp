@@ -83,5 +83,13 @@ TEST_CASE("a process that is short of descriptors keeps them") {
         0);
 }
 
+TEST_CASE("biopsy says so when it is short of descriptors itself") {
+  Limited target(limited_ruby(0, "nothing"));
+  for (const std::string limit : {"--nofile=7", "--nofile=12"}) {
+    check_refused(target.inspect({"prlimit", limit}, {"tracing", "on"}), "ulimit -n");
+  }
+  CHECK(target.inspect({"prlimit", "--nofile=64"}, {"heap", "types", "--in-place"}).exit_code == 0);
+}
+
 }  // namespace
 }  // namespace biopsy::test
