@@ -49,7 +49,7 @@ class Host:
         "write_register": (c_int, c_char_p, c_uint64),
         "forget_registers": (),
         "list_breakpoints": (c_void_p, c_size_t),
-        "keep_breakpoints_inserted": (c_int,),
+        "insert_breakpoints": (),
         "resume": (c_int,),
         "core_path": (c_int, c_void_p, c_size_t),
         "show_stack": (c_char_p,),
@@ -173,10 +173,15 @@ class Host:
         listing = gdb.execute("maintenance info breakpoints", to_string=True)
         return self._give(listing.encode(errors="replace"), into, size)
 
-    def keep_breakpoints_inserted(self, keep: int) -> int:
-        earlier = bool(gdb.parameter("breakpoint always-inserted"))
-        gdb.execute(f"set breakpoint always-inserted {'on' if keep else 'off'}", to_string=True)
-        return int(earlier)
+    def insert_breakpoints(self) -> int:
+        listing = gdb.execute("maintenance info breakpoints", to_string=True)
+        own = re.search(r"^-\d+ +shlib events .*? (0x[0-9a-f]+)", listing, re.MULTILINE)
+        if not own or gdb.parameter("breakpoint always-inserted"):
+            return 0
+        # No command inserts them, but under this setting a new one brings the others along.
+        with _setting("breakpoint always-inserted", "on"), _setting("language", "c"):
+            gdb.Breakpoint(f"*{own[1]}", internal=True).delete()
+        return 1
 
     def resume(self, ours: int) -> int:
         name = signal.Signals(ours).name

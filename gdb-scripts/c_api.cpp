@@ -33,7 +33,7 @@ struct biopsy_callbacks {
   int64_t (*write_register)(int thread, const char* name, uint64_t value);
   int64_t (*forget_registers)();
   int64_t (*list_breakpoints)(char* into, size_t size);
-  int64_t (*keep_breakpoints_inserted)(int keep);
+  int64_t (*insert_breakpoints)();
   int64_t (*resume)(int signal);  // SIGINT, or `signal` from this process, if that ended the run
   int64_t (*core_path)(int of_executable, char* into, size_t size);
   int64_t (*show_stack)(const char* registers);
@@ -122,9 +122,7 @@ class GdbDebugger : public Debugger {
     return listing;
   }
 
-  bool keep_breakpoints_inserted(bool keep) override {
-    return checked(gdb_.keep_breakpoints_inserted(keep ? 1 : 0)) != 0;
-  }
+  bool insert_breakpoints() override { return checked(gdb_.insert_breakpoints()) != 0; }
 
   // Not gdb's own SIGINT: if a breakpoint came first, that would stay pending and kill the program
   // once detached.

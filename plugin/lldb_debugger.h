@@ -31,7 +31,6 @@ class LldbDebugger : public Debugger {
   int64_t call(const Target& target, const Thread& thread, Address stub, Address function,
                const std::vector<uint64_t>& arguments) override;
   std::string list_breakpoints() override;
-  bool keep_breakpoints_inserted(bool /*keep*/) override { return true; }  // they always are
   SampledRun::End run_for(Duration duration, const std::atomic<bool>& enough,
                           const std::function<void()>& before_stop) override;
 

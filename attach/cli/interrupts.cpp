@@ -7,6 +7,9 @@ namespace {
 
 // A signal handler can reach nothing but a global.
 std::atomic<bool> pending = false;
+std::atomic<int> deferred = 0;
+
+constexpr std::array kQuitSignals{SIGTERM, SIGHUP};
 
 }  // namespace
 
@@ -24,6 +27,26 @@ Interrupts::~Interrupts() {
 
 bool Interrupts::take() {
   return pending.exchange(false);
+}
+
+DeferredQuit::DeferredQuit() {
+  struct sigaction action {};
+  action.sa_handler = [](int signal) { deferred = signal; };
+  action.sa_flags = SA_RESTART;
+  for (size_t i = 0; i < kQuitSignals.size(); ++i) {
+    sigaction(kQuitSignals[i], nullptr, &earlier_[i]);
+    if (earlier_[i].sa_handler != SIG_IGN) sigaction(kQuitSignals[i], &action, nullptr);
+  }
+}
+
+DeferredQuit::~DeferredQuit() {
+  for (size_t i = 0; i < kQuitSignals.size(); ++i)
+    sigaction(kQuitSignals[i], &earlier_[i], nullptr);
+  if (const int signal = deferred.exchange(0)) raise(signal);
+}
+
+bool DeferredQuit::is_due() {
+  return deferred != 0;
 }
 
 }  // namespace biopsy

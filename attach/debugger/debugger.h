@@ -53,8 +53,8 @@ class Debugger {
   // One line for each place: its number, which is negative for the debugger's own, and its address.
   virtual std::string list_breakpoints() = 0;
 
-  // Whether they stay in the program's code while it is stopped. Gives the earlier setting.
-  virtual bool keep_breakpoints_inserted(bool keep) = 0;
+  // Inserts now what it would insert for the next run alone. False if there is nothing of the kind.
+  virtual bool insert_breakpoints() { return false; }
 
   // Continues the program, passing its signals through, and stops it again after `duration`, or
   // soon after `enough` is set. Just before that, `before_stop` is called on another thread. Gives

@@ -15,7 +15,9 @@ class DebuggerFrontEnd : public FrontEnd {
 
   void print(Stream stream, std::string_view text) override { debugger_.print(stream, text); }
   bool is_terminal(Stream /*stream*/) const override { return debugger_.is_terminal(); }
-  bool interrupted() override { return interrupts_.take() || debugger_.interrupted(); }
+  bool interrupted() override {
+    return DeferredQuit::is_due() || interrupts_.take() || debugger_.interrupted();
+  }
   std::unique_ptr<Target> open_core(const CoreFiles& files, Monitor& monitor) override {
     return std::make_unique<CoreTarget>(files, monitor);
   }
@@ -32,6 +34,7 @@ class DebuggerFrontEnd : public FrontEnd {
 
  private:
   Debugger& debugger_;
+  DeferredQuit quit_;
   Interrupts interrupts_;
 };
 

@@ -89,6 +89,7 @@ void DebuggerTarget::guard_debugging() {
 
 SampledRun::End DebuggerTarget::run_briefly(Duration at_most, const Ticker& ticker) {
   guard_debugging();
+  if (guarded_) guarded_->prepare_run();
   std::optional<InterruptedCalls> calls;
   const SampledRun::End end = debugger_.run_for(at_most, ticker.is_done(), [&] {
     try {

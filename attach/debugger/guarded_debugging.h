@@ -15,10 +15,13 @@ class GuardedDebugging {
   GuardedDebugging(const GuardedDebugging&) = delete;
   ~GuardedDebugging();
 
+  // For a debugger that inserts its breakpoints for each run.
+  void prepare_run();
+
  private:
   Debugger& debugger_;
+  int pid_;
   guardian::Client guardian_;
-  bool kept_breakpoints_ = true;
   std::optional<LiftedBreakpoints> lifted_;
 };
 

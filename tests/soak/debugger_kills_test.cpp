@@ -7,6 +7,7 @@
 #include <set>
 #include <thread>
 
+#include "attach/targets/ptrace_target.h"
 #include "base/duration.h"
 #include "support/belongings.h"
 #include "support/environment.h"
@@ -15,6 +16,7 @@
 #include "support/programs/crystal_programs.h"
 #include "support/programs/ruby_holder.h"
 #include "support/rounds.h"
+#include "target/symbols/loaded_image.h"
 
 namespace biopsy::test {
 namespace {
@@ -60,12 +62,6 @@ class Victim : public Process {
     }
   }
 
- private:
-  std::string ask(const std::string& command) {
-    send(command + "\n");
-    return wait_for("done ");
-  }
-
   void check_works() {
     if (is_crystal_) {
       const std::string earlier = ask("rounds");
@@ -74,6 +70,12 @@ class Victim : public Process {
     }
     send("\n");
     REQUIRE(read_line() == "complaints: []");
+  }
+
+ private:
+  std::string ask(const std::string& command) {
+    send(command + "\n");
+    return wait_for("done ");
   }
 
   bool is_crystal_;
@@ -156,6 +158,27 @@ TEST_CASE("killing gdb in mid-command never harms the target") {
 
 TEST_CASE("killing LLDB in mid-command never harms the target") {
   kill_often(Front::kLldb);
+}
+
+TEST_CASE("a debugger's breakpoint in the loader is out while the process runs for a command") {
+  for (const Front front : kDebuggers) {
+    INFO(name_of(front));
+    Victim victim(false);
+    const PtraceTarget target(victim.pid(), build_path("biopsy"));
+    const Address hook = find_export(LoadedImage::all_in(target), "_dl_debug_state").value();
+    const std::string code = target.read_bytes(hook, 1);
+    Attached debugger(front, victim.pid());
+    debugger.send("profile -d 10m\n");
+    victim.check_works();
+    // Between two runs gdb inserts it for a moment, while the process stands still.
+    wait_until("it is out in a run", [&] {
+      const auto runs = [&] { return !status_of(victim.pid(), "State").starts_with('t'); };
+      return runs() && target.read_bytes(hook, 1) == code && runs();
+    });
+    kill(debugger.pid(), SIGTERM);
+    debugger.finish();
+    victim.check_unharmed();
+  }
 }
 
 TEST_CASE("the breakpoint that a dead LLDB leaves is no danger to a later command") {

@@ -49,7 +49,8 @@ inline Heap random_heap(unsigned seed, NodeId most_objects, TypeId types) {
                      root % 3 == 1);
   }
   Monitor silent;
-  return Heap(std::move(builder).finish(silent), 0, {"Crystal", true, dice(), dice()});
+  return Heap(std::move(builder).finish(silent), 0,
+              {"Crystal", kConservativeCollector, dice(), dice()});
 }
 
 }  // namespace biopsy::test
