@@ -31,6 +31,14 @@ if(TARGET biopsy-lldb)
   set(lldb_plugin biopsy-lldb)
 endif()
 
+# What parses input or reads a target's memory is labelled `reader`, and CI runs it sanitized too.
+# The others spend their time in other programs, or need a biopsy that keeps up.
+string(JOIN "|" readers "analysis/(base|target|heap|fibers|profile|report|commands|runtime)/"
+       "analysis/crystal/[a-z_]*$" "analysis/crystal/(profiler/parked|tracing/replay)"
+       "analysis/ruby/(fibers|heap)/" "attach/[a-z_]*$" "attach/budgets/headroom")
+string(JOIN "|" too_slow "heap/(growth|dominator_tree|retained_outline)" consumers real_traces
+       "crystal/(switching|verdicts|options)" "attach/(doctor|guards|disturbance)")
+
 # One executable a folder, such as analysis_heap_tests; one CTest test a file.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 if(NOT TARGET biopsy-standalone)
@@ -49,6 +57,12 @@ foreach(file IN LISTS tests)
   string(REPLACE "_test.cpp" "" name ${file})
   add_test(NAME ${name} COMMAND ${program} --source-file=*/tests/${file})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
+  # Their bounds are derived from independent samples, which takes a processor for each side.
+  if(name MATCHES "/cpu_time/|/profiler/sampl")
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON LABELS statistical)
+  elseif(name MATCHES "^(${readers})" AND NOT name MATCHES "${too_slow}")
+    set_tests_properties(${name} PROPERTIES LABELS reader)
+  endif()
 endforeach()
 add_executable(toy analysis/runtime/program/main.cpp)
 set_target_properties(toy PROPERTIES COMPILE_OPTIONS -O2 LINK_OPTIONS "")

@@ -53,9 +53,14 @@ bool anything_was_skipped() {
   return skipped;
 }
 
+bool tests_only_the_ends() {
+  return std::getenv("BIOPSY_ONLY_ENDS") != nullptr;
+}
+
 std::vector<Runtime> rubies() {
   std::vector<Runtime> found{{"debian", "/usr/bin/ruby"}};
   for (const std::string version : {"2.7", "3.2", "3.3", "3.4", "4.0"}) {
+    if (tests_only_the_ends() && version.starts_with('3')) continue;
     const std::string executable = runtimes_folder() + "/ruby-" + version + "/bin/ruby";
     if (fs::exists(executable)) {
       found.push_back({version, executable});

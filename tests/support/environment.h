@@ -23,6 +23,9 @@ struct Runtime {
   std::string executable;
 };
 
+// BIOPSY_ONLY_ENDS leaves out the versions between the oldest and the newest, but for Debian's.
+bool tests_only_the_ends();
+
 // Debian's own, then each supported version that is installed; a missing one is a skip().
 std::vector<Runtime> rubies();
 std::vector<Runtime> crystals();

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -32,13 +31,17 @@ std::string make_once(const std::string& path, const std::string& lock_path, con
   return path;
 }
 
+std::string original_source(const std::string& name) {
+  return source_path("tests/programs/" + name + ".cr");
+}
+
 // One for each content of the source.
 std::string shared_folder(const std::string& name) {
   const char* cache = std::getenv("XDG_CACHE_HOME");
   const char* home = std::getenv("HOME");
   std::string root = home != nullptr ? std::string(home) + "/.cache" : build_path("cache");
   if (cache != nullptr) root = cache;
-  const std::string sum = run({"cksum", crystal_source(name)}).out;
+  const std::string sum = run({"cksum", original_source(name)}).out;
   std::string folder = root + "/biopsy-tests/" + name + "-" + sum.substr(0, sum.find(' '));
   if (access(folder.c_str(), F_OK) != 0) run({"mkdir", "-p", folder});
   return folder;
@@ -58,15 +61,15 @@ std::vector<CrystalBuild> installed_builds() {
 }  // namespace
 
 std::string crystal_source(const std::string& name) {
-  return source_path("tests/programs/" + name + ".cr");
+  const std::string copy = shared_folder(name) + "/" + name + ".cr";
+  return make_once(copy, copy + ".lock", {"cp", original_source(name), copy + ".draft"});
 }
 
 std::string crystal_program(const std::string& name, const Words& flags) {
   const std::string source = crystal_source(name);
-  const std::string folder = build_path("crystal-programs");
-  const size_t key = std::hash<std::string>()(source + read_file(source) + join(flags, " "));
-  const std::string program = fmt::format("{}/{}-{:x}", folder, name, key);
-  mkdir(folder.c_str(), 0755);
+  const std::string folder = shared_folder(name);
+  const std::string program =
+      fmt::format("{}/{}-{:x}", folder, name, std::hash<std::string>()(join(flags, " ")));
   Words words{"env",
               "CRYSTAL_CACHE_DIR=" + folder + "/cache",
               "crystal",
@@ -79,8 +82,7 @@ std::string crystal_program(const std::string& name, const Words& flags) {
 }
 
 std::string CrystalBuild::source() const {
-  const std::string copy = shared_folder(source_name) + "/" + source_name + ".cr";
-  return make_once(copy, copy + ".lock", {"cp", crystal_source(source_name), copy + ".draft"});
+  return crystal_source(source_name);
 }
 
 std::string CrystalBuild::unstripped() const {
@@ -109,6 +111,9 @@ std::string CrystalBuild::program() const {
 
 std::vector<CrystalBuild> crystal_builds() {
   std::vector<CrystalBuild> builds = installed_builds();
+  if (tests_only_the_ends()) {
+    std::erase_if(builds, [](const CrystalBuild& build) { return build.version == "1.14"; });
+  }
   if (const char* wanted = std::getenv("BIOPSY_CRYSTAL_BUILDS")) {
     const std::vector<std::string_view> names = split(wanted, ' ');
     std::erase_if(builds, [&](const CrystalBuild& build) {

@@ -8,11 +8,11 @@
 
 namespace biopsy::test {
 
-// tests/programs/NAME.cr
+// The copy of tests/programs/NAME.cr that is compiled, and that frames name.
 std::string crystal_source(const std::string& name);
 
 // The executable that `crystal build FLAGS` makes of it. It is built once for each content of the
-// source and kept in the build folder; tests that run at the same time wait for one another.
+// source and shared by all checkouts; tests that run at the same time wait for one another.
 std::string crystal_program(const std::string& name, const Words& flags = {});
 
 // One way to build a program of tests/programs.

@@ -106,18 +106,11 @@ std::string site(const std::string& marker) {
 TEST_CASE("a split of three to one is measured, though only the larger part changes quickly") {
   for (const Words& ruby : interpreters()) {
     INFO(text_of(ruby));
-    const auto error_of = [](const Stacks& stacks) {
-      const double heavy = stacks.with({"Shop::Cart#heavy"});
-      return std::abs(100 * heavy / (heavy + stacks.with({"Shop::Cart#light"})) - 75);
-    };
-    // Under load the samples come in runs of the same, and 20,000 still scatter by over a point.
-    // More of them settle that, while a bias would stay.
-    const Stacks stacks = Scene(ruby, "split").stacks_until([&](const Stacks& so_far) {
-      return so_far.with() >= (error_of(so_far) <= 3 ? 1800 : 100'000);
-    });
+    // A share of 75% among 4,000 samples has a standard error of 0.68 points; 3 are over four.
+    const Stacks stacks = Scene(ruby, "split").stacks(4000);
     const double heavy = stacks.with({"Shop::Cart#total", "Shop::Cart#heavy"});
     const double light = stacks.with({"Shop::Cart#total", "Shop::Cart#light"});
-    CHECK(error_of(stacks) <= 3);
+    CHECK(std::abs(100 * heavy / (heavy + light) - 75) <= 3);
     CHECK(heavy + light > 0.95 * stacks.with());
     CHECK(stacks.with({"Shop::Cart#heavy", "Array#each", "block in Shop::Cart#heavy",
                        "Shop::Cart#fibonacci"}) > heavy / 2);
