@@ -56,7 +56,7 @@ class Room {
 class TracedFamily {
  public:
   TracedFamily(int root, const LiveProcess::TracingState& state)
-      : state_(state), program_(proc::identify_program(root)) {
+      : state_(state), program_(proc::identify_exec(root)) {
     members_[root].memory = proc::open_memory(root);
   }
 
@@ -133,7 +133,7 @@ class TracedFamily {
     std::erase_if(members_, [&](const auto& each) { return each.second.word(state_.word) == 0; });
     for (const auto& [pid, parent] : members_) {
       for (const int child : local_processes().children(pid)) {
-        if (members_.contains(child) || proc::identify_program(child) != program_) continue;
+        if (members_.contains(child) || proc::identify_exec(child) != program_) continue;
         members_[child] = {proc::open_memory(child), parent.entries, parent.entries};
       }
     }

@@ -117,11 +117,16 @@ std::string start_time(int pid) {
 
 // An exec keeps the pid and the start time, but gets new random bytes from the kernel. Those seed
 // its stack protector, so only a digest is kept.
-std::string identify_program(int pid) {
+std::string identify_exec(int pid) {
   std::string random(16, '\0');
   const Address address(auxiliary_value(pid, AT_RANDOM).value_or(0));
   if (read_memory(pid, address, std::as_writable_bytes(std::span(random))) == 0) return {};
-  return fmt::format("{}-{:08x}", start_time(pid), std::hash<std::string>()(random) >> 32);
+  return fmt::format("{:08x}", std::hash<std::string>()(random) >> 32);
+}
+
+std::string identify_program(int pid) {
+  const std::string exec = identify_exec(pid);
+  return exec.empty() ? exec : start_time(pid) + "-" + exec;
 }
 
 int innermost_id(int pid) {

@@ -95,6 +95,9 @@ std::string start_time(int pid);
 // Changes with an exec too. Empty if the process cannot be read.
 std::string identify_program(int pid);
 
+// The same, but a fork has its parent's.
+std::string identify_exec(int pid);
+
 // The id that a process or thread has in its own PID namespace.
 int innermost_id(int pid);
 

@@ -15,11 +15,12 @@ std::string note(uint32_t type, const std::string& body) {
 }
 
 std::string core_with(const std::string& notes) {
-  const Elf64_Ehdr header{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
-                          .e_type = ET_CORE,
-                          .e_machine = EM_X86_64,
-                          .e_phoff = sizeof(Elf64_Ehdr),
-                          .e_phnum = 1};
+  const Elf64_Ehdr header{
+      .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+      .e_type = ET_CORE,
+      .e_machine = EM_X86_64,
+      .e_phoff = sizeof(Elf64_Ehdr),
+      .e_phnum = 1};
   const Elf64_Phdr segment{.p_type = PT_NOTE,
                            .p_offset = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr),
                            .p_filesz = notes.size()};

@@ -19,7 +19,7 @@ constexpr std::string_view kPrepare = R"(
   now = -> {{ ::Process.clock_gettime(::Process::CLOCK_MONOTONIC) }}
   late = now.() + {}
   $biopsy_dump_reader = reader.fileno + 1
-  ::File.exist?("/") while $biopsy_dump_reader != 0 && now.() < late
+  ::File.exist?("/".freeze) while $biopsy_dump_reader != 0 && now.() < late
   [writer.close, ::Thread.current[:biopsy] = nil] if $biopsy_dump_reader != 0
   $biopsy_dump_reader = 0
   reader.close

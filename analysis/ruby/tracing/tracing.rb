@@ -97,7 +97,7 @@ module ::BiopsyTracing
       return yield if @lock.owned?
 
       ::Thread.handle_interrupt(::Object => :never) do
-        ::File.exist?("/") until @lock.try_lock
+        ::File.exist?("/".freeze) until @lock.try_lock
         begin
           yield
         ensure
