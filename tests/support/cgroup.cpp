@@ -52,11 +52,14 @@ Words Cgroup::enter() const {
 
 Words Cgroup::enter_container() const {
   const std::string mount =
-      is_version_2_ ? "mount -t cgroup2 none /sys/fs/cgroup"
-                    : "mount -t tmpfs none /sys/fs/cgroup && for each in memory pids; do mkdir "
-                      "/sys/fs/cgroup/$each && mount -t cgroup -o $each none /sys/fs/cgroup/$each; done";
-  return enter() + Words{"unshare", "--cgroup", "--mount", "sh", "-c",
-                         "umount -l /sys/fs/cgroup && " + mount + R"( && exec "$@")", "sh"};
+      is_version_2_
+          ? "mount -t cgroup2 none /sys/fs/cgroup"
+          : "mount -t tmpfs none /sys/fs/cgroup && for each in memory pids; do mkdir "
+            "/sys/fs/cgroup/$each && mount -t cgroup -o $each none /sys/fs/cgroup/$each; done";
+  return enter() + Words{"unshare", "--cgroup",
+                         "--mount", "sh",
+                         "-c",      "umount -l /sys/fs/cgroup && " + mount + R"( && exec "$@")",
+                         "sh"};
 }
 
 bool Cgroup::set(const std::string& file, const std::string& value) const {

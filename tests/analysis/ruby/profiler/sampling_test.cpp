@@ -74,6 +74,11 @@ class Scene {
 
   Json profile(const Words& flags) const { return biopsy_json(words(flags)); }
 
+  Scene& lasting(const std::string& duration) {
+    duration_ = duration;
+    return *this;
+  }
+
   // A loaded machine takes longer to give as many samples.
   Stacks stacks(double samples, const Words& flags = {}) const {
     return stacks_until([&](const Stacks& so_far) { return so_far.with() >= samples; }, flags);
@@ -93,10 +98,11 @@ class Scene {
 
  private:
   Words words(const Words& flags) const {
-    return Words{"profile", "-p", process_.pid_text(), "-d", "250ms", "--rate", "4000"} + flags;
+    return Words{"profile", "-p", process_.pid_text(), "-d", duration_, "--rate", "4000"} + flags;
   }
 
   Process process_;
+  std::string duration_ = "250ms";
 };
 
 std::string site(const std::string& marker) {
@@ -106,8 +112,9 @@ std::string site(const std::string& marker) {
 TEST_CASE("a split of three to one is measured, though only the larger part changes quickly") {
   for (const Words& ruby : interpreters()) {
     INFO(text_of(ruby));
-    // A share of 75% among 4,000 samples has a standard error of 0.68 points; 3 are over four.
-    const Stacks stacks = Scene(ruby, "split").stacks(4000);
+    // A share of 75% among 8,000 samples has a standard error of half a point. They are taken in
+    // one run, since the program makes up for a stall, and would do so across two.
+    const Stacks stacks = Scene(ruby, "split").lasting("2500ms").stacks(8000);
     const double heavy = stacks.with({"Shop::Cart#total", "Shop::Cart#heavy"});
     const double light = stacks.with({"Shop::Cart#total", "Shop::Cart#light"});
     CHECK(std::abs(100 * heavy / (heavy + light) - 75) <= 3);
