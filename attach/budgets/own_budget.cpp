@@ -117,7 +117,7 @@ void OwnBudget::measure(uint64_t wanted) {
   if (free.bytes >= needed) return;
 
   const std::string what = fmt::format(
-      "biopsy gave up before memory ran out: it holds {}, would need {} more with a margin, and "
+      "gave up before memory ran out: it holds {}, would need {} more with a margin, and "
       "only {} is free {}.",
       format_bytes(held), format_bytes(needed), format_bytes(free.bytes), free.where);
   constexpr const char* kOtherwise = "raise the limit, or take the risk with --skip-check memory.";

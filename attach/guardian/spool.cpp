@@ -96,6 +96,10 @@ void Spool::replay(const std::function<void(std::string_view)>& output) {
     if (count > 0) output({buffer_.data(), static_cast<size_t>(count)});
     offset += count;
   }
+  if (write_error_ == ENOMEM) {
+    throw Error("gave up before memory ran out: there is no room to take the dump in.",
+                "Run biopsy on the host, or raise the limit. If TMPDIR is a tmpfs, name a disk.");
+  }
   throw Error(fmt::format("cannot keep the dump in {}: {}.", folder_, describe_errno(write_error_)),
               "Name a folder with more room in TMPDIR.");
 }

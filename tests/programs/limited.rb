@@ -29,6 +29,7 @@ WORK = {
   "churn" => -> { 2000.times { |number| Item.new(number).size } },
   "rewrite" => -> { ITEMS.each { |item| item.instance_variable_set(:@name, item) } },
   "leak" => -> { 4000.times { ITEMS << Object.new } },
+  "hoard" => -> { 300_000.times { ITEMS << Object.new } },
   "burst" => -> { Array.new(900_000) { Object.new }.then { GC.start } },
   "burst in a worker" => -> { Process.wait2(fork { WORK["burst"].call })[1].success? || abort },
   "threads" => -> { burst_of_threads },

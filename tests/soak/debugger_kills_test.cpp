@@ -4,7 +4,6 @@
 #include <csignal>
 #include <map>
 #include <random>
-#include <set>
 #include <thread>
 
 #include "attach/targets/ptrace_target.h"
@@ -29,11 +28,11 @@ class Victim : public Process {
                            : canary_words()),
         is_crystal_(is_crystal) {
     if (is_crystal) ask("work 1");
-    // A collection changes signal masks on its way, so only a state that recurs is its usual one.
-    std::set<std::string> seen;
-    wait_until("a state recurs", [&] {
-      check_works();
-      return !seen.insert(before_ = Belongings(pid()).description).second;
+    check_works();
+    wait_until("no collection holds a thread", [&] {
+      const Belongings now(pid());
+      before_ = now.description;
+      return !is_crystal || (now.blocked_by_any >> (SIGPWR - 1) & 1) == 0;
     });
   }
 

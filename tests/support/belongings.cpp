@@ -19,7 +19,9 @@ Belongings::Belongings(int pid) {
   std::error_code gone;
   for (const auto& entry : fs::directory_iterator(folder + "task", gone)) {
     const int id = std::stoi(entry.path().filename());
-    lines.insert(fmt::format("thread {} blocks {}, tracer {}{}", id, status_of(id, "SigBlk"),
+    const std::string mask = status_of(id, "SigBlk");
+    blocked_by_any |= std::strtoull(mask.c_str(), nullptr, 16);
+    lines.insert(fmt::format("thread {} blocks {}, tracer {}{}", id, mask,
                              status_of(id, "TracerPid"),
                              status_of(id, "State").starts_with('T') ? ", suspended" : ""));
   }

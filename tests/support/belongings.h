@@ -14,6 +14,7 @@ struct Belongings {
   std::string description;
 
   // Of all its mappings, but for the heap that malloc grows and the stack.
+  uint64_t blocked_by_any = 0;  // a mask of signals
   uint64_t mapped_bytes = 0;
 };
 

@@ -17,6 +17,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr const char* kSection = "alloc";
+constexpr std::string_view kIdleFunction = "rb_gc_count";  // any that changes nothing
 constexpr Duration kLoadingTheScript = milliseconds(10);
 constexpr uint64_t kLargestLimit = uint64_t{1} << 60;  // still a Fixnum
 
@@ -33,6 +34,18 @@ enum class State : uint8_t {
   kNoRoom  // set from outside
 };
 enum Variable : uint8_t { kState, kDeadline, kMaxBytes };
+
+// The step after each call. It leads nowhere, unless `off` has pointed it at malloc_trim: the sites
+// were malloc's, and would stay resident. Gives that pointer.
+Address add_trim(const Interpreter& ruby, InjectedPages& pages, JobBuilder& job,
+                 Address /*result*/) {
+  const Address idle = ruby.require(kIdleFunction);
+  const Address function = pages.reserve();
+  pages.injector().write(function, InjectedPages::bytes_of(idle));
+  job.add_step({Operand::word_at(function), {0}});
+  job.add_clean_up(Injector::Routine::Step::store(idle, function));
+  return function;
+}
 
 ResidentScript::Definition definition() {
   return {.name = "tracing 3",
@@ -111,7 +124,12 @@ struct Answer {
 
 Answer ask(Target& target, const Interpreter& ruby, const std::string& call, Monitor& monitor) {
   const std::unique_ptr<Injector> injector = target.open_injector(monitor);
-  auto script = ResidentScript::find_or_install(target, ruby, definition(), *injector);
+  ResidentScript::Definition wanted = definition();
+  wanted.native.add = std::bind_front(add_trim, std::cref(ruby));
+  auto script = ResidentScript::find_or_install(target, ruby, wanted, *injector);
+  if (const auto trim = call == "off" ? ruby.find("malloc_trim") : std::nullopt) {
+    injector->write(script.native_data(), InjectedPages::bytes_of(*trim));
+  }
   const bool is_limited =
       call.starts_with("on") &&
       dynamic_cast<LiveProcess&>(target).limit_tracing(
@@ -139,8 +157,8 @@ Answer ask(Target& target, const Interpreter& ruby, const std::string& call, Mon
 void check_cost(const Target& target, const TracingRequest& request) {
   target.check_stop(kLoadingTheScript);
   const bool has_thread = request.lasts || request.max_bytes;
-  target.check_needs({.memory = 16 << 20,
-                      .tasks = has_thread ? 1U : 0U,
+  target.check_needs({.memory = 16 << 20}, "tracing " + target.name());
+  target.check_needs({.tasks = has_thread ? 1U : 0U,
                       .descriptors = 1,
                       .address_space = has_thread ? 132U << 20 : 1U << 20},
                      "tracing " + target.name() + (has_thread ? " with --for or --max-size" : ""));
@@ -226,7 +244,7 @@ std::optional<TracingLoad> tracing_load(const Target& target) {
   TracingLoad load{tracer.count, kBytesOfASite};
   if (!tracer.recorder || tracer.starts != 1) return load;  // the program's own tracing goes on
   load.active = target.read<Address>(tracer.recorder);
-  load.idle = Interpreter(target).require("rb_gc_count");  // any function that changes nothing
+  load.idle = Interpreter(target).require(kIdleFunction);
   const std::vector<Mapping> mappings = target.mappings();
   const Mapping* code = find_mapping(mappings, load.active);
   if (code != nullptr && code->executable && code->path.ends_with("/objspace.so")) {

@@ -57,7 +57,8 @@ class Examination {
     try_command("heap --in-place", [&] { return try_heap(Intrusion::kInPlace); });
     try_command("fibers", [&] { return try_fibers(); });
     try_command("heap track", [&] { return try_tracking(); });
-    try_command("heap leaks", [&] { return "each snapshot " + try_heap(Intrusion::kCopy); });
+    try_command("heap leaks",
+                [&] { return "each snapshot " + try_heap(Intrusion::kCopy) + doubt_of_room(); });
     try_command("tracing", [&] { return try_tracing(); });
     try_command("tracing record", [&] { return try_recording(); });
     try_command("profile", [&] { return try_profile(); });
@@ -122,6 +123,17 @@ class Examination {
     if (intrusion == Intrusion::kInPlace) return "its threads would wait for the whole dump";
     if (clearance.expected_pause == Duration()) return "through a copy";
     return "through a copy, with a pause of about " + format_duration(clearance.expected_pause);
+  }
+
+  // A graph takes about as much as the heap that it is of.
+  std::string doubt_of_room() const try {
+    const LiveProcess& process = live_process_of(*target_);
+    if (const auto usage = process.processes().usage(process.pid())) {
+      target_->check_room(usage->resident_bytes);
+    }
+    return "";
+  } catch (const Unsafe&) {
+    return ", but only a dump is likely to fit in memory here, and no analysis";
   }
 
   std::string try_fibers() {

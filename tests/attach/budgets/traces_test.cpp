@@ -101,6 +101,16 @@ const std::vector<std::string> kOnBoth{
     "fibers -d 100ms",     "doctor",         "tracing record -d 100ms", "profile -d 100ms",
     "watch -d 100ms",      "report -d 100ms"};
 
+TEST_CASE("tracing off gives the memory of the sites back") {
+  Limited target(limited_ruby(0, "nothing"));
+  REQUIRE(target.inspect({}, {"tracing", "on", "--max-pause", "1m"}).exit_code == 0);
+  target.work("hoard");
+  const uint64_t traced = target.bytes("RssAnon");
+  REQUIRE(target.inspect({}, {"tracing", "off", "--max-pause", "1m"}).exit_code == 0);
+  // A site is a struct of 72 bytes or more, beside its row in a table.
+  CHECK(target.bytes("RssAnon") < traced - 300'000 * 64);
+}
+
 TEST_CASE("a Ruby is left as it was") {
   Comparison({"/usr/bin/ruby", source_path("tests/programs/steady.rb")}, "echo", "echo")
       .run(kOnBoth + Words{"tracing on", "profile --exact -d 100ms", "watch -d 100ms --time step"});
