@@ -1,4 +1,5 @@
 #include <csignal>
+#include <thread>
 
 #include "base/text.h"
 #include "limited.h"

@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "support/cgroup.h"
 #include "support/command_lines.h"
 #include "support/environment.h"

@@ -30,9 +30,11 @@ TEST_CASE("each says for how long it paused the target") {
 }
 
 TEST_CASE("switching tracing and counting calls stop no thread but the main one") {
-  Limited target({"/usr/bin/ruby", "-r", source_path("tests/programs/blocked_calls.rb"), "-e",
-                  "thread, = block_in_c(['poll'], 3600);"
-                  "$stdout.syswrite \"ready\\n#{thread.native_thread_id}\\n\"; $stdin.gets"});
+  const std::string code =
+      "thread, = block_in_c(['poll'], 3600);"
+      "$stdout.syswrite \"ready\\n#{thread.native_thread_id}\\n\"; $stdin.gets";
+  Limited target(
+      {"/usr/bin/ruby", "-r", source_path("tests/programs/blocked_calls.rb"), "-e", code});
   const int thread = std::stoi(target.read_line());
   wait_until("it sleeps",
              [&] { return contains(read_file(fmt::format("/proc/{}/wchan", thread)), "poll"); });

@@ -2,7 +2,9 @@
 
 #include <csignal>
 #include <filesystem>
+#include <map>
 #include <random>
+#include <thread>
 
 #include "base/duration.h"
 #include "base/text.h"
