@@ -29,6 +29,7 @@ class Victim : public Process {
         is_crystal_(is_crystal) {
     if (is_crystal) ask("work 1");
     check_works();
+    if (is_crystal) wait_until_idle();  // it makes its event loop when it first has to wait
     wait_until("no collection holds a thread", [&] {
       const Belongings now(pid());
       before_ = now.description;
