@@ -133,9 +133,11 @@ void OwnBudget::measure(uint64_t wanted) {
     throw OverBudget(Error(what, fmt::format("Run biopsy on the host, {}", kOtherwise)));
   }
   throw OverBudget(Error(
-      what, fmt::format("For a heap, run `heap dump FILE -p {}` here, which needs the least, and "
-                        "`heap summary FILE` elsewhere. Or run biopsy on the host, {}",
-                        target_, kOtherwise)));
+      what,
+      fmt::format(
+          "Run biopsy on the host, {} Of the heap commands, `heap dump FILE -p {}` here needs "
+          "the least, and its file can be read elsewhere.",
+          kOtherwise, target_)));
 }
 
 }  // namespace biopsy

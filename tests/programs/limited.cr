@@ -9,6 +9,11 @@ end
 
 ITEMS = Array.new(ARGV[0].to_i) { |number| Item.new(number) }
 GC.collect
+# A heap grows between collections, so its lasting size shows only after some.
+collections = GC.prof_stats.gc_no + 2
+while GC.prof_stats.gc_no < collections
+  Item.new(0)
+end
 spawn do
   loop do
     50.times { |number| Item.new(number) }

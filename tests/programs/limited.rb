@@ -40,6 +40,9 @@ $stdout.sync = true
 ITEMS = Array.new(Integer(ARGV.fetch(0))) { |number| Item.new(number) }
 work = WORK.fetch(ARGV.fetch(1, "nothing"))
 work.call
+# A heap grows between collections, so its lasting size shows only after some.
+collections = GC.count + 3
+work.call while ARGV[1] == "churn" && GC.count < collections
 puts "ready"
 loop do
   next work.call unless IO.select([$stdin], nil, nil, 0.02)

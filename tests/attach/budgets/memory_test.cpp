@@ -58,7 +58,9 @@ TEST_CASE("under any memory limit, a Ruby's heap is answered or refused, and not
 TEST_CASE(
     "under any memory limit, a Crystal's heap is answered or refused, and nothing is killed") {
   const auto build = crystal_build("1.6-default");
-  if (build) sweep_memory("Crystal", {build->of("limited").program(), std::to_string(objects())});
+  // Twice its size leaves room for a dump only from about 40 MiB on.
+  const std::string count = std::to_string(std::max(objects(), 500'000));
+  if (build) sweep_memory("Crystal", {build->of("limited").program(), count});
 }
 
 TEST_CASE("where the analysis does not fit but a dump does, the refusal says so") {
