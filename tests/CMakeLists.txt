@@ -32,12 +32,15 @@ if(TARGET biopsy-lldb)
 endif()
 
 # What parses input or reads a target's memory is labelled `reader`, and CI runs it sanitized too.
+# The slower of those are labelled `reader_long`, and left to .ci/full.
 # The others spend their time in other programs, or need a biopsy that keeps up.
 string(JOIN "|" readers "analysis/(base|target|heap|fibers|profile|report|commands|runtime)/"
        "analysis/crystal/[a-z_]*$" "analysis/crystal/(profiler/parked|tracing/replay)"
        "analysis/ruby/(fibers|heap)/" "attach/[a-z_]*$" "attach/budgets/headroom")
 string(JOIN "|" too_slow "heap/(growth|dominator_tree|retained_outline)" consumers real_traces
        "crystal/(switching|verdicts|options)" "attach/(doctor|guards|disturbance)")
+string(JOIN "|" long "crystal/(waits|census|still_heap|catalog|core)" "ruby/fibers/(stacks|waits)"
+       live_dump)
 
 # One executable a folder, such as analysis_heap_tests; one CTest test a file.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
@@ -62,6 +65,9 @@ foreach(file IN LISTS tests)
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON LABELS statistical)
   elseif(name MATCHES "^(${readers})" AND NOT name MATCHES "${too_slow}")
     set_tests_properties(${name} PROPERTIES LABELS reader)
+    if(name MATCHES "${long}")
+      set_tests_properties(${name} PROPERTIES LABELS reader_long)
+    endif()
   endif()
 endforeach()
 add_executable(toy analysis/runtime/program/main.cpp)
