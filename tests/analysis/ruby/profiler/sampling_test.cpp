@@ -112,9 +112,9 @@ std::string site(const std::string& marker) {
 TEST_CASE("a split of three to one is measured, though only the larger part changes quickly") {
   for (const Words& ruby : interpreters()) {
     INFO(text_of(ruby));
-    // A share of 75% among 8,000 samples has a standard error of half a point. They are taken in
+    // A share of 75% among 16,000 samples has a standard error of a third of a point. They come in
     // one run, since the program makes up for a stall, and would do so across two.
-    const Stacks stacks = Scene(ruby, "split").lasting("2500ms").stacks(8000);
+    const Stacks stacks = Scene(ruby, "split").lasting("5s").stacks(16000);
     const double heavy = stacks.with({"Shop::Cart#total", "Shop::Cart#heavy"});
     const double light = stacks.with({"Shop::Cart#total", "Shop::Cart#light"});
     CHECK(std::abs(100 * heavy / (heavy + light) - 75) <= 3);
