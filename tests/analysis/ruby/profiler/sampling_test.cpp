@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -109,12 +110,36 @@ std::string site(const std::string& marker) {
   return "profiled.rb:" + std::to_string(line_of(program(), marker));
 }
 
+// Gives a process one processor, and leaves the others to what we start. A sampler that shares the
+// target's sees it only where the scheduler switches, so its samples are not independent.
+class ProcessorApart {
+ public:
+  explicit ProcessorApart(int pid) {
+    sched_getaffinity(0, sizeof all_, &all_);
+    if (CPU_COUNT(&all_) < 2) return;
+    const int processor = sched_getcpu();
+    cpu_set_t one{};
+    cpu_set_t others = all_;
+    CPU_SET(processor, &one);
+    CPU_CLR(processor, &others);
+    sched_setaffinity(pid, sizeof one, &one);
+    sched_setaffinity(0, sizeof others, &others);
+  }
+  ProcessorApart(const ProcessorApart&) = delete;
+  ~ProcessorApart() { sched_setaffinity(0, sizeof all_, &all_); }
+
+ private:
+  cpu_set_t all_{};
+};
+
 TEST_CASE("a split of three to one is measured, though only the larger part changes quickly") {
   for (const Words& ruby : interpreters()) {
     INFO(text_of(ruby));
     // A share of 75% among 16,000 samples has a standard error of a third of a point. They come in
     // one run, since the program makes up for a stall, and would do so across two.
-    const Stacks stacks = Scene(ruby, "split").lasting("5s").stacks(16000);
+    Scene scene(ruby, "split");
+    const ProcessorApart apart(scene.pid());
+    const Stacks stacks = scene.lasting("5s").stacks(16000);
     const double heavy = stacks.with({"Shop::Cart#total", "Shop::Cart#heavy"});
     const double light = stacks.with({"Shop::Cart#total", "Shop::Cart#light"});
     CHECK(std::abs(100 * heavy / (heavy + light) - 75) <= 3);
