@@ -18,12 +18,14 @@ struct Frame {
   uint32_t column = 0;
   Address address;
   Origin origin = Origin::kNative;
+  uint64_t offset = 0;  // in `file`, of machine code that has no name
 
   auto operator<=>(const Frame&) const = default;
 };
 
 inline std::string name_of(const Frame& frame) {
-  return frame.function.empty() ? to_string(frame.address) : frame.function;
+  if (!frame.function.empty()) return frame.function;
+  return frame.address ? to_string(frame.address) : "(unknown)";
 }
 
 }  // namespace biopsy

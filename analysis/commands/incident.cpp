@@ -17,8 +17,7 @@ using Kind = Option::Kind;
 
 constexpr Duration kUsualDuration = 10s;
 
-constexpr Option kDuration =
-    options::reworded(options::kRecordFor, "how long to profile, between the two heaps (10s)");
+constexpr Option kDuration = options::reworded(options::kRecordFor, "how long to profile (10s)");
 constexpr Option kStrings{"strings", Kind::kFlag, "", "show the start of the largest strings"};
 
 std::unique_ptr<Report> run(Invocation& invocation) {
@@ -51,10 +50,10 @@ Command report_command() {
   return {.name = "report",
           .summary = "look at everything, and write one page for a ticket",
           .details = R"(
-Reads the fibers and the heap, profiles for a while, reads the heap again, and
-prints what it found. The HTML page adds the stacks, the dominator tree, both
-flame graphs and the memory trend. It works offline, and holds no string
-contents without --strings.
+Watches the fibers, then profiles for a while, takes the heap before and after
+each, and prints what it found. The HTML page adds the stacks, the dominator
+tree, both flame graphs and the memory trend. It works offline, and holds no
+string contents without --strings.
 
   biopsy report -p 4211 -o incident.html
   biopsy report -p 4200 --children -d 5s -o cluster.html)",

@@ -5,6 +5,7 @@
 #include "crystal/cpu_time/sample_usage.h"
 #include "crystal/crystal.h"
 #include "crystal/gc/counters.h"
+#include "crystal/gc/still_heap.h"
 #include "crystal/heap/read_heap.h"
 #include "crystal/profiler/sampler.h"
 #include "crystal/tracing/replay/trace_reader.h"
@@ -90,6 +91,11 @@ class Crystal final : public Runtime,
     };
     list_heap(target, heap_options(options), contents == Contents::kWhole, write, monitor);
     return result;
+  }
+
+  Way check_heap(Target& target, const std::function<Duration()>& check_copy) const override {
+    const auto plan = gc::StillHeap::plan(target, check_copy);
+    return {plan.is_copy ? "through a copy" : "by reads alone", plan.expected_pause};
   }
 
   Registers saved_registers(const Target& target, Address fiber) const override {

@@ -43,13 +43,13 @@ std::vector<FiberGroup> group_fibers(const FiberSnapshot& snapshot,
                                      const FiberSelection& selection) {
   const std::vector<size_t> stacks = first_equals(snapshot.stacks);
   const std::vector<size_t> sites = first_equals(snapshot.spawn_sites);
-  std::map<std::tuple<size_t, size_t, int, Fiber::Stuck>, size_t> group_of;
+  std::map<std::tuple<size_t, size_t, int, Fiber::Stuck, bool>, size_t> group_of;
   std::vector<FiberGroup> groups;
   for (const Fiber& fiber : snapshot.fibers) {
     if (!selection.includes(fiber)) continue;
-    const std::tuple key(stacks[fiber.stack],
-                         fiber.spawn_site ? sites[*fiber.spawn_site] : sites.size(),
-                         fiber.wait ? static_cast<int>(fiber.wait->kind) : -1, fiber.stuck);
+    const std::tuple key(
+        stacks[fiber.stack], fiber.spawn_site ? sites[*fiber.spawn_site] : sites.size(),
+        fiber.wait ? static_cast<int>(fiber.wait->kind) : -1, fiber.stuck, fiber.is_in_long_wait);
     const size_t group = group_of.try_emplace(key, groups.size()).first->second;
     if (group == groups.size()) groups.emplace_back();
     groups[group].push_back(&fiber);
@@ -63,6 +63,7 @@ std::vector<FiberGroup> group_fibers(const FiberSnapshot& snapshot,
     const Fiber::Stuck second = b[0]->stuck;
     if (first != second)
       return second == Fiber::Stuck::kNo || (first != Fiber::Stuck::kNo && first < second);
+    if (a[0]->is_in_long_wait != b[0]->is_in_long_wait) return a[0]->is_in_long_wait;
     return a.size() != b.size() ? a.size() > b.size() : rank(a) < rank(b);
   });
   return groups;

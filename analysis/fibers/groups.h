@@ -10,8 +10,8 @@ namespace biopsy {
 // snapshot's order.
 using FiberGroup = std::vector<const Fiber*>;
 
-// The stuck first, then the largest. Among equals, busy fibers come first and those without user
-// code last.
+// The stuck first, then those in a long wait, then the largest. Among equals, busy fibers come
+// first and those without user code last.
 std::vector<FiberGroup> group_fibers(const FiberSnapshot& snapshot,
                                      const FiberSelection& selection = {});
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,6 +31,8 @@ struct Wait {
     kCondition,
     kJoin,
     kResume,
+    kGvl,     // behind a thread that is in kNative
+    kNative,  // blocked in native code, and holding the GVL
     kOther
   };
 
@@ -45,11 +48,27 @@ struct Wait {
 
   // Whoever can reach one of these objects can end the wait. Empty if they are unknown.
   std::vector<Address> objects;
+
+  bool is_untimed = false;    // certainly, though an event from outside may end it
+  bool is_sending = false;    // to a channel or a queue
+  bool is_file_lock = false;  // whose kind is kIo
+  // Another process owns that lock, and waits for one that this process has.
+  bool owner_waits_for_us = false;
+
+  bool is_for_lock() const { return kind == Kind::kMutex || is_file_lock; }
 };
 
 struct Fiber {
   // In order of precedence.
-  enum class Stuck : uint8_t { kNo, kDeadlock, kNeverWakes, kSpinning, kHogging };
+  enum class Stuck : uint8_t {
+    kNo,
+    kDeadlock,
+    kNeverWakes,
+    kBlocksGvl,
+    kBlocked,
+    kSpinning,
+    kHogging
+  };
   enum class State : uint8_t { kRunning, kRunnable, kWaiting, kNew, kUnknown };
 
   Address id;  // its object in the target, which the runtime's own `inspect` shows too
@@ -62,6 +81,19 @@ struct Fiber {
   bool is_runtimes = false;  // started by the runtime for its own ends
   bool is_yielding = false;  // running or runnable inside Fiber.yield, Thread.pass or the scheduler
   Stuck stuck = Stuck::kNo;  // a runtime sets kNeverWakes alone
+  bool is_in_long_wait = false;
+
+  // What tells whether it gets on.
+  bool is_preempted = false;         // runnable only because its turn at the GVL ended
+  bool takes_jobs = false;           // it is in a loop that pops a queue
+  uint64_t job = 0;                  // changes when a library hands it other work
+  std::optional<Duration> cpu_time;  // of a thread that is its own
+};
+
+// A queue that has items.
+struct Backlog {
+  uint64_t length = 0;
+  uint64_t first_item = 0;
 };
 
 // A thread, with the scheduler that it runs if it has one.
@@ -90,6 +122,11 @@ struct FiberSnapshot {
   std::vector<Fiber> fibers;
   std::vector<FiberThread> threads;
   std::vector<std::vector<Address>> deadlocks;  // each fiber waits for the next
+  uint64_t maybe_blocked =
+      0;  // in a single look: how many would be stuck if they stayed as they are
+  std::map<Address, Backlog> backlogs;
+  Duration reachability_time{};  // that this check took, and its part of the pause
+  Duration reachability_pause{};
   std::string reachability_left_out;  // why no fiber was checked for never waking, if none was
   std::vector<Stack> stacks;
   std::vector<Frame> spawn_sites;
@@ -101,6 +138,12 @@ struct FiberSnapshot {
     return fiber.spawn_site ? &spawn_sites[*fiber.spawn_site] : nullptr;
   }
 };
+
+inline bool blocks_gvl(const Fiber& fiber) {
+  return fiber.wait && fiber.wait->kind == Wait::Kind::kNative;
+}
+
+bool has_verdict(const FiberSnapshot& snapshot, Fiber::Stuck verdict);
 
 // "running", as in JSON.
 std::string_view name_of(Fiber::State state);

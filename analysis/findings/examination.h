@@ -9,6 +9,7 @@
 #include "heap/diff/diff.h"
 #include "heap/dominators/retained_outline.h"
 #include "heap/heap.h"
+#include "heap/leaks/leaks.h"
 #include "heap/queries/resident_size.h"
 #include "heap/queries/root_path.h"
 #include "profile/recording.h"
@@ -33,6 +34,8 @@ struct GrowthFinding {
   int64_t live_bytes = 0;
   Duration between{};
   bool is_alarming = false;
+  std::vector<LeakSuspect> suspects;
+  std::optional<int64_t> resident_bytes;
 };
 
 struct CpuFinding {
@@ -65,7 +68,8 @@ struct Examination {
   Part<GrowthFinding> growth;
   Part<CpuFinding> cpu;
   std::vector<Resident> trend;
-  std::optional<ResidentSize> resident;  // at the last heap
+  std::optional<ResidentSize> resident;        // at the last heap
+  std::optional<uint64_t> unexplained_growth;  // steady, where no heap could be compared
 };
 
 }  // namespace biopsy

@@ -10,11 +10,12 @@ namespace biopsy {
 
 struct LeakHunt {
   std::vector<LeakSuspect> suspects;
-  std::vector<LeakSuspect> slowing;      // without a suspect: what uneven dumps may have hidden
-  std::vector<Tally> reachable;          // in each snapshot
-  std::optional<Duration> elapsed;       // from the first to the last; dumps do not record it
-  std::optional<ResidentSize> resident;  // of a process without a suspect
-  bool records_sites = false;            // whether the runtime can
+  std::vector<LeakSuspect> slowing;        // without a suspect: what uneven dumps may have hidden
+  std::vector<Tally> reachable;            // in each snapshot
+  std::optional<Duration> elapsed;         // from the first to the last; dumps do not record it
+  std::optional<ResidentSize> resident;    // of a process, at the last snapshot
+  std::optional<int64_t> resident_growth;  // since the first
+  bool records_sites = false;              // whether the runtime can
   uint64_t skipped_lines = 0;
   bool has_unseen_workers = false;  // of a process without a suspect
 };

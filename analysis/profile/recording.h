@@ -16,6 +16,9 @@ inline const Measure kTime{"time", "nanoseconds"};
 // The innermost frame while the collector runs. Readers give other tools' names for it this one.
 inline const Frame kCollectorFrame{.function = "(garbage collection)"};
 
+// CPU time that the kernel counted for the process, and that no sample accounts for.
+inline const Frame kUnsampledFrame{.function = "(native threads, or work too brief to sample)"};
+
 // The outermost frame of a stack whose callers could not be read.
 inline const Frame kUnknownCallersFrame{.function = "(callers unknown)"};
 

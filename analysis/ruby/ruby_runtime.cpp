@@ -1,5 +1,7 @@
 #include "ruby/ruby_runtime.h"
 
+#include <fmt/core.h>
+
 #include "fibers/cpu_time/probe.h"
 #include "findings/vitals.h"
 #include "heap/dump_format/dump_reader.h"
@@ -8,6 +10,7 @@
 #include "profile/profiler.h"
 #include "ruby/call_counter/call_timer.h"
 #include "ruby/call_counter/profiler.h"
+#include "ruby/call_counter/shared.h"
 #include "ruby/cpu_time/collector_gauges.h"
 #include "ruby/cpu_time/sample_usage.h"
 #include "ruby/fibers/read_fibers.h"
@@ -49,11 +52,23 @@ class Ruby final : public Runtime,
                        Monitor& monitor) const override {
     dump_format::Redactor redactor(out);
     dump_format::ObjectCounter counter(contents == Contents::kRedacted ? redactor : out);
+    const auto write_root = [&](std::string_view name) {
+      out.write(fmt::format(R"({{"type":"ROOT", "root":"{}", "references":[]}})"
+                            "\n",
+                            name));
+    };
+    write_root(dump_format::kFirstRoot);
     const Duration pause = dump_heap(target, options, counter, monitor).pause;
+    write_root(dump_format::kLastRoot);
     return {pause, counter.objects()};
   }
 
   bool runs_code_for_heap() const override { return true; }
+  bool is_biopsys(const Mapping& mapping) const override {
+    constexpr uint64_t kLargestPage = 64 << 10;
+    return mapping.inode == 0 && mapping.size() - sizeof(exact::Arena) < kLargestPage;
+  }
+
   uint64_t free_slot_bytes(const HeapGraph& graph) const override {
     return ruby::free_slot_bytes(graph);
   }

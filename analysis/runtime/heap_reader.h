@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -19,6 +20,7 @@ struct DumpOptions {
   bool free_slots_too = false;
   bool in_place = false;
   std::string symbols_file;
+  Duration patience = std::chrono::seconds(20);  // for the runtime to reach a safe point
 };
 
 struct DumpResult {
@@ -42,8 +44,21 @@ struct HeapReader : AbilityTexts {
   // Writes a dump. Unless it is overridden, that goes through read_heap().
   virtual DumpResult save_heap(Target&, const DumpOptions&, Contents, Sink&, Monitor&) const;
 
+  // Throws what read_heap() would before it stops the target, and runs nothing in it. `check_copy`
+  // stands for making a copy. Gives the way in words: "through a copy".
+  struct Way {
+    std::string_view words = "through a copy";
+    Duration expected_pause{};
+  };
+  virtual Way check_heap(Target&, const std::function<Duration()>& check_copy) const {
+    return {.expected_pause = check_copy()};
+  }
+
   // Whether the runtime's own code lists the objects. Otherwise memory is only read.
   virtual bool runs_code_for_heap() const { return false; }
+
+  // Whether another of our commands has mapped this for its own ends.
+  virtual bool is_biopsys(const Mapping&) const { return false; }
 
   // The room between objects, for a heap whose origin does not say how large it is.
   virtual uint64_t free_slot_bytes(const HeapGraph&) const { return 0; }

@@ -6,6 +6,7 @@
 
 #include "base/duration.h"
 #include "target/stack_tap.h"
+#include "target/target.h"
 
 namespace biopsy {
 
@@ -42,6 +43,11 @@ class KernelThread {
 
   // Nothing, too, if the kernel does not count them.
   virtual std::optional<Turns> turns() const = 0;
+
+  // Of a runnable thread: whether it is on a CPU, or was until the caller took that from it. One
+  // that has waited for longer is wherever it was preempted, which is no fair sample of its work.
+  // True where the kernel does not tell.
+  virtual bool was_just_running() const = 0;
 };
 
 // A Target that is a live process is also this. The ids are those that the process itself sees.
@@ -57,5 +63,13 @@ class KernelThreads {
   // Throws if there is no way to see where its threads run.
   virtual std::unique_ptr<StackTap> tap_stacks(const StackTap::Plan& plan) const = 0;
 };
+
+// Throws for a target that is not a live process.
+inline const KernelThreads& kernel_threads_of(const Target& target) {
+  const auto* kernel = dynamic_cast<const KernelThreads*>(&target);
+  if (kernel != nullptr && target.is_live()) return *kernel;
+  throw Error(target.name() + " does not run, so it cannot be sampled.",
+              "Name a process with -p PID.");
+}
 
 }  // namespace biopsy

@@ -17,6 +17,7 @@ class ProcessTable {
  public:
   struct Usage {
     uint64_t resident_bytes = 0;
+    uint64_t unreclaimable_bytes = 0;  // without files' pages, and with what is swapped out
     std::optional<Duration> cpu_time;  // of all its threads, since it started
   };
 

@@ -26,6 +26,13 @@ struct Thread {
   Registers registers{};
 };
 
+// Who has the flock() that a descriptor waits for.
+struct FileLock {
+  int pid = 0;                    // of another process; 0 if it is unknown or this one
+  std::optional<int> descriptor;  // of this one
+  bool waits_for_us = false;      // that process, for a lock that this one has
+};
+
 // A program under inspection. Its memory can be read at any time, but is only still inside
 // while_stopped().
 class Target : public Memory {
@@ -42,6 +49,11 @@ class Target : public Memory {
   // What an open descriptor leads to ("/var/log/app.log", "tcp 127.0.0.1:80 to 127.0.0.1:5432"), or
   // nothing if that is unknown.
   virtual std::string describe_descriptor(int /*number*/) const { return {}; }
+
+  virtual FileLock file_lock_of(int /*descriptor*/) const { return {}; }
+
+  // The CPU time of one of while_stopped()'s threads. A core does not record it.
+  virtual std::optional<Duration> cpu_time_of(int /*thread*/) const { return std::nullopt; }
 
   // The target's CLOCK_MONOTONIC, by which its timers run. A core does not record it.
   virtual std::optional<Duration> monotonic_time() const { return std::nullopt; }

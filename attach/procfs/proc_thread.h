@@ -1,13 +1,26 @@
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "target/kernel_threads.h"
 
 namespace biopsy::proc {
 
-// KernelThreads::watch_thread() for a process of this machine.
-std::unique_ptr<KernelThread> watch_thread(int pid, int own_id);
+// Finds a process's threads by the ids that they have in its own PID namespace.
+class ThreadFinder {
+ public:
+  explicit ThreadFinder(int pid) : pid_(pid) {}
+  std::unique_ptr<KernelThread> open(int own_id);
 
-// The same by the id that this machine gives it.
+ private:
+  int pid_;
+  std::mutex mutex_;
+  std::map<int, int> own_ids_;  // by this machine's
+};
+
+// By the id that this machine gives it.
 std::unique_ptr<KernelThread> open_thread(int pid, int id);
+std::optional<KernelThread::Turns> turns_of(int pid, int id);
 
 }  // namespace biopsy::proc

@@ -57,9 +57,12 @@ class ProcTable : public ProcessTable {
   }
 
   std::optional<Usage> usage(int pid) const override {
-    const auto kibibytes = proc::status(pid).number("VmRSS");
+    const proc::Fields status = proc::status(pid);
+    const auto kibibytes = status.number("VmRSS");
     if (!kibibytes) return std::nullopt;
     Usage usage{.resident_bytes = *kibibytes * 1024};
+    usage.unreclaimable_bytes = 1024 * (*kibibytes - status.number("RssFile").value_or(0) +
+                                        status.number("VmSwap").value_or(0));
     clockid_t clock = 0;
     timespec time{};
     if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0) {

@@ -12,15 +12,9 @@
 namespace biopsy {
 namespace {
 
-// When the thread whose folder this is was last on a processor, on that processor's clock.
 std::optional<Duration> end_of_turn(const std::string& folder) {
-  const std::string lines = read_whole_file(folder + "/sched").value_or("");
-  const size_t colon = lines.find(':', lines.find("\nse.exec_start"));
-  if (colon == std::string::npos) return std::nullopt;
-  char* point = nullptr;
-  const std::chrono::milliseconds whole(std::strtoll(&lines[colon + 1], &point, 10));
-  if (*point != '.' || whole.count() == 0) return std::nullopt;
-  return whole + Duration(std::strtoll(point + 1, nullptr, 10));
+  const auto record = read_scheduler_record(folder);
+  return record ? std::optional(record->last_counted) : std::nullopt;
 }
 
 // Only a thread that runs on a processor can read its clock.
@@ -42,6 +36,19 @@ std::optional<Clock::time_point> find_zero_of(int processor) {
 }
 
 }  // namespace
+
+std::optional<SchedulerRecord> read_scheduler_record(const std::string& folder) {
+  const std::string lines = read_whole_file(folder + "/sched").value_or("");
+  const auto value_of = [&](std::string_view key) {
+    const size_t colon = lines.find(':', lines.find(key));
+    return colon == std::string::npos ? "" : &lines[colon + 1];
+  };
+  char* point = nullptr;
+  const std::chrono::milliseconds whole(std::strtoll(value_of("\nse.exec_start"), &point, 10));
+  if (*point != '.' || whole.count() == 0) return std::nullopt;
+  return {{whole + Duration(std::strtoll(point + 1, nullptr, 10)),
+           std::strtoull(value_of("\nnr_switches"), nullptr, 10)}};
+}
 
 std::optional<Clock::time_point> SchedulerClock::last_ran(int pid, int thread) {
   constexpr size_t kProcessorField = 36;

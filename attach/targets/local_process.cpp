@@ -12,6 +12,7 @@
 #include "attach/budgets/copy_cost.h"
 #include "attach/budgets/needs.h"
 #include "attach/budgets/tracing_limit.h"
+#include "attach/procfs/file_locks.h"
 #include "attach/procfs/proc.h"
 #include "attach/procfs/proc_thread.h"
 #include "attach/procfs/process_table.h"
@@ -63,6 +64,15 @@ void LocalProcess::read_pieces(std::span<Piece> pieces) const {
 
 std::string LocalProcess::name() const {
   return fmt::format("process {}", pid_);
+}
+
+FileLock LocalProcess::file_lock_of(int descriptor) const {
+  return proc::file_lock_of(pid_, descriptor);
+}
+
+std::optional<Duration> LocalProcess::cpu_time_of(int thread) const {
+  const auto turns = proc::turns_of(pid_, thread);
+  return turns ? std::optional(turns->ran) : std::nullopt;
 }
 
 // In another time namespace its clock has an offset.
@@ -163,7 +173,7 @@ int LocalProcess::own_id_of_main_thread() const {
 }
 
 std::unique_ptr<KernelThread> LocalProcess::watch_thread(int own_id) const {
-  return proc::watch_thread(pid_, own_id);
+  return thread_finder_.open(own_id);
 }
 
 std::unique_ptr<StackTap> LocalProcess::tap_stacks(const StackTap::Plan& plan) const {

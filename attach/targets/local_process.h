@@ -5,6 +5,7 @@
 
 #include "attach/guardian/subject.h"
 #include "attach/procfs/descriptors.h"
+#include "attach/procfs/proc_thread.h"
 #include "target/kernel_threads.h"
 #include "target/live_process.h"
 #include "target/target.h"
@@ -32,6 +33,8 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
   std::string describe_descriptor(int number) const override {
     return descriptors_.describe(number);
   }
+  FileLock file_lock_of(int descriptor) const override;
+  std::optional<Duration> cpu_time_of(int thread) const override;
   std::optional<Duration> monotonic_time() const override;
   std::vector<Mapping> mappings() const override;
   Address entry_point() const override;
@@ -76,6 +79,7 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
   std::string executable_;
   Duration stretch_ = std::chrono::milliseconds(300);
   mutable Descriptors descriptors_{pid_};
+  mutable proc::ThreadFinder thread_finder_{pid_};
 };
 
 }  // namespace biopsy

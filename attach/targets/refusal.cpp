@@ -76,6 +76,13 @@ std::pair<std::string, std::string> diagnose(int pid, const std::string& proc_fo
     return {"it is not dumpable, as after a change of user, and we lack CAP_SYS_PTRACE",
             kGetCapability};
   }
+  if (privileged && !ours.has_capability(CAP_DAC_OVERRIDE) &&
+      stat(fmt::format("{}/{}/mem", proc_folder, pid).c_str(), &memory) == 0 &&
+      memory.st_uid != ours.number("Uid")) {
+    return {
+        fmt::format("its memory is a file of uid {}, and we lack CAP_DAC_OVERRIDE", memory.st_uid),
+        "Add the DAC_OVERRIDE capability beside SYS_PTRACE, or run biopsy as that user."};
+  }
   return {"a security module or our own seccomp filter forbids it",
           "Look for AppArmor or SELinux denials in the kernel's log, or run biopsy on the host."};
 }

@@ -12,13 +12,14 @@ namespace {
 
 using Kind = Option::Kind;
 
-constexpr Option kDuration =
-    options::reworded(options::kRecordFor, "look several times, to find fibers that spin or hog");
+constexpr Option kDuration = options::reworded(
+    options::kRecordFor, "look several times, to find fibers that block, spin or hog");
 constexpr Option kStuck{"stuck", Kind::kFlag, "", "only the fibers that are stuck"};
 constexpr Option kName{"name", Kind::kText, "PATTERN", "only names that contain or match this"};
 constexpr Option kDepth{"depth", Kind::kNumber, "N", "at most this many frames of each stack"};
 constexpr Option kSkip{"skip", Kind::kNumber, "N", "leave out this many innermost frames"};
 constexpr Option kNative{"native", Kind::kFlag, "", "for Ruby, the C frames too"};
+constexpr Option kAllFrames{"all-frames", Kind::kFlag, "", "do not fold runs of library frames"};
 constexpr Option kNoCopy{"no-copy", Kind::kFlag, "",
                          "only read: leave out the check for never-wakes"};
 constexpr Option kWatch{"watch", Kind::kDuration, "TIME", "redraw the counts until Ctrl-C (500ms)",
@@ -29,12 +30,14 @@ FibersReport::View view_of(const Arguments& arguments) {
   if (arguments.text(kFailOn).value_or("stuck") != "stuck") {
     throw UsageError("fibers: --fail-on takes only \"stuck\".");
   }
-  FibersReport::View view{.selection = {.stuck_only = arguments.has(kStuck),
-                                        .name_pattern = arguments.text(kName),
-                                        .skipped_frames = arguments.number(kSkip).value_or(0),
-                                        .most_frames = arguments.number(kDepth)},
-                          .most_rows = arguments.number(options::kCount),
-                          .fails_on_stuck = arguments.has(kFailOn)};
+  FibersReport::View view{
+      .selection = {.stuck_only = arguments.has(kStuck),
+                    .name_pattern = arguments.text(kName),
+                    .skipped_frames = arguments.number(kSkip).value_or(0),
+                    .most_frames = arguments.number(kDepth)},
+      .most_rows = arguments.number(options::kCount),
+      .fails_on_stuck = arguments.has(kFailOn),
+      .all_frames = arguments.has(kAllFrames) || arguments.has(kNative) || arguments.has(kDepth)};
   if (!arguments.operands().empty()) view.selection.one = arguments.operands().front();
   return view;
 }
@@ -107,15 +110,15 @@ Command fibers_command() {
       .most_operands = 1,
       .summary = "show what each fiber and thread is doing, and which are stuck",
       .details = R"(
-Says which fibers are in a deadlock or can never wake, and with -d which spin
-or hog a thread. Then lists them all, with what each waits on, its spawn site
-and its stack; those alike are one row. ID is a fiber's id or name, to see that
-one in full.
+Says which fibers are in a deadlock or can never wake, and with -d which are
+blocked, spin or hog a thread. Then lists them all, with what each waits on, its
+spawn site and its stack; those alike are one row. ID is a fiber's id or name,
+to see that one in full.
 
   biopsy fibers -p 4211 -d 2s --stuck)",
       .options = {options::kPid, options::kCore, options::kExecutable, kDuration, kStuck, kName,
-                  kDepth, kSkip, options::kCount, kNative, options::kUnstripped, kWatch, kFailOn,
-                  kNoCopy, options::kChildren, options::kMaxPause, options::kSkipCheck},
+                  kDepth, kSkip, options::kCount, kAllFrames, kNative, options::kUnstripped, kWatch,
+                  kFailOn, kNoCopy, options::kChildren, options::kMaxPause, options::kSkipCheck},
       .run = run};
 }
 

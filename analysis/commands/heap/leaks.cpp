@@ -122,8 +122,8 @@ Command heap_leaks_command() {
           .details = R"(
 Takes several snapshots of a process, or reads three or more dumps, oldest
 first, and names each holder that grows steadily, with its rate, its path from
-a root and its allocation sites. If there is none, it says what the process's
-resident size is made of.
+a root and its allocation sites. For a process it follows the resident size too,
+and says which part grows where no holder explains that.
 
   biopsy heap leaks -p 4211 -d 1m
   biopsy heap leaks 1.json 2.json 3.json --fail-on leak)",

@@ -4,11 +4,11 @@
 
 #include <utility>
 
-#include "crystal/cpu_time/kernel.h"
 #include "crystal/fibers/activity.h"
 #include "crystal/fibers/context_switch.h"
 #include "crystal/fibers/schedulers.h"
 #include "crystal/values/strings.h"
+#include "target/kernel_threads.h"
 #include "target/memory/sampled_memory.h"
 
 namespace biopsy::crystal {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "base/budget/budget.h"
 #include "crystal/fibers/snapshot_builder.h"
 #include "crystal/gc/still_heap.h"
 #include "crystal/gc/walk.h"
@@ -152,16 +151,11 @@ void judge(const gc::StillHeap& heap, FiberSnapshot& snapshot, Monitor& monitor)
 
 void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor) {
   if (std::none_of(snapshot.fibers.begin(), snapshot.fibers.end(), is_candidate)) return;
-  try {
+  check_reachability(snapshot, monitor, [&](Duration& pause) {
     const gc::StillHeap heap(target, monitor);
-    snapshot.pause += heap.pause();
+    pause = heap.pause();
     judge(heap, snapshot, monitor);
-  } catch (const Error& error) {
-    monitor.check();  // --timeout ends the command, not just this check
-    leave_out_reachability(snapshot, error);
-  } catch (const OverBudget& refusal) {
-    leave_out_reachability(snapshot, refusal.error());
-  }
+  });
 }
 
 }  // namespace biopsy::crystal

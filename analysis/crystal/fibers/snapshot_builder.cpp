@@ -143,7 +143,9 @@ class SnapshotBuilder {
   Wait wait_of(const SampledFiber& fiber, const Activity& activity) const {
     Wait wait = describe_wait(fiber.evidence, target_, sample_.time);
     if (wait.kind == Wait::Kind::kOther && activity.sleeps) {
-      return {.kind = Wait::Kind::kSleep, .detail = fiber.has_moved ? "" : "no time limit"};
+      return {.kind = Wait::Kind::kSleep,
+              .detail = fiber.has_moved ? "" : "no time limit",
+              .is_untimed = !fiber.has_moved};
     }
     if (fiber.has_moved) {
       wait.depends_on = Address();

@@ -76,10 +76,18 @@ HeapCapture::Stretches HeapCapture::blocks_in_use(const Memory& memory) {
   return stretches;
 }
 
-void HeapCapture::take(Duration& pause, Monitor& monitor) {
-  const size_t bytes = expected_bytes_ + expected_bytes_ / 16 + kSpareBytes;
+size_t HeapCapture::room_bytes() const {
+  return expected_bytes_ + expected_bytes_ / 16 + kSpareBytes;
+}
+
+void HeapCapture::check() const {
   target_.check_stop(expected_pause_);
-  target_.check_room(bytes);
+  target_.check_room(room_bytes());
+}
+
+void HeapCapture::take(Duration& pause, Monitor& monitor) {
+  check();
+  const size_t bytes = room_bytes();
   room_ = std::make_unique_for_overwrite<std::byte[]>(bytes);
   prefault(room_.get(), bytes);
   capture_.emplace(target_, std::span(room_.get(), bytes));

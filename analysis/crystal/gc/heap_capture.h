@@ -17,8 +17,10 @@ class HeapCapture : public Memory {
 
   Duration expected_pause() const { return expected_pause_; }
 
-  // Makes the stop, once, and adds its length to `pause` even if it was in vain. Throws Unsafe if
-  // it would take too long or too much memory.
+  // Throws Unsafe if it would take too long or too much memory.
+  void check() const;
+
+  // Checks, makes the stop, once, and adds its length to `pause` even if it was in vain.
   void take(Duration& pause, Monitor& monitor);
 
   const std::vector<Thread>& threads() const { return sample_.threads; }
@@ -29,6 +31,7 @@ class HeapCapture : public Memory {
   using Stretches = std::vector<Capture::Stretch>;
 
   Stretches blocks_in_use(const Memory& memory);
+  size_t room_bytes() const;
   void read_stopped();
   uint64_t lasting_bytes_at(Address address) const;
 

@@ -17,6 +17,22 @@ std::shared_ptr<const std::vector<Mapping>> list_mappings(const Target& target) 
   return std::make_shared<const std::vector<Mapping>>(target.mappings());
 }
 
+// Takes the way that pauses it less, or else the one that is allowed.
+void copy_or_capture(const Modules& modules, const std::function<Duration()>& pause_of_capture,
+                     const std::function<void()>& copy, const std::function<void()>& capture) {
+  const size_t stacks = modules.mappings().size() / 2;
+  const bool captures = stacks > kFewStacks && pause_of_capture() < stacks * kCostOfAStackInACopy;
+  try {
+    (captures ? capture : copy)();
+  } catch (const Unsafe& refusal) {
+    try {
+      (captures ? copy : capture)();
+    } catch (const Unsafe&) {
+      throw refusal;
+    }
+  }
+}
+
 }  // namespace
 
 StillHeap::StillHeap(Target& target, Monitor& monitor) : memory_(&target) {
@@ -43,7 +59,24 @@ StillHeap::StillHeap(Target& target, Monitor& monitor) : memory_(&target) {
 
 StillHeap::~StillHeap() = default;
 
-// In the way that pauses it less, or else in the one that is allowed.
+StillHeap::Plan StillHeap::plan(Target& target, const std::function<Duration()>& check_copy) {
+  const Modules modules(target);
+  const Layout layout = require_layout(target, modules);
+  const HeapCapture capture(target, modules, layout);
+  Plan plan;
+  if (target.stands_still()) return {.is_copy = false};
+  copy_or_capture(
+      modules, [&] { return capture.expected_pause(); },
+      [&] {
+        plan = {true, check_copy()};
+      },
+      [&] {
+        capture.check();
+        plan = {false, capture.expected_pause()};
+      });
+  return plan;
+}
+
 void StillHeap::freeze(Target& target, Monitor& monitor) {
   const auto copy = [&] {
     copy_ = target.make_copy(monitor);
@@ -60,18 +93,7 @@ void StillHeap::freeze(Target& target, Monitor& monitor) {
     frozen_ = std::make_unique<FrozenTarget>(target, *capture_, capture_->threads());
   };
 
-  std::array<std::function<void()>, 2> ways{copy, capture};
-  const size_t stacks = running_modules_->mappings().size() / 2;
-  if (stacks > kFewStacks && plan() < stacks * kCostOfAStackInACopy) std::swap(ways[0], ways[1]);
-  try {
-    ways[0]();
-  } catch (const Unsafe& refusal) {
-    try {
-      ways[1]();
-    } catch (const Unsafe&) {
-      throw refusal;
-    }
-  }
+  copy_or_capture(*running_modules_, plan, copy, capture);
   memory_ = frozen_.get();
 }
 

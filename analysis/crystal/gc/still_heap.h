@@ -18,6 +18,13 @@ class StillHeap {
   StillHeap(Target& target, Monitor& monitor);
   ~StillHeap();
 
+  // The constructor's checks, and its choice. `check_copy` gives a copy's pause, or refuses it.
+  struct Plan {
+    bool is_copy = true;
+    Duration expected_pause{};
+  };
+  static Plan plan(Target& target, const std::function<Duration()>& check_copy);
+
   // The memory of that instant, with the target's files and mappings.
   Target& memory() const { return *memory_; }
 

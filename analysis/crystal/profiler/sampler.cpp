@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "base/text.h"
-#include "crystal/cpu_time/kernel.h"
 #include "crystal/fibers/activity.h"
 #include "crystal/profiler/fiber_finder.h"
 #include "crystal/profiler/parked_stacks.h"
 #include "profile/profiler.h"
+#include "target/kernel_threads.h"
 
 namespace biopsy::crystal {
 namespace {

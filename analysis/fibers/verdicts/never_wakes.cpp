@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/budget/budget.h"
 #include "heap/graph/address_index.h"
 
 namespace biopsy {
@@ -86,9 +87,23 @@ void mark_suspects(const HeapGraph& graph, const AddressIndex& index,
   }
 }
 
-void leave_out_reachability(FiberSnapshot& snapshot, const Error& why) {
-  snapshot.reachability_left_out = why.what();
-  if (!why.next_step().empty()) snapshot.reachability_left_out += " " + why.next_step();
+void check_reachability(FiberSnapshot& snapshot, Monitor& monitor,
+                        const std::function<void(Duration& pause)>& check) {
+  const auto leave_out = [&](const Error& why) {
+    snapshot.reachability_left_out = why.what();
+    if (!why.next_step().empty()) snapshot.reachability_left_out += " " + why.next_step();
+  };
+  const auto start = Clock::now();
+  try {
+    check(snapshot.reachability_pause);
+  } catch (const Error& error) {
+    monitor.check();  // --timeout ends the command, not just this check
+    leave_out(error);
+  } catch (const OverBudget& refusal) {
+    leave_out(refusal.error());
+  }
+  snapshot.reachability_time = Clock::now() - start;
+  snapshot.pause += snapshot.reachability_pause;
 }
 
 }  // namespace biopsy

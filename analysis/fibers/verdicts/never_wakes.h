@@ -40,7 +40,9 @@ void mark_suspects(const HeapGraph& graph, const AddressIndex& index,
                    const std::vector<NodeId>& live, const std::vector<Fiber>& suspects,
                    const IsVoid& is_void, FiberSnapshot& snapshot, Monitor& monitor);
 
-// Records that the check could not be made, with the reason and the way out.
-void leave_out_reachability(FiberSnapshot& snapshot, const Error& why);
+// Runs a runtime's `check`, which gives its pause. Records what it cost or, if it could not be
+// made, the reason and the way out.
+void check_reachability(FiberSnapshot& snapshot, Monitor& monitor,
+                        const std::function<void(Duration& pause)>& check);
 
 }  // namespace biopsy

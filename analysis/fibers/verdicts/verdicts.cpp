@@ -1,6 +1,7 @@
 #include "fibers/verdicts/verdicts.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace biopsy {
 namespace {
@@ -12,6 +13,15 @@ bool is_same_line(const Frame& a, const Frame& b) {
 // A look may catch a spinner at its loop's condition instead of at the yield.
 bool is_same_loop(const Frame& a, const Frame& b) {
   return is_same_line(a, b) || (a.file == b.file && a.function == b.function);
+}
+
+bool was_any_item_taken(const std::map<Address, Backlog>& before,
+                        const std::map<Address, Backlog>& after) {
+  return std::ranges::any_of(before, [&](const auto& queue) {
+    const auto now = after.find(queue.first);
+    return now != after.end() && (now->second.length < queue.second.length ||
+                                  now->second.first_item != queue.second.first_item);
+  });
 }
 
 }  // namespace
@@ -51,6 +61,9 @@ const Frame* innermost_user_frame(const Stack& stack) {
 }
 
 void BusyFibers::add_look(const FiberSnapshot& snapshot) {
+  const bool was_job_taken = was_any_item_taken(backlogs_, snapshot.backlogs);
+  backlogs_ = snapshot.backlogs;
+
   std::unordered_map<Address, Streak> unbroken;
   for (const Fiber& fiber : snapshot.fibers) {
     const bool is_running = fiber.state == Fiber::State::kRunning;
@@ -58,7 +71,11 @@ void BusyFibers::add_look(const FiberSnapshot& snapshot) {
     Streak& streak = unbroken[fiber.id] = std::move(streaks_[fiber.id]);
     ++streak.looks;
     streak.yielding_looks += fiber.is_yielding ? 1 : 0;
-    streak.hogging_looks = is_running && !fiber.is_yielding ? streak.hogging_looks + 1 : 0;
+    if (std::exchange(streak.job, fiber.job) != fiber.job || (fiber.takes_jobs && was_job_taken)) {
+      streak.hogging_looks = 0;
+    }
+    const bool hogs = (is_running || fiber.is_preempted) && !fiber.is_yielding;
+    streak.hogging_looks = hogs ? streak.hogging_looks + 1 : 0;
 
     // A stack that ends before the user's code does not show that the fiber has moved.
     const Stack& stack = snapshot.stack_of(fiber);

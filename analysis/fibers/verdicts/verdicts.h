@@ -27,13 +27,15 @@ class BusyFibers {
   struct Streak {
     int looks = 0;
     int yielding_looks = 0;
-    int hogging_looks = 0;  // the latest ones
+    int hogging_looks = 0;  // the latest ones, on one job
     std::optional<Frame> yield_place;
     std::optional<Frame> other_place;
     bool has_moved = false;
+    uint64_t job = 0;
   };
 
   std::unordered_map<Address, Streak> streaks_;
+  std::map<Address, Backlog> backlogs_;
 };
 
 }  // namespace biopsy

@@ -183,6 +183,7 @@ class Differ {
   // `latest` is the same object in the last dump.
   void count(NodeId node, NodeId latest, bool is_guess) {
     const DiffSide& side = sides_[1];
+    if (node == side.graph.tracer()) return;
     const auto [entry, is_new] = group_numbers_.try_emplace(side.group(node), diff_.groups.size());
     if (is_new) {
       diff_.groups.push_back({side.graph.type_name(node), names_.lines[side.line(node)],

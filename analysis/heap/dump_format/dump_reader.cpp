@@ -3,18 +3,29 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/io/input_stream.h"
 #include "base/numbers.h"
+#include "heap/graph/hash.h"
 
 namespace biopsy::dump_format {
 namespace {
 
 constexpr int kRecentBits = 12;
+constexpr size_t kMostRootNames = 100;
 
 // Ruby 2.7 makes up "#<Class:0x…>" for a class without a name; later releases write none.
 bool is_real_name(std::string_view name) {
   return !name.empty() && !(name.starts_with("#<") && name.ends_with('>'));
+}
+
+// Ruby's own wrapped structs, whose size it reports in full.
+bool is_sized_by_ruby(std::string_view type) {
+  constexpr std::string_view kTypes[] = {"Proc",  "Method",  "UnboundMethod", "Binding",  "Time",
+                                         "Mutex", "Monitor", "Enumerator",    "Encoding", "Random"};
+  return type.starts_with("Thread::") || std::ranges::count(kTypes, type) > 0;
 }
 
 // Quicker than a call to memcmp, for words this short.
@@ -56,9 +67,12 @@ Heap DumpReader::finish() {
     const auto name = class_names_.find(type.class_address);
     if (name != class_names_.end() && type.kind != ObjectKind::kInternal) {
       builder_.rename_type(type.id, name->second);
+      if (type.tag == "DATA" && !is_sized_by_ruby(name->second)) builder_.mark_native(type.id);
     }
   }
+  if (!own_) adjust_to_release();
   HeapGraph graph = std::move(builder_).finish(monitor_);
+  if (!own_) warn_of_gaps(graph, skipped_lines);
   if (graph.roots_are_inferred()) {
     monitor_.warn(fmt::format(
         "{} has no roots, like a dump made with since:. Objects that nothing in it refers to stand "
@@ -74,6 +88,35 @@ Heap DumpReader::finish() {
   return Heap(std::move(graph), skipped_lines, own_ ? own_->finish(monitor_) : HeapOrigin());
 }
 
+// A dump does not say which Ruby wrote it. Ractors came after 2.7, and 3.4 dropped the roots
+// "global_list" and "finalizers".
+void DumpReader::adjust_to_release() {
+  const auto has_class = [&](std::string_view name) {
+    return std::ranges::any_of(class_names_, [&](const auto& each) { return each.second == name; });
+  };
+  if (!decimal_texts_.empty() && has_class("Thread") && !has_class("Ractor")) {
+    for (const auto& [node, start, hash] : decimal_texts_) builder_.correct_text(node, start, hash);
+  }
+  if (!root_names_.contains("global_list") && !root_names_.contains("finalizers")) {
+    builder_.guess_finalizers(std::move(hidden_lists_));
+  }
+}
+
+void DumpReader::warn_of_gaps(const HeapGraph& graph, uint64_t skipped_lines) const {
+  // Ruby 2.7 leaves out a dozen objects that it makes while it dumps.
+  constexpr uint64_t kMostDanglingByChance = 50;
+  constexpr std::string_view kEffect = "so what only they hold counts as unreachable";
+  if (skipped_lines > 0 || graph.roots_are_inferred()) return;  // each has a warning of its own
+  if (root_names_.contains(kFirstRoot) && !root_names_.contains(kLastRoot)) {
+    monitor_.warn(
+        fmt::format("{} is cut short: its last line is missing. Later objects may be too, {}.",
+                    name_, kEffect));
+  } else if (graph.dangling_references() > kMostDanglingByChance) {
+    monitor_.warn(fmt::format("{} may be cut short: {} lead to objects that it lacks, {}.", name_,
+                              format_count(graph.dangling_references(), "reference"), kEffect));
+  }
+}
+
 void DumpReader::add(const RecordBatch& batch) {
   if (batch.version && !own_) own_.emplace(name_, *batch.version, builder_);
   if (own_) return own_->add(batch);
@@ -82,6 +125,7 @@ void DumpReader::add(const RecordBatch& batch) {
       add_object(record, batch.references_of(record));
       continue;
     }
+    if (root_names_.size() < kMostRootNames) root_names_.emplace(record.text);
     for (const Address target : batch.references_of(record)) {
       builder_.add_root(record.text, target, record.text == "machine_context");
     }
@@ -108,11 +152,27 @@ void DumpReader::add_object(const Record& record, std::span<const Address> refer
     if (record.is_singleton)
       object.text = singleton_label = fmt::format("singleton of {}", record.text);
   }
-  builder_.add_object(object);
+  const NodeId node = builder_.add_object(object);
+  if (!record.class_address || !record.text_if_decimal.empty() ||
+      (type.kind == ObjectKind::kPlain && !record.text.empty())) {
+    note_rare_object(record, node);
+  }
   builder_.add_references(references);
   if (!record.class_address) return;
   // An IMEMO has no class. That key shows its second word, such as the constant that it caches.
   builder_.add_reference(record.class_address, record.tag == "IMEMO" ? EdgeNote() : class_edge_);
+}
+
+void DumpReader::note_rare_object(const Record& record, NodeId node) {
+  if (record.text == "ObjectTracing/allocation_info_tracer" && record.tag == "DATA") {
+    builder_.mark_tracer(node);
+  } else if (const std::string_view text = record.text_if_decimal; !text.empty()) {
+    decimal_texts_.push_back(
+        {node, std::string(text.substr(0, builder_.columns().text_bytes)), hash_bytes(text)});
+  } else if (!record.class_address && record.tag == "ARRAY" && record.reference_count > 0 &&
+             record.length - record.reference_count <= 1) {
+    hidden_lists_.push_back(node);  // a list of finalizers may start with its object's id
+  }
 }
 
 const DumpReader::PendingType& DumpReader::type_of(const Record& record) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -33,7 +34,16 @@ class DumpReader : public Sink {
     TypeId id;
   };
 
+  struct DecimalText {
+    NodeId node;
+    std::string start;
+    uint64_t hash;
+  };
+
   void add(const RecordBatch& batch);
+  void note_rare_object(const Record& record, NodeId node);
+  void adjust_to_release();
+  void warn_of_gaps(const HeapGraph& graph, uint64_t skipped_lines) const;
   void add_object(const Record& record, std::span<const Address> references);
   const PendingType& type_of(const Record& record);
   SiteId site_of(const Record& record);
@@ -47,6 +57,9 @@ class DumpReader : public Sink {
   std::unordered_map<Address, std::string> class_names_;
   std::unordered_map<uint64_t, SiteId> sites_;
   std::vector<std::pair<uint64_t, SiteId>> recent_sites_;
+  std::set<std::string, std::less<>> root_names_;
+  std::vector<NodeId> hidden_lists_;
+  std::vector<DecimalText> decimal_texts_;
   std::optional<OwnDump> own_;
   RecordStream stream_;
 };

@@ -23,6 +23,7 @@ struct Record {
   // A string's value, or the name of a class, a root, a C struct or a kind of IMEMO. Its data() is
   // null where the record has none.
   std::string_view text;
+  std::string_view text_if_decimal;  // of a value that reads otherwise in a dump of Ruby 2.7
   uint32_t length = kNoLength;
   bool is_singleton = false;       // a class whose `text` names its real class
   std::optional<ObjectKind> kind;  // where biopsy gave one that the tag does not tell
@@ -51,6 +52,11 @@ inline ObjectKind kind_of(std::string_view tag) {
   if (tag == "IMEMO" || tag == "ICLASS" || tag == "NODE") return ObjectKind::kInternal;
   return ObjectKind::kPlain;
 }
+
+// The empty roots that biopsy puts around a dump that it has Ruby write, so that a cut one is
+// known.
+inline constexpr std::string_view kFirstRoot = "biopsy 1: start";
+inline constexpr std::string_view kLastRoot = "biopsy 1: end";
 
 // What opens a dump that biopsy wrote itself.
 struct VersionRecord {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -78,6 +79,12 @@ class HeapGraph {
   const std::vector<std::string>& type_names() const { return type_names_; }
   const std::string& type_name(NodeId node) const { return type_names_[types_[node]]; }
 
+  // Whether its objects wrap native memory, which their size may leave out.
+  bool wraps_native_memory(TypeId type) const { return native_types_.contains(type); }
+
+  // The table of an allocation tracer, whose growth is not the program's; or kNoNode.
+  NodeId tracer() const { return tracer_; }
+
   // In the input's order; a target may repeat.
   std::span<const NodeId> references(NodeId node) const {
     if (!columns_.edges) return {};
@@ -145,6 +152,8 @@ class HeapGraph {
   FlatArray<ObjectKind> kinds_;
   FlatArray<TypeId> types_;
   std::vector<std::string> type_names_;
+  std::set<TypeId> native_types_;
+  NodeId tracer_ = kNoNode;
 
   FlatArray<uint32_t> edge_starts_;
   FlatArray<NodeId> targets_;

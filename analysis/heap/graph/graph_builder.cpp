@@ -8,6 +8,7 @@
 #include "base/worker.h"
 #include "heap/graph/address_index.h"
 #include "heap/graph/inferred_roots.h"
+#include "heap/graph/vocabulary.h"
 
 namespace biopsy {
 namespace {
@@ -105,6 +106,12 @@ void GraphBuilder::add_text(const ObjectFacts& object) {
   graph_.text_starts_.push_back(as_id(graph_.texts_.size(), "bytes of labels"));
 }
 
+void GraphBuilder::correct_text(NodeId node, std::string_view start, uint64_t hash) {
+  if (columns().hashes) graph_.hashes_[node] = hash;
+  if (!columns().labels || graph_.text(node).empty()) return;
+  start.copy(&graph_.texts_[graph_.text_starts_[node]], graph_.text(node).size());
+}
+
 uint32_t GraphBuilder::reference_count() const {
   return as_id(is_numbered_ ? graph_.targets_.size() : targets_.size(), "references");
 }
@@ -151,6 +158,7 @@ void GraphBuilder::merge_types() {
     merged.push_back(entry->second);
   }
   for (TypeId& type : graph_.types_) type = merged[type];
+  for (const TypeId type : std::exchange(graph_.native_types_, {})) mark_native(merged[type]);
 }
 
 void GraphBuilder::resolve_references(const AddressIndex& index, Monitor& monitor) {
@@ -199,6 +207,8 @@ void GraphBuilder::resolve_roots(const AddressIndex& index) {
   if (root_targets_.empty()) {
     graph_.roots_are_inferred_ = true;
     graph_.root_sets_.push_back({"unknown", false, infer_roots(graph_)});
+  } else if (auto lists = infer_finalizers(graph_, possible_finalizers_); !lists.empty()) {
+    graph_.root_sets_.push_back({std::string(kFinalizerRoot), true, std::move(lists)});
   }
 }
 

@@ -44,6 +44,12 @@ class GraphBuilder {
   TypeId add_type(std::string name);
   void rename_type(TypeId type, std::string name) { graph_.type_names_[type] = std::move(name); }
 
+  void mark_native(TypeId type) { graph_.native_types_.insert(type); }
+  void mark_tracer(NodeId node) { graph_.tracer_ = node; }
+
+  // For a string that was misread. The new text is as long as the old.
+  void correct_text(NodeId node, std::string_view start, uint64_t hash);
+
   // Equal arguments give equal ids. These are searches, so keep the results in a hot loop.
   SiteId site(std::string_view file, uint32_t line, std::string_view method);
   uint32_t edge_name(std::string_view name);
@@ -75,6 +81,9 @@ class GraphBuilder {
   }
   void add_root(std::string_view set_name, NodeId target, bool conservative);
 
+  // For an input that leaves out the root of the finalizers: the lists that may be theirs.
+  void guess_finalizers(std::vector<NodeId> lists) { possible_finalizers_ = std::move(lists); }
+
   HeapGraph finish(Monitor& monitor) &&;
 
  private:
@@ -90,6 +99,7 @@ class GraphBuilder {
   bool is_numbered_ = false;
   uint64_t total_bytes_ = 0;
   FlatArray<Address> targets_;
+  std::vector<NodeId> possible_finalizers_;
   std::vector<std::vector<Address>> root_targets_;
   std::map<std::string, uint32_t, std::less<>> root_set_ids_;
   std::map<std::string, uint32_t, std::less<>> edge_name_ids_;

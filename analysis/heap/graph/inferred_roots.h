@@ -10,4 +10,8 @@ namespace biopsy {
 // that nothing outside it refers to.
 std::vector<NodeId> infer_roots(const HeapGraph& graph);
 
+// Those of the runtime's hidden `lists` that nothing refers to, and that hold only what can be
+// called.
+std::vector<NodeId> infer_finalizers(const HeapGraph& graph, std::vector<NodeId> lists);
+
 }  // namespace biopsy

@@ -162,7 +162,7 @@ class Digester {
       const NodeId parent = forest_.parents[node];
       if (nearest[node] == 0 && parent != kNoNode) nearest[node] = nearest[parent];
       const uint32_t line = lines[graph_.site(node)];
-      if (line == 0 || nearest[node] == 0) continue;
+      if (line == 0 || nearest[node] == 0 || node == graph_.tracer()) continue;
       tallies[uint64_t{nearest[node] - 1} << 32 | line] += {1, graph_.bytes(node)};
     }
     for (const auto& [key, tally] : tallies) {

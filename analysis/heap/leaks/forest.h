@@ -36,7 +36,7 @@ class HolderForest {
     for (size_t i = order.size(); i-- > 0;) {
       const NodeId node = order[i];
       const NodeId parent = parents[node];
-      held[node] += {1, graph.bytes(node)};
+      held[node] += {1, node == graph.tracer() ? 0 : graph.bytes(node)};
       if (parent == kNoNode) continue;
       held[parent] += held[node];
       NodeId& best = heaviest[parent];

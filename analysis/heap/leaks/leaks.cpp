@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "heap/graph/vocabulary.h"
 #include "heap/leaks/match.h"
 #include "heap/queries/root_path.h"
 
@@ -177,6 +178,7 @@ std::vector<LeakSuspect> find_leaks(std::span<const HeapDigest> digests, Spacing
     for (uint32_t i = holding; i != Holding::kNoOwner; i = last.holdings[i].owner) {
       suspect.path.push_back(last.holdings[i]);
     }
+    suspect.type = suspect.path.front().content;
   }
   for (size_t i = 0; i < last.holdings.size(); ++i) {
     const uint32_t owner = last.holdings[i].owner;
@@ -220,7 +222,13 @@ void name_after_root(LeakSuspect& suspect) {
   suspect.name = std::move(name);
 }
 
+bool LeakSuspect::is_of_finalizers() const {
+  return !path.empty() && path.front().is_root() && path.front().label == kFinalizerRoot;
+}
+
 void LeakSuspect::absorb(const LeakSuspect& other) {
+  native_bytes += other.native_bytes;
+  if (other.kind == Kind::kFibers) kind = other.kind;
   growth += other.growth;
   growth_entries += other.growth_entries;
   for (size_t i = 0; i < std::min(sizes.size(), other.sizes.size()); ++i)

@@ -19,13 +19,23 @@ struct LeakSuspect {
     Tally tally;
   };
 
+  enum class Kind : uint8_t { kObjects, kFibers, kNative };
+
+  Kind kind = Kind::kObjects;
   std::string name;           // as the source spells it; empty where that is unknown
   std::vector<Holding> path;  // in the last snapshot: the holder first, its root or class last
+  std::string
+      type;  // that weighs most; for kNative, which has no path, a part of the resident size
+  std::string block;          // the place of the Procs that it is made of, if it is
+  std::string captured_type;  // what those keep
   Tally growth;               // from the first snapshot to the last
   uint64_t growth_entries = 0;
+  uint64_t native_bytes = 0;          // the part of `growth` that is in no object
   std::vector<uint64_t> sizes;        // the bytes that it held in each snapshot
   std::vector<Site> sites;            // of all that it holds, most bytes first
   std::vector<SeenFiber> new_fibers;  // since the first snapshot, where fibers are what leaks
+
+  bool is_of_finalizers() const;
 
   // Adds another's figures to its own.
   void absorb(const LeakSuspect& other);

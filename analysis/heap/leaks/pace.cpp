@@ -10,7 +10,18 @@ constexpr double kLeastLastRate = 0.25;  // of the mean
 constexpr int64_t kLeastEntriesBesideBurst = 10;
 constexpr double kLeastCredibleMs = 1000;  // files that are closer were copied together
 
-// Never falls, rises in most intervals, not nearly all in one, and still rises at the end.
+// In every interval, and by more than a trickle outside the best one.
+bool rises_throughout(const Series& entries) {
+  int64_t largest = 0;
+  for (size_t i = 1; i < entries.size(); ++i) {
+    if (entries[i] <= entries[i - 1]) return false;
+    largest = std::max(largest, entries[i] - entries[i - 1]);
+  }
+  return gain(entries) - largest >= kLeastEntriesBesideBurst;
+}
+
+}  // namespace
+
 bool keeps_pace(const Series& series, const std::vector<double>& intervals) {
   const size_t steps = intervals.size();
   size_t flat = 0;
@@ -28,18 +39,6 @@ bool keeps_pace(const Series& series, const std::vector<double>& intervals) {
   return flat <= (steps - 1) / 3 && fastest <= kMostFromOneInterval * sum &&
          rate >= kLeastLastRate * sum / static_cast<double>(steps);
 }
-
-// In every interval, and by more than a trickle outside the best one.
-bool rises_throughout(const Series& entries) {
-  int64_t largest = 0;
-  for (size_t i = 1; i < entries.size(); ++i) {
-    if (entries[i] <= entries[i - 1]) return false;
-    largest = std::max(largest, entries[i] - entries[i - 1]);
-  }
-  return gain(entries) - largest >= kLeastEntriesBesideBurst;
-}
-
-}  // namespace
 
 Pace::Pace(std::span<const HeapDigest> digests, Spacing spacing) : spacing_(spacing) {
   std::vector<double> timed;

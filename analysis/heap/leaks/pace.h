@@ -14,6 +14,9 @@ inline int64_t gain(const Series& series) {
   return series.back() - series.front();
 }
 
+// Never falls, rises in most intervals, not nearly all in one, and still rises at the end.
+bool keeps_pace(const Series& series, const std::vector<double>& intervals);
+
 // What is known of the time between snapshots.
 enum class Spacing : uint8_t {
   kTimed,    // `taken_at` is right

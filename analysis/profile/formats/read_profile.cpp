@@ -9,6 +9,7 @@
 #include "profile/formats/callgrind/reader.h"
 #include "profile/formats/folded/reader.h"
 #include "profile/formats/foreign/foreign_readers.h"
+#include "profile/formats/foreign/vernier_reader.h"
 #include "profile/formats/pprof/reader.h"
 #include "profile/formats/reader.h"
 #include "profile/formats/refusal.h"
@@ -23,6 +24,7 @@ constexpr size_t kMostBytes = size_t{2} << 30;
 const std::vector<ProfileReader> kReaders{
     {"speedscope", speedscope::recognizes, speedscope::read},
     {"stackprof", is_stackprof, read_stackprof},
+    {"Vernier", is_vernier, read_vernier},
     {"cProfile", is_cprofile, read_cprofile},
     {"cpuprofile", is_cpuprofile, read_cpuprofile},
     {"callgrind", callgrind::recognizes, callgrind::read},

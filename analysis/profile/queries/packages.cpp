@@ -69,7 +69,12 @@ std::optional<std::string> package_under(Parts parts) {
 
 std::string package_of(const Frame& frame) {
   if (frame.function == kCollectorFrame.function) return kCollection;
-  if (frame.origin == Frame::Origin::kNative) return {};
+  // Ruby does not say who evaluated such code, so it counts for its caller too.
+  if (frame.origin == Frame::Origin::kNative || frame.file == "(eval)") return {};
+  // Vernier shortens paths to "gem:rack-3.0.8:lib/rack.rb" and "rubylib:3.3.0:set.rb".
+  if (frame.file.starts_with("gem:")) {
+    if (const auto gem = gem_in(std::string_view(frame.file).substr(4))) return std::string(*gem);
+  }
   const std::vector<std::string_view> parts = split(frame.file, '/');
   // The innermost folder counts: gems lie below Ruby's own, and packages inside packages.
   for (size_t index = parts.size(); index-- > 1;) {
@@ -78,7 +83,7 @@ std::string package_of(const Frame& frame) {
     if (frame.origin == Frame::Origin::kStandardLibrary && frame.file.ends_with(".cr")) break;
     return *package;
   }
-  for (const std::string_view built_in : {"<internal:", "<frozen ", "node:"}) {
+  for (const std::string_view built_in : {"<internal:", "rubylib:", "<frozen ", "node:"}) {
     if (frame.file.starts_with(built_in)) return kStandardLibrary;
   }
   return frame.origin == Frame::Origin::kStandardLibrary ? kStandardLibrary : kApplication;

@@ -19,17 +19,30 @@ constexpr size_t kLongestName = 60;
 
 // "2 in a deadlock, 1 spinning, 340 can never wake."
 Line verdict_on(const FiberSnapshot& snapshot) {
-  constexpr std::pair<Stuck, const char*> kWords[] = {{Stuck::kDeadlock, "in a deadlock"},
-                                                      {Stuck::kSpinning, "spinning"},
-                                                      {Stuck::kHogging, "hogging a thread"},
-                                                      {Stuck::kNeverWakes, "can never wake"}};
+  constexpr std::pair<Stuck, const char*> kWords[] = {
+      {Stuck::kDeadlock, "in a deadlock"},
+      {Stuck::kBlocksGvl, "blocked in native code with the GVL"},
+      {Stuck::kBlocked, "blocked at a lock"},
+      {Stuck::kSpinning, "spinning"},
+      {Stuck::kHogging, "hogging a thread"},
+      {Stuck::kNeverWakes, "can never wake"}};
   std::vector<std::string> parts;
   for (const auto& each : kWords) {
     const auto count = std::count_if(snapshot.fibers.begin(), snapshot.fibers.end(),
                                      [&](const Fiber& fiber) { return fiber.stuck == each.first; });
     if (count > 0) parts.push_back(format_count(count) + " " + each.second);
   }
+  const auto waits = std::ranges::count_if(snapshot.fibers, &Fiber::is_in_long_wait);
+  const std::string long_waits = format_count(waits) + " stayed in one wait of your code";
+  const std::string maybe =
+      format_count(snapshot.maybe_blocked) + " may be blocked, which one look cannot tell";
+  if (parts.empty() && snapshot.maybe_blocked > 0) return {maybe + ".", Style::kAlarm};
+  if (parts.empty() && waits > 0) {
+    return {"No fiber is sure to be stuck, but " + long_waits + ".", Style::kAlarm};
+  }
   if (parts.empty()) return {"No stuck fiber was found.", Style::kStrong};
+  if (snapshot.maybe_blocked > 0) parts.push_back(maybe);
+  if (waits > 0) parts.push_back(long_waits);
   return {join(parts, ", ") + ".", Style::kAlarm};
 }
 
@@ -95,9 +108,9 @@ Paragraph summarize_fibers(const FiberSnapshot& snapshot) {
                                snapshot.reachability_left_out);
   }
   if (!snapshot.busy_check_left_out.empty()) {
-    summary.lines.emplace_back(
-        "The check for spinning and hogging was left out: " + snapshot.busy_check_left_out,
-        Style::kFaint);
+    summary.lines.emplace_back("The check for blocking, spinning and hogging was left out: " +
+                                   snapshot.busy_check_left_out,
+                               Style::kFaint);
   }
   for (const std::string& note : snapshot.notes) summary.lines.emplace_back(note, Style::kAlarm);
   return summary;

@@ -10,6 +10,7 @@
 #include "fibers/verdicts/verdicts.h"
 #include "report/fibers/fiber_text.h"
 #include "report/render/frame_text.h"
+#include "report/render/rows.h"
 
 namespace biopsy {
 namespace {
@@ -21,17 +22,29 @@ constexpr size_t kMostListed = 10;  // of deadlocks, and of a run queue
 constexpr size_t kInnermostLines = 40;
 constexpr size_t kOutermostLines = 10;
 
-using FibersById = std::unordered_map<Address, const Fiber*>;
+class FibersById {
+ public:
+  explicit FibersById(const FiberSnapshot& snapshot) {
+    for (const Fiber& fiber : snapshot.fibers) {
+      fibers_.emplace(fiber.id, &fiber);
+      if (fiber.name) ++namesakes_[*fiber.name];
+    }
+  }
 
-FibersById by_id(const FiberSnapshot& snapshot) {
-  FibersById fibers;
-  for (const Fiber& fiber : snapshot.fibers) fibers.emplace(fiber.id, &fiber);
-  return fibers;
-}
+  const Fiber& at(Address id) const { return *fibers_.at(id); }
 
-std::string label_in(const FibersById& fibers, Address id) {
-  return fibers.contains(id) ? label_of(*fibers.at(id)) : to_string(id);
-}
+  // With its id where others have its name.
+  std::string label(Address id) const {
+    if (!fibers_.contains(id)) return to_string(id);
+    const Fiber& fiber = at(id);
+    const bool is_shared = fiber.name && namesakes_.at(*fiber.name) > 1;
+    return label_of(fiber) + (is_shared ? " " + to_string(id) : "");
+  }
+
+ private:
+  std::unordered_map<Address, const Fiber*> fibers_;
+  std::unordered_map<std::string_view, size_t> namesakes_;
+};
 
 // "mutex 0x7f10, held by B"
 std::string describe_wait(const FibersById& fibers, const Wait& wait) {
@@ -39,8 +52,8 @@ std::string describe_wait(const FibersById& fibers, const Wait& wait) {
   if (wait.address) text += " " + to_string(wait.address);
   if (!wait.detail.empty()) text += ": " + wait.detail;
   if (!wait.depends_on) return text;
-  return text + (wait.kind == Wait::Kind::kMutex ? ", held by " : ", for ") +
-         label_in(fibers, wait.depends_on);
+  const bool is_held = wait.is_for_lock() || wait.kind == Wait::Kind::kGvl;
+  return text + (is_held ? ", held by " : ", for ") + fibers.label(wait.depends_on);
 }
 
 Cell describe_count(const FiberGroup& group) {
@@ -52,6 +65,7 @@ Cell describe_count(const FiberGroup& group) {
   if (group[0]->stuck != Fiber::Stuck::kNo) {
     cell.lines.emplace_back("stuck: " + std::string(name_of(group[0]->stuck)), Style::kAlarm);
   }
+  if (group[0]->is_in_long_wait) cell.lines.emplace_back("in a long wait", Style::kAlarm);
   if (group[0]->is_runtimes) cell.lines.emplace_back("the runtime's own", Style::kFaint);
   return cell;
 }
@@ -74,10 +88,12 @@ Cell describe_spawn_site(const FiberSnapshot& snapshot, const Fiber& fiber) {
 }
 
 Cell describe_stack(const FiberSnapshot& snapshot, const FibersById& fibers,
-                    const FiberGroup& group, bool in_full) {
+                    const FiberGroup& group, const FibersReport::View& view) {
+  const bool in_full = view.selection.one.has_value();
   const Stack& stack = snapshot.stack_of(*group[0]);
-  std::vector<Line> lines = describe_frames(snapshot.standard_library, stack.frames);
-  if (!in_full && lines.size() > kInnermostLines + kOutermostLines + 1) {
+  std::vector<Line> lines = (in_full || view.all_frames ? describe_frames : describe_folded_frames)(
+      snapshot.standard_library, stack.frames);
+  if (!in_full && !view.all_frames && lines.size() > kInnermostLines + kOutermostLines + 1) {
     const size_t cut = lines.size() - kInnermostLines - kOutermostLines;
     lines.erase(lines.begin() + kInnermostLines + 1, lines.end() - kOutermostLines);
     lines[kInnermostLines] = "  … " + format_count(cut, "more line") + "; `fibers ID` has them all";
@@ -89,24 +105,29 @@ Cell describe_stack(const FiberSnapshot& snapshot, const FibersById& fibers,
   return lines;
 }
 
+// "left at shop.rb:2 waits on mutex 0x7f10, held by right"
+std::string describe_waiter(const FiberSnapshot& snapshot, const FibersById& fibers,
+                            const Fiber& fiber, const std::string& label) {
+  const Frame* frame = innermost_user_frame(snapshot.stack_of(fiber));
+  // Crystal charges an inlined block, as of Mutex#synchronize, to the library.
+  const char* relation = frame != nullptr ? " at " : ", spawned at ";
+  if (frame == nullptr) frame = snapshot.spawn_site_of(fiber);
+  return fmt::format(
+      "  {}{} waits on {}", label,
+      frame != nullptr ? relation + describe_place(snapshot.standard_library, *frame) : "",
+      describe_wait(fibers, *fiber.wait));
+}
+
 // "A → B → A", then where each of them waits.
 Paragraph describe_cycle(const FiberSnapshot& snapshot, const FibersById& fibers,
                          const std::vector<Address>& cycle) {
   std::string arrows = "Deadlock: ";
   Paragraph text{{Line()}};
   for (const Address id : cycle) {
-    const Fiber& fiber = *fibers.at(id);
-    const Frame* frame = innermost_user_frame(snapshot.stack_of(fiber));
-    // Crystal charges an inlined block, as of Mutex#synchronize, to the library.
-    const char* relation = frame != nullptr ? " at " : ", spawned at ";
-    if (frame == nullptr) frame = snapshot.spawn_site_of(fiber);
-    arrows += label_of(fiber) + " → ";
-    text.lines.emplace_back(fmt::format(
-        "  {}{} waits on {}", label_of(fiber),
-        frame != nullptr ? relation + describe_place(snapshot.standard_library, *frame) : "",
-        describe_wait(fibers, *fiber.wait)));
+    arrows += fibers.label(id) + " → ";
+    text.lines.emplace_back(describe_waiter(snapshot, fibers, fibers.at(id), fibers.label(id)));
   }
-  text.lines[0] = {arrows + label_in(fibers, cycle[0]), Style::kAlarm};
+  text.lines[0] = {arrows + fibers.label(cycle[0]), Style::kAlarm};
   return text;
 }
 
@@ -115,7 +136,7 @@ std::string describe_queue(const FibersById& fibers, const FiberThread& thread) 
   const std::vector<Address>& queue = *thread.run_queue;
   std::vector<std::string> labels;
   for (size_t i = 0; i < std::min(queue.size(), kMostListed); ++i) {
-    labels.push_back(label_in(fibers, queue[i]));
+    labels.push_back(fibers.label(queue[i]));
   }
   if (queue.size() > kMostListed)
     labels.push_back("and " + format_count(queue.size() - kMostListed) + " more");
@@ -127,7 +148,7 @@ Table describe_threads(const FiberSnapshot& snapshot, const FibersById& fibers) 
   Table table{{{"Thread", Column::Align::kRight}, {"Scheduler"}, {"Running"}, {"Run queue"}}};
   for (const FiberThread& thread : snapshot.threads) {
     if (thread.scheduler.empty() && !thread.run_queue && !thread.holds_gvl) continue;
-    const std::string running = thread.running ? label_in(fibers, thread.running) : "(idle)";
+    const std::string running = thread.running ? fibers.label(thread.running) : "(idle)";
     table.rows.push_back({thread.id == 0 ? "" : std::to_string(thread.id),
                           thread.scheduler.empty() ? thread.name : thread.scheduler,
                           running + (thread.holds_gvl ? ", with the GVL" : ""),
@@ -170,9 +191,18 @@ void write_fiber(JsonWriter& json, const FiberSnapshot& snapshot, const Fiber& f
 FibersReport::FibersReport(FiberSnapshot snapshot, const View& view)
     : snapshot_(std::move(snapshot)), view_(view), most_rows_(view.most_rows.value_or(UINT64_MAX)) {
   // Before the stacks are cut, which may take the user's frame.
-  const FibersById fibers = by_id(snapshot_);
+  const FibersById fibers(snapshot_);
   for (size_t i = 0; i < std::min(snapshot_.deadlocks.size(), kMostListed); ++i) {
     cycles_.push_back(describe_cycle(snapshot_, fibers, snapshot_.deadlocks[i]));
+  }
+  if (std::ranges::any_of(snapshot_.fibers, &Fiber::is_in_long_wait)) {
+    long_waits_ = group_fibers(snapshot_);
+    std::erase_if(long_waits_, [](const FiberGroup& group) { return !group[0]->is_in_long_wait; });
+    long_waits_text_.lines.emplace_back("Long waits, with no time limit:", Style::kAlarm);
+    for (const FiberGroup& group : first(long_waits_, kMostListed)) {
+      long_waits_text_.lines.emplace_back(
+          describe_waiter(snapshot_, fibers, *group[0], describe_names(group)));
+    }
   }
   view.selection.trim_stacks(snapshot_);
   groups_ = group_fibers(snapshot_, view.selection);
@@ -185,7 +215,7 @@ bool FibersReport::found_failure() const {
 }
 
 Document FibersReport::document() const {
-  const FibersById fibers = by_id(snapshot_);
+  const FibersById fibers(snapshot_);
   Table table{
       .columns = {{"Count", Column::Align::kRight}, {"Fibers"}, {"Spawn site"}, {"Yield stack"}},
       .layout = Table::Layout::kRecords};
@@ -195,15 +225,16 @@ Document FibersReport::document() const {
       fibers_left_out += group.size();
       continue;
     }
-    table.rows.push_back(
-        {describe_count(group),
-         view_.selection.one ? label_of(*group[0]) + ", id " + to_string(group[0]->id)
-                             : describe_names(group),
-         describe_spawn_site(snapshot_, *group[0]),
-         describe_stack(snapshot_, fibers, group, view_.selection.one.has_value())});
+    table.rows.push_back({describe_count(group),
+                          view_.selection.one
+                              ? label_of(*group[0]) + ", id " + to_string(group[0]->id)
+                              : describe_names(group),
+                          describe_spawn_site(snapshot_, *group[0]),
+                          describe_stack(snapshot_, fibers, group, view_)});
   }
   Document document{summarize_fibers(snapshot_)};
   document.insert(document.end(), cycles_.begin(), cycles_.end());
+  if (!long_waits_.empty()) document.emplace_back(long_waits_text_);
   if (!table.rows.empty()) document.emplace_back(std::move(table));
   if (groups_.empty()) document.emplace_back(Paragraph{{"No fiber matches."}});
   if (fibers_left_out > 0) {
@@ -227,6 +258,14 @@ void FibersReport::write_json(JsonWriter& json) const {
   json.key("deadlocks").array([&] {
     for (const std::vector<Address>& cycle : snapshot_.deadlocks) write_ids(json, cycle);
   });
+  json.objects("long_waits", long_waits_, [&](const FiberGroup& group) {
+    json.key("ids").array([&] {
+      for (const Fiber* fiber : group) json.value(fiber->id);
+    });
+    json.field("kind", name_of(group[0]->wait->kind))
+        .field_or_null("detail", group[0]->wait->detail);
+  });
+  json.field("maybe_blocked", snapshot_.maybe_blocked);
   json.objects("threads", snapshot_.threads, [&](const FiberThread& thread) {
     json.field_or_null("id", thread.id).field_or_null("name", thread.name);
     json.field_or_null("scheduler", thread.scheduler).field_or_null("running", thread.running);

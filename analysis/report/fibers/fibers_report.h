@@ -13,6 +13,7 @@ class FibersReport : public Report {
     FiberSelection selection;
     std::optional<uint64_t> most_rows;  // of the table's groups, and of JSON's list of fibers
     bool fails_on_stuck = false;
+    bool all_frames = false;  // or else runs of library frames are folded
   };
 
   FibersReport(FiberSnapshot snapshot, const View& view);
@@ -24,11 +25,15 @@ class FibersReport : public Report {
 
   const FiberSnapshot& snapshot() const { return snapshot_; }
   const std::vector<FiberGroup>& groups() const { return groups_; }
+  // A heading, and a line for each of the first few rows of them. Empty if there is none.
+  const Paragraph& long_waits() const { return long_waits_text_; }
 
  private:
   FiberSnapshot snapshot_;
   View view_;
   std::vector<Paragraph> cycles_;
+  std::vector<FiberGroup> long_waits_;
+  Paragraph long_waits_text_;
   std::vector<FiberGroup> groups_;
   uint64_t most_rows_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/duration.h"
 #include "base/numbers.h"
@@ -10,6 +11,7 @@
 #include "heap/graph/hash.h"
 #include "profile/formats/writers.h"
 #include "report/render/escape.h"
+#include "report/render/rows.h"
 
 namespace biopsy {
 namespace {
@@ -28,6 +30,7 @@ constexpr uint32_t kMostDepth = 256;
 constexpr size_t kMostCharacters = 200;
 constexpr size_t kRowHeight = 20;
 constexpr size_t kLineHeight = 17;
+constexpr size_t kMostGroupsInLegend = 10;
 
 // The weight that a box must exceed to be drawn. No box outweighs its parent, so these form a tree.
 uint64_t weight_to_exceed(const std::vector<Box>& boxes) {
@@ -74,13 +77,36 @@ void write_boxes(const std::vector<Box>& boxes, const std::string& unit, Sink& o
     const double width = box.depth == 0 ? 100 : percent(box.weight);
     out.write(fmt::format(
         R"(<svg class="box" x="{0:.4f}%" y="{1}" width="{2:.4f}%" height="{3}" data-start="{4}" )"
-        R"(data-weight="{5}"><title>{6}: {7}, {2:.2f}%</title>)"
+        R"(data-weight="{5}"><title>{6}: {7}, {2:.2f}%{9}</title>)"
         R"(<rect width="100%" height="100%" fill="{8}"/>)"
         R"(<text x="4" y="14"><tspan>{6}</tspan> · {7}</text></svg>)"
         "\n",
         percent(start), box.depth * kRowHeight, width, kRowHeight, start, box.weight, text_of(box),
-        amount, box.colour.empty() ? colour_of(box.group) : box.colour));
+        amount, box.colour.empty() ? colour_of(box.group) : box.colour,
+        box.more.empty() ? "" : " · " + xml_escaped(box.more)));
   }
+}
+
+std::string legend_of(const FlameGraph& graph, const std::vector<Box>& boxes) {
+  std::map<std::string, uint64_t> widest;
+  for (const Box& box : boxes) {
+    if (!box.group.empty()) widest[box.group] = std::max(widest[box.group], box.weight);
+  }
+  std::vector<std::pair<std::string, uint64_t>> groups(widest.begin(), widest.end());
+  std::ranges::stable_sort(groups, std::greater(), [](const auto& group) { return group.second; });
+  std::vector<FlameGraph::Key> keys;
+  for (const auto& [group, weight] : first(groups, kMostGroupsInLegend)) {
+    keys.push_back({shorten(group, 40), colour_of(group)});
+  }
+  keys.insert(keys.end(), graph.keys.begin(), graph.keys.end());
+  if (!graph.grey.empty()) keys.push_back({graph.grey, colour_of("")});
+
+  std::string legend;
+  for (const auto& [label, colour] : keys) {
+    legend +=
+        fmt::format(R"(<span><i style="background:{}"></i>{}</span>)", colour, xml_escaped(label));
+  }
+  return legend;
 }
 
 }  // namespace
@@ -119,30 +145,29 @@ void write_flame_picture(const FlameGraph& graph, Sink& out) {
   const std::vector<Box> boxes = bounded_boxes(graph);
   uint32_t deepest = 0;
   for (const Box& box : boxes) deepest = std::max(deepest, box.depth);
-  const size_t controls_top = 40 + graph.caption.size() * kLineHeight;
-  const size_t boxes_top = controls_top + 56;
-
+  // The script fits the head to its wrapped text. Without it, there is room for two lines of each.
+  const size_t boxes_top = 130 + 2 * graph.caption.size() * kLineHeight;
   out.write(fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" class="flame" width="100%" height="{0}" )"
       R"(font-family="sans-serif" font-size="12" data-unit="{1}">)"
       "\n<style><![CDATA[\n{2}]]></style>\n"
-      R"(<rect width="100%" height="100%" fill="#fff"/><text class="heading" x="1%" y="24">{3}</text>)",
+      R"(<rect width="100%" height="100%" fill="#fff"/>)"
+      R"(<foreignObject x="1%" width="98%" height="{4}">)"
+      R"(<div xmlns="http://www.w3.org/1999/xhtml" class="head"><div class="heading">{3}</div>)",
       boxes_top + (deepest + 2) * kRowHeight, xml_escaped(graph.unit), kStyle,
-      xml_escaped(graph.title)));
-  size_t baseline = 28;
+      xml_escaped(graph.title), boxes_top));
   for (const std::string& line : graph.caption) {
-    out.write(fmt::format(R"(<text class="caption" x="1%" y="{}">{}</text>)",
-                          baseline += kLineHeight, xml_escaped(line)));
+    out.write(R"(<div class="caption">)" + xml_escaped(line) + "</div>");
   }
   out.write(fmt::format(
-      R"(<foreignObject x="1%" y="{}" width="98%" height="54">)"
-      R"(<div xmlns="http://www.w3.org/1999/xhtml" class="controls">)"
+      R"(<div class="legend">{}</div><div class="controls">)"
       R"html(<input type="search" placeholder="Search (press /)" aria-label="Search"/>)html"
-      R"(<button type="button">Reset zoom</button><span class="matches"></span>)"
-      R"(<div class="status">Click a box to zoom in, and one above it or Esc to zoom out.</div>)"
-      R"(</div></foreignObject><svg x="1%" y="{}" width="98%">)"
+      R"(<button type="button">Reset zoom</button><span class="matches"></span></div>)"
+      R"(<div class="status" role="status">Click a box to zoom in, and one above it or Esc to zoom out. )"
+      R"(Or Tab to the graph, move with the arrow keys, and zoom with Enter.</div>)"
+      R"(</div></foreignObject><svg class="boxes" x="1%" y="{}" width="98%">)"
       "\n",
-      controls_top, boxes_top));
+      legend_of(graph, boxes), boxes_top));
   write_boxes(boxes, graph.unit, out);
   out.write(fmt::format("</svg>\n<script><![CDATA[\n{}]]></script>\n</svg>\n", kScript));
 }

@@ -19,14 +19,24 @@ struct FlameGraph {
     std::string group;    // boxes of a group share a colour; those of none are grey
     std::string id;       // tells namesakes apart; shown last, and part of the folded frame
     std::string colour;   // in CSS, in place of its group's
+    std::string more;     // shown only for the box that is pointed at
+  };
+
+  struct Key {
+    std::string label;
+    std::string colour;
   };
 
   std::string title;
-  std::vector<std::string> caption;  // how to read it, in lines of up to 120 characters
+  std::vector<std::string> caption;  // how to read it
   std::string unit;                  // a singular noun; "byte" and "nanosecond" are scaled
 
   // In preorder. The first is the whole, and the only one of depth 0.
   std::vector<Box> boxes;
+
+  // The legend has the heaviest groups, then these, then grey.
+  std::vector<Key> keys;
+  std::string grey;  // what the boxes of no group are
 };
 
 // Both are self-contained, zoom and search. However large the tree, the picture is bounded: the

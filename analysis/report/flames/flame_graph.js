@@ -1,4 +1,4 @@
-// Zoom and search. The picture is complete without this script.
+// Zoom, search and the keyboard. The picture is complete without this script.
 (() => {
   'use strict';
   const MARGINS = 8; // pixels of a box that hold no text
@@ -9,6 +9,9 @@
   const matches = picture.querySelector('.matches');
   const status = picture.querySelector('.status');
   const hint = status.textContent;
+  const head = picture.querySelector('.head');
+  const area = picture.querySelector('.boxes');
+  const areaHeight = picture.getAttribute('height') - area.getAttribute('y');
   const ruler = document.createElementNS('http://www.w3.org/1999/xhtml', 'canvas').getContext('2d');
   ruler.font = '12px sans-serif';
 
@@ -23,6 +26,16 @@
   }));
   const whole = boxes[0];
   let focus = whole;
+  let current = whole; // the one box that Tab stops at
+
+  function fitHead() {
+    const height = Math.ceil(head.getBoundingClientRect().height);
+    head.parentNode.setAttribute('height', height);
+    area.setAttribute('y', height);
+    picture.setAttribute('height', height + areaHeight);
+  }
+  fitHead();
+  window.addEventListener('resize', fitHead);
   if (!whole || whole.end === 0) return;
 
   function amount(weight) {
@@ -58,6 +71,32 @@
       element.setAttribute('width', `${100 * share}%`);
     }
     resetButton.disabled = focus === whole;
+    if (current.element.classList.contains('outside')) makeCurrent(focus);
+  }
+
+  function makeCurrent(box) {
+    current.element.removeAttribute('tabindex');
+    current = box;
+    box.element.setAttribute('tabindex', 0);
+  }
+
+  function describe(element) {
+    status.textContent = element.closest('.box')?.querySelector('title').textContent ?? hint;
+  }
+
+  // Of the boxes that are in sight, the one that an arrow key leads to.
+  function neighbour(key) {
+    const shown = boxes.filter(({ element }) => !element.classList.contains('outside'));
+    const before = shown.slice(0, shown.indexOf(current)).reverse();
+    const after = shown.slice(before.length + 1);
+    if (key === 'ArrowUp') return before.find(({ top }) => top < current.top);
+    if (key === 'ArrowDown') return after[0]?.top > current.top ? after[0] : undefined;
+    return (key === 'ArrowLeft' ? before : after).find(({ top }) => top === current.top);
+  }
+
+  function heightInSight(element) {
+    const { top, bottom } = element.getBoundingClientRect();
+    return Math.min(bottom, window.innerHeight) - Math.max(top, 0);
   }
 
   function search() {
@@ -78,9 +117,27 @@
     matches.textContent = wanted && `${found}: ${amount(weight)}, ${percent}% of the whole`;
   }
 
-  for (const box of boxes) box.element.addEventListener('click', () => zoom(box));
-  picture.addEventListener('mouseover', ({ target }) => {
-    status.textContent = target.closest('.box')?.querySelector('title').textContent ?? hint;
+  for (const box of boxes) {
+    box.element.addEventListener('click', () => {
+      makeCurrent(box);
+      box.element.focus({ preventScroll: true });
+      zoom(box);
+    });
+  }
+  picture.addEventListener('mouseover', ({ target }) => describe(target));
+  document.addEventListener('focusin', ({ target }) => picture.contains(target) && describe(target));
+  area.addEventListener('keydown', (event) => {
+    if (event.key === 'Enter' || event.key === ' ') {
+      zoom(current);
+    } else if (event.key.startsWith('Arrow')) {
+      const next = neighbour(event.key) ?? current;
+      next.element.setAttribute('tabindex', 0);
+      next.element.focus();
+      makeCurrent(next);
+    } else {
+      return;
+    }
+    event.preventDefault();
   });
   input.addEventListener('input', search);
   resetButton.addEventListener('click', () => zoom(whole));
@@ -91,12 +148,13 @@
       search();
       zoom(whole);
     } else if (event.key === '/' && event.target.localName !== 'input' && !event.defaultPrevented) {
-      // Of several graphs on a page, the first that is in sight takes the key.
-      const { top, bottom } = picture.getBoundingClientRect();
-      if (bottom < 0 || top > window.innerHeight) return;
+      // Of several graphs on a page, the one that fills most of the window takes the key.
+      const heights = Array.from(document.querySelectorAll('.flame'), heightInSight);
+      if (heightInSight(picture) < Math.max(1, ...heights)) return;
       event.preventDefault();
       input.focus();
     }
   });
+  makeCurrent(whole);
   zoom(whole);
 })();

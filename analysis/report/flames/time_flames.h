@@ -10,6 +10,6 @@ FlameGraph flames_of(const Recording& recording, bool inverted);
 
 // The shape of `after`, red where a stack has grown and blue where it has shrunk.
 FlameGraph flames_of_change(const Recording& before, const Recording& after,
-                            const ProfileDiff& diff, bool inverted);
+                            const ProfileDiff& diff, Comparison comparison, bool inverted);
 
 }  // namespace biopsy

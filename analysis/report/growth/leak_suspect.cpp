@@ -1,8 +1,11 @@
 #include "report/growth/leak_suspect.h"
 
+#include <fmt/core.h>
+
 #include "heap/graph/vocabulary.h"
 #include "heap/leaks/fibers.h"
 #include "report/growth/growth_parts.h"
+#include "report/growth/resident_report.h"
 #include "report/heap/objects.h"
 
 namespace biopsy {
@@ -28,6 +31,9 @@ void write_step(JsonWriter& json, const Holding& step) {
 
 std::string holder_of(const LeakSuspect& suspect) {
   if (!suspect.name.empty()) return suspect.name;
+  if (suspect.kind == LeakSuspect::Kind::kNative) {
+    return fmt::format("Native memory: {}", title_of_part(suspect.type));
+  }
   std::string words;
   bool has_owner = false;
   for (const Holding& step : suspect.path) {
@@ -42,10 +48,23 @@ std::string holder_of(const LeakSuspect& suspect) {
 }
 
 std::string headline_of(const LeakSuspect& suspect) {
+  if (suspect.path.empty()) return holder_of(suspect);
+  if (suspect.is_of_finalizers()) return suspect.type + " objects that finalizers hold";
   const Holding& holder = suspect.path.front();
   if (holder.type == kThreadOwnerType && holder.content == kThreadType)
     return "Threads that do not end";
   return suspect.new_fibers.empty() ? holder_of(suspect) : "Fibers that do not end";
+}
+
+std::string describe_growth(const LeakSuspect& suspect) {
+  if (suspect.kind == LeakSuspect::Kind::kNative) {
+    return format_bytes(suspect.growth.bytes) + " that no object accounts for";
+  }
+  if (suspect.native_bytes == 0) return growth::describe(suspect.growth);
+  return fmt::format(
+      "{} ({} of it {} that grew with them)", growth::describe(suspect.growth),
+      format_bytes(suspect.native_bytes),
+      suspect.kind == LeakSuspect::Kind::kFibers ? "stacks and native memory" : "native memory");
 }
 
 std::string describe_step(const Holding& step) {
@@ -58,7 +77,9 @@ std::string describe_step(const Holding& step) {
 
 void write_fields(JsonWriter& json, const LeakSuspect& suspect) {
   json.field("holder", holder_of(suspect)).field("named", !suspect.name.empty());
-  json.field("type", suspect.path.front().content);
+  constexpr std::string_view kKinds[] = {"objects", "fibers", "native"};
+  json.field("kind", kKinds[static_cast<size_t>(suspect.kind)]).field("type", suspect.type);
+  json.field_or_null("block", suspect.block).field("native_bytes", suspect.native_bytes);
   json.field("growth_objects", suspect.growth.objects);
   json.field("growth_bytes", suspect.growth.bytes);
   json.field("growth_entries", suspect.growth_entries);

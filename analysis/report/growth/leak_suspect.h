@@ -17,6 +17,9 @@ std::string holder_of(const LeakSuspect& suspect);
 // holder_of(), unless it is fibers that leak.
 std::string headline_of(const LeakSuspect& suspect);
 
+// "1.2 MiB in 900 objects", and how much of that is not the objects' own.
+std::string describe_growth(const LeakSuspect& suspect);
+
 // "Array 0x7f4933f5a298, 1,044 items"
 std::string describe_step(const Holding& step);
 

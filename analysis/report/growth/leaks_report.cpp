@@ -31,6 +31,16 @@ std::string describe_kind(const FiberKind& kind) {
   return example.spawned_at.file.empty() ? words + " without a name" : words;
 }
 
+std::string advice_on_part(std::string_view part) {
+  if (part == "stacks")
+    return "threads or fibers that do not end; `biopsy fibers` lists the program's own";
+  if (part == "mapped_files") return "shared memory, or files in a tmpfs, that stay mapped";
+  if (part == "garbage_and_free")
+    return "a heap that is still warming up, or whose pages stay half empty";
+  if (part == "other") return "code that a JIT or a library keeps making";
+  return "a C extension or library that does not free, or malloc's free space";
+}
+
 Paragraph describe_slowing(std::span<const LeakSuspect> holders) {
   Paragraph text{
       {Line("These gained entries between every two dumps, but slowed down:", Style::kAlarm)}};
@@ -57,7 +67,8 @@ Paragraph HeapLeaksReport::verdict() const {
                     : format_count(hunt_.reachable.size(), "dump");
   Paragraph text;
   if (hunt_.suspects.empty()) {
-    text.lines.emplace_back("No leak found: nothing grew steadily in " + looks + ".",
+    text.lines.emplace_back(fmt::format("No leak found: {} grew steadily in {}.",
+                                        hunt_.resident ? "nothing" : "no holder", looks),
                             Style::kStrong);
   } else {
     text.lines.emplace_back(format_count(hunt_.suspects.size(), "suspect") + " in " + looks + ".",
@@ -66,9 +77,21 @@ Paragraph HeapLeaksReport::verdict() const {
   text.lines.emplace_back(fmt::format("Live objects went from {} to {}.",
                                       format_bytes(hunt_.reachable.front().bytes),
                                       format_bytes(hunt_.reachable.back().bytes)));
-  const uint64_t first = hunt_.reachable.front().bytes;
-  if (hunt_.suspects.empty() && hunt_.slowing.empty() &&
-      hunt_.reachable.back().bytes > first + first / 5) {
+  const auto is_much = [](uint64_t from, uint64_t to) { return to > from + from / 5; };
+  bool grew_much = is_much(hunt_.reachable.front().bytes, hunt_.reachable.back().bytes);
+  if (hunt_.resident && hunt_.resident_growth) {
+    const uint64_t last = hunt_.resident->total();
+    const uint64_t first = last - *hunt_.resident_growth;
+    text.lines.emplace_back(fmt::format("The resident size went from {} to {}.",
+                                        format_bytes(first), format_bytes(last)));
+    grew_much = grew_much || is_much(first, last);
+  } else if (hunt_.suspects.empty()) {
+    text.lines.emplace_back(
+        hunt_.elapsed
+            ? "The resident size could not be followed, so native leaks are not ruled out."
+            : "Dumps do not record the resident size, so native leaks are not ruled out.");
+  }
+  if (hunt_.suspects.empty() && hunt_.slowing.empty() && grew_much) {
     text.lines.emplace_back(
         hunt_.elapsed ? "That is much, though in no one place at a steady pace. Try a longer -d."
                       : "That is much. Are the dumps of one worker? `heap diff` shows what is new.",
@@ -97,10 +120,17 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
       rate ? static_cast<uint64_t>(*rate * 60) : suspect.growth.bytes / (suspect.sizes.size() - 1);
   add("grew by", suspect.growth.bytes == 0
                      ? "length alone, so far within the room that it had"
-                     : fmt::format("{}: {} a {}", growth::describe(suspect.growth),
-                                   format_bytes(pace), rate ? "minute" : "dump"));
+                     : fmt::format("{}: {} a {}", describe_growth(suspect), format_bytes(pace),
+                                   rate ? "minute" : "dump"));
+  if (suspect.kind == LeakSuspect::Kind::kNative) {
+    add("process", describe_sizes(suspect));
+    add("suspect", advice_on_part(suspect.type));
+    return text;
+  }
   add("held", describe_sizes(suspect));
-  add("mostly", suspect.path.front().content);
+  add("mostly",
+      suspect.type + (suspect.captured_type.empty() ? "" : ", with " + suspect.captured_type));
+  if (!suspect.block.empty()) add("block at", suspect.block);
   const char* title = "new";
   const std::vector<FiberKind> kinds = count_kinds(suspect.new_fibers);
   for (const FiberKind& kind : first(kinds, kSitesShown)) {
@@ -136,13 +166,13 @@ Document HeapLeaksReport::document() const {
   }
   if (!shown.empty() && !shown.front().new_fibers.empty()) {
     notes.lines.emplace_back("`biopsy fibers -p PID` shows what they wait for.");
-  } else if (!shown.empty() && shown.front().sites.empty()) {
+  } else if (!shown.empty() && shown.front().sites.empty() && !shown.front().path.empty()) {
     notes.lines.emplace_back("Allocation sites are unknown.");
     notes.lines.emplace_back(hunt_.records_sites ? growth::kHowToTrace
                                                  : "`biopsy heap track -p PID` records them.");
   }
   if (!notes.lines.empty()) document.emplace_back(std::move(notes));
-  if (hunt_.resident) {
+  if (hunt_.resident && (shown.empty() || shown.front().native_bytes > 0)) {
     document.emplace_back(Heading{"What the resident size is made of"});
     document.emplace_back(describe(*hunt_.resident));
   }
@@ -166,7 +196,7 @@ void HeapLeaksReport::write_json(JsonWriter& json) const {
   json.field("elapsed_ms",
              hunt_.elapsed ? std::optional(in_milliseconds(*hunt_.elapsed)) : std::nullopt);
   json.field("skipped_lines", hunt_.skipped_lines).key("resident");
-  biopsy::write_json(json, hunt_.resident);
+  biopsy::write_json(json, hunt_.resident, hunt_.resident_growth);
 }
 
 }  // namespace biopsy

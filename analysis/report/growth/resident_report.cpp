@@ -59,13 +59,22 @@ std::string summarize(const ResidentSize& size) {
   return join(largest, "; ");
 }
 
-void write_json(JsonWriter& json, const std::optional<ResidentSize>& size) {
+std::string_view title_of_part(std::string_view key) {
+  for (const Part& part : parts_of({})) {
+    if (part.key == key) return part.title;
+  }
+  return key;
+}
+
+void write_json(JsonWriter& json, const std::optional<ResidentSize>& size,
+                std::optional<int64_t> growth_bytes) {
   if (!size) {
     json.null();
     return;
   }
   json.object([&] {
-    json.field("bytes", size->total()).objects("parts", parts_of(*size), [&](const Part& part) {
+    json.field("bytes", size->total()).field("growth_bytes", growth_bytes);
+    json.objects("parts", parts_of(*size), [&](const Part& part) {
       json.field("name", part.key).field("bytes", part.bytes).field("estimated", part.is_estimate);
     });
   });

@@ -15,7 +15,12 @@ Table describe(const ResidentSize& size);
 // The largest parts: "68% live objects; 20% mapped files; 9% garbage and free slots".
 std::string summarize(const ResidentSize& size);
 
-// Follows a key: null, or {"bytes": …, "parts": [{"name", "bytes", "estimated"}]}
-void write_json(JsonWriter& json, const std::optional<ResidentSize>& size);
+// "malloc, besides objects", for the key "malloc".
+std::string_view title_of_part(std::string_view key);
+
+// Follows a key: null, or {"bytes": …, "growth_bytes": …, "parts": [{"name", "bytes",
+// "estimated"}]}
+void write_json(JsonWriter& json, const std::optional<ResidentSize>& size,
+                std::optional<int64_t> growth_bytes);
 
 }  // namespace biopsy

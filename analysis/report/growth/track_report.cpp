@@ -39,15 +39,16 @@ FlameGraph flame_of(const Profile& profile, const Allocations& allocations,
     const Frame& frame = profile.frame(profile.top_of(stack));
     box.name = name_of(frame);
     box.id = describe_place(allocations.standard_library, frame);
+    if (!box.id.starts_with(frame.file)) box.more = describe_place("", frame);
     if (frame.origin == Frame::Origin::kUser) box.group = "application";
     if (frame.origin == Frame::Origin::kDependency) box.group = "dependency";
   };
   return {.title = fmt::format("{} in {}", is_live ? "Allocations still alive" : "Allocations",
                                allocations.source),
-          .caption = {"A box is a call, as wide as what it and the calls below it allocated. The "
-                      "standard library is grey."},
+          .caption = {"A box is a call, as wide as what it and the calls below it allocated."},
           .unit = amount == kBytes || amount == kLiveBytes ? "byte" : "allocation",
-          .boxes = flame_boxes(profile, amount, label)};
+          .boxes = flame_boxes(profile, amount, label),
+          .grey = "standard library and native code"};
 }
 
 }  // namespace

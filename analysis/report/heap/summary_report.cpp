@@ -24,12 +24,15 @@ std::vector<Cell> figures(const Tally& part, const Tally& whole, Style style = S
           {format_count(part.objects), style}};
 }
 
-Table table_of_figures(const char* size_title) {
-  return {.columns = {{size_title, kRight}, {"Share", kRight}, {"Objects", kRight}, {"Type"}}};
+Table table_of_figures(bool are_retained) {
+  return {.columns = {{are_retained ? "Retained" : "Size", kRight},
+                      {"Share", kRight},
+                      {are_retained ? "Retained objects" : "Objects", kRight},
+                      {"Type"}}};
 }
 
 Table type_table(const std::vector<TypeRow>& types, size_t rows, const Tally& whole, Rest rest) {
-  Table table = table_of_figures(rest == Rest::kSummed ? "Size" : "Retained");
+  Table table = table_of_figures(rest != Rest::kSummed);
   for (const TypeRow& row : first(types, rows)) {
     table.rows.emplace_back(figures(row.tally, whole)).emplace_back(row.type);
   }
@@ -44,7 +47,7 @@ Table type_table(const std::vector<TypeRow>& types, size_t rows, const Tally& wh
 }
 
 Table retainer_table(const HeapSummary& summary) {
-  Table table = table_of_figures("Retained");
+  Table table = table_of_figures(true);
   table.columns.insert(table.columns.end(), {{"Address"}, {"Label"}});
   for (const Retainer& each : summary.top_retainers) {
     std::vector<Cell>& row = table.rows.emplace_back(figures(each.retained, summary.reachable));

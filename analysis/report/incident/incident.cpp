@@ -4,20 +4,24 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 
 #include "base/numbers.h"
 #include "base/text.h"
 #include "fibers/verdicts/verdicts.h"
+#include "heap/graph/vocabulary.h"
 #include "report/fibers/fiber_text.h"
 #include "report/fibers/fibers_report.h"
 #include "report/flames/time_flames.h"
 #include "report/growth/diff_report.h"
 #include "report/growth/growth_parts.h"
+#include "report/growth/leak_suspect.h"
 #include "report/growth/resident_report.h"
 #include "report/heap/summary_report.h"
 #include "report/profile/profile_report.h"
 #include "report/profile/profile_text.h"
 #include "report/render/frame_text.h"
+#include "report/render/rows.h"
 
 namespace biopsy {
 namespace {
@@ -87,13 +91,44 @@ std::vector<std::string> describe_growth(std::vector<DiffGroup> groups) {
   std::vector<std::string> lines;
   for (const DiffGroup& group : groups) {
     if (lines.size() == kMostDetails || live(group) == 0) break;
-    std::string place = group.holder.empty() ? "" : ", held by " + group.holder;
+    const bool has_holder =
+        !group.holder.empty() && group.holder.find(kThreadOwnerType) == std::string::npos;
+    std::string place = has_holder ? ", held by " + group.holder : "";
     if (!group.site.file.empty()) place = ", from " + growth::describe(group.site);
     lines.push_back(fmt::format("{} in {} × {}{}", format_bytes(live(group)),
                                 format_count(group.tally.objects - group.unreachable.objects),
                                 shorten(group.type, kLongestName), shorten(place, kLongestName)));
   }
   return lines;
+}
+
+std::string describe_suspect(const LeakSuspect& suspect) {
+  std::string words = shorten(headline_of(suspect), kLongestName) + ": " + describe_growth(suspect);
+  if (!suspect.path.empty()) words += ", mostly " + shorten(suspect.type, kLongestName);
+  return suspect.block.empty() ? words : words + ", through the block at " + suspect.block;
+}
+
+// "Orders#index 41.0%, Cart#total 12.5%", each with the libraries' code that it calls.
+std::string describe_busiest_methods(const Profile& profile, double samples) {
+  std::vector<std::string> method_of(profile.stack_count());
+  std::map<std::string, double> amounts;
+  for (StackId stack = 1; stack < profile.stack_count(); ++stack) {
+    const Frame& frame = profile.frame(profile.top_of(stack));
+    method_of[stack] = package_of(frame) == kApplication ? function_label(frame)
+                                                         : method_of[profile.caller_of(stack)];
+    // A block's time is its method's.
+    std::string& method = method_of[stack];
+    if (method.starts_with("block ")) method.erase(0, method.find(" in ") + 4);
+    if (!method.empty() && profile.values(stack)[0] > 0)
+      amounts[method] += profile.values(stack)[0];
+  }
+  std::vector<std::pair<std::string, double>> ranked(amounts.begin(), amounts.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.second; });
+  std::vector<std::string> parts;
+  for (const auto& [method, amount] : first(ranked, kMostDetails)) {
+    parts.push_back(shorten(method, kLongestName) + " " + format_share(amount, samples));
+  }
+  return join(parts, ", ");
 }
 
 std::string describe_stuck(const FiberSnapshot& snapshot, const FiberGroup& group) {
@@ -117,6 +152,14 @@ Incident::Incident(Examination examined, Monitor& monitor)
   if (examined.resident) add_resident(*examined.resident);
   if (examined.heap.found) add_heap(*examined.heap.found, monitor);
   if (examined.growth.found) add_growth(*std::move(examined.growth.found));
+  if (examined.unexplained_growth) {
+    findings.push_back(
+        {"growth",
+         true,
+         fmt::format("The resident size grew steadily, by {}.",
+                     format_bytes(*examined.unexplained_growth)),
+         {"No two heaps could be compared, so it is unknown whether objects hold that."}});
+  }
   fibers.left_out = std::move(examined.fibers.left_out);
   profile.left_out = std::move(examined.cpu.left_out);
   heap.left_out = std::move(examined.heap.left_out);
@@ -137,6 +180,7 @@ void Incident::add_fibers(FiberSnapshot snapshot) {
   }
   finding.is_alarming = *stuck_fibers > 0;
   finding.summary = finding.is_alarming ? "Stuck fibers: " + verdict : verdict;
+  for (const Line& line : report->long_waits().lines) finding.details.push_back(line.text);
   if (!seen.reachability_left_out.empty()) {
     finding.details.push_back("Not checked for fibers that can never wake: " +
                               seen.reachability_left_out);
@@ -168,16 +212,36 @@ void Incident::add_growth(GrowthFinding found) {
   const int64_t bytes = found.live_bytes;
   growth_bytes = bytes;
   const std::string time = format_duration(found.between);
-  if (found.is_alarming) {
+  resident_growth_bytes = found.resident_bytes;
+  suspects = std::move(found.suspects);
+  if (!suspects.empty()) {
+    const bool is_native = suspects.front().native_bytes > 0;
+    const int64_t most = is_native ? found.resident_bytes.value_or(0) : bytes;
+    Finding finding{
+        "growth", true,
+        most > 0 ? fmt::format("The {} grew by {} in {}.",
+                               is_native ? "resident size" : "live heap", format_bytes(most), time)
+                 : fmt::format("Part of the heap grew steadily for {}.", time)};
+    for (const LeakSuspect& suspect : first(suspects, kMostDetails)) {
+      finding.details.push_back(describe_suspect(suspect));
+    }
+    findings.push_back(std::move(finding));
+  } else if (found.is_alarming) {
     findings.push_back({"growth", true,
                         fmt::format("The live heap grew by {} in {}.", format_bytes(bytes), time),
                         describe_growth(diff.groups)});
   } else if (bytes > 0) {
-    findings.push_back(
-        {"growth", false,
-         fmt::format("The live heap grew by only {} in {}.", format_bytes(bytes), time)});
+    findings.push_back({"growth", false,
+                        fmt::format("The live heap grew by {} in {}, but nowhere steadily.",
+                                    format_bytes(bytes), time)});
   } else {
     findings.push_back({"growth", false, fmt::format("The live heap did not grow in {}.", time)});
+  }
+  if (suspects.empty() && found.resident_bytes) {
+    const int64_t change = *found.resident_bytes;
+    findings.back().details.push_back(fmt::format(
+        "The resident size {} by {}, with no steady growth that objects do not explain.",
+        change < 0 ? "fell" : "rose", format_bytes(std::abs(change))));
   }
   auto report =
       std::make_unique<HeapDiffReport>(std::move(diff), HeapDiffReport::Context{.rows = kMostRows});
@@ -203,6 +267,11 @@ void Incident::add_profile(CpuFinding found) {
                                      shorten(function_label(functions[0]->frame), kLongestName)),
                          fmt::format("The busiest package, with {}: {}",
                                      format_share(packages[0].self, samples), packages[0].package)};
+    }
+    if (const std::string methods = describe_busiest_methods(recording.profile, samples);
+        !methods.empty()) {
+      finding.details.insert(finding.details.begin(),
+                             "The application's busiest methods: " + methods);
     }
   }
   finding.details.insert(finding.details.end(), recording.notes.begin(), recording.notes.end());

@@ -43,7 +43,9 @@ struct Incident {
   std::optional<uint64_t> stuck_fibers;
   std::optional<Tally> live;
   std::optional<int64_t> growth_bytes;  // of the live heap
-  std::optional<double> cpu_percent;    // of one core
+  std::optional<int64_t> resident_growth_bytes;
+  std::vector<LeakSuspect> suspects;
+  std::optional<double> cpu_percent;  // of one core
 
  private:
   // Each fills a part and adds its findings.

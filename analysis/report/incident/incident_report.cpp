@@ -10,6 +10,7 @@
 
 #include "base/numbers.h"
 #include "findings/outlier.h"
+#include "report/growth/leak_suspect.h"
 #include "report/growth/resident_report.h"
 
 namespace biopsy {
@@ -37,6 +38,10 @@ constexpr Yardstick kYardsticks[] = {
     {"it has the most stuck fibers", 1, [](const Incident& it) { return Figure(it.stuck_fibers); }},
     {"its heap grew the most", kMebibyte,
      [](const Incident& it) { return Figure(it.growth_bytes); }},
+    {"its resident size grew the most", 4 * kMebibyte,
+     [](const Incident& it) {
+       return it.suspects.empty() ? Figure(0) : Figure(it.resident_growth_bytes);
+     }},
     {"it takes the most memory", 16 * kMebibyte,
      [](const Incident& it) { return Figure(resident_of(it)); }},
     {"it takes the most CPU", 30, [](const Incident& it) { return it.cpu_percent; }},
@@ -175,7 +180,9 @@ void IncidentReport::write_json(JsonWriter& json) const {
     report != nullptr ? json.object([&] { report->write_json(json); }) : json.null();
   }
   json.key("resident");
-  biopsy::write_json(json, shown().resident);
+  biopsy::write_json(json, shown().resident, shown().resident_growth_bytes);
+  json.objects("suspects", shown().suspects,
+               [&](const LeakSuspect& each) { write_fields(json, each); });
   json.strings("notes", context_.notes);
 }
 

@@ -121,7 +121,7 @@ void ProfileDiffReport::write_json(JsonWriter& json) const {
 }
 
 void ProfileDiffReport::write_export(Format format, Sink& out) const {
-  write_flame(flames_of_change(before_, after_, diff_, view_.inverted), format, out);
+  write_flame(flames_of_change(before_, after_, diff_, comparison_, view_.inverted), format, out);
 }
 
 }  // namespace biopsy

@@ -21,4 +21,8 @@ Style style_of(const Frame& frame);
 // A line for each frame, or run of equal frames, with the user's code marked ».
 std::vector<Line> describe_frames(std::string_view standard_library, std::span<const Frame> frames);
 
+// The same, but the middle of each long run of library frames is one line.
+std::vector<Line> describe_folded_frames(std::string_view standard_library,
+                                         std::span<const Frame> frames);
+
 }  // namespace biopsy

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "ruby/cpu_time/native_work.h"
+#include "ruby/cpu_time/thread_clocks.h"
 #include "ruby/fibers/backtraces.h"
 
 namespace biopsy::ruby {
@@ -18,14 +18,16 @@ using State = WatchedThread::State;
 constexpr Duration kLongestGap = std::chrono::milliseconds(10);
 constexpr Duration kUsualGap = std::chrono::milliseconds(1);
 
+constexpr Duration kClockInterval = std::chrono::milliseconds(8);
+
 class SampledUsage : public UsageProbe {
  public:
   explicit SampledUsage(const Target& target) : SampledUsage(target, Modules(target)) {}
 
   void look(UsageMeter& meter, Duration now) override {
-    const Duration elapsed = close_interval(meter, now);
+    close_interval(meter, now);
     if (watcher_.look()) ++meter.usage().observations;
-    native_work_.update(watcher_.threads(), now, elapsed);
+    clocks_.update(watcher_.threads(), now);
     for (const auto& [address, thread] : watcher_.threads()) account(meter, thread, now);
     std::erase_if(rows_, [&](const auto& entry) {
       if (entry.second.seen_at != now) meter.lose(entry.second.index, now);
@@ -44,7 +46,7 @@ class SampledUsage : public UsageProbe {
           fmt::format("biopsy could not look for {} ms, which count for no fiber.",
                       std::chrono::duration_cast<std::chrono::milliseconds>(unseen_).count()));
     }
-    if (native_work_.has_missed()) {
+    if (clocks_.has_missed()) {
       usage.notes.emplace_back(
           "The processor time of some threads could not be read, so any C code that they ran "
           "without the GVL counts as idle.");
@@ -66,16 +68,14 @@ class SampledUsage : public UsageProbe {
         ruby_(target),
         roots_(find_vm_roots(target, ruby_, modules)),
         watcher_(target, ruby_, roots_),
-        native_work_(target) {
+        clocks_(kernel_threads_of(target), kClockInterval) {
     roots_.library = nullptr;  // it goes with `modules`
   }
 
-  // Returns how long the last look stands for.
-  Duration close_interval(UsageMeter& meter, Duration now) {
+  void close_interval(UsageMeter& meter, Duration now) {
     Duration elapsed = now - last_look_.value_or(now);
     if (elapsed > kLongestGap) {
       unseen_ += elapsed - kUsualGap;
-      native_work_.skip(elapsed - kUsualGap);
       elapsed = kUsualGap;
       for (const auto& [number, row] : rows_) meter.lose(row.index, *last_look_ + elapsed);
     }
@@ -83,7 +83,6 @@ class SampledUsage : public UsageProbe {
     for (const Index fiber : runnable_) *meter.usage().fibers[fiber].runnable += elapsed;
     runnable_.clear();
     last_look_ = now;
-    return elapsed;
   }
 
   void account(UsageMeter& meter, const WatchedThread& thread, Duration now) {
@@ -93,7 +92,7 @@ class SampledUsage : public UsageProbe {
     const bool runs = thread.state == State::kRunning;
     if (runs && watcher_.is_collecting()) {
       meter.collect(row.index, now);
-    } else if (runs || native_work_.computes(thread)) {
+    } else if (runs || clocks_.is_runnable(thread)) {
       fiber ? run(meter, row, *fiber, now) : meter.lose(row.index, now);
     } else if (thread.state == State::kUnknown) {
       meter.lose(row.index, now);
@@ -172,7 +171,7 @@ class SampledUsage : public UsageProbe {
   Interpreter ruby_;
   VmRoots roots_;
   ThreadWatcher watcher_;
-  NativeWork native_work_;
+  ThreadClocks clocks_;
   std::unordered_map<uint64_t, Row> rows_;      // by the watcher's numbers
   std::unordered_map<uint64_t, Index> fibers_;  // the same
   std::vector<Index> runnable_;                 // at the last look

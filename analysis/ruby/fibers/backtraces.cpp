@@ -8,6 +8,10 @@
 namespace biopsy::ruby {
 namespace {
 
+// Code from a string has this for a file, or from Ruby 3.3 on "(eval at app.rb:3)".
+constexpr std::string_view kEvaluated = "(eval)";
+constexpr std::string_view kEvaluatedAt = "(eval at ";
+
 // How many entries of the line table start at or before an instruction. The index is a bit for each
 // word of code, with running totals: 7 bits each for the first 54 words, then blocks of 512.
 uint64_t rank_of(const Objects& objects, Address index, uint64_t position) {
@@ -50,6 +54,7 @@ Backtraces::Backtraces(const Objects& objects, const Names& names, const Interpr
 
 Frame::Origin Backtraces::origin_of(const std::string& file) {
   const auto has = [&](std::string_view part) { return file.find(part) != std::string::npos; };
+  if (file.starts_with(kEvaluatedAt)) return origin_of(file.substr(kEvaluatedAt.size()));
   if (file.starts_with("<internal:")) return Frame::Origin::kStandardLibrary;
   if (is_in_gem(file) || has("/vendor_ruby/") || has("/site_ruby/")) {
     return Frame::Origin::kDependency;
@@ -150,6 +155,12 @@ Stack Backtraces::stack_of(const SampledFiber& fiber) {
     }
   } catch (const Error&) {
     stack.error = "one of its frames is damaged";
+  }
+  Frame::Origin callers = Frame::Origin::kUser;
+  for (size_t index = frames.size(); index-- > 0;) {
+    Frame& frame = frames[index];
+    if (frame.origin == Frame::Origin::kUser && frame.file == kEvaluated) frame.origin = callers;
+    if (frame.origin != Frame::Origin::kStandardLibrary) callers = frame.origin;
   }
   return stack;
 }

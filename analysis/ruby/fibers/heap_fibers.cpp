@@ -76,37 +76,44 @@ class PageScanner {
     const size_t type_word = at.data_type / 8;
     for (size_t index = 1; index + type_word < words.size(); ++index) {
       if (static_cast<ValueType>(words[index] & kValueTypeMask) != ValueType::kData) continue;
-      if (!is_fiber_type(Address(words[index + type_word]))) continue;
+      const Type type = type_at(Address(words[index + type_word] & ~uint64_t{1}));
       const Address object = page + index * 8;
+      if (type == Type::kQueue) found_.queues.push_back(object);
+      if (type != Type::kFiber) continue;
       const Memory& memory = objects_.memory();
       const Address fiber(memory.try_read<uint64_t>(object + at.data_pointer).value_or(0));
       if (memory.try_read<uint64_t>(fiber + at.fiber_self) == object.value()) {
-        fibers_.push_back(fiber);
+        found_.fibers.push_back(fiber);
       }
     }
   }
 
-  std::vector<Address> finish() {
-    std::sort(fibers_.begin(), fibers_.end());
-    fibers_.erase(std::unique(fibers_.begin(), fibers_.end()), fibers_.end());
-    return std::move(fibers_);
+  HeapFibers finish() {
+    std::vector<Address>& fibers = found_.fibers;
+    std::sort(fibers.begin(), fibers.end());
+    fibers.erase(std::unique(fibers.begin(), fibers.end()), fibers.end());
+    return std::move(found_);
   }
 
  private:
-  bool is_fiber_type(Address type) {
-    if (library_.segment_at(type) == nullptr) return false;
-    const auto [entry, is_new] = types_.try_emplace(type, false);
+  enum class Type : uint8_t { kOther, kFiber, kQueue };
+
+  Type type_at(Address type) {
+    if (library_.segment_at(type) == nullptr) return Type::kOther;
+    const auto [entry, is_new] = types_.try_emplace(type, Type::kOther);
     if (is_new) {
-      const Address name(objects_.memory().try_read<uint64_t>(type).value_or(0));
-      entry->second = objects_.memory().read_c_string(name, 8) == "fiber";
+      const Address text(objects_.memory().try_read<uint64_t>(type).value_or(0));
+      const std::string name = objects_.memory().read_c_string(text, 24);
+      if (name == "fiber") entry->second = Type::kFiber;
+      if (is_queue_type(name)) entry->second = Type::kQueue;
     }
     return entry->second;
   }
 
   Objects objects_;
   const Module& library_;
-  std::unordered_map<Address, bool> types_;
-  std::vector<Address> fibers_;
+  std::unordered_map<Address, Type> types_;
+  HeapFibers found_;
 };
 
 struct Pages {
@@ -151,8 +158,8 @@ std::optional<uint64_t> count_heap_pages(const Memory& memory, const VmRoots& ro
   return pages->records.size();
 }
 
-std::optional<std::vector<Address>> find_heap_fibers(const Memory& memory, const VmRoots& roots,
-                                                     Monitor& monitor) {
+std::optional<HeapFibers> find_heap_fibers(const Memory& memory, const VmRoots& roots,
+                                           Monitor& monitor) {
   const std::optional<Pages> pages = find_pages(memory, roots);
   if (!pages) return std::nullopt;
   const auto& [shape, records] = *pages;

@@ -5,10 +5,15 @@
 
 namespace biopsy::ruby {
 
-// The C struct of every Fiber object. Ruby keeps no list of them, so this reads the whole heap, for
-// which the target need not stand still. Nothing if the heap's pages cannot be found.
-std::optional<std::vector<Address>> find_heap_fibers(const Memory& memory, const VmRoots& roots,
-                                                     Monitor& monitor);
+struct HeapFibers {
+  std::vector<Address> fibers;  // their C structs
+  std::vector<Address> queues;  // the objects, by which they hand each other work
+};
+
+// Ruby keeps no list of them, so this reads the whole heap, for which the target need not stand
+// still. Nothing if the heap's pages cannot be found.
+std::optional<HeapFibers> find_heap_fibers(const Memory& memory, const VmRoots& roots,
+                                           Monitor& monitor);
 
 // Reads only the list of them.
 std::optional<uint64_t> count_heap_pages(const Memory& memory, const VmRoots& roots);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "base/budget/budget.h"
 #include "fibers/verdicts/never_wakes.h"
 #include "heap/dump_format/dump_reader.h"
 #include "ruby/fibers/read_fibers.h"
@@ -12,6 +11,9 @@
 
 namespace biopsy::ruby {
 namespace {
+
+// The stacks are ready, and should not wait long for a thread that computes in native code.
+constexpr Duration kPatience = std::chrono::milliseconds(500);
 
 // The main thread, which is listed first, runs the trap handlers and is known to all as
 // Thread.main, so it can always wake.
@@ -53,7 +55,10 @@ void judge(const HeapGraph& graph, const FiberSnapshot& dumped, FiberSnapshot& s
 void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor) {
   const auto could_be = [&](const Fiber& fiber) { return is_candidate(fiber, snapshot); };
   if (std::none_of(snapshot.fibers.begin(), snapshot.fibers.end(), could_be)) return;
-  try {
+  check_reachability(snapshot, monitor, [&](Duration& pause) {
+    if (std::ranges::any_of(snapshot.fibers, blocks_gvl)) {
+      throw Error("Ruby cannot dump its heap while a thread is blocked with the GVL.");
+    }
     if (!target.is_live()) {
       throw Error("Ruby's heap cannot be read from a core.",
                   "Look at the live process with -p PID.");
@@ -64,18 +69,13 @@ void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor
       FrozenTarget frozen(target, copy);
       dumped = read_fibers(frozen, {.reachability = false}, monitor);
     };
-    snapshot.pause += dump_copy(target, {}, reader, monitor, look_again).pause;
+    pause = dump_copy(target, {.patience = kPatience}, reader, monitor, look_again).pause;
     const Heap heap = reader.finish();
     if (heap.skipped_lines() > 0 || heap.graph().roots_are_inferred()) {
       throw Error("part of Ruby's heap could not be read.", "See what heap summary says of it.");
     }
     judge(heap.graph(), dumped, snapshot, monitor);
-  } catch (const Error& error) {
-    monitor.check();  // --timeout ends the command, not just this check
-    leave_out_reachability(snapshot, error);
-  } catch (const OverBudget& refusal) {
-    leave_out_reachability(snapshot, refusal.error());
-  }
+  });
 }
 
 }  // namespace biopsy::ruby

@@ -6,6 +6,7 @@
 
 #include "ruby/fibers/heap_fibers.h"
 #include "ruby/fibers/never_wakes.h"
+#include "ruby/fibers/progress.h"
 #include "ruby/fibers/waits.h"
 #include "target/unwind/unwinder.h"
 
@@ -51,7 +52,9 @@ Sample take_sample(Target& target, const VmRoots& roots, const std::vector<Addre
     for (SampledThread& thread : sample.list.threads) {
       add(thread.root_fiber, thread.address);
       add(thread.fiber, thread.address);
-      if (options.native_frames) copy_machine_stack(target, layout, thread);
+      if (options.native_frames || thread.blocks_gvl()) {
+        thread.machine_stack = copy_machine_stack(target, layout, thread);
+      }
     }
     for (size_t index = 0; index < in_stop; ++index) {
       // The collector may have freed it since the heap was read.
@@ -59,6 +62,12 @@ Sample take_sample(Target& target, const VmRoots& roots, const std::vector<Addre
       if (self && memory.try_read<uint64_t>(Address(*self) + layout.data_pointer) ==
                       parked[index].value()) {
         add(parked[index], {});
+      }
+    }
+    const auto has_scheduler = [](const SampledThread& each) { return bool{each.scheduler}; };
+    if (std::ranges::any_of(sample.list.threads, has_scheduler)) {
+      for (SampledFiber& fiber : sample.fibers) {
+        if (fiber.status == FiberStatus::kSuspended) sample_awaited_mutex(objects, fiber);
       }
     }
   });
@@ -78,7 +87,7 @@ State state_of(const SampledFiber& fiber, const SampledThread& thread) {
     if (fiber.status == FiberStatus::kCreated) return State::kNew;
     return fiber.error.empty() ? State::kWaiting : State::kUnknown;
   }
-  if (thread.holds_gvl) return State::kRunning;
+  if (thread.holds_gvl) return thread.blocks_gvl() ? State::kWaiting : State::kRunning;
   if (thread.status == ThreadStatus::kRunnable) return State::kRunnable;
   const bool computes = thread.is_outside_gvl && thread.native && !thread.call;
   return computes ? State::kRunning : State::kWaiting;
@@ -88,13 +97,23 @@ State state_of(const SampledFiber& fiber, const SampledThread& thread) {
 class SnapshotBuilder {
  public:
   SnapshotBuilder(const Target& target, const Interpreter& ruby, const Modules& modules,
-                  const VmRoots& roots, const Sample& sample)
-      : modules_(modules),
+                  const VmRoots& roots, const Sample& sample, const FiberOptions& options)
+      : target_(target),
+        modules_(modules),
+        shows_native_frames_(options.native_frames),
         memory_(target),
         objects_(memory_, roots.layout),
         names_(objects_, roots.vm, roots.symbols),
         backtraces_(objects_, names_, ruby),
-        waits_(target, objects_, backtraces_, sample.list.threads, sample.fibers, sample.time) {}
+        waits_(target, objects_, backtraces_, sample.list.threads, sample.fibers, sample.time),
+        progress_(objects_, names_, backtraces_, ruby) {
+    for (const SampledFiber& fiber : sample.fibers) {
+      const SampledThread* thread = waits_.thread_of(fiber);
+      if (thread != nullptr && thread->fiber == fiber.address && thread->blocks_gvl()) {
+        gvl_blockers_[thread->ractor] = waits_.id_of(fiber);
+      }
+    }
+  }
 
   void add(const SampledFiber& sampled) {
     // A fiber cannot run again once its thread has ended.
@@ -112,24 +131,38 @@ class SnapshotBuilder {
       fiber.is_runtimes =
           site && site->origin != Frame::Origin::kUser && site->file.ends_with("/timeout.rb");
     }
-    if (fiber.state == State::kWaiting) fiber.wait = waits_.wait_of(sampled, *thread);
+    if (is_current) describe_gvl(*thread, fiber);
+    if (fiber.state == State::kWaiting && !fiber.wait)
+      fiber.wait = waits_.wait_of(sampled, *thread);
+    if (fiber.state == State::kRunning || fiber.is_preempted) {
+      progress_.describe(sampled, fiber);
+    } else if (is_current && thread->native && fiber.wait) {
+      fiber.cpu_time = target_.cpu_time_of(thread->native->id);
+    }
 
     Stack stack = backtraces_.stack_of(sampled);
     fiber.is_yielding = is_current && !fiber.wait && passes(sampled);
     if (is_current) {
       if (thread->native) fiber.thread = thread->native->id;
-      add_native_frames(*thread, stack);
-      snapshot_.threads.push_back({.id = fiber.thread,
-                                   .name = name_of(*thread),
-                                   .scheduler = scheduler_of(*thread),
-                                   .running = fiber.wait ? Address() : fiber.id,
-                                   .holds_gvl = thread->holds_gvl});
+      if (shows_native_frames_) {
+        const std::vector<Frame> native = native_frames(*thread);
+        stack.frames.insert(stack.frames.begin(), native.begin(), native.end());
+      }
+      snapshot_.threads.push_back(
+          {.id = fiber.thread,
+           .name = name_of(*thread),
+           .scheduler = scheduler_of(*thread),
+           .running = fiber.wait && !thread->holds_gvl ? Address() : fiber.id,
+           .holds_gvl = thread->holds_gvl});
     }
     fiber.stack = intern(std::move(stack), stacks_, snapshot_.stacks);
     snapshot_.fibers.push_back(std::move(fiber));
   }
 
-  FiberSnapshot finish() {
+  FiberSnapshot finish(const std::vector<Address>& queues) {
+    if (std::ranges::any_of(snapshot_.fibers, &Fiber::takes_jobs)) {
+      snapshot_.backlogs = progress_.backlogs_of(queues);
+    }
     snapshot_.standard_library = backtraces_.standard_library();
     return std::move(snapshot_);
   }
@@ -140,6 +173,30 @@ class SnapshotBuilder {
     const auto [entry, is_new] = known.try_emplace(std::move(value), all.size());
     if (is_new) all.push_back(entry->first);
     return entry->second;
+  }
+
+  void describe_gvl(const SampledThread& thread, Fiber& fiber) {
+    const auto blocker = gvl_blockers_.find(thread.ractor);
+    if (thread.blocks_gvl()) {
+      fiber.wait = {.kind = Wait::Kind::kNative,
+                    .detail = "blocked" + blocking_call(thread) + ", with the GVL"};
+    } else if (fiber.state == State::kRunnable && blocker != gvl_blockers_.end()) {
+      fiber.state = State::kWaiting;
+      fiber.wait = {.kind = Wait::Kind::kGvl, .depends_on = blocker->second};
+    } else {
+      fiber.is_preempted = fiber.state == State::kRunnable && !thread.is_woken;
+    }
+  }
+
+  // " in pthread_mutex_lock": the function by which it entered the innermost library.
+  std::string blocking_call(const SampledThread& thread) {
+    const std::vector<Frame> frames = native_frames(thread);
+    std::string name;
+    for (const Frame& frame : frames) {
+      if (modules_.at(frame.address) != modules_.at(frames.front().address)) break;
+      if (!frame.function.empty()) name = " in " + frame.function;
+    }
+    return name;
   }
 
   // With no other thread to run, Thread.pass returns so soon that a loop is often just out of it.
@@ -166,28 +223,36 @@ class SnapshotBuilder {
   }
 
   // The C frames inside the innermost Ruby frame. Those further out only run the Ruby frames.
-  void add_native_frames(const SampledThread& thread, Stack& stack) {
-    if (thread.machine_stack.bytes().empty()) return;
+  std::vector<Frame> native_frames(const SampledThread& thread) {
+    if (thread.machine_stack.bytes().empty()) return {};
     if (!unwinder_) unwinder_ = make_unwinder(memory_, modules_);
     const Backtrace trace = unwinder_->unwind({.registers = thread.native->registers},
                                               thread.machine_stack, thread.machine_stack.end());
     std::vector<Frame> frames;
     for (const Address instruction : trace.instructions) {
       const Module* module = modules_.at(instruction);
-      std::vector<Frame> found = module != nullptr ? module->frames_at(instruction)
-                                                   : std::vector<Frame>{{.address = instruction}};
+      std::vector<Frame> found =
+          module != nullptr ? module->frames_at(instruction) : std::vector<Frame>(1);
+      for (Frame& frame : found) {
+        frame.address = instruction;
+        if (frame.file.empty() && module != nullptr) frame.file = module->path();
+      }
       frames.insert(frames.end(), found.begin(), found.end());
       if (found.back().function.find("vm_exec") != std::string::npos) break;
     }
-    stack.frames.insert(stack.frames.begin(), frames.begin(), frames.end());
+    return frames;
   }
 
+  const Target& target_;
   const Modules& modules_;
+  bool shows_native_frames_;
   CachedMemory memory_;
   Objects objects_;
   Names names_;
   Backtraces backtraces_;
   Waits waits_;
+  Progress progress_;
+  std::map<size_t, Address> gvl_blockers_;  // by Ractor
   std::unique_ptr<Unwinder> unwinder_;
   std::map<Frame, uint32_t> sites_;
   std::map<Stack, uint32_t> stacks_;
@@ -201,15 +266,15 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
   const Modules modules(target);
   const VmRoots roots = find_vm_roots(target, ruby, modules);
   const auto parked = find_heap_fibers(target, roots, monitor);
-  const Sample sample =
-      take_sample(target, roots, parked.value_or(std::vector<Address>()), options, monitor);
+  const HeapFibers in_heap = parked.value_or(HeapFibers());
+  const Sample sample = take_sample(target, roots, in_heap.fibers, options, monitor);
 
-  SnapshotBuilder builder(target, ruby, modules, roots, sample);
+  SnapshotBuilder builder(target, ruby, modules, roots, sample, options);
   for (size_t index = 0; index < sample.fibers.size(); ++index) {
     if (index % 256 == 0) monitor.check();
     builder.add(sample.fibers[index]);
   }
-  FiberSnapshot snapshot = builder.finish();
+  FiberSnapshot snapshot = builder.finish(in_heap.queues);
   snapshot.source = target.name();
   snapshot.pause = sample.pause;
   if (sample.list.is_damaged) {

@@ -75,7 +75,8 @@ void sample_frames(const Objects& objects, Address context, SampledFiber& fiber)
                             .pc = objects.pointer(frame, at.frame_pc),
                             .method = method_of(objects, environment),
                             .self = objects.pointer(frame, at.frame_self),
-                            .stack_top = objects.pointer(frame, at.frame_sp)});
+                            .stack_top = objects.pointer(frame, at.frame_sp),
+                            .environment = environment});
   }
 }
 
@@ -130,6 +131,26 @@ MutexOwner owner_of_mutex(const Objects& objects, Address mutex) {
   return {.serial = objects.number(data, at.mutex_serial),
           .fiber = objects.pointer(data, at.mutex_fiber),
           .thread = objects.pointer(data, at.mutex_thread)};
+}
+
+Address mutex_of(const Objects& objects, Address lock) {
+  // A Monitor holds a count, an owner and a Mutex.
+  if (objects.data_name(lock) == "monitor") lock = objects.pointer(objects.data(lock), 16);
+  return objects.data_name(lock) == "mutex" ? lock : Address();
+}
+
+void sample_awaited_mutex(const Objects& objects, SampledFiber& fiber) try {
+  constexpr size_t kDeepestScheduler = 12;
+  for (const SampledFrame& frame :
+       std::span(fiber.frames).first(std::min(fiber.frames.size(), kDeepestScheduler))) {
+    const Address mutex = frame.iseq ? Address() : mutex_of(objects, frame.self);
+    if (!mutex) continue;
+    fiber.mutex_owner = owner_of_mutex(objects, mutex);
+    fiber.awaited_mutex = mutex;
+    return;
+  }
+} catch (const Error&) {
+  return;  // then its wait proves nothing
 }
 
 SampledThread sample_thread(const Objects& objects, Address address) {
@@ -194,7 +215,10 @@ ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<
         thread.holds_gvl = objects.pointer(ractors[ractor], at.ractor_gvl_owner) == address;
         add_native(objects, natives, thread);
         add_event(objects, thread);
-        if (ready.contains(address)) thread.status = ThreadStatus::kRunnable;
+        if (ready.contains(address) && !thread.holds_gvl) {
+          thread.is_woken = thread.status != ThreadStatus::kRunnable || thread.is_outside_gvl;
+          thread.status = ThreadStatus::kRunnable;
+        }
         list.threads.push_back(std::move(thread));
       } catch (const Error&) {
         list.is_damaged = true;
@@ -203,14 +227,14 @@ ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<
   return list;
 }
 
-void copy_machine_stack(const Memory& memory, const Layout& layout, SampledThread& thread) {
+CopiedMemory copy_machine_stack(const Memory& memory, const Layout& layout,
+                                const SampledThread& thread) {
   constexpr uint64_t kMostBytes = 256 << 10;
-  if (!thread.native) return;
+  if (!thread.native) return {};
   const auto end =
       memory.try_read<uint64_t>(thread.fiber + layout.fiber_context + layout.context_machine_stack);
   const Address top = thread.native->registers.stack_pointer();
-  thread.machine_stack =
-      CopiedMemory(memory, top, std::min(Address(end.value_or(0)) - top, kMostBytes));
+  return {memory, top, std::min(Address(end.value_or(0)) - top, kMostBytes)};
 }
 
 SampledFiber sample_fiber(const Objects& objects, Address fiber) {

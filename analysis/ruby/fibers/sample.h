@@ -18,6 +18,7 @@ struct SampledFrame {
   Address method;  // the entry of the method that it is or lies in, if any
   Address self;
   Address stack_top;  // where the receiver and arguments of its callee lie
+  Address environment;
 };
 
 // A mutex's owner, in whichever way this Ruby records it. All null while it is free.
@@ -39,6 +40,9 @@ struct SampledFiber {
   std::vector<SampledFrame> frames;
   Address last_callee;  // the C method that the innermost frame called last, if it still shows
   std::string error;
+  // Of one that a fiber scheduler has parked in a lock, as it was in the stop.
+  Address awaited_mutex;
+  MutexOwner mutex_owner;
 };
 
 struct SampledThread {
@@ -55,12 +59,18 @@ struct SampledThread {
   bool holds_gvl = false;
   bool is_outside_gvl = false;  // in C code that has released it
   bool is_interrupted = false;  // it has been told to wake, raise or die
+  bool is_woken = false;        // from a wait, and has yet to get the GVL
   Address awaited_mutex;
   MutexOwner mutex_owner;
   std::optional<Thread> native;  // none for an M:N thread that is parked
   std::optional<SystemCall> call;
   Duration last_deadline{};  // of an M:N thread; it stays after the wait has ended
   CopiedMemory machine_stack;
+
+  bool blocks_gvl() const {
+    return holds_gvl && status == ThreadStatus::kRunnable && !is_outside_gvl && call &&
+           call->is_blocked;
+  }
 };
 
 struct ThreadList {
@@ -78,13 +88,20 @@ SampledThread sample_thread(const Objects& objects, Address address);
 ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<Thread>& stopped);
 
 // For native frames. `memory` should not be a cache.
-void copy_machine_stack(const Memory& memory, const Layout& layout, SampledThread& thread);
+CopiedMemory copy_machine_stack(const Memory& memory, const Layout& layout,
+                                const SampledThread& thread);
 
 // What cannot be read is left in `error`.
 SampledFiber sample_fiber(const Objects& objects, Address fiber);
 
 // The same while the target runs: it is read until it is the same twice.
 SampledFiber sample_parked_fiber(const Memory& memory, const Layout& layout, Address fiber);
+
+// The Mutex that a Mutex or a Monitor locks; null for any other value.
+Address mutex_of(const Objects& objects, Address lock);
+
+// Fills in `awaited_mutex`, if one of its innermost calls is of a lock.
+void sample_awaited_mutex(const Objects& objects, SampledFiber& fiber);
 
 FiberStatus status_of_fiber(const Objects& objects, Address fiber);
 MutexOwner owner_of_mutex(const Objects& objects, Address mutex);

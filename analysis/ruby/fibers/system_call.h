@@ -13,6 +13,9 @@ struct SystemCall {
   std::optional<int> descriptor;
   std::optional<Duration> time_left;
   std::optional<Duration> deadline;  // by CLOCK_MONOTONIC
+  bool is_untimed = false;           // certainly
+  bool is_blocked = false;           // the stop interrupted it, and did not merely find it ending
+  bool is_file_lock = false;
 };
 
 // Nothing for a thread that was in no system call.

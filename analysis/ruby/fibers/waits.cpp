@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "ruby/fibers/lock_owners.h"
 
 namespace biopsy::ruby {
 namespace {
@@ -26,13 +27,21 @@ typename Map::mapped_type find_in(const Map& map, const typename Map::key_type& 
 Waits::Waits(const Target& target, const Objects& objects, Backtraces& backtraces,
              const std::vector<SampledThread>& threads, const std::vector<SampledFiber>& fibers,
              std::optional<Duration> now)
-    : target_(target), objects_(objects), backtraces_(backtraces), now_(now) {
+    : target_(target),
+      objects_(objects),
+      backtraces_(backtraces),
+      now_(now),
+      all_threads_(threads),
+      all_fibers_(fibers) {
   for (const SampledThread& thread : threads) threads_[thread.address] = &thread;
   for (const SampledFiber& fiber : fibers) {
     if (fiber.status == FiberStatus::kTerminated || thread_of(fiber) == nullptr) continue;
     fibers_[fiber.address] = &fiber;
     if (fiber.resumer && fiber.is_from_stop) resumed_by_[fiber.resumer] = &fiber;
     if (fiber.serial != 0) by_thread_and_serial_[{fiber.thread, fiber.serial}] = &fiber;
+  }
+  for (const SampledThread& thread : threads) {
+    if (thread.awaited_mutex) awaited_owners_.insert(fiber_of(thread.mutex_owner));
   }
 }
 
@@ -57,22 +66,50 @@ std::string Waits::time_left(const SystemCall& call) const {
   return left ? format_duration(*left) + " left" : "";
 }
 
+const SampledFiber* Waits::fiber_of(const MutexOwner& owner) const {
+  if (owner.serial != 0) return find_in(by_thread_and_serial_, {owner.thread, owner.serial});
+  // Where a thread owns it, the fiber that the thread is on can release it.
+  const SampledThread* thread = find_in(threads_, owner.thread);
+  return find_in(fibers_, thread != nullptr ? thread->fiber : owner.fiber);
+}
+
 Wait Waits::wait_for_mutex(Address lock, Address mutex, const MutexOwner& owner) const {
   Wait wait{.kind = Kind::kMutex, .address = lock, .objects = {lock}};
   if (lock != mutex) {
     wait.detail = "a Monitor";
     wait.objects.push_back(mutex);
+  } else if (!objects_.pointer(mutex, 8)) {  // it has no class
+    wait.detail = "Ruby's own, for loading code";
   }
-  const SampledFiber* fiber = owner.serial != 0
-                                  ? find_in(by_thread_and_serial_, {owner.thread, owner.serial})
-                                  : find_in(fibers_, owner.fiber);
-  // Where a thread owns it, the fiber that the thread is on can release it.
-  if (const SampledThread* thread = find_in(threads_, owner.thread);
-      owner.serial == 0 && thread != nullptr) {
-    fiber = find_in(fibers_, thread->fiber);
-  }
-  if (fiber != nullptr) wait.depends_on = id_of(*fiber);
+  if (const SampledFiber* fiber = fiber_of(owner)) wait.depends_on = id_of(*fiber);
   return wait;
+}
+
+Wait Waits::wait_for_file_lock(int descriptor) const {
+  const FileLock lock = target_.file_lock_of(descriptor);
+  Wait wait{.kind = Kind::kIo,
+            .detail = "a lock on " + describe_descriptor(descriptor),
+            .is_file_lock = true,
+            .owner_waits_for_us = lock.waits_for_us};
+  if (lock.pid != 0) {
+    wait.detail += fmt::format(", held by process {}{}", lock.pid,
+                               lock.waits_for_us ? ", which waits for a lock of this one" : "");
+  }
+  if (!lock.descriptor) return wait;
+  if (const auto* owner = fiber_with_descriptor(objects_, all_fibers_, *lock.descriptor)) {
+    wait.depends_on = id_of(*owner);
+  } else {
+    wait.detail += fmt::format(", held through fd {} of this process", *lock.descriptor);
+  }
+  return wait;
+}
+
+Wait Waits::wait_for_autoload(const SampledThread& thread) const {
+  const SampledThread* loader = autoloading_thread(objects_, all_threads_, thread);
+  const SampledFiber* owner = loader != nullptr ? find_in(fibers_, loader->fiber) : nullptr;
+  if (owner == nullptr) return {};
+  return {
+      .kind = Kind::kMutex, .detail = "Ruby's own, for loading code", .depends_on = id_of(*owner)};
 }
 
 Wait Waits::wait_for_queue(Address queue, bool is_sized, bool pushes) const {
@@ -80,7 +117,8 @@ Wait Waits::wait_for_queue(Address queue, bool is_sized, bool pushes) const {
   Wait wait{.kind = Kind::kQueue,
             .address = queue,
             .detail = pushes ? "push" : "pop",
-            .objects = {queue}};
+            .objects = {queue},
+            .is_sending = pushes};
   const Address data = objects_.data(queue);
   const Address items = objects_.pointer(data, at.queue_items);
   if (objects_.type_of(items) != ValueType::kArray) return wait;
@@ -131,19 +169,22 @@ Wait Waits::wait_in(const SampledFiber& fiber, size_t frame, const SystemCall& c
             .objects = {condition}};
   }
   if (method == "sleep") return {.kind = Kind::kSleep, .detail = time_left(call)};
-  if (type == "mutex" && is_one_of(method, {"lock", "synchronize"})) {
-    return wait_for_mutex(self, self, owner_of_mutex(objects_, self));
+  if (is_one_of(type, {"mutex", "monitor"}) &&
+      is_one_of(method, {"lock", "enter", "synchronize", "mon_enter", "mon_synchronize"})) {
+    const Address mutex = mutex_of(objects_, self);
+    if (!mutex) return {.kind = Kind::kMutex, .address = self};
+    const bool is_from_stop = mutex == fiber.awaited_mutex;
+    Wait wait = wait_for_mutex(self, mutex,
+                               is_from_stop ? fiber.mutex_owner : owner_of_mutex(objects_, mutex));
+    if (is_from_stop && wait.depends_on && wait.depends_on != id_of(fiber)) {
+      wait.may_end_by_itself = is_inside_timeout(fiber);
+      wait.objects.clear();  // its scheduler can always reach it
+    }
+    return wait;
   }
-  if (type == "monitor" &&
-      is_one_of(method, {"enter", "synchronize", "mon_enter", "mon_synchronize"})) {
-    // It holds a count, an owner and a Mutex.
-    const Address mutex = objects_.pointer(objects_.data(self), 16);
-    if (objects_.data_name(mutex) != "mutex") return {.kind = Kind::kMutex, .address = self};
-    return wait_for_mutex(self, mutex, owner_of_mutex(objects_, mutex));
-  }
-  const bool is_sized = is_one_of(type, {"sized_queue", "Thread::SizedQueue"});
-  if (is_sized || is_one_of(type, {"queue", "Thread::Queue"})) {
-    return wait_for_queue(self, is_sized, is_one_of(method, {"push", "<<", "enq"}));
+  if (is_queue_type(type)) {
+    return wait_for_queue(self, is_sized_queue_type(type),
+                          is_one_of(method, {"push", "<<", "enq"}));
   }
   if (type == "VM/thread" && is_one_of(method, {"join", "value"})) {
     return {.kind = Kind::kJoin,
@@ -157,18 +198,28 @@ Wait Waits::wait_in(const SampledFiber& fiber, size_t frame, const SystemCall& c
   }
   // The event loop of nio4r or io-event.
   if (method == "select") return {.kind = Kind::kSelect, .detail = place.frame.function};
+  if (call.is_file_lock && call.descriptor) return wait_for_file_lock(*call.descriptor);
   if (const auto number = call.descriptor ? call.descriptor : objects_.descriptor(self)) {
     return {.kind = Kind::kIo, .detail = describe_descriptor(*number)};
   }
   return {.detail = place.frame.function};
 }
 
-// Timeout.timeout has another thread raise in this one, which ends any wait.
+// Timeout.timeout and a scheduler's timers raise in the fiber, which ends any wait.
 bool Waits::is_inside_timeout(const SampledFiber& fiber) {
   return std::any_of(fiber.frames.begin(), fiber.frames.end(), [&](const SampledFrame& frame) {
     const Frame& place = backtraces_.place_of(frame).frame;
-    return place.file.ends_with("/timeout.rb") || place.function.ends_with("Timeout#call");
+    return place.file.ends_with("/timeout.rb") || place.function.ends_with("Timeout#call") ||
+           place.function.ends_with("#with_timeout");
   });
+}
+
+bool Waits::may_time_out(const SampledFiber& fiber) {
+  size_t steps = 0;
+  for (const SampledFiber* link = &fiber; link != nullptr; link = find_in(fibers_, link->resumer)) {
+    if (is_inside_timeout(*link) || ++steps > fibers_.size()) return true;
+  }
+  return false;
 }
 
 Wait Waits::wait_of_current(const SampledFiber& fiber, const SampledThread& thread) {
@@ -186,21 +237,26 @@ Wait Waits::wait_of_current(const SampledFiber& fiber, const SampledThread& thre
     if (thread.status == ThreadStatus::kStoppedForever) call = {};
     wait = wait_in(fiber, 0, call);
     if (wait.kind == Kind::kMutex) return wait;  // its owner was read after the stop
+    if (wait.kind == Kind::kOther && wait.detail.empty() &&
+        thread.status == ThreadStatus::kStoppedForever) {
+      wait = wait_for_autoload(thread);
+    }
     // Its timer may have fired without having woken it yet.
     if (thread.last_deadline != Duration::zero() &&
         (!now_ || std::chrono::abs(*now_ - thread.last_deadline) < std::chrono::seconds(1))) {
       return wait;
     }
   }
-  if (thread.status != ThreadStatus::kStoppedForever || thread.is_interrupted ||
-      wait.objects.empty() || !fiber.error.empty()) {
+  const bool is_for_ever = thread.status == ThreadStatus::kStoppedForever;
+  // An M:N thread that is parked is in no call, unless it has a deadline.
+  const bool has_no_limit = is_for_ever || (thread.call ? thread.call->is_untimed : !thread.native);
+  if (!has_no_limit || thread.is_interrupted || !fiber.error.empty() || may_time_out(fiber)) {
     return wait;
   }
-  size_t steps = 0;
-  for (const SampledFiber* link = &fiber; link != nullptr; link = find_in(fibers_, link->resumer)) {
-    if (is_inside_timeout(*link) || ++steps > fibers_.size()) return wait;
-  }
-  wait.may_end_by_itself = false;
+  wait.is_untimed = true;
+  const bool is_on_fibers = is_for_ever && (wait.depends_on || !wait.objects.empty());
+  const bool is_on_own_lock = wait.is_file_lock && (wait.depends_on || wait.owner_waits_for_us);
+  wait.may_end_by_itself = !is_on_fibers && !is_on_own_lock;
   return wait;
 }
 
@@ -223,6 +279,14 @@ Wait Waits::wait_of_parked(const SampledFiber& fiber, const SampledThread& threa
                    "process_wait", "address_resolve"})) {
       return wait_in(fiber, frame + 1, {});
     }
+  }
+  // Only its own thread can resume it, and so have it let go of the lock that others wait for.
+  const SampledFiber* current = find_in(fibers_, thread.fiber);
+  if (awaited_owners_.contains(&fiber) && !thread.scheduler && current != nullptr) {
+    return {.kind = Kind::kResume,
+            .detail = "waits to be resumed",
+            .depends_on = id_of(*current),
+            .may_end_by_itself = false};
   }
   // One that nobody will resume is garbage, like an abandoned Enumerator, and is not stuck.
   return {.kind = Kind::kResume, .detail = "waits to be resumed", .objects = {id_of(fiber)}};

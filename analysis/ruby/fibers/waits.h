@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "ruby/fibers/backtraces.h"
 
@@ -25,6 +26,10 @@ class Waits {
 
  private:
   Wait wait_of_current(const SampledFiber& fiber, const SampledThread& thread);
+  Wait wait_for_file_lock(int descriptor) const;
+  Wait wait_for_autoload(const SampledThread& thread) const;
+  bool may_time_out(const SampledFiber& fiber);
+  const SampledFiber* fiber_of(const MutexOwner& owner) const;
   Wait wait_of_parked(const SampledFiber& fiber, const SampledThread& thread);
   Wait wait_in(const SampledFiber& fiber, size_t frame, const SystemCall& call);
   Wait wait_for_mutex(Address lock, Address mutex, const MutexOwner& owner) const;
@@ -38,6 +43,9 @@ class Waits {
   const Objects& objects_;
   Backtraces& backtraces_;
   std::optional<Duration> now_;
+  const std::vector<SampledThread>& all_threads_;
+  const std::vector<SampledFiber>& all_fibers_;
+  std::unordered_set<const SampledFiber*> awaited_owners_;  // of mutexes
   std::unordered_map<Address, const SampledThread*> threads_;
   std::unordered_map<Address, const SampledFiber*> fibers_;
   std::unordered_map<Address, const SampledFiber*> resumed_by_;

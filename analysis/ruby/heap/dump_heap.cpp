@@ -7,6 +7,7 @@
 
 #include "ruby/heap/dump_in_place.h"
 #include "ruby/heap/objspace.h"
+#include "ruby/heap/proc_labeller.h"
 #include "target/frozen_target.h"
 
 namespace biopsy::ruby {
@@ -65,6 +66,7 @@ void collect_without_finalizers(Vm& vm) {
       copy.redirect(call_finalizer, copy.bind(vm.ruby().require("rb_thread_current"), {}));
   vm.call("rb_gc_enable");
   vm.protect("rb_gc_start");
+  vm.protect("rb_gc_start");  // for the finalizers of what the first one freed
   copy.write(call_finalizer, original);
 }
 
@@ -102,8 +104,10 @@ DumpResult dump_copy(Target& target, const DumpOptions& options, Sink& out, Moni
       result.pause += copy->pause();
       const FrozenTarget frozen(target, *copy);  // the target may call exec meanwhile
       const Interpreter ruby(frozen);
-      Vm vm(*copy, ruby);
-      dump_all(vm, options, progress);
+      Vm vm(*copy, ruby, options.patience);
+      ProcLabeller labeller(frozen, ruby, progress);
+      dump_all(vm, options, labeller);
+      labeller.finish();
       afterwards(*copy);
       return result;
     } catch (const CopyFailed& failure) {
@@ -116,7 +120,11 @@ DumpResult dump_copy(Target& target, const DumpOptions& options, Sink& out, Moni
 DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
   if (options.in_place) {
     ProgressSink progress(out, monitor);
-    return dump_in_place(target, Interpreter(target), options, progress, monitor);
+    const Interpreter ruby(target);
+    ProcLabeller labeller(target, ruby, progress);
+    const DumpResult result = dump_in_place(target, ruby, options, labeller, monitor);
+    labeller.finish();
+    return result;
   }
   try {
     return dump_copy(target, options, out, monitor, [](const Copy&) {});

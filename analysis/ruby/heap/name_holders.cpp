@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "ruby/heap/inspector.h"
+#include "runtime/heap_reader.h"
 
 namespace biopsy::ruby {
 namespace {
@@ -234,7 +235,7 @@ std::vector<std::string> name_holders(Target& target,
       const Interpreter ruby(target);
       const std::unique_ptr<Copy> copy = target.make_copy(monitor);
       pause += copy->pause();
-      Vm vm(*copy, ruby);
+      Vm vm(*copy, ruby, DumpOptions().patience);
       Inspector inspector(vm);
       const WellKnown known(inspector, paths, monitor);
       Namer namer(inspector, known);

@@ -10,7 +10,6 @@ namespace {
 
 using State = Copy::Progress::State;
 
-constexpr auto kLongestRun = std::chrono::seconds(20);
 constexpr int kMostNudges = 20;
 constexpr uint64_t kDataPointerOffset = 32;  // in RData, which is public
 
@@ -71,17 +70,19 @@ class JobPoster {
 
 }  // namespace
 
-int run_to_safe_point(Copy& copy, const Interpreter& ruby) {
+int run_to_safe_point(Copy& copy, const Interpreter& ruby, Duration patience) {
   JobPoster jobs(copy, ruby);
-  const auto deadline = Clock::now() + kLongestRun;
+  Duration ran{};  // without the marking, which takes long where threads are many
   for (int nudges = 0; nudges < kMostNudges;) {
     jobs.mark_every_thread();
+    const auto start = Clock::now();
     const Copy::Progress progress = copy.run();
     if (progress.state == State::kTrapped) return progress.thread;
-    if (Clock::now() > deadline) {
+    if (progress.state == State::kStillRunning) ran += Clock::now() - start;
+    if (ran > patience) {
       throw Error(fmt::format("Ruby reached no safe point in {}: a thread keeps the GVL in native "
                               "code.",
-                              format_duration(kLongestRun)),
+                              format_duration(patience)),
                   "Try again when that call has returned.");
     }
     if (progress.state == State::kStillRunning) continue;

@@ -7,6 +7,6 @@ namespace biopsy::ruby {
 
 // Runs a copy until one of its threads holds the GVL at a point where any Ruby code may be called,
 // and returns that thread.
-int run_to_safe_point(Copy& copy, const Interpreter& ruby);
+int run_to_safe_point(Copy& copy, const Interpreter& ruby, Duration patience);
 
 }  // namespace biopsy::ruby

@@ -35,8 +35,9 @@ ParkedFibers::ParkedFibers(const Memory& memory, const VmRoots& roots, StackRead
 
 ParkedFibers::Search ParkedFibers::search(Monitor& monitor) const try {
   const auto start = Clock::now();
-  auto fibers = find_heap_fibers(memory_, roots_, monitor);
-  return {.fibers = std::move(fibers), .took = Clock::now() - start};
+  auto found = find_heap_fibers(memory_, roots_, monitor);
+  return {.fibers = found ? std::optional(std::move(found->fibers)) : std::nullopt,
+          .took = Clock::now() - start};
 } catch (const UnreadableMemory&) {
   return {};
 }

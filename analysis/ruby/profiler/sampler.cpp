@@ -1,5 +1,7 @@
 #include "ruby/profiler/sampler.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "ruby/profiler/vm_sampler.h"
@@ -34,17 +36,23 @@ class StackSampler : public Profiler {
     return true;
   }
 
+  bool makes_up_for_missed_ticks() const override {
+    return options_.mode == ProfileOptions::Mode::kCpu;
+  }
+
   void finish(Monitor& /*monitor*/) override {
-    if (vm_) {
-      vm_->add_notes();
-    } else {
-      const bool was_starting = failure_.empty() || tries_ <= kFewestTries || target_.exit_status();
-      recording_.notes.push_back(was_starting ? "Ruby had not started by the end." : failure_);
-    }
+    if (!vm_) throw why_not_started();
+    vm_->finish();
     vm_.reset();
   }
 
  private:
+  Error why_not_started() const {
+    if (failure_ && !target_.exit_status()) return *failure_;
+    return Error(fmt::format("Ruby had not started in {} by the end.", target_.name()),
+                 "Give a longer -d, or see why the program does not start.");
+  }
+
   void try_to_start(Monitor& monitor) {
     if (target_.try_read<uint64_t>(first_class_).value_or(0) == 0) return;
     if (tries_++ == 0) first_try_ = Clock::now();
@@ -56,7 +64,7 @@ class StackSampler : public Profiler {
     } catch (const Error& error) {
       monitor.check();
       if (is_last) throw;
-      failure_ = error.what();
+      failure_ = error;
     }
   }
 
@@ -69,7 +77,7 @@ class StackSampler : public Profiler {
   Address first_class_;
   int tries_ = 0;
   Clock::time_point first_try_;
-  std::string failure_;
+  std::optional<Error> failure_;
   std::optional<VmSampler> vm_;
 };
 

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "target/live_process.h"
+
 namespace biopsy::ruby {
 namespace {
 
 using State = WatchedThread::State;
 
 constexpr int kMostLooks = 3;
+constexpr Duration kClockInterval = std::chrono::milliseconds(40);
 constexpr size_t kWaitersReadPerTick = 32;
 constexpr size_t kMostFiberOwnersKept = 16'384;
 
@@ -30,10 +33,15 @@ VmSampler::VmSampler(const Target& target, const Modules& modules, const Profile
       ruby_(target),
       roots_(find_vm_roots(target, ruby_, modules)),
       watcher_(target, ruby_, roots_),
-      native_work_(target),
       reader_(target, ruby_, roots_, watcher_.collection_count(), recording.profile),
       owners_(target, ruby_, roots_, options, recording.profile) {
-  if (options.mode == ProfileOptions::Mode::kWall && options.parked_fibers) {
+  if (options.mode == ProfileOptions::Mode::kCpu) {
+    // One that we started may have exited by now, and then has no threads to ask about.
+    clocks_.emplace(dynamic_cast<const KernelThreads&>(target), kClockInterval);
+    shares_.emplace(recording.profile, Duration(std::chrono::seconds(1)) / options.rate,
+                    [this](int thread) { return clocks_->cpu_time(thread); });
+    first_cpu_time_ = cpu_time_of_process();
+  } else if (options.parked_fibers) {
     parked_.emplace(target, roots_, reader_, owners_, recording.profile, monitor);
   }
 }
@@ -55,13 +63,10 @@ void VmSampler::tick() {
   size_t torn = 1;  // if not even the threads can be read
   for (int look = 0; look < kMostLooks; ++look) {
     if (!watcher_.look()) continue;
-    if (options_.mode == ProfileOptions::Mode::kCpu) {
-      const Duration now = Clock::now() - start_;
-      native_work_.update(watcher_.threads(), now, now - std::exchange(last_look_, now));
-    }
+    if (clocks_) clocks_->update(watcher_.threads(), Clock::now() - start_);
     torn = 0;
     for (const auto& [address, thread] : watcher_.threads()) {
-      if (!counts(thread)) continue;
+      if (clocks_ && !clocks_->computes(thread)) continue;
       Row& row = rows_[thread.number];
       if (row.counted_at == ticks_) continue;
       if (sample(thread, row)) {
@@ -73,16 +78,12 @@ void VmSampler::tick() {
     if (torn == 0) break;
   }
   recording_.torn_samples += torn;
+  if (shares_) shares_->settle_some(Clock::now() - start_);
   if (parked_) parked_->tick(watcher_.threads());
 
   if (rows_.size() > 2 * watcher_.threads().size()) {
     std::erase_if(rows_, [&](const auto& entry) { return entry.second.counted_at != ticks_; });
   }
-}
-
-bool VmSampler::counts(const WatchedThread& thread) const {
-  if (options_.mode == ProfileOptions::Mode::kWall) return true;
-  return thread.state == State::kRunning || native_work_.computes(thread);
 }
 
 bool VmSampler::sample(const WatchedThread& thread, Row& row) {
@@ -107,7 +108,7 @@ bool VmSampler::sample(const WatchedThread& thread, Row& row) {
     stack = profile.extend(stack, profile.intern(kCollectorFrame));
   }
   if (stack == kEmptyStack) return true;  // it has yet to run any Ruby, or has run its last
-  profile.add_owned(owner, stack, 1);
+  shares_ ? shares_->add(thread.kernel_id, owner, stack) : profile.add_owned(owner, stack, 1);
   ++samples_;
   return true;
 }
@@ -124,6 +125,43 @@ OwnerId VmSampler::owner_of(const WatchedThread& thread, Row& row) {
   return row.owner = entry->second;
 }
 
+std::optional<Duration> VmSampler::cpu_time_of_process() const {
+  const auto& process = dynamic_cast<const LiveProcess&>(target_);
+  const auto usage = process.processes().usage(process.pid());
+  return usage ? usage->cpu_time : std::nullopt;
+}
+
+void VmSampler::finish() {
+  constexpr uint64_t kMostTornByChance = 2;
+  if (samples_ == 0 && recording_.torn_samples > kMostTornByChance) {
+    throw Error(
+        fmt::format(
+            "no stack of {} could be read: they are damaged, or laid out in an unknown way.",
+            target_.name()),
+        "See what `biopsy fibers` says of them.");
+  }
+  if (shares_) {
+    shares_->settle_all();
+    add_unsampled_time();
+  }
+  add_notes();
+}
+
+void VmSampler::add_unsampled_time() {
+  constexpr int64_t kLeastPeriods = 3;
+  constexpr int64_t kLeastPercent = 5;
+  const std::optional<Duration> last = cpu_time_of_process();
+  if (!last || !first_cpu_time_) return;
+  const Duration whole = *last - *first_cpu_time_;
+  const Duration rest = whole - shares_->settled();
+  const int64_t periods = rest * options_.rate / std::chrono::seconds(1);
+  if (periods < kLeastPeriods || rest * 100 < whole * kLeastPercent) return;
+  Profile& profile = recording_.profile;
+  profile.add_owned(profile.intern_owner({options_.process, "(other threads)", "(other threads)"}),
+                    profile.extend(kEmptyStack, profile.intern(kUnsampledFrame)),
+                    static_cast<double>(periods));
+}
+
 void VmSampler::add_notes() {
   const auto note = [&](bool applies, const std::string& text) {
     if (applies && std::ranges::count(recording_.notes, text) == 0) {
@@ -137,9 +175,10 @@ void VmSampler::add_notes() {
   note(!watcher_.knows_collector(),
        "This Ruby's collector cannot be seen, so its time counts for the code that set it off.");
   note(!has_symbols(), "The symbol table was not found, so C methods have no names.");
-  note(native_work_.has_missed(),
-       "The processor time of some threads could not be read, so any C code that they ran without "
-       "the GVL is missing.");
+  note(
+      clocks_ && clocks_->has_missed(),
+      "The kernel's clocks of some threads could not be read, so their time is that for which they "
+      "held the GVL.");
   note(parked_ && parked_->has_missed_heap(),
        "The heap's pages were not found, so parked fibers may be missing.");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ruby/cpu_time/native_work.h"
+#include "profile/cpu_shares.h"
+#include "ruby/cpu_time/thread_clocks.h"
 #include "ruby/profiler/parked_fibers.h"
 
 namespace biopsy::ruby {
@@ -16,7 +17,8 @@ class VmSampler {
   bool has_symbols() const { return static_cast<bool>(roots_.symbols); }
 
   void tick();
-  void add_notes();
+  // Throws an Error if no stack could be read.
+  void finish();
 
  private:
   struct Row {
@@ -29,7 +31,9 @@ class VmSampler {
   };
 
   void look_for_jit();
-  bool counts(const WatchedThread& thread) const;
+  void add_unsampled_time();
+  void add_notes();
+  std::optional<Duration> cpu_time_of_process() const;
   bool sample(const WatchedThread& thread, Row& row);
   OwnerId owner_of(const WatchedThread& thread, Row& row);
 
@@ -39,7 +43,9 @@ class VmSampler {
   Interpreter ruby_;
   VmRoots roots_;
   ThreadWatcher watcher_;
-  NativeWork native_work_;
+  std::optional<ThreadClocks> clocks_;  // in CPU mode, as are the next two
+  std::optional<CpuShares> shares_;
+  std::optional<Duration> first_cpu_time_;
   StackReader reader_;
   Owners owners_;
   std::optional<ParkedFibers> parked_;
@@ -48,7 +54,6 @@ class VmSampler {
   std::unordered_map<uint64_t, OwnerId> fiber_owners_;  // the same
   Clock::time_point start_ = Clock::now();
   Clock::time_point next_look_for_jit_;
-  Duration last_look_{};
   uint64_t ticks_ = 0;
   uint64_t samples_ = 0;
   uint64_t shortened_samples_ = 0;

@@ -22,6 +22,14 @@ enum class ValueType : uint8_t {
 
 constexpr uint64_t kValueTypeMask = 0x1f;
 
+// Of a name that Objects::data_name() gives.
+inline bool is_sized_queue_type(std::string_view name) {
+  return name == "sized_queue" || name == "Thread::SizedQueue";
+}
+inline bool is_queue_type(std::string_view name) {
+  return name == "queue" || name == "Thread::Queue" || is_sized_queue_type(name);
+}
+
 // Ruby's values, read from outside. Whatever leads to unreadable memory throws an Error.
 class Objects {
  public:

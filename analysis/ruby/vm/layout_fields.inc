@@ -10,8 +10,8 @@ OPTIONAL(ractor_node, "rb_ractor_struct.vmlr_node")
 // Before there were Ractors, the VM itself had the threads and the lock.
 FIELD(ractor_threads, "rb_ractor_struct.threads.set|rb_vm_struct.living_threads")
 FIELD(ractor_gvl_owner, "rb_ractor_struct.threads.sched.running|rb_ractor_struct.threads.gvl.owner|rb_vm_struct.gvl.owner")
-OPTIONAL(ractor_ready_queue, "rb_ractor_struct.threads.sched.readyq")
-OPTIONAL(thread_ready_node, "rb_thread_struct.sched.node.readyq")
+OPTIONAL(ractor_ready_queue, "rb_ractor_struct.threads.sched.readyq|rb_ractor_struct.threads.gvl.waitq|rb_vm_struct.gvl.waitq")
+OPTIONAL(thread_ready_node, "rb_thread_struct.sched.node.readyq|rb_thread_struct.native_thread_data.node.gvl")
 
 FIELD(thread_node, "rb_thread_struct.lt_node|rb_thread_struct.vmlt_node")
 FIELD(thread_self, "rb_thread_struct.self")

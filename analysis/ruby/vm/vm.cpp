@@ -9,10 +9,10 @@ constexpr size_t kLongestText = 4096;
 
 }  // namespace
 
-Vm::Vm(Copy& copy, const Interpreter& ruby)
+Vm::Vm(Copy& copy, const Interpreter& ruby, Duration patience)
     : copy_(copy),
       ruby_(ruby),
-      thread_(run_to_safe_point(copy, ruby)),
+      thread_(run_to_safe_point(copy, ruby, patience)),
       scratch_(copy.allocate(sizeof(uint64_t))) {}
 
 uint64_t Vm::call(std::string_view function, const std::vector<uint64_t>& arguments) {

@@ -15,7 +15,8 @@ class Vm {
  public:
   using Value = uint64_t;
 
-  Vm(Copy& copy, const Interpreter& ruby);
+  // `patience` is how long it may run to reach a safe point.
+  Vm(Copy& copy, const Interpreter& ruby, Duration patience);
 
   Copy& copy() const { return copy_; }
   const Interpreter& ruby() const { return ruby_; }

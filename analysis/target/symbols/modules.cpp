@@ -49,11 +49,15 @@ const DebugInfo& Module::debug_info() const {
 }
 
 std::vector<Frame> Module::frames_at(Address instruction) const {
-  if (file() == nullptr) return {Frame()};
   const uint64_t in_file = instruction.value() - bias_;
-  std::vector<Frame> frames = debug_info().frames_at(in_file);
+  std::vector<Frame> frames;
+  if (file() != nullptr) frames = debug_info().frames_at(in_file);
   if (frames.empty()) frames.emplace_back();
-  if (const auto* symbol = file()->function_at(in_file)) frames.back().function = symbol->name;
+  Frame& outermost = frames.back();
+  if (const auto* symbol = file() != nullptr ? file()->function_at(in_file) : nullptr) {
+    outermost.function = symbol->name;
+  }
+  if (outermost.function.empty() && outermost.file.empty()) outermost.offset = in_file;
   return frames;
 }
 

@@ -53,9 +53,10 @@ class Examination {
         checkup_.facts.emplace_back(attempt("runtime", [&] { return identify(); })).is_fine) {
       checkup_.facts.push_back({"symbols", true, describe_symbols(*target_, build_.code)});
     }
+    const Finding fibers = attempt_command("fibers", [&] { return try_fibers(); });
     try_command("heap", [&] { return try_heap(Intrusion::kCopy); });
     try_command("heap --in-place", [&] { return try_heap(Intrusion::kInPlace); });
-    try_command("fibers", [&] { return try_fibers(); });
+    checkup_.commands.push_back(fibers);
     try_command("heap track", [&] { return try_tracking(); });
     try_command("heap leaks",
                 [&] { return "each snapshot " + try_heap(Intrusion::kCopy) + doubt_of_room(); });
@@ -70,12 +71,17 @@ class Examination {
     if (!fact.is_fine) throw Error("see " + fact.topic, fact.fix);
   }
 
-  void try_command(std::string name, const std::function<std::string()>& check) {
-    checkup_.commands.push_back(attempt(std::move(name), [&] {
+  Finding attempt_command(std::string name, const std::function<std::string()>& check) {
+    Finding finding = attempt(std::move(name), [&] {
       require(checkup_.facts.back());
       return check();
-    }));
+    });
     monitor_.check();  // --timeout is no verdict
+    return finding;
+  }
+
+  void try_command(std::string name, const std::function<std::string()>& check) {
+    checkup_.commands.push_back(attempt_command(std::move(name), check));
   }
 
   std::string attach() {
@@ -115,14 +121,21 @@ class Examination {
   std::string try_heap(Intrusion intrusion) {
     require(attach_);
     if (build_.obstacle_to_dump) throw Error(*build_.obstacle_to_dump);
-    const bool runs_code = runtime_->require<HeapReader>(*target_).runs_code_for_heap();
-    if (intrusion == Intrusion::kInPlace && !runs_code) {
-      return "its threads would wait while the heap is read";
+    const auto& reader = runtime_->require<HeapReader>(*target_);
+    if (reader.runs_code_for_heap()) require_free_gvl();
+    if (intrusion == Intrusion::kInPlace) {
+      if (!reader.runs_code_for_heap()) return "its threads would wait while the heap is read";
+      clear(intrusion);
+      return "its threads would wait for the whole dump";
     }
-    const Clearance clearance = clear(intrusion);
-    if (intrusion == Intrusion::kInPlace) return "its threads would wait for the whole dump";
-    if (clearance.expected_pause == Duration()) return "through a copy";
-    return "through a copy, with a pause of about " + format_duration(clearance.expected_pause);
+    const auto [way, pause] =
+        reader.check_heap(*target_, [&] { return clear(intrusion).expected_pause; });
+    if (pause == Duration()) return std::string(way);
+    return fmt::format("{}, with a pause of about {}", way, format_duration(pause));
+  }
+
+  void require_free_gvl() const {
+    if (is_gvl_blocked_) throw gvl_is_blocked();
   }
 
   // A graph takes about as much as the heap that it is of.
@@ -138,8 +151,10 @@ class Examination {
 
   std::string try_fibers() {
     require(attach_);
-    const FiberSnapshot snapshot =
-        FiberLooks(*runtime_, *target_, {.symbols_file = symbols_file_}, monitor_).look_again();
+    FiberLooks looks(*runtime_, *target_, {.reachability = false, .symbols_file = symbols_file_},
+                     monitor_);
+    const FiberSnapshot snapshot = looks.look_at_gvl();
+    is_gvl_blocked_ = has_verdict(snapshot, Fiber::Stuck::kBlocksGvl);
     context_.add_pause(snapshot.pause);
     sees_fibers_ = true;
     return snapshot.notes.empty() ? "with names and lines" : snapshot.notes.front();
@@ -158,6 +173,7 @@ class Examination {
     has_tracing_ = true;
     // The part of Ruby that writes dumps also traces.
     if (build_.obstacle_to_dump) throw Error(*build_.obstacle_to_dump);
+    require_free_gvl();
     clear(tracing.tracing_intrusion());
     if (!status.sections.empty()) return "it is on now: " + join(status.sections, ", ");
     return std::string(tracing.tracing_in_brief());
@@ -215,6 +231,7 @@ class Examination {
   std::map<Intrusion, Error> refusals_;
   bool sees_fibers_ = false;
   bool has_tracing_ = false;
+  bool is_gvl_blocked_ = false;
 };
 
 }  // namespace

@@ -1,5 +1,9 @@
 #include "workflows/fibers/fiber_looks.h"
 
+#include <utility>
+
+#include "fibers/verdicts/never_wakes.h"
+
 namespace biopsy {
 namespace {
 
@@ -20,11 +24,14 @@ FiberSnapshot FiberLooks::look(bool with_reachability) {
   FiberSnapshot snapshot = reader_.read_fibers(target_, options, monitor_);
   find_deadlocks(snapshot);
   busy_.add_look(snapshot);
+  waits_.add_look(snapshot);
   return snapshot;
 }
 
 FiberSnapshot FiberLooks::look_once() {
-  FiberSnapshot snapshot = look(true);
+  FiberSnapshot snapshot = reader_.read_fibers(target_, options_, monitor_);
+  find_deadlocks(snapshot);
+  snapshot.maybe_blocked = LastingWaits::count_blocked(snapshot);
   snapshot.busy_check_left_out = target_.is_live() ? "it takes several looks, such as -d 2s gives."
                                                    : "a core is a single look.";
   return snapshot;
@@ -44,16 +51,41 @@ FiberSnapshot FiberLooks::look_for(Duration duration) {
   snapshot.pause += pause;
   snapshot.looks = looks;
   busy_.judge(snapshot, looks);
+  waits_.judge(snapshot, looks);
   if (looks < BusyFibers::kLeastLooks)
     snapshot.busy_check_left_out = "the program stopped too soon.";
   return snapshot;
 }
 
-FiberSnapshot FiberLooks::look_again() {
-  FiberSnapshot snapshot = look(false);
-  snapshot.reachability_left_out = "--watch makes no copies.";
+FiberSnapshot FiberLooks::look_at_gvl() {
+  FiberSnapshot first = look(false);
+  if (!target_.is_live() || std::ranges::none_of(first.fibers, blocks_gvl)) return first;
+  FiberSnapshot last = look_for(std::chrono::seconds(1));
+  last.pause += first.pause;
+  return last;
+}
+
+FiberSnapshot FiberLooks::look_again(bool with_reachability) {
+  FiberSnapshot snapshot = look(with_reachability);
+  if (!with_reachability) snapshot.reachability_left_out = "--watch makes no copies.";
+
+  const auto earlier = std::exchange(never_waking_, {});
+  for (Fiber& fiber : snapshot.fibers) {
+    const auto known = earlier.find(fiber.id);
+    if (fiber.stuck == Fiber::Stuck::kNo && known != earlier.end() &&
+        waits_alike(known->second, fiber)) {
+      fiber.stuck = Fiber::Stuck::kNeverWakes;
+    }
+    if (fiber.stuck == Fiber::Stuck::kNeverWakes) never_waking_.emplace(fiber.id, fiber);
+  }
   busy_.judge(snapshot, BusyFibers::kLeastLooks);
+  waits_.judge(snapshot, BusyFibers::kLeastLooks);
   return snapshot;
+}
+
+Error gvl_is_blocked() {
+  return Error("a thread is blocked in native code with the GVL, so no Ruby code can run.",
+               "`biopsy fibers -d 2s` shows where.");
 }
 
 }  // namespace biopsy

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fibers/verdicts/lasting_waits.h"
 #include "fibers/verdicts/verdicts.h"
 #include "runtime/abilities.h"
 
@@ -15,8 +16,12 @@ class FiberLooks {
   // Several looks, of which the last is given. A fiber counts as busy only if it is in all of them.
   FiberSnapshot look_for(Duration duration);
 
-  // One more of an endless series, which makes no copy. The latest few looks count.
-  FiberSnapshot look_again();
+  // One more of an endless series, of which the latest few count. Without `with_reachability` it
+  // makes no copy, and those that could never wake before keep that verdict while they wait.
+  FiberSnapshot look_again(bool with_reachability = false);
+
+  // One look with no copy, or a second of them if that finds a thread blocked with the GVL.
+  FiberSnapshot look_at_gvl();
 
   // False if a debugger's breakpoint cut it short.
   bool let_run(Duration duration) { return target_.let_run(duration, monitor_); }
@@ -29,6 +34,11 @@ class FiberLooks {
   FiberOptions options_;
   Monitor& monitor_;
   BusyFibers busy_;
+  LastingWaits waits_;
+  std::unordered_map<Address, Fiber> never_waking_;
 };
+
+// For what needs the runtime to run code, after the verdict kBlocksGvl.
+Error gvl_is_blocked();
 
 }  // namespace biopsy

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "heap/graph/vocabulary.h"
 #include "heap/queries/holders.h"
 #include "profile/queries/packages.h"
 
@@ -9,13 +10,17 @@ namespace biopsy {
 namespace {
 
 constexpr double kLeastHolderShare = 0.1;
-constexpr int64_t kLeastGrowth = 64 << 10;  // less is the noise of a request or two
-constexpr double kLeastSamples = 20;        // to name a function
+constexpr int64_t kLeastUnsteadyGrowth = 8 << 20;  // and a fifth of the heap
+constexpr double kLeastSamples = 20;               // to name a function
 constexpr double kBusyPercent = 80;
 constexpr double kHighCollectorShare = 0.2;
 
-int64_t live_bytes(const Heap& heap, Monitor& monitor) {
-  return static_cast<int64_t>(Holders(heap.graph(), monitor).reachable_bytes());
+// Ruby's hidden objects go by its tags, in capitals.
+bool is_runtimes(const HeapGraph& graph, NodeId node) {
+  const std::string& type = graph.type_name(node);
+  return graph.kind(node) == ObjectKind::kInternal || node == graph.tracer() ||
+         type == kThreadOwnerType || type == kThreadType || type == kFiberType ||
+         type.starts_with("RubyVM") || type == "ARRAY" || type == "HASH" || type == "DATA";
 }
 
 }  // namespace
@@ -28,10 +33,15 @@ std::optional<MainHolder> find_main_holder(Heap& heap, Monitor& monitor) {
   const auto is_one = [](const OutlineEntry& entry) {
     return entry.example != kNoNode && entry.own.objects == 1;
   };
-  auto holder = std::ranges::find_if(
-      outline, [&](const OutlineEntry& entry) { return entry.depth == 1 && is_one(entry); });
-  if (holder == outline.end() || static_cast<double>(holder->retained.bytes) <
-                                     kLeastHolderShare * static_cast<double>(whole)) {
+  const auto is_programs = [&](const OutlineEntry& entry) {
+    return is_one(entry) && !is_runtimes(graph, entry.example) &&
+           !is_buffer_type(graph.type_name(entry.example));
+  };
+  auto holder = std::ranges::max_element(outline, {}, [&](const OutlineEntry& entry) {
+    return is_programs(entry) ? entry.retained.bytes : 0;
+  });
+  if (!is_programs(*holder) || static_cast<double>(holder->retained.bytes) <
+                                   kLeastHolderShare * static_cast<double>(whole)) {
     return std::nullopt;
   }
   auto below = holder + 1;
@@ -39,20 +49,27 @@ std::optional<MainHolder> find_main_holder(Heap& heap, Monitor& monitor) {
   for (; is_child() && is_one(*below) && 2 * below->retained.bytes > holder->retained.bytes;
        ++below) {
     // A collection says more than its storage does.
-    if (!is_buffer_type(graph.type_name(below->example))) holder = below;
+    if (is_programs(*below)) holder = below;
   }
   MainHolder found{.entry = *holder, .path = find_root_path(heap, holder->example, monitor)};
   if (is_child() && below->example != kNoNode) found.through = *below;
   return found;
 }
 
-GrowthFinding judge_growth(const Heap& first, const Heap& last, Duration between,
-                           Monitor& monitor) {
+GrowthFinding judge_growth(const Heap& first, const Heap& last, LeakHunt hunt, Monitor& monitor) {
   const HeapGraph* const graphs[] = {&first.graph(), &last.graph()};
   HeapDiff diff = diff_heaps(graphs, monitor, movement_of(last.origin()));
   diff.counted = std::vector<bool>();
-  const int64_t bytes = live_bytes(last, monitor) - live_bytes(first, monitor);
-  return {std::move(diff), bytes, between, bytes >= kLeastGrowth};
+  const auto before = static_cast<int64_t>(hunt.reachable.front().bytes);
+  const int64_t bytes = static_cast<int64_t>(hunt.reachable.back().bytes) - before;
+  const bool is_alarming =
+      !hunt.suspects.empty() || bytes >= std::max(kLeastUnsteadyGrowth, before / 5);
+  return {std::move(diff),
+          bytes,
+          hunt.elapsed.value_or(Duration()),
+          is_alarming,
+          std::move(hunt.suspects),
+          hunt.resident_growth};
 }
 
 CpuFinding judge_cpu(Recording recording) {

@@ -1,13 +1,16 @@
 #pragma once
 
 #include "findings/examination.h"
+#include "findings/leak_hunt.h"
 
 namespace biopsy {
 
-// Goes down from the largest object for as long as one object keeps most of the memory.
+// Goes down from the largest object for as long as one object keeps most of the memory. The
+// runtime's own objects are passed over.
 std::optional<MainHolder> find_main_holder(Heap& heap, Monitor& monitor);
 
-GrowthFinding judge_growth(const Heap& first, const Heap& last, Duration between, Monitor& monitor);
+// `hunt` is of these two heaps and of any between them.
+GrowthFinding judge_growth(const Heap& first, const Heap& last, LeakHunt hunt, Monitor& monitor);
 
 CpuFinding judge_cpu(Recording recording);
 

@@ -10,7 +10,7 @@
 #include "runtime/heap_reader.h"
 #include "workflows/fibers/fiber_looks.h"
 #include "workflows/incident/diagnoses.h"
-#include "workflows/leaks/resident_size.h"
+#include "workflows/leaks/process_growth.h"
 #include "workflows/profile/profile_run.h"
 
 namespace biopsy {
@@ -22,6 +22,13 @@ constexpr Duration kLongestFiberWatch = 2s;
 constexpr int kMostTrendSamples = 400;
 constexpr size_t kLongestTitle = 48;
 
+// Contents that were not asked for are never kept, so nothing later can let them out.
+HeapColumns columns_of(const ExaminationPlan& plan) {
+  HeapColumns columns = kLeakColumns;
+  if (plan.with_strings) columns.text_bytes = HeapColumns().text_bytes;
+  return columns;
+}
+
 class Examiner {
  public:
   Examiner(WorkflowContext& context, Target& target, ExaminationPlan plan)
@@ -29,7 +36,9 @@ class Examiner {
         monitor_(context.monitor()),
         target_(target),
         runtime_(context.runtimes().detect(target_)),
-        plan_(std::move(plan)) {}
+        plan_(std::move(plan)),
+        growth_(context, runtime_, target, {.symbols_file = plan_.symbols_file},
+                columns_of(plan_)) {}
 
   Examination run() && {
     const LiveProcess& process = live_process_of(target_);
@@ -38,32 +47,36 @@ class Examiner {
     found_.runtime = runtime_.name();
     context_.tell(fmt::format("Reading the fibers and the heap of {}.", target_.name()));
     note_resident();
-    attempt(found_.fibers.left_out, [&] { look_at_fibers(); });
+    attempt(found_.fibers.left_out, [&] { look_at_gvl(); });
 
-    TimedHeap first;
-    TimedHeap last;
-    attempt(found_.growth.left_out, [&] { first = take(); });
+    // A heap before and after each of the two steps, since it takes three to see steady growth.
+    take_heap();
+    const std::shared_ptr<Heap> first = growth_.snapshots().newest();
+    if (!found_.fibers.found) attempt(found_.fibers.left_out, [&] { look_at_fibers(); });
+    if (first) take_heap();
+    growth_.make_room();
     attempt(found_.cpu.left_out, [&] { profile(); });
-    attempt(first.heap ? found_.growth.left_out : found_.heap.left_out, [&] { last = take(); });
-
-    // Without the last, it has exited or grown too large to copy, and cannot be asked for a name.
-    if (last.heap) found_.resident = explain_resident_size(runtime_, target_, *last.heap, monitor_);
-    if (const auto heap = last.heap ? last.heap : first.heap) {
-      std::optional<MainHolder> holder = find_main_holder(*heap, monitor_);
-      if (holder && last.heap) name(*holder, heap->graph());
-      found_.heap.found = HeapFinding{heap, std::move(holder)};
-    }
-    if (first.heap && last.heap) {
-      found_.growth.found = judge_growth(*first.heap, *last.heap, last.at - first.at, monitor_);
-    }
+    take_heap();
+    judge_heaps(first, growth_.snapshots().newest());
     return std::move(found_);
   }
 
  private:
-  struct TimedHeap {
-    Clock::time_point at;
-    std::shared_ptr<Heap> heap;
-  };
+  // Without the last, it has exited or grown too large to copy, and cannot be asked for a name.
+  void judge_heaps(const std::shared_ptr<Heap>& first, std::shared_ptr<Heap> last) {
+    if (const auto& heap = last ? last : first) {
+      found_.heap = {.found = HeapFinding{heap, find_main_holder(*heap, monitor_)}};
+      if (found_.heap.found->holder && last) name(*found_.heap.found->holder, heap->graph());
+    } else {
+      found_.heap.left_out = found_.growth.left_out;
+    }
+    if (last) found_.resident = growth_.resident();
+    if (first && last) {
+      found_.growth = {.found = judge_growth(*first, *last, growth_.judge(), monitor_)};
+    } else {
+      found_.unexplained_growth = growth_.steady_growth();
+    }
+  }
 
   void attempt(std::string& left_out, const std::function<void()>& work) {
     const auto leave_out = [&](const Error& error) {
@@ -82,22 +95,31 @@ class Examiner {
     note_resident();
   }
 
-  void look_at_fibers() {
+  // So that no copy waits in vain for the GVL.
+  void look_at_gvl() {
     FiberLooks looks(runtime_, target_, {.symbols_file = plan_.symbols_file}, monitor_);
-    FiberSnapshot snapshot = looks.look_for(std::min(plan_.duration, kLongestFiberWatch));
+    FiberSnapshot snapshot = looks.look_at_gvl();
+    context_.add_pause(snapshot.pause);
+    if (has_verdict(snapshot, Fiber::Stuck::kBlocksGvl)) found_.fibers.found = std::move(snapshot);
+  }
+
+  void look_at_fibers() {
+    found_.fibers.left_out.clear();
+    FiberLooks looks(runtime_, target_, {.symbols_file = plan_.symbols_file}, monitor_);
+    const Duration duration = std::min(plan_.duration, kLongestFiberWatch);
+    FiberSnapshot snapshot = looks.look_for(duration);
+    ran_ += duration;
     context_.add_pause(snapshot.pause);
     found_.fibers.found = std::move(snapshot);
   }
 
-  // Contents that were not asked for are never kept, so nothing later can let them out.
-  TimedHeap take() {
-    HeapColumns columns{.edge_notes = true, .sites = true};
-    if (!plan_.with_strings) columns.text_bytes = 0;
-    const Clock::time_point at = Clock::now();
-    const TakenHeap taken =
-        take_heap(runtime_, target_, {.symbols_file = plan_.symbols_file}, columns, monitor_);
-    context_.add_pause(taken.pause);
-    return {at, taken.heap};
+  void take_heap() {
+    attempt(found_.growth.left_out, [&] {
+      if (found_.fibers.found && has_verdict(*found_.fibers.found, Fiber::Stuck::kBlocksGvl)) {
+        throw gvl_is_blocked();
+      }
+      growth_.take_snapshot(target_.stands_still() ? ran_ : Duration(Clock::now() - start_));
+    });
   }
 
   void name(MainHolder& holder, const HeapGraph& graph) {
@@ -119,12 +141,14 @@ class Examiner {
                                   .duration = plan_.duration,
                                   .meanwhile = follow_memory,
                                   .target = &target_});
+    ran_ += recording.profile.duration;
     if (recording.pause) context_.add_pause(*recording.pause);
     found_.cpu.found = judge_cpu(std::move(recording));
   }
 
   void note_resident() {
     last_noted_ = Clock::now();
+    growth_.read_size();
     if (const auto usage = live_process_of(target_).processes().usage(found_.pid)) {
       found_.trend.push_back({last_noted_ - start_, usage->resident_bytes});
     }
@@ -135,6 +159,8 @@ class Examiner {
   Target& target_;
   const Runtime& runtime_;
   ExaminationPlan plan_;
+  ProcessGrowth growth_;
+  Duration ran_{};  // a debugger's process does not run while we work
   Examination found_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_noted_ = start_;

@@ -6,7 +6,7 @@
 namespace biopsy {
 
 struct ExaminationPlan {
-  Duration duration;  // of the profile, between the two heaps
+  Duration duration;  // of the profile
   std::string symbols_file;
   bool with_strings = false;
 };

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "heap/queries/holders.h"
 #include "runtime/heap_reader.h"
 #include "target/live_process.h"
 
@@ -49,40 +49,46 @@ bool is_guard_of(const Mapping& guard, const Mapping& stack) {
 uint64_t all_bytes(const HeapGraph& graph) {
   uint64_t bytes = 0;
   for (NodeId node = 0; node < graph.object_count(); ++node) bytes += graph.bytes(node);
-  return bytes;
+  return bytes - (graph.tracer() != kNoNode ? graph.bytes(graph.tracer()) : 0);
 }
 
 }  // namespace
 
-std::optional<ResidentSize> explain_resident_size(const Runtime& runtime, Target& target,
-                                                  const Heap& heap, Monitor& monitor) {
+ResidentMappings::ResidentMappings(const Target& target) {
   const auto* process = dynamic_cast<const LiveProcess*>(&target);
-  if (process == nullptr || !target.is_live()) return std::nullopt;
+  if (process == nullptr || !target.is_live()) return;
   const std::string smaps =
       read_whole_file(fmt::format("/proc/{}/smaps", process->pid())).value_or("");
-  const std::vector<Mapping> mappings = parse_mappings(smaps);
-  const std::vector<uint64_t> resident = resident_bytes(smaps);
-  if (mappings.empty() || mappings.size() != resident.size()) return std::nullopt;
+  mappings_ = parse_mappings(smaps);
+  resident_ = resident_bytes(smaps);
+  if (mappings_.size() != resident_.size()) mappings_.clear();
+}
 
+MemoryAccount ResidentMappings::account_for(const HeapReader& reader, const Heap& heap,
+                                            uint64_t live, uint64_t unreclaimable_bytes,
+                                            uint64_t tracing_bytes) const {
   const HeapGraph& graph = heap.graph();
-  const std::vector<bool> holds_objects = holding_objects(mappings, graph);
+  const std::vector<bool> holds_objects = holding_objects(mappings_, graph);
   ResidentSize size;
+  uint64_t ours = 0;
   uint64_t data = 0;    // the collector's and malloc's, whose mappings the kernel may join
   uint64_t arenas = 0;  // the part of it that is shaped like malloc's, and has no objects
-  for (size_t i = 0; i < mappings.size(); ++i) {
-    const Mapping& mapping = mappings[i];
-    const bool is_guarded = i > 0 && is_guard_of(mappings[i - 1], mapping);
-    if (mapping.inode != 0) {
-      size.mapped_files += resident[i];
+  for (size_t i = 0; i < mappings_.size(); ++i) {
+    const Mapping& mapping = mappings_[i];
+    const bool is_guarded = i > 0 && is_guard_of(mappings_[i - 1], mapping);
+    if (mapping.path.starts_with("/memfd:biopsy") || reader.is_biopsys(mapping)) {
+      ours += resident_[i];
+    } else if (mapping.inode != 0) {
+      size.mapped_files += resident_[i];
     } else if (mapping.path == "[stack]" || (is_guarded && mapping.writable && !holds_objects[i])) {
-      size.stacks += resident[i];
+      size.stacks += resident_[i];
     } else if (mapping.executable || !mapping.writable) {
-      size.other += resident[i];
+      size.other += resident_[i];
     } else {
-      data += resident[i];
+      data += resident_[i];
       const bool is_arena =
           mapping.path == "[heap]" || mapping.start.value() % kArenaAlignment == 0;
-      if (is_arena && !holds_objects[i]) arenas += resident[i];
+      if (is_arena && !holds_objects[i]) arenas += resident_[i];
     }
   }
 
@@ -92,19 +98,49 @@ std::optional<ResidentSize> explain_resident_size(const Runtime& runtime, Target
     data -= taken;
     return taken;
   };
-  const uint64_t live = Holders(graph, monitor).reachable_bytes();
+  const uint64_t garbage = all_bytes(graph) - live;
+  ours += take(tracing_bytes);
   if (const std::optional<uint64_t> mapped = heap.origin().heap_bytes) {
     size.malloc = take(arenas);  // first, as the collector has mapped more than it has touched
     size.live_objects = take(live);
     size.garbage_and_free = take(*mapped - std::min(*mapped, live));
   } else {
-    const uint64_t free_slots = runtime.require<HeapReader>(target).free_slot_bytes(graph);
     size.live_objects = take(live);
-    size.garbage_and_free = take(all_bytes(graph) - live + free_slots);
+    size.garbage_and_free = take(garbage + reader.free_slot_bytes(graph));
     size.malloc = take(data);  // a collector that maps no heap of its own lives on malloc
   }
-  size.other += data;
-  return size;
+  size.other += data + ours;
+  return {.resident = size,
+          .unreclaimable_bytes = unreclaimable_bytes - std::min(ours, unreclaimable_bytes),
+          .live_bytes = live,
+          .garbage_bytes = garbage};
+}
+
+// Where objects never move they can be read afterwards, and a pointer to malloc's memory shows.
+bool own_native_memory(const std::vector<NodeId>& objects, const Heap& heap,
+                       const Target& target) try {
+  constexpr uint64_t kMostWords = 32;
+  const HeapGraph& graph = heap.graph();
+  if (heap.origin().collector.moves_objects) {
+    return std::ranges::any_of(
+        objects, [&](NodeId node) { return graph.wraps_native_memory(graph.type(node)); });
+  }
+  const std::vector<Mapping> mappings = target.mappings();
+  const std::vector<bool> holds_objects = holding_objects(mappings, graph);
+  const auto is_native = [&](Address word) {
+    const Mapping* mapping = find_mapping(mappings, word);
+    return mapping != nullptr && mapping->inode == 0 && mapping->writable &&
+           !holds_objects[mapping - mappings.data()];
+  };
+  std::map<TypeId, int> majorities;
+  for (const NodeId node : objects) {
+    std::vector<Address> words(std::min(graph.bytes(node) / sizeof(Address), kMostWords));
+    target.read_some(graph.address(node), std::as_writable_bytes(std::span(words)));
+    majorities[graph.type(node)] += std::ranges::any_of(words, is_native) ? 1 : -1;
+  }
+  return std::ranges::any_of(majorities, [](const auto& type) { return type.second > 0; });
+} catch (const Error&) {
+  return false;  // it has exited
 }
 
 }  // namespace biopsy

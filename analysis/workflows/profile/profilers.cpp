@@ -115,6 +115,8 @@ void Profilers::keep(int pid, Active& active) {
   has_given_up_ = active.has_stopped && goes_on;
   const bool was_too_brief = !goes_on && active.recording.profile.weighted_stacks().empty();
   if (was_too_brief && programs_taken_ > 1) active.recording.notes.clear();
+  if (active.is_incomplete && was_too_brief) unread_ = active.failure;
+  if (!active.is_incomplete) has_read_any_ = true;
   if (active.failure && (goes_on || (active.is_incomplete && !was_too_brief))) {
     breakdown_ = active.failure;
     active.recording.notes.push_back(

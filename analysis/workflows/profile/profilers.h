@@ -39,8 +39,10 @@ class Profilers : public Family::Listener {
   uint64_t programs_taken() const { return programs_taken_; }
   bool has_all_calls() const;
 
-  // Of a profiler that failed while its program went on.
-  const std::optional<Error>& breakdown() const { return breakdown_; }
+  // Of a profiler that failed while its program went on, or where none read anything.
+  const std::optional<Error>& breakdown() const {
+    return breakdown_ || has_read_any_ ? breakdown_ : unread_;
+  }
 
   // Whether the last profiler has stopped of its own accord, while its program went on.
   bool has_given_up() const { return active_.empty() && has_given_up_; }
@@ -73,6 +75,8 @@ class Profilers : public Family::Listener {
   uint64_t programs_kept_ = 0;
   bool has_given_up_ = false;
   std::optional<Error> breakdown_;
+  std::optional<Error> unread_;
+  bool has_read_any_ = false;
   Clock::time_point next_service_;
 
   // Only the command's thread adds to the map or takes from it, so it may walk it without the lock.

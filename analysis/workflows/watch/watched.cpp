@@ -16,6 +16,9 @@ namespace {
 constexpr int kRestForPause = 500;
 constexpr int kRestForWork = 250;
 
+// The check for fibers that can never wake reads the heap. It rests apart, and this much longer.
+constexpr int kRestForHeapPause = 2000;
+
 constexpr uint64_t kUntimedReadingsBeforeWarning = 4;
 
 }  // namespace
@@ -67,13 +70,20 @@ void Watched::read_collector(Vitals& vitals) try {
 void Watched::look_at_fibers(size_t company, Vitals& vitals) {
   if (const auto began = Clock::now(); began >= next_look_) {
     fibers_ = stuck_ = std::nullopt;
+    Duration heap_time{};
+    Duration heap_pause{};
     try {
       if (!looks_) {
         looks_.emplace(runtime_, *target_, FiberOptions{.symbols_file = plan_.symbols_file},
                        monitor_);
       }
-      const FiberSnapshot snapshot = looks_->look_again();
+      const FiberSnapshot snapshot = looks_->look_again(began >= next_heap_look_);
       vitals.pause = snapshot.pause;
+      heap_time = snapshot.reachability_time;
+      heap_pause = snapshot.reachability_pause;
+      if (heap_time > Duration() && !snapshot.reachability_left_out.empty()) {
+        warn_once("the fibers that can never wake", snapshot.reachability_left_out);
+      }
       fibers_ = as_figure(snapshot.fibers.size());
       stuck_ = as_figure(std::ranges::count_if(
           snapshot.fibers, [](const Fiber& fiber) { return fiber.stuck != Fiber::Stuck::kNo; }));
@@ -84,8 +94,12 @@ void Watched::look_at_fibers(size_t company, Vitals& vitals) {
       warn_once("the fibers", error.what());
     }
     looked_at_ = Clock::now();
-    const Duration work = (looked_at_ - began) * static_cast<int64_t>(company);
-    next_look_ = looked_at_ + std::max<Duration>(vitals.pause * kRestForPause, work * kRestForWork);
+    const auto rest = [&](Duration for_pause, Duration work) {
+      return looked_at_ +
+             std::max<Duration>(for_pause, work * static_cast<int64_t>(company) * kRestForWork);
+    };
+    next_look_ = rest((vitals.pause - heap_pause) * kRestForPause, looked_at_ - began - heap_time);
+    if (heap_time > Duration()) next_heap_look_ = rest(heap_pause * kRestForHeapPause, heap_time);
   }
   vitals[Gauge::kFibers] = fibers_;
   vitals[Gauge::kStuck] = stuck_;

@@ -56,7 +56,7 @@ class Watched {
 
   std::optional<FiberLooks> looks_;
   std::optional<double> fibers_, stuck_;
-  Clock::time_point looked_at_, next_look_;
+  Clock::time_point looked_at_, next_look_, next_heap_look_;
 
   std::unique_ptr<CallTimer> timer_;
   uint64_t untimed_readings_ = 0;  // in a row

@@ -40,6 +40,7 @@ Wait channel_wait(const Evidence& evidence, std::optional<Duration> now) {
 
   if (!evidence.selects) {
     wait.detail = describe_channel(evidence.channels[0]);
+    wait.is_sending = evidence.channels[0].sends;
     return wait;
   }
   if (!evidence.channels.empty()) wait.detail = format_count(evidence.channels.size(), "channel");
@@ -74,6 +75,7 @@ Wait describe_wait(const Evidence& evidence, const Target& target, std::optional
                                   event.descriptor)};
   append(wait.detail, target.describe_descriptor(event.descriptor));
   append(wait.detail, time_left(event, now));
+  wait.is_untimed = !event.deadline;
   return wait;
 }
 

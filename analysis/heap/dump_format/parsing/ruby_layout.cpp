@@ -227,7 +227,10 @@ class LayoutParser {
     if (*end != '"' || !closes_string(end + 1)) return name(record_.text);
     record_.text = {at_, end};
     at_ = end + 1;
-    if (has_escapes) decode_if_escaped(record_.text);
+    if (!has_escapes) return true;
+    const std::optional<int> radix = radix_of_escapes(record_.text);
+    if (!radix) decode_if_escaped(record_.text_if_decimal = record_.text, 10);
+    decode_if_escaped(record_.text, radix.value_or(16));
     return true;
   }
 
@@ -239,8 +242,8 @@ class LayoutParser {
     return true;
   }
 
-  [[gnu::noinline]] void decode_if_escaped(std::string_view& text) {
-    if (auto decoded = decode_escapes(text))
+  [[gnu::noinline]] void decode_if_escaped(std::string_view& text, int radix = 16) {
+    if (auto decoded = decode_escapes(text, radix))
       text = batch_.decoded.emplace_back(*std::move(decoded));
   }
 

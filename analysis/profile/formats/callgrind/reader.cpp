@@ -19,20 +19,24 @@ constexpr size_t kNowhere = std::string_view::npos;
 // "(3) name" gives a name a number, and "(3)" stands for it from then on.
 class Names {
  public:
-  std::string_view resolve(std::string_view text, const Lines& lines) {
+  std::string_view resolve(std::string_view text) {
     const size_t close = text.find(')');
     if (!text.starts_with('(') || close == kNowhere) return text;
     const std::optional<uint64_t> id = parse_unsigned(text.substr(1, close - 1));
     if (!id) return text;
     const std::string_view name = trim(text.substr(close + 1));
     if (!name.empty()) return names_[*id] = name;
-    const auto known = names_.find(*id);
-    if (known == names_.end()) lines.fail("refers to a name that no line before it gives");
+    // Valgrind itself can use a number that it never names. The number is then the name.
+    const auto [known, is_new] = names_.try_emplace(*id, text);
+    if (is_new) ++unnamed_;
     return known->second;
   }
 
+  uint64_t unnamed() const { return unnamed_; }
+
  private:
   std::unordered_map<uint64_t, std::string_view> names_;
+  uint64_t unnamed_ = 0;
 };
 
 class Reader {
@@ -79,26 +83,26 @@ class Reader {
 
   void read_assignment(std::string_view key, std::string_view value) {
     if (key == "ob") {
-      object_ = objects_.resolve(value, lines_);
+      object_ = objects_.resolve(value);
     } else if (key == "fl") {
-      file_ = inlined_file_ = files_.resolve(value, lines_);
+      file_ = inlined_file_ = files_.resolve(value);
     } else if (key == "fi" || key == "fe") {
-      inlined_file_ = files_.resolve(value, lines_);
+      inlined_file_ = files_.resolve(value);
     } else if (key == "fn") {
       inlined_file_ = file_;
-      function_ = function_of(functions_.resolve(value, lines_), file_, object_);
+      function_ = function_of(functions_.resolve(value), file_, object_);
     } else if (key == "cob") {
-      callee_object_ = objects_.resolve(value, lines_);
+      callee_object_ = objects_.resolve(value);
     } else if (key == "cfl" || key == "cfi") {
-      callee_file_ = files_.resolve(value, lines_);
+      callee_file_ = files_.resolve(value);
     } else if (key == "cfn") {
-      callee_name_ = functions_.resolve(value, lines_);
+      callee_name_ = functions_.resolve(value);
     } else if (key == "calls") {
       read_call(value);
     } else if (key == "jfi") {
-      files_.resolve(value, lines_);
+      files_.resolve(value);
     } else if (key == "jfn" || key == "frfn") {
-      functions_.resolve(value, lines_);
+      functions_.resolve(value);
     } else if (key != "jump" && key != "jcnd" && key != "rec") {
       lines_.fail("is not a line of this format");
     }
@@ -160,6 +164,10 @@ class Reader {
     if (header_.counts_calls) recording.method = Recording::Method::kExact;
     if ((header_.is_valgrinds || header_.is_ours) && !header_.totals) {
       monitor_.warn("the callgrind file is cut short: its last line, \"totals:\", is missing.");
+    }
+    if (const uint64_t unnamed = objects_.unnamed() + files_.unnamed() + functions_.unnamed()) {
+      monitor_.warn(fmt::format("the callgrind file lacks {}, so a number stands for each.",
+                                format_count(unnamed, "name")));
     }
     std::string_view others = header_.events;
     const std::string_view first = take_word(others);

@@ -221,6 +221,8 @@ class CpuProfile {
 }  // namespace
 
 bool is_cpuprofile(std::string_view bytes) {
+  // A timeline and a heap profile hold the same nodes, in other shapes.
+  if (has_json_key(bytes, "traceEvents") || has_json_key(bytes, "selfSize")) return false;
   return has_json_key(bytes, "functionName") &&
          (has_json_key(bytes, "nodes") || has_json_key(bytes, "head"));
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "profile/formats/foreign/foreign_readers.h"
 #include "profile/formats/foreign/marshal_input.h"
@@ -19,6 +20,9 @@ using Kind = ValueTree::Kind;
 using Value = ValueTree::Value;
 
 constexpr std::string_view kMarshalSignature = "\x04\x08";
+
+constexpr std::string_view kUnnamed = "(unknown)";
+constexpr int64_t kIdOfCollector = 1;
 
 // stackprof keeps this many of a stack's innermost frames.
 constexpr size_t kCutDepth = 2048;
@@ -73,6 +77,10 @@ class Dump {
     const std::optional<Value> raw = root_.find("raw");
     Recording recording = raw && raw->list_size("raw") > 0 ? from_stacks(*raw) : from_graph();
     describe(recording);
+    if (flaws_ > 0) {
+      monitor_.warn(fmt::format("the stackprof file does not name {}, shown as {}.",
+                                format_count(flaws_, "frame"), kUnnamed));
+    }
     return recording;
   }
 
@@ -98,8 +106,11 @@ class Dump {
     }
   }
 
-  static Frame frame_of(Value details, const std::string& place) {
-    const std::string_view name = details.at("name", place).text(place + ".name");
+  Frame frame_of(Value details, const std::string& place) {
+    details.map_size(place);
+    const std::optional<Value> given = details.find("name");
+    if (!given) ++flaws_;
+    const std::string_view name = given ? given->text(place + ".name") : kUnnamed;
     const std::optional<Value> file = details.find("file");
     const std::string_view path = file ? file->text(place + ".file") : "";
     if (path.empty() && (name == "(marking)" || name == "(sweeping)")) return kCollectorFrame;
@@ -112,6 +123,22 @@ class Dump {
     const std::optional<FrameKey> key = key_of(id);
     const auto found = key ? indexes_.find(*key) : indexes_.end();
     return found == indexes_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  // stackprof can write a stack with an id that it leaves out of its frames.
+  uint32_t index_in_stack(Value id, size_t at) {
+    if (const std::optional<uint32_t> index = index_of(id)) return *index;
+    const std::optional<FrameKey> key = key_of(id);
+    if (!key) id.refuse(fmt::format("raw[{}]", at), "is not a frame's id");
+    const bool is_collector = *key == FrameKey(kIdOfCollector, "");
+    if (is_collector) {
+      monitor_.warn(
+          "the stackprof file lacks the frame of its garbage collections, which was added.");
+    } else {
+      ++flaws_;
+    }
+    entries_.push_back({is_collector ? kCollectorFrame : frame_from_file(kUnnamed, ""), id, ""});
+    return indexes_[*key] = entries_.size() - 1;
   }
 
   // Each run of equal samples is its depth, that many ids from the outermost on, and its length.
@@ -135,9 +162,8 @@ class Dump {
         stack = profile.extend(stack, profile.intern(kUnknownCallersFrame));
       }
       for (const size_t end = ++at + depth; at < end; ++at) {
-        const std::optional<uint32_t> index = index_of(raw.item(at));
-        if (!index) raw.item(at).refuse(fmt::format("raw[{}]", at), "is not in frames");
-        stack = extend(profile, stack, *index, lines ? line_of(lines->item(at)) : 0);
+        stack = extend(profile, stack, index_in_stack(raw.item(at), at),
+                       lines ? line_of(lines->item(at)) : 0);
       }
       const double count = raw.item(at).count(fmt::format("raw[{}]", at));
       profile.add(stack, 0, count);
@@ -165,7 +191,7 @@ class Dump {
     return extend_within_bounds(profile, caller, entry->second);
   }
 
-  Recording from_graph() const {
+  Recording from_graph() {
     ListedGraph graph;
     double counted = 0;
     for (const auto& [frame, details, place] : entries_) {
@@ -180,8 +206,12 @@ class Dump {
       const std::string place = entries_[caller].place + ".edges";
       for (size_t edge = 0; edges && edge < edges->map_size(place); ++edge) {
         const std::optional<uint32_t> callee = index_of(edges->key(edge));
-        if (!callee) edges->key(edge).refuse(place, "has an id that is not in frames");
-        graph.add_call({caller, *callee, edges->value(edge).count(place)});
+        const double count = edges->value(edge).count(place);
+        if (!callee) ++flaws_;
+        graph.add_call(
+            {caller,
+             callee ? *callee : graph.add_function({frame_from_file(kUnnamed, ""), 0, count}),
+             count});
       }
     }
     for (const auto& [frame, count] : unlisted_samples(counted)) {
@@ -241,6 +271,7 @@ class Dump {
   std::map<std::pair<uint32_t, uint32_t>, FrameId> frame_ids_;  // by index and line
   TextBudget budget_;
   bool has_collector_ = false;
+  uint64_t flaws_ = 0;
 };
 
 }  // namespace

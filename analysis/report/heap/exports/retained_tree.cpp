@@ -51,9 +51,9 @@ FlameGraph flames_of(const RetainedHeap& heap, const std::vector<OutlineEntry>& 
                   "it. Below it is what it alone keeps alive.",
                   "Follow the wide boxes down to find what holds the memory. What several objects "
                   "share is under the nearest one that keeps them all.",
-                  "\"String ×500\" is 500 objects merged. Colour tells types apart; grey is small "
-                  "objects of any type. Left to right is by size, not time."},
+                  "\"String ×500\" is 500 objects merged. Left to right is by size, not time."},
       .unit = "byte",
+      .grey = "small objects of any type",
   };
   if (heap.graph.roots_are_inferred()) {
     flames.caption.emplace_back("The dump has no roots, so garbage is shown too.");

@@ -3,6 +3,8 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include <cerrno>
+
 namespace biopsy::ruby {
 namespace {
 
@@ -20,7 +22,9 @@ std::optional<Duration> time_at(const Memory& memory, uint64_t address) {
 
 std::optional<SystemCall> system_call_of(const Registers& registers, const Memory& memory) {
   if (static_cast<int64_t>(registers.orig_rax) < 0) return std::nullopt;
-  SystemCall call;
+  // EINTR, or one of the kernel's own codes for a call that it will make again.
+  const auto error = -static_cast<int64_t>(registers.rax);
+  SystemCall call{.is_blocked = error == EINTR || (error >= 512 && error <= 516)};
   switch (registers.orig_rax) {
     case SYS_read:
     case SYS_write:
@@ -34,10 +38,20 @@ std::optional<SystemCall> system_call_of(const Registers& registers, const Memor
     case SYS_connect:
     case SYS_flock:
       call.descriptor = static_cast<int>(registers.rdi);
+      call.is_untimed = true;
+      call.is_file_lock = registers.orig_rax == SYS_flock;
+      break;
+    case SYS_wait4:
+    case SYS_waitid:
+      call.is_untimed = true;
+      break;
+    case SYS_poll:
+      call.is_untimed = static_cast<int>(registers.rdx) < 0;
       break;
     case SYS_ppoll:
       // The kernel writes back what is left of the timeout when a stop interrupts the call.
       call.time_left = time_at(memory, registers.rdx);
+      call.is_untimed = registers.rdx == 0;
       break;
     case SYS_futex:
     case SYS_restart_syscall:  // after an earlier stop; the arguments are still in place
@@ -45,6 +59,7 @@ std::optional<SystemCall> system_call_of(const Registers& registers, const Memor
           static_cast<uint32_t>(registers.r9) == FUTEX_BITSET_MATCH_ANY) {
         call.deadline = time_at(memory, registers.r10);
       }
+      call.is_untimed = registers.orig_rax == SYS_futex && registers.r10 == 0;
       break;
     default:
       break;

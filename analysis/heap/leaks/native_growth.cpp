@@ -1,0 +1,125 @@
+#include "heap/leaks/native_growth.h"
+
+#include <algorithm>
+
+#include "heap/leaks/pace.h"
+
+namespace biopsy {
+namespace {
+
+constexpr size_t kWindows = 6;
+constexpr int64_t kLeastBytes = 1 << 20;
+constexpr int64_t kLeastPart = 200;  // of the whole
+
+// A collector keeps room in proportion to what is live, and malloc has its overhead.
+constexpr int64_t kMostOverheadOfObjects = 2;
+
+// With fewer, garbage may simply be piling up for the next.
+constexpr uint64_t kCollectionsThatClearGarbage = 3;
+
+int64_t rise(uint64_t from, uint64_t to) {
+  return to > from ? static_cast<int64_t>(to - from) : 0;
+}
+
+int64_t least_that_matters(uint64_t whole) {
+  return std::max(kLeastBytes, static_cast<int64_t>(whole) / kLeastPart);
+}
+
+int64_t growth_of_garbage(std::span<const MemoryAccount> accounts) {
+  const MemoryAccount& first = accounts.front();
+  const MemoryAccount& last = accounts.back();
+  if (first.collections && last.collections &&
+      *last.collections - *first.collections >= kCollectionsThatClearGarbage) {
+    return 0;
+  }
+  // A snapshot misses the peak just before a collection, so the fastest pace is taken throughout.
+  int64_t fastest = 0;
+  for (size_t i = 1; i < accounts.size(); ++i) {
+    fastest = std::max(fastest, rise(accounts[i - 1].garbage_bytes, accounts[i].garbage_bytes));
+  }
+  return fastest * (std::ssize(accounts) - 1) * 5 / 4;
+}
+
+std::string part_that_grew(const MemoryAccount& first, const MemoryAccount& last, int64_t bytes) {
+  const auto growth_of = [&](uint64_t ResidentSize::*part) {
+    return rise(first.resident.*part, last.resident.*part);
+  };
+  if (2 * growth_of(&ResidentSize::stacks) > bytes) return "stacks";
+  if (2 * growth_of(&ResidentSize::mapped_files) > bytes) return "mapped_files";
+  if (2 * growth_of(&ResidentSize::other) > bytes) return "other";
+  const int64_t heap = rise(first.heap_bytes.value_or(0), last.heap_bytes.value_or(0));
+  return 2 * (heap - rise(first.live_bytes, last.live_bytes)) > bytes ? "garbage_and_free"
+                                                                      : "malloc";
+}
+
+void charge(LeakSuspect& suspect, int64_t bytes) {
+  suspect.native_bytes += bytes;
+  suspect.growth.bytes += bytes;
+}
+
+// Each has a part of the new stacks by its number of entries. Gives what they were charged.
+int64_t charge_stacks(std::vector<LeakSuspect>& suspects, int64_t bytes) {
+  const auto entries_of = [](const LeakSuspect& each) -> int64_t {
+    return each.kind == LeakSuspect::Kind::kFibers
+               ? std::max<int64_t>(rise(0, each.growth_entries), 1)
+               : 0;
+  };
+  int64_t entries = 0;
+  for (const LeakSuspect& suspect : suspects) entries += entries_of(suspect);
+  if (entries == 0) return 0;
+  for (LeakSuspect& suspect : suspects) charge(suspect, bytes * entries_of(suspect) / entries);
+  return bytes;
+}
+
+}  // namespace
+
+std::optional<uint64_t> steady_growth(std::span<const SizeReading> readings) {
+  const size_t windows = std::min(kWindows, readings.size());
+  if (windows < kLeastSnapshots) return std::nullopt;
+  Series lowest;
+  std::vector<double> intervals;
+  Duration start = readings.front().at;
+  for (size_t i = 0; i < windows; ++i) {
+    const size_t from = readings.size() * i / windows;
+    const auto window = readings.subspan(from, readings.size() * (i + 1) / windows - from);
+    lowest.push_back(rise(0, std::ranges::min(window, {}, &SizeReading::bytes).bytes));
+    if (i > 0) intervals.push_back(std::max(in_milliseconds(window.front().at - start), 1.0));
+    start = window.front().at;
+  }
+  if (gain(lowest) <= 0 || !keeps_pace(lowest, intervals)) return std::nullopt;
+
+  // The last window has grown too, which its lowest reading does not show.
+  const double span = in_milliseconds(readings.back().at - readings.front().at) /
+                      std::max(in_milliseconds(start - readings.front().at), 1.0);
+  const auto bytes = static_cast<int64_t>(static_cast<double>(gain(lowest)) * span);
+  if (bytes < least_that_matters(readings.front().bytes)) return std::nullopt;
+  return bytes;
+}
+
+void add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeReading> readings,
+                       std::span<const MemoryAccount> accounts,
+                       const std::function<bool(const LeakSuspect&)>& wraps_native_memory) {
+  const MemoryAccount& first = accounts.front();
+  const MemoryAccount& last = accounts.back();
+  const int64_t stacks = charge_stacks(suspects, rise(first.resident.stacks, last.resident.stacks));
+  const std::optional<uint64_t> steady = steady_growth(readings);
+  if (!steady) return;
+
+  const int64_t objects = rise(first.live_bytes, last.live_bytes);
+  const int64_t whole =
+      std::min(rise(0, *steady), rise(first.unreclaimable_bytes, last.unreclaimable_bytes));
+  const int64_t rest = whole - objects - stacks - growth_of_garbage(accounts);
+  if (rest < std::max(least_that_matters(first.unreclaimable_bytes), objects / 2)) return;
+
+  if (const auto owner = std::ranges::find_if(suspects, wraps_native_memory);
+      owner != suspects.end()) {
+    charge(*owner, rest);
+  } else if (rest > kMostOverheadOfObjects * objects) {
+    LeakSuspect& suspect = suspects.emplace_back(
+        LeakSuspect{.kind = LeakSuspect::Kind::kNative, .type = part_that_grew(first, last, rest)});
+    charge(suspect, rest);
+    for (const MemoryAccount& each : accounts) suspect.sizes.push_back(each.unreclaimable_bytes);
+  }
+}
+
+}  // namespace biopsy

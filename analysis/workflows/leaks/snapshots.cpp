@@ -1,0 +1,41 @@
+#include "workflows/leaks/snapshots.h"
+
+#include "heap/leaks/contents.h"
+#include "heap/leaks/fibers.h"
+
+namespace biopsy {
+
+void Snapshots::add(std::shared_ptr<Heap> heap, Duration taken_at) {
+  digests_.push_back(digest_heap(heap->graph(), monitor_));
+  digests_.back().taken_at = taken_at;
+  origin_ = heap->origin();
+  skipped_lines_ += heap->skipped_lines();
+  newest_ = std::move(heap);
+}
+
+std::vector<LeakSuspect> Snapshots::suspects(Spacing spacing) const {
+  std::vector<LeakSuspect> found = find_leaks(digests_, spacing, monitor_);
+  for (LeakSuspect& suspect : found) {
+    if (newest_) extend_to_root(suspect, *newest_, monitor_);
+    if (origin_.collector.names_roots) name_after_root(suspect);
+  }
+  // A new fiber is told by its address.
+  if (!origin_.collector.moves_objects) {
+    gather_leaked_fibers(found, digests_.front(), digests_.back());
+  }
+  for (LeakSuspect& suspect : found) {
+    if (newest_) describe_contents(newest_->graph(), suspect);
+  }
+  merge_namesakes(found);
+  return found;
+}
+
+LeakHunt Snapshots::judge(Spacing spacing) const {
+  LeakHunt hunt{.suspects = suspects(spacing),
+                .records_sites = origin_.collector.records_sites,
+                .skipped_lines = skipped_lines_};
+  for (const HeapDigest& digest : digests_) hunt.reachable.push_back(digest.reachable);
+  return hunt;
+}
+
+}  // namespace biopsy
