@@ -6,7 +6,7 @@ class Image
   @pixels : Void* = LibC.malloc(32_768)
 
   def initialize
-    @pixels.as(UInt8*).fill(32_768, 1_u8)
+    Bytes.new(@pixels.as(UInt8*), 32_768).fill(1_u8)
   end
 
   def free

@@ -108,7 +108,8 @@ class HeapGraph {
   // nothing can be said about what is garbage.
   bool roots_are_inferred() const { return roots_are_inferred_; }
 
-  // References to addresses that hold no object. They are not in the graph.
+  // References to addresses that hold no object, which are not in the graph. The last of an
+  // internal object's does not count, as that may be any word.
   uint64_t dangling_references() const { return dangling_references_; }
 
   // Objects at the address of an earlier one. References lead to the earlier one.

@@ -188,7 +188,11 @@ void GraphBuilder::drop_dangling_references() {
   uint32_t edge = 0;
   for (NodeId node = 0; node < graph_.object_count(); ++node) {
     for (const uint32_t end = graph_.edge_starts_[node + 1]; edge < end; ++edge) {
-      if (graph_.targets_[edge] == kNoNode) continue;
+      if (graph_.targets_[edge] == kNoNode) {
+        if (edge + 1 == end && graph_.kind(node) == ObjectKind::kInternal)
+          --graph_.dangling_references_;
+        continue;
+      }
       if (has_notes) graph_.notes_[kept] = graph_.notes_[edge];
       graph_.targets_[kept++] = graph_.targets_[edge];
     }

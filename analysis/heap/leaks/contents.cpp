@@ -59,7 +59,7 @@ std::vector<NodeId> typical_objects(const HeapGraph& graph, const LeakSuspect& s
 
 void describe_contents(const HeapGraph& graph, LeakSuspect& suspect) {
   std::map<std::string, size_t> blocks;
-  std::map<std::string, size_t> others;
+  std::map<std::string, size_t> others;  // their bytes, with those of their parts
   bool has_stacks = !suspect.new_fibers.empty();
   for (const NodeId node : typical_objects(graph, suspect)) {
     const std::string& type = graph.type_name(node);
@@ -69,7 +69,10 @@ void describe_contents(const HeapGraph& graph, LeakSuspect& suspect) {
       if (graph.text(node).find(':') != std::string_view::npos)
         ++blocks[std::string(graph.text(node))];
     } else if (graph.kind(node) == ObjectKind::kPlain) {
-      ++others[type];
+      others[type] += graph.bytes(node);
+      for (const NodeId part : graph.references(node)) {
+        if (is_passed_through(graph, part)) others[type] += graph.bytes(part);
+      }
     }
   }
   if (has_stacks) suspect.kind = LeakSuspect::Kind::kFibers;

@@ -65,8 +65,12 @@ void collect_without_finalizers(Vm& vm) {
   const std::string original =
       copy.redirect(call_finalizer, copy.bind(vm.ruby().require("rb_thread_current"), {}));
   vm.call("rb_gc_enable");
-  vm.protect("rb_gc_start");
-  vm.protect("rb_gc_start");  // for the finalizers of what the first one freed
+  // Before Ruby 3.3, only GC.start also takes the finalizers of what it freed off their table.
+  const auto collector = copy.read<Vm::Value>(vm.ruby().require("rb_mGC"));
+  const uint64_t is_original = vm.call(
+      "rb_method_basic_definition_p", {vm.call("rb_singleton_class", {collector}), vm.id("start")});
+  if (static_cast<int>(is_original) != 0) vm.send(collector, "start");
+  vm.protect("rb_gc_start");  // frees those finalizers
   copy.write(call_finalizer, original);
 }
 

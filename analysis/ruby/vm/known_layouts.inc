@@ -27,7 +27,7 @@
 // From ruby-3.1.0-p0.
 {"3.1", { .vm_main_thread = 40, .vm_objspace = 1104, .vm_ractors = 8, .ractor_node = 568,
   .ractor_threads = 304, .ractor_gvl_owner = 336, .ractor_ready_queue = 384,
-  .thread_ready_node = 96, .thread_node = 0, .thread_self = 16,
+  .thread_ready_node = 104, .thread_node = 0, .thread_self = 16,
   .thread_vm = 32, .thread_context = 40, .thread_status = 92, .thread_blocking_region = 168,
   .thread_locking_mutex = 264, .thread_proc = 288, .thread_root_fiber = 328, .thread_name = 352,
   .thread_scheduler = 336, .native_pthread = 80, .context_stack = 0, .context_stack_words = 8,

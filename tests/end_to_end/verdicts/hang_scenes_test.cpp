@@ -1,6 +1,6 @@
 #include <map>
 
-#include "scenes.h"
+#include "support/programs/scenes.h"
 
 namespace biopsy::test {
 namespace {
@@ -26,7 +26,8 @@ std::vector<Scene> hangs_of(const Runtime& ruby) {
   const auto add = [&](const std::string& scene, const std::string& fault) {
     scenes.push_back({plain("hangs", scene, ruby.executable), fault});
   };
-  for (const char* scene : {"namesakes", "monitors", "require", "autoload", "require-and-mutex", "file-locks"}) {
+  for (const char* scene :
+       {"namesakes", "monitors", "require", "autoload", "require-and-mutex", "file-locks"}) {
     add(scene, "2 deadlock; ");
   }
   add("file-locks-of-two-processes", "1 blocked; ");
@@ -102,7 +103,8 @@ TEST_CASE("a thread that is blocked with the GVL is named, and nothing waits for
   });
   const Json& blocker = said["fibers"].where("name", "blocker");
   CHECK_CONTAINS(blocker["waits_on"]["detail"].text(), "pthread_mutex_lock");
-  CHECK(said["fibers"].where("name", "owner")["waits_on"]["depends_on"].text() == blocker["id"].text());
+  CHECK(said["fibers"].where("name", "owner")["waits_on"]["depends_on"].text() ==
+        blocker["id"].text());
   CHECK(program.ask({"fibers"}).out.starts_with("1 may be blocked"));
   CHECK(program.ask({"fibers", "-d", "500ms", "--fail-on", "stuck"}).exit_code == 3);
 
@@ -126,7 +128,8 @@ TEST_CASE("a long wait is in the headline and first, but is no verdict") {
   const Outcome outcome = program.ask(looks);
   CHECK(outcome.exit_code == 0);
   CHECK(outcome.out.starts_with("No fiber is sure to be stuck, but 1 stayed in one wait"));
-  CHECK(Json::parse(program.ask(looks + Words{"--json"}).out)["fibers"][0]["name"].text() == "client");
+  CHECK(Json::parse(program.ask(looks + Words{"--json"}).out)["fibers"][0]["name"].text() ==
+        "client");
 }
 
 TEST_CASE("watch counts a fiber that can never wake, at every reading") {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "scenes.h"
+#include "support/programs/scenes.h"
 
 namespace biopsy::test {
 namespace {
@@ -12,7 +12,9 @@ std::string suspects_in(const Json& said) {
     const bool is_native = each["kind"].text() == "native";
     const bool is_mostly_native = each["native_bytes"].number() > each["growth_bytes"].number() / 2;
     const bool has_stacks = each["kind"].text() == "fibers";
-    suspects.push_back(has_stacks ? "fibers" : each["kind"].text() + " " + each["type"].text() + (is_mostly_native && !is_native ? "+" : ""));
+    suspects.push_back(has_stacks ? "fibers"
+                                  : each["kind"].text() + " " + each["type"].text() +
+                                        (is_mostly_native && !is_native ? "+" : ""));
   }
   std::ranges::sort(suspects);
   suspects.erase(std::unique(suspects.begin(), suspects.end()), suspects.end());
@@ -24,15 +26,17 @@ std::string suspects_in(const Json& said) {
 const Words kHunt{"heap", "leaks", "-d", "3s", "--snapshots", "4"};
 
 TEST_CASE("each leak of a plain Ruby is found, and no healthy twin has one") {
-  std::vector<Scene> scenes{{plain("leaks", "malloc"), "native malloc; "},
-                            {plain("leaks", "shared-memory"), "native mapped_files; "},
-                            {plain("leaks", "malloc-under-garbage"), "native malloc; "},
-                            {plain("leaks", "malloc-and-objects"), "native malloc; objects String; "},
-                            {plain("leaks", "wrappers"), "objects Zlib::Deflate+; "},
-                            {plain("leaks", "finalizers"), "objects Term; "},
-                            {plain("leaks", "fibers"), "fibers; "},
-                            {plain("leaks", "threads"), "fibers; "}};
-  for (const char* scene : {"freed-malloc", "garbage", "slow-garbage", "closed-wrappers", "finalizers-that-run",
+  std::vector<Scene> scenes{
+      {plain("leaks", "malloc"), "native malloc; "},
+      {plain("leaks", "shared-memory"), "native mapped_files; "},
+      {plain("leaks", "malloc-under-peaks"), "native malloc; "},
+      {plain("leaks", "malloc-and-objects"), "native malloc; objects String; "},
+      {plain("leaks", "wrappers"), "objects Zlib::Deflate+; "},
+      {plain("leaks", "finalizers"), "objects Term; "},
+      {plain("leaks", "fibers"), "fibers; "},
+      {plain("leaks", "threads"), "fibers; "}};
+  for (const char* scene :
+       {"freed-malloc", "garbage", "slow-garbage", "closed-wrappers", "finalizers-that-run",
         "tempfiles", "bounded-cache", "bounded-native-pool", "peaks", "short-threads"}) {
     scenes.push_back({plain("leaks", scene), ""});
   }
@@ -41,16 +45,18 @@ TEST_CASE("each leak of a plain Ruby is found, and no healthy twin has one") {
 
 TEST_CASE("each leak in a framework is found, and no healthy twin has one") {
   if (!has_frameworks()) return;
-  std::vector<Scene> scenes{{on("active_support", "subscribers"), "objects ActiveSupport::Notifications::Fanout::Subscribers::Timed; "},
-                            {on("active_support", "subscribed"), ""},
-                            {on("active_support", "cache"), "objects ActiveSupport::Cache::Entry; "},
-                            {on("active_support", "bounded-cache"), ""},
-                            {on("crystal", "leak"), "objects String; "},
-                            {on("crystal", "native-leak"), "native malloc; "},
-                            {on("crystal", "wrappers"), "objects Image+; "},
-                            {on("crystal", "fibers"), "fibers; "},
-                            {on("crystal", "freed"), ""},
-                            {on("crystal", "garbage"), ""}};
+  std::vector<Scene> scenes{
+      {on("active_support", "subscribers"),
+       "objects ActiveSupport::Notifications::Fanout::Subscribers::Timed; "},
+      {on("active_support", "subscribed"), ""},
+      {on("active_support", "cache"), "objects ActiveSupport::Cache::Entry; "},
+      {on("active_support", "bounded-cache"), ""},
+      {on("crystal", "leak"), "objects String; "},
+      {on("crystal", "native-leak"), "native malloc; "},
+      {on("crystal", "wrappers"), "objects Image+; "},
+      {on("crystal", "fibers"), "fibers; "},
+      {on("crystal", "freed"), ""},
+      {on("crystal", "garbage"), ""}};
   for (const char* framework : {"puma", "sidekiq", "async"}) {
     scenes.insert(scenes.end(), {{on(framework, "leak"), "objects String; "},
                                  {on(framework, "native-leak"), "native malloc; "},
@@ -69,27 +75,33 @@ class Leaking : public Process {
 
 TEST_CASE("on every Ruby, what finalizers hold is named with their block") {
   const std::string source = source_path("tests/programs/scenes/leaks.rb");
-  const std::string block = source + ":" + std::to_string(line_of(source, "# closes over the value"));
+  const std::string block =
+      source + ":" + std::to_string(line_of(source, "# closes over the value"));
   std::vector<Scene> scenes;
   for (const Runtime& ruby : rubies()) {
     scenes.push_back({plain("leaks", "finalizers", ruby.executable), "Term " + block});
     scenes.push_back({plain("leaks", "finalizers-that-run", ruby.executable), ""});
   }
-  check_scenes(scenes, {"heap", "leaks", "-d", "1s", "--snapshots", "3"}, [](const Json& said) {
-    std::string text;
-    for (const Json& each : said["suspects"].items()) {
-      text += each["type"].text() + " " + (each["block"].is_null() ? "" : each["block"].text());
-    }
-    return text;
-  }, 0);
+  check_scenes(
+      scenes, {"heap", "leaks", "-d", "1s", "--snapshots", "3"},
+      [](const Json& said) {
+        std::string text;
+        for (const Json& each : said["suspects"].items()) {
+          text += each["type"].text() + " " + (each["block"].is_null() ? "" : each["block"].text());
+        }
+        return text;
+      },
+      0);
 }
 
 TEST_CASE("a suspect costs what the kernel counts") {
-  for (const Words& program : {plain("leaks", "malloc"), plain("leaks", "wrappers"), plain("leaks", "fibers"), on("crystal", "fibers")}) {
+  for (const Words& program : {plain("leaks", "malloc"), plain("leaks", "wrappers"),
+                               plain("leaks", "fibers"), on("crystal", "fibers")}) {
     const Leaking target(program);
     const Json said = target.ask({"heap", "leaks", "-d", "1500ms", "--snapshots", "3"});
     INFO(program.back());
-    const double ratio = said["suspects"][0]["growth_bytes"].number() / said["resident"]["growth_bytes"].number();
+    const double ratio =
+        said["suspects"][0]["growth_bytes"].number() / said["resident"]["growth_bytes"].number();
     CHECK(ratio > 0.67);
     CHECK(ratio < 1.5);
   }

@@ -74,6 +74,7 @@ end
 
 LOCKS = [Mutex.new, Mutex.new]
 JOBS = Queue.new
+STARTED = []
 
 case ARGV[0]
 when "namesakes"
@@ -128,14 +129,17 @@ when "native-lock"
   thread("blocker") { JOBS << :go; puts "ready"; lock.call(engine) }
   sleep
 when "endless-loop"
-  thread("hog") { loop { count_to(1000) } }
+  thread("hog") { STARTED << true; loop { count_to(1000) } }
+  await { STARTED.size == 1 }
 when "endless-loops"
-  3.times { thread("hog") { number = 0; number += 1 while true } }
+  3.times { thread("hog") { STARTED << (number = 0); number += 1 while true } }
+  await { STARTED.size == 3 }
   thread("heartbeat") { loop { sleep 0.01 } }
 when "endless-job"
   keep_filled(JOBS, 20_000)
   thread("worker") { loop { count_to(JOBS.pop) } }
-  thread("hog") { loop { job = JOBS.pop; loop { count_to(job) } } }
+  thread("hog") { loop { STARTED << (job = JOBS.pop); loop { count_to(job) } } }
+  await { STARTED.size == 1 }
 when "lost-reply"
   asleep thread("client") { Queue.new.pop }
 when "dead-upstream"
@@ -157,13 +161,13 @@ when "idle-pool"
 when "pool-that-takes-turns"
   asleep(*3.times.map { thread("worker") { loop { LOCKS[0].synchronize { JOBS.pop } } } })
 when "contended-lock"
-  4.times { thread("worker") { loop { LOCKS[0].synchronize { sleep 0.02 } } } }
+  4.times { thread("worker") { loop { LOCKS[0].synchronize { sleep 0.02 }; sleep 0.001 } } }
 when "lock-held-for-replies"
   replies = Queue.new
   thread("server") { loop { JOBS.pop; sleep 0.002; replies << :done } }
   3.times { thread("client") { loop { LOCKS[0].synchronize { JOBS << :ask; replies.pop }; sleep 0.001 } } }
 when "ordered-locks"
-  3.times { thread("worker") { loop { LOCKS[0].synchronize { LOCKS[1].synchronize { sleep 0.001 } } } } }
+  3.times { thread("worker") { loop { LOCKS[0].synchronize { LOCKS[1].synchronize { sleep 0.001 } }; sleep 0.001 } } }
 when "locks-with-timeouts"
   cross { |side, meet| Timeout.timeout(600) { LOCKS[side].synchronize { meet.call; LOCKS[1 - side].lock } } }
 when "shared-file-lock"

@@ -13,10 +13,17 @@ MALLOC = c_function("malloc", LONG, LONG)
 FREE = c_function("free", Fiddle::TYPE_VOID, LONG)
 MEMSET = c_function("memset", LONG, LONG, LONG, LONG)
 MMAP = c_function("mmap", LONG, *[LONG] * 6)
+MUNMAP = c_function("munmap", LONG, LONG, LONG)
 BLOCK = 32_768
 
-def allocate(bytes = BLOCK)
-  MEMSET.call(MALLOC.call(bytes), 1, bytes)
+def allocate
+  MEMSET.call(MALLOC.call(BLOCK), 1, BLOCK)
+end
+
+# The resident size goes up by 12 MiB and back, several times a second.
+def rise_and_fall
+  KEPT << MEMSET.call(MMAP.call(0, 1 << 20, 3, 0x22, -1, 0), 1, 1 << 20)
+  KEPT.each { |pages| MUNMAP.call(pages, 1 << 20) }.clear if KEPT.size == 12
 end
 
 class Term
@@ -44,7 +51,7 @@ RECENT = {}
 steps = {
   "malloc" => -> { allocate },
   "shared-memory" => -> { MEMSET.call(MMAP.call(0, BLOCK, 3, 0x21, -1, 0), 1, BLOCK) },
-  "malloc-under-garbage" => -> { allocate; 20.times { "x" * 100_000 } },
+  "malloc-under-peaks" => -> { allocate; rise_and_fall },
   "malloc-and-objects" => -> { allocate; Audit::TRAIL << "entry" * 20 },
   "wrappers" => -> { KEPT << Zlib::Deflate.new },
   "finalizers" => -> { Registry.new.watch(Term.new) },
@@ -60,7 +67,7 @@ steps = {
   "tempfiles" => -> { Tempfile.new.close! },
   "bounded-cache" => -> { RECENT[rand] = "x" * 10_000; RECENT.shift while RECENT.size > 100 },
   "bounded-native-pool" => -> { KEPT << allocate; FREE.call(KEPT.shift) while KEPT.size > 100 },
-  "peaks" => -> { KEPT << allocate(1 << 20); KEPT.each { |it| FREE.call(it) }.clear if KEPT.size == 12 },
+  "peaks" => -> { rise_and_fall },
   "short-threads" => -> { Thread.new {}.join },
   "many-objects" => -> { 400.times { Object.new } }
 }

@@ -63,17 +63,20 @@ inline void check_once(std::span<const Scene> scenes, const Words& command,
 
 // The long form has more rounds, and as many again beside four busy loops.
 inline void check_scenes(const std::vector<Scene>& scenes, const Words& command,
-                         const std::function<std::string(const Json&)>& fault_in, int loaded_rounds = rounds("BIOPSY_SOAK_SCENES", 0)) {
+                         const std::function<std::string(const Json&)>& fault_in,
+                         int loaded_rounds = rounds("BIOPSY_SOAK_SCENES", 0)) {
   constexpr size_t kSideBySide = 6;
   std::list<Process> loops;
   for (const int count : {std::max(loaded_rounds, 1), loaded_rounds}) {
     INFO("beside ", loops.size(), " busy loops");
     for (int round = 0; round < count; ++round) {
       for (size_t at = 0; at < scenes.size(); at += kSideBySide) {
-        check_once(std::span(scenes).subspan(at, std::min(kSideBySide, scenes.size() - at)), command, fault_in);
+        check_once(std::span(scenes).subspan(at, std::min(kSideBySide, scenes.size() - at)),
+                   command, fault_in);
       }
     }
-    while (loaded_rounds > 0 && loops.size() < 4) loops.emplace_back(Words{"sh", "-c", "while :; do :; done"});
+    while (loaded_rounds > 0 && loops.size() < 4)
+      loops.emplace_back(Words{"sh", "-c", "while :; do :; done"});
   }
 }
 
