@@ -15,7 +15,8 @@ struct LeakHunt {
   std::optional<Duration> elapsed;         // from the first to the last; dumps do not record it
   std::optional<ResidentSize> resident;    // of a process, at the last snapshot
   std::optional<int64_t> resident_growth;  // since the first
-  bool records_sites = false;              // whether the runtime can
+  bool is_garbage_piling_up = false;
+  bool records_sites = false;  // whether the runtime can
   uint64_t skipped_lines = 0;
   bool has_unseen_workers = false;  // of a process without a suspect
 };

@@ -28,12 +28,14 @@ void CpuShares::settle_some(Duration now) {
   for (auto entry = accounts_.begin(); entry != accounts_.end();) {
     auto& [thread, account] = *entry;
     const Duration age = now - account.began;
-    if (age >= (account.batch.size() >= kLeastBatch ? kShortestBatch : kLongestBatch)) {
+    const bool is_due =
+        age >= (account.batch.size() >= kLeastBatch ? kShortestBatch : kLongestBatch);
+    if (is_due) {
       const auto newest = account.batch.back();
       settle(thread, account);
       account.batch = {newest};
     }
-    entry = account.used || account.began != now ? std::next(entry) : accounts_.erase(entry);
+    entry = is_due && !account.used ? accounts_.erase(entry) : std::next(entry);
   }
 }
 

@@ -69,6 +69,10 @@ class Ruby final : public Runtime,
     return mapping.inode == 0 && mapping.size() - sizeof(exact::Arena) < kLargestPage;
   }
 
+  bool claims_others_memory(std::string_view type) const override {
+    return type == "Fiddle::Pointer";
+  }
+
   uint64_t free_slot_bytes(const HeapGraph& graph) const override {
     return ruby::free_slot_bytes(graph);
   }

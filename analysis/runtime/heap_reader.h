@@ -60,6 +60,9 @@ struct HeapReader : AbilityTexts {
   // Whether another of our commands has mapped this for its own ends.
   virtual bool is_biopsys(const Mapping&) const { return false; }
 
+  // Whether objects of this type count memory as theirs that they only point to.
+  virtual bool claims_others_memory(std::string_view /*type*/) const { return false; }
+
   // The room between objects, for a heap whose origin does not say how large it is.
   virtual uint64_t free_slot_bytes(const HeapGraph&) const { return 0; }
 };

@@ -1,5 +1,7 @@
 #include <filesystem>
 
+#include <unistd.h>
+
 #include "attach/cli/host_check.h"
 #include "attach/targets/refusal.h"
 #include "fixtures.h"
@@ -42,6 +44,26 @@ TEST_CASE("a refused attach names its real cause") {
 
   CHECK(!examine_host(FakeProc("1", "1000", "0").path()).at(1).is_fine);
   CHECK(examine_host(FakeProc("1", "1000", ptrace).path()).at(1).is_fine);
+}
+
+TEST_CASE("root with CAP_SYS_PTRACE alone is told which capability it lacks") {
+  if (geteuid() != 0) return skip("it takes root to drop capabilities");
+  Process other(
+      {"setpriv", "--reuid=65534", "/usr/bin/ruby", "-e", "puts :ready; $stdout.flush; sleep"});
+  other.wait_for("ready");
+  const Outcome outcome = run({"setpriv", "--bounding-set=-all,+sys_ptrace", build_path("biopsy"),
+                               "fibers", "-p", other.pid_text()});
+  CHECK_CONTAINS(outcome.err, "we lack CAP_DAC_OVERRIDE");
+}
+
+TEST_CASE("doctor knows that a heap under many fibers is read without a copy") {
+  const auto build = crystal_build("1.6-default");
+  if (!build) return;
+  Process program({build->program(), "crowd", "22000"});
+  program.wait_for("ready");
+  const Words process{"-p", program.pid_text(), "--max-pause", "300ms"};
+  CHECK(biopsy(Words{"heap", "types"} + process).exit_code == 0);
+  CHECK_CONTAINS(biopsy(Words{"doctor"} + process).out, "each snapshot by reads alone");
 }
 
 TEST_CASE("another tracer is named with its pid, by a command and by doctor") {

@@ -99,7 +99,9 @@ void Browser::type(const std::string& ascii) {
 }
 
 void Browser::press(const std::string& key) {
-  const std::string text = key.size() == 1 ? ",\"text\":" + quoted(key) : "";
+  const std::string text = key.size() == 1 ? ",\"text\":" + quoted(key)
+                           : key == "Tab"  ? ",\"windowsVirtualKeyCode\":9"
+                                           : "";
   call("Input.dispatchKeyEvent", R"("type":"keyDown","key":)" + quoted(key) + text);
   call("Input.dispatchKeyEvent", R"("type":"keyUp","key":)" + quoted(key));
 }

@@ -96,20 +96,21 @@ std::optional<uint64_t> steady_growth(std::span<const SizeReading> readings) {
   return bytes;
 }
 
-void add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeReading> readings,
+bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeReading> readings,
                        std::span<const MemoryAccount> accounts,
                        const std::function<bool(const LeakSuspect&)>& wraps_native_memory) {
   const MemoryAccount& first = accounts.front();
   const MemoryAccount& last = accounts.back();
   const int64_t stacks = charge_stacks(suspects, rise(first.resident.stacks, last.resident.stacks));
   const std::optional<uint64_t> steady = steady_growth(readings);
-  if (!steady) return;
+  if (!steady) return false;
 
   const int64_t objects = rise(first.live_bytes, last.live_bytes);
   const int64_t whole =
       std::min(rise(0, *steady), rise(first.unreclaimable_bytes, last.unreclaimable_bytes));
+  const int64_t least = std::max(least_that_matters(first.unreclaimable_bytes), objects / 2);
   const int64_t rest = whole - objects - stacks - growth_of_garbage(accounts);
-  if (rest < std::max(least_that_matters(first.unreclaimable_bytes), objects / 2)) return;
+  if (rest < least) return whole - objects - stacks >= least;
 
   if (const auto owner = std::ranges::find_if(suspects, wraps_native_memory);
       owner != suspects.end()) {
@@ -120,6 +121,7 @@ void add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeR
     charge(suspect, rest);
     for (const MemoryAccount& each : accounts) suspect.sizes.push_back(each.unreclaimable_bytes);
   }
+  return false;
 }
 
 }  // namespace biopsy

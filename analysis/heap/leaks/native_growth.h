@@ -32,7 +32,8 @@ std::optional<uint64_t> steady_growth(std::span<const SizeReading> readings);
 
 // Charges new stacks to the suspects of kFibers. Steady growth beyond those and the objects goes to
 // the first suspect for which `wraps_native_memory` holds, or else to a new one of kNative.
-void add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeReading> readings,
+// Gives whether garbage that awaits a collection is all that explains the growth.
+bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeReading> readings,
                        std::span<const MemoryAccount> accounts,
                        const std::function<bool(const LeakSuspect&)>& wraps_native_memory);
 

@@ -94,9 +94,10 @@
     return (key === 'ArrowLeft' ? before : after).find(({ top }) => top === current.top);
   }
 
-  function heightInSight(element) {
-    const { top, bottom } = element.getBoundingClientRect();
-    return Math.min(bottom, window.innerHeight) - Math.max(top, 0);
+  function shareInSight(element) {
+    const { top, bottom, height } = element.getBoundingClientRect();
+    const shown = Math.min(bottom, window.innerHeight) - Math.max(top, 0);
+    return shown / Math.min(height, window.innerHeight);
   }
 
   function search() {
@@ -148,9 +149,9 @@
       search();
       zoom(whole);
     } else if (event.key === '/' && event.target.localName !== 'input' && !event.defaultPrevented) {
-      // Of several graphs on a page, the one that fills most of the window takes the key.
-      const heights = Array.from(document.querySelectorAll('.flame'), heightInSight);
-      if (heightInSight(picture) < Math.max(1, ...heights)) return;
+      // Of several graphs on a page, the one that is best in sight takes the key.
+      const shares = Array.from(document.querySelectorAll('.flame'), shareInSight);
+      if (shareInSight(picture) < Math.max(0.01, ...shares) - 0.005) return;
       event.preventDefault();
       input.focus();
     }

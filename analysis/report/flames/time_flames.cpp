@@ -129,7 +129,7 @@ FlameGraph flames_of_change(const Recording& before, const Recording& after,
       box.more = both + (box.more.empty() ? "" : " · " + box.more);
       return;
     }
-    box.detail = by_shares ? fmt::format("({:+.1f} points, {})", points, both) : "(" + both + ")";
+    box.detail = by_shares ? fmt::format("({:+.1f} points) {}", points, both) : both;
     box.colour = colour_of_change(changes[stack] / largest);
   });
   return graph;

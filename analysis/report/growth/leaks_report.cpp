@@ -68,7 +68,10 @@ Paragraph HeapLeaksReport::verdict() const {
   Paragraph text;
   if (hunt_.suspects.empty()) {
     text.lines.emplace_back(fmt::format("No leak found: {} grew steadily in {}.",
-                                        hunt_.resident ? "nothing" : "no holder", looks),
+                                        hunt_.is_garbage_piling_up ? "only garbage"
+                                        : hunt_.resident           ? "nothing"
+                                                                   : "no holder",
+                                        looks),
                             Style::kStrong);
   } else {
     text.lines.emplace_back(format_count(hunt_.suspects.size(), "suspect") + " in " + looks + ".",
@@ -91,7 +94,10 @@ Paragraph HeapLeaksReport::verdict() const {
             ? "The resident size could not be followed, so native leaks are not ruled out."
             : "Dumps do not record the resident size, so native leaks are not ruled out.");
   }
-  if (hunt_.suspects.empty() && hunt_.slowing.empty() && grew_much) {
+  if (hunt_.suspects.empty() && hunt_.is_garbage_piling_up) {
+    text.lines.emplace_back("Too few collections ran to prove that they free it. Try a longer -d.",
+                            Style::kAlarm);
+  } else if (hunt_.suspects.empty() && hunt_.slowing.empty() && grew_much) {
     text.lines.emplace_back(
         hunt_.elapsed ? "That is much, though in no one place at a steady pace. Try a longer -d."
                       : "That is much. Are the dumps of one worker? `heap diff` shows what is new.",

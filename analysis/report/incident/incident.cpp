@@ -225,6 +225,9 @@ void Incident::add_growth(GrowthFinding found) {
     for (const LeakSuspect& suspect : first(suspects, kMostDetails)) {
       finding.details.push_back(describe_suspect(suspect));
     }
+    if (const auto groups = describe_growth(diff.groups); !is_native && !groups.empty()) {
+      finding.details.push_back("The largest group of new objects: " + groups.front());
+    }
     findings.push_back(std::move(finding));
   } else if (found.is_alarming) {
     findings.push_back({"growth", true,

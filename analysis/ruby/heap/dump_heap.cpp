@@ -65,11 +65,8 @@ void collect_without_finalizers(Vm& vm) {
   const std::string original =
       copy.redirect(call_finalizer, copy.bind(vm.ruby().require("rb_thread_current"), {}));
   vm.call("rb_gc_enable");
-  // Before Ruby 3.3, only GC.start also takes the finalizers of what it freed off their table.
-  const auto collector = copy.read<Vm::Value>(vm.ruby().require("rb_mGC"));
-  const uint64_t is_original = vm.call(
-      "rb_method_basic_definition_p", {vm.call("rb_singleton_class", {collector}), vm.id("start")});
-  if (static_cast<int>(is_original) != 0) vm.send(collector, "start");
+  // Before Ruby 3.4, rb_gc_start leaves the finalizers of what it freed in their table.
+  vm.send(vm.protect("rb_path2class", {vm.c_string("ObjectSpace")}), "garbage_collect");
   vm.protect("rb_gc_start");  // frees those finalizers
   copy.write(call_finalizer, original);
 }

@@ -28,10 +28,13 @@ constexpr std::string_view kPrepare = R"(
 end
 )";
 
+// Disabling the collector ends its sweep, which 2.7 would otherwise do after it has listed the
+// roots.
 constexpr std::string_view kDump = R"(
 ::Thread.current[:biopsy].then do |writer, collect, full|
   ::Thread.current[:biopsy] = nil
   ::GC.start if collect
+  ::GC.enable unless ::GC.disable
   ::ObjectSpace.__send__({})
   1
 ensure
@@ -81,7 +84,7 @@ DumpResult dump_in_place(Target& target, const Interpreter& ruby, const DumpOpti
   const std::unique_ptr<Injector> injector = target.open_injector(monitor);
   auto script = ResidentScript::find_or_install(
       target, ruby,
-      {.name = "dump 1",
+      {.name = "dump 2",
        .variables = {"$biopsy_dump_reader"},
        .native = {kDump.size(), std::bind_front(add_dump, std::cref(ruby))},
        .needs_objspace = true},

@@ -160,7 +160,8 @@ LeakHunt ProcessGrowth::judge() {
       return suspect.kind == LeakSuspect::Kind::kFibers ||
              (heap && own_native_memory(typical_objects(heap->graph(), suspect), *heap, target_));
     };
-    add_native_growth(hunt.suspects, readings_, accounts_, wraps_native_memory);
+    hunt.is_garbage_piling_up =
+        add_native_growth(hunt.suspects, readings_, accounts_, wraps_native_memory);
     hunt.resident = resident();
     hunt.resident_growth =
         static_cast<int64_t>(hunt.resident->total() - accounts_.front().resident.total());

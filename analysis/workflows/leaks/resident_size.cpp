@@ -46,10 +46,15 @@ bool is_guard_of(const Mapping& guard, const Mapping& stack) {
          guard.size() <= kLargestGuard;
 }
 
-uint64_t all_bytes(const HeapGraph& graph) {
+uint64_t owned_bytes(const HeapGraph& graph, const HeapReader& reader) {
+  std::vector<bool> counts;
+  for (const std::string& type : graph.type_names())
+    counts.push_back(!reader.claims_others_memory(type));
   uint64_t bytes = 0;
-  for (NodeId node = 0; node < graph.object_count(); ++node) bytes += graph.bytes(node);
-  return bytes - (graph.tracer() != kNoNode ? graph.bytes(graph.tracer()) : 0);
+  for (NodeId node = 0; node < graph.object_count(); ++node) {
+    if (counts[graph.type(node)] && node != graph.tracer()) bytes += graph.bytes(node);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -98,7 +103,7 @@ MemoryAccount ResidentMappings::account_for(const HeapReader& reader, const Heap
     data -= taken;
     return taken;
   };
-  const uint64_t garbage = all_bytes(graph) - live;
+  const uint64_t garbage = std::max(owned_bytes(graph, reader), live) - live;
   ours += take(tracing_bytes);
   if (const std::optional<uint64_t> mapped = heap.origin().heap_bytes) {
     size.malloc = take(arenas);  // first, as the collector has mapped more than it has touched

@@ -134,6 +134,43 @@ TEST_CASE("a report does not pass guesses or bytes off as measured time") {
                  "Width is space;");
 }
 
+TEST_CASE("in a browser, a flame graph has a legend and paths, wraps, and works by keyboard") {
+  const Scratch scratch;
+  Browser browser("file://" +
+                  scratch.write("a.html", rendered(ProfileReport(shop(60), {}), Format::kHtml)));
+  const auto text_of = [&](const std::string& selector) {
+    return browser.evaluate("document.querySelector('" + selector + "').textContent").text();
+  };
+  CHECK_CONTAINS(text_of(".legend"), "pdf");
+
+  browser.press("/");
+  browser.press("Tab");
+  for (int row = 0; row < 3; ++row) browser.press("ArrowDown");
+  CHECK_CONTAINS(text_of(".status"), "/gems/pdf-1.0/lib/pdf.rb");
+  browser.press("ArrowRight");
+  CHECK(text_of(".status").starts_with("(garbage collection)"));
+  browser.press("ArrowUp");
+  browser.press("Enter");
+  CHECK(browser.evaluate("document.activeElement.getAttribute('width')").text() == "100%");
+  CHECK(text_of(".status").starts_with("Orders#create"));
+
+  browser.evaluate(R"(document.body.style.width = '240px'; dispatchEvent(new Event('resize'));
+      var place = (selector) => document.querySelector(selector).getBoundingClientRect();)");
+  CHECK(browser.evaluate("place('.caption').height > 20 && place('.caption').width <= 240").flag());
+  CHECK(browser.evaluate("place('.status').bottom <= place('.box rect').top").flag());
+  CHECK(browser.errors().empty());
+}
+
+TEST_CASE("the flame graph of a diff says what it compares, with both values") {
+  const auto picture = [](Comparison comparison) {
+    return rendered(ProfileDiffReport(shop(20), shop(60), {}, comparison), Format::kSvg);
+  };
+  CHECK_CONTAINS(picture(Comparison::kShares), "compares shares");
+  CHECK_CONTAINS(picture(Comparison::kShares), "(+40.0 points) from 20.0% to 60.0%");
+  CHECK_CONTAINS(picture(Comparison::kAmounts), "compares amounts");
+  CHECK_CONTAINS(picture(Comparison::kAmounts), "from 20 to 60");
+}
+
 TEST_CASE("in a browser, the inverted flame graph starts from where the time is spent") {
   const Scratch scratch;
   const ProfileReport report(shop(60), {.inverted = true});

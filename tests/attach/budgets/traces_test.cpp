@@ -107,6 +107,7 @@ TEST_CASE("tracing off gives the memory of the sites back") {
   Limited target(limited_ruby(0, "nothing"));
   REQUIRE(target.inspect({}, {"tracing", "on", "--max-pause", "1m"}).exit_code == 0);
   target.work("hoard");
+  target.work("nothing");  // or it would go on hoarding
   const uint64_t traced = target.bytes("RssAnon");
   REQUIRE(target.inspect({}, {"tracing", "off", "--max-pause", "1m"}).exit_code == 0);
   // A site is a struct of 72 bytes or more, beside its row in a table.

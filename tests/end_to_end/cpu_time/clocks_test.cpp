@@ -69,5 +69,16 @@ TEST_CASE("the time of a thread that is not Ruby's is in the total, under its ow
   CHECK(said["total"].number() > 0);
 }
 
+TEST_CASE("a profile that could read nothing fails with the cause, however short it is") {
+  // A Ruby of an unknown release: no table has its series, and it has no debug information.
+  Process program({"/usr/bin/ruby", "-rfiddle", "-e", R"(
+    File.open("/proc/self/mem", "r+b") { |memory| memory.pwrite("9", Fiddle.dlopen(nil)["ruby_version"]) }
+    puts :ready; $stdout.flush; loop {})"});
+  program.wait_for("ready");
+  const Outcome outcome = biopsy({"profile", "-p", program.pid_text(), "-d", "100ms"});
+  CHECK(outcome.exit_code == 1);
+  CHECK_CONTAINS(outcome.err, "cannot read the threads of Ruby 9.1");
+}
+
 }  // namespace
 }  // namespace biopsy::test

@@ -19,7 +19,7 @@ std::string verdicts_in(const Json& said) {
   return text;
 }
 
-const Words kLooks{"fibers", "-d", "1s"};
+const Words kLooks{"fibers", "-d", "700ms"};
 
 std::vector<Scene> hangs_of(const Runtime& ruby) {
   std::vector<Scene> scenes;
@@ -98,7 +98,7 @@ TEST_CASE("a thread that is blocked with the GVL is named, and nothing waits for
   Json said;
   wait_until("the others wait for the GVL", [&] {
     said = Json::parse(program.ask({"fibers", "--json"}).out);
-    const Json& wait = said["fibers"].where("name", "heartbeat")["waits_on"];
+    const Json& wait = said["fibers"].where("name", "owner")["waits_on"];
     return !wait.is_null() && wait["kind"].text() == "gvl";
   });
   const Json& blocker = said["fibers"].where("name", "blocker");

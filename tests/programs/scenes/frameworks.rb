@@ -12,6 +12,7 @@ end
 LOCKS = [Mutex.new, Mutex.new]
 ARRIVED = []
 SEEN = []
+KEPT = []
 UPSTREAM = TCPServer.new("127.0.0.1", 0)
 STRDUP = Fiddle::Function.new(Fiddle.dlopen(nil)["strdup"], [Fiddle::TYPE_VOIDP], Fiddle::TYPE_LONG)
 PAGE = "x" * 60_000
@@ -77,8 +78,8 @@ def sidekiq
   require "sidekiq/launcher"
   require "sidekiq/api"
   socket = "#{FOLDER}/redis.sock"
-  spawn("redis-server", "--port", "0", "--unixsocket", socket, "--save", "", out: File::NULL)
-  await { File.exist?(socket) }
+  spawn("redis-server", "--port", "0", "--unixsocket", socket, "--save", "", %i[out err] => File::NULL)
+  await { UNIXSocket.open(socket) { true } rescue false }
   Redis.silence_deprecations = true if Redis.respond_to?(:silence_deprecations=)
   Sidekiq.logger = Sidekiq::Logger.new(File::NULL)
   Sidekiq.redis = { url: "unix://#{socket}", size: 8 }
@@ -90,9 +91,8 @@ def sidekiq
   end
   (CALLS_THAT_HANG || 4).times { |number| job.perform_async(number) }
   Sidekiq.options.merge!(concurrency: 2, queues: ["default"], identity: "scene", tag: "scene")
-  LAUNCHERS << Sidekiq::Launcher.new(Sidekiq.options).tap(&:run)
+  KEPT << Sidekiq::Launcher.new(Sidekiq.options).tap(&:run)
 end
-LAUNCHERS = []
 
 def async
   require "async"
@@ -113,6 +113,7 @@ def active_support
   require "active_support/notifications"
   interlock = ActiveSupport::Concurrency::ShareLock.new
   connection = Monitor.new
+  KEPT << interlock << connection
   load_code = -> { interlock.exclusive(purpose: :load, compatible: [:load]) {} }
   cache = ActiveSupport::Cache::MemoryStore.new(size: SCENE == "bounded-cache" ? 100_000 : 1 << 40)
   notifications = ActiveSupport::Notifications

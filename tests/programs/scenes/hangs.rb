@@ -124,9 +124,8 @@ when "lock-held-in-a-wait"
 when "native-lock"
   lock = c_function("pthread_mutex_lock", Fiddle::TYPE_VOIDP)
   engine = Fiddle::Pointer.malloc(64).tap { |it| it[0, 64] = "\0" * 64 }
-  thread("heartbeat") { loop { sleep 0.01 } }
-  asleep thread("owner") { lock.call(engine); JOBS.pop }
-  thread("blocker") { JOBS << :go; puts "ready"; lock.call(engine) }
+  asleep thread("owner") { lock.call(engine); loop { sleep 0.01 } }
+  thread("blocker") { puts "ready"; lock.call(engine) }
   sleep
 when "endless-loop"
   thread("hog") { STARTED << true; loop { count_to(1000) } }
@@ -179,7 +178,7 @@ when "short-native-calls"
   thread("worker") { loop { usleep.call(90_000); count_to(400_000) } }
 when "enumerator-with-a-lock"
   rows = -> { Enumerator.new { |out| LOCKS[0].synchronize { 3.times { out << 1 } } } }
-  2.times { thread("reader") { loop { each = rows.call; loop { each.next; sleep 0.002 } } } }
+  2.times { thread("reader") { loop { each = rows.call; loop { each.next; sleep 0.002 }; sleep 0.001 } } }
 when "read-with-a-timeout"
   SOCKETS = connection
   asleep thread("client") { IO.select([SOCKETS[0]], nil, nil, 600) }

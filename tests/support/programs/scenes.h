@@ -61,11 +61,15 @@ inline void check_once(std::span<const Scene> scenes, const Words& command,
   }
 }
 
-// The long form has more rounds, and as many again beside four busy loops.
-inline void check_scenes(const std::vector<Scene>& scenes, const Words& command,
+// The shortest form has every third scene. The long form has more rounds, and as many again beside
+// four busy loops.
+inline void check_scenes(std::vector<Scene> scenes, const Words& command,
                          const std::function<std::string(const Json&)>& fault_in,
                          int loaded_rounds = rounds("BIOPSY_SOAK_SCENES", 0)) {
-  constexpr size_t kSideBySide = 6;
+  constexpr size_t kSideBySide = 9;
+  if (tests_only_the_ends() && scenes.size() > kSideBySide) {
+    std::erase_if(scenes, [at = 0](const Scene&) mutable { return at++ % 3 != 0; });
+  }
   std::list<Process> loops;
   for (const int count : {std::max(loaded_rounds, 1), loaded_rounds}) {
     INFO("beside ", loops.size(), " busy loops");

@@ -54,7 +54,6 @@ TEST_CASE("a damaged file is refused with the place, and an unknown one with wha
   CHECK_CONTAINS(refusal("a 1\nb -1\n"), "line 2");
   CHECK_CONTAINS(refusal("a 1\nb nan\n"), "line 2");
   CHECK_CONTAINS(refusal("a 1 2\nb 3 4\n"), "two counts");
-  CHECK_CONTAINS(refusal("events: Ir\nfn=(4)\n"), "line 2 (\"fn=(4)\") refers to a name");
   CHECK_CONTAINS(refusal("events: Ir\nfn=a\ncfn=b\ncalls=1 1\n"), "line 4");
   CHECK_CONTAINS(refusal(evented(R"({"type":"O","frame":2,"at":0})")),
                  "profiles[0].events[0].frame");

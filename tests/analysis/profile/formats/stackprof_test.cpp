@@ -138,7 +138,7 @@ TEST_CASE("a damaged dump is refused with the place") {
   CHECK_CONTAINS(refusal("\x04\x08[\x04\xff\xff\xff\x7f"s), "byte 8 has length 2147483647");
   CHECK_CONTAINS(refusal("\x04\x08@\x07"s), "byte 2 is to no earlier value");
   const std::string start = R"({"mode":"cpu","missed_samples":0,"frames":{"8":{"name":"f"}},)";
-  CHECK_CONTAINS(refusal(start + R"("raw":[1,9,1]})"), "raw[1] is not in frames");
+  CHECK_CONTAINS(refusal(start + R"("raw":[1,null,1]})"), "raw[1] is not a frame's id");
   CHECK_CONTAINS(refusal(start + R"("raw":[1,8,-1]})"), "raw[2] is negative");
   CHECK_CONTAINS(refusal(start + R"("raw":[1,8,1,2,8,8]})"), "raw[3] starts a stack");
   CHECK_CONTAINS(refusal(start + R"("raw":[]})"), "frames.8 has no \"samples\"");

@@ -55,6 +55,9 @@ void check_zoom(Browser& browser, const std::string& section, const std::string&
   CHECK(std::lround(browser.evaluate("100 * width(chosen) / width(boxes[0])").number()) == 100);
   browser.press("/");
   CHECK(browser.evaluate("document.activeElement.localName").text() == "input");
+  browser.evaluate("document.activeElement.blur(); boxes[0].closest('.flame').scrollIntoView()");
+  browser.press("/");
+  CHECK(browser.evaluate("document.activeElement.closest('section').id").text() == section);
   browser.evaluate("document.activeElement.blur()");
   browser.press("Escape");
 }
@@ -72,7 +75,7 @@ void check_page(const Words& program, const std::string& hostile_class, const st
   CHECK_CONTAINS(findings.where("kind", "resident")["details"][0].text(), "% live objects");
   CHECK(report["resident"]["parts"].where("name", "live_objects")["bytes"].integer() > 6'000'000);
   CHECK(findings.where("kind", "growth")["alarming"].flag());
-  CHECK_CONTAINS(findings.where("kind", "growth")["details"][0].text(), "String");
+  CHECK_CONTAINS(findings.where("kind", "growth")["details"].items().back().text(), "String");
   CHECK(report["processes"][0]["live_bytes"].integer() > 6'000'000);
   CHECK(report["trend"].items().back()["resident_bytes"].integer() > 6'000'000);
   CHECK(!contains(read_file(scratch.path("a.html")), "hunter2"));

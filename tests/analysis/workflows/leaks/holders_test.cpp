@@ -5,6 +5,7 @@
 
 #include "attach/targets/ptrace_target.h"
 #include "commands/heap/sources/live_dump.h"
+#include "heap/queries/holders.h"
 #include "heap/queries/root_path.h"
 #include "registry/registry.h"
 #include "report/growth/resident_report.h"
@@ -27,9 +28,10 @@ ResidentSize explain(const Process& program) {
   PtraceTarget target(program.pid(), build_path("biopsy"));
   Monitor monitor;
   const auto heap = take_heap(known_runtimes().detect(target), target, {}, {}, monitor).heap;
+  const HeapReader& reader = known_runtimes().detect(target).require<HeapReader>(target);
+  const uint64_t live = Holders(heap->graph(), monitor).reachable_bytes();
   const ResidentSize size =
-      explain_resident_size(known_runtimes().detect(target), target, *heap, monitor)
-          .value_or(ResidentSize());
+      ResidentMappings(target).account_for(reader, *heap, live, 0, 0).resident;
   const double kernels = std::stod(status_of(program.pid(), "VmRSS")) * 1024;
   CHECK(static_cast<double>(size.total()) == doctest::Approx(kernels).epsilon(0.05));
   CHECK(size.mapped_files > kMiB);
@@ -126,9 +128,10 @@ TEST_CASE("the report marks estimates, and ends with the whole") {
 
   StringSink out;
   JsonWriter json(out);
-  write_json(json, size);
-  CHECK_CONTAINS(out.text(),
-                 R"({"bytes":4194304,"parts":[{"name":"live_objects","bytes":3145728,)");
+  write_json(json, size, -8);
+  CHECK_CONTAINS(
+      out.text(),
+      R"({"bytes":4194304,"growth_bytes":-8,"parts":[{"name":"live_objects","bytes":3145728,)");
   CHECK_CONTAINS(out.text(), R"({"name":"mapped_files","bytes":1048576,"estimated":false})");
 }
 
