@@ -2,6 +2,8 @@
 """Measures what sampling a Ruby stack 100 deep at 1,000 Hz costs, beside rbspy."""
 
 import argparse
+import os
+import signal
 import tempfile
 import time
 from dataclasses import dataclass
@@ -21,15 +23,22 @@ class Trial:
     cpu_per_sample: float
 
 
-def trial(target: Twins, command: Command, folded: Path, seconds: int) -> Trial:
+def trial(twins: Twins, command: Command, folded: Path, seconds: int) -> Trial:
     """The tool's CPU time includes its start and its report."""
     folded.unlink(missing_ok=True)
-    before = target.time_per_round(seconds / 4)
+    before = twins.time_per_round(seconds / 4)
     tool = Run(command)
     time.sleep(seconds / 4)
-    sampled = target.time_per_round(seconds / 2)
-    cpu = tool.finish().cpu_seconds
-    alone = (before + target.time_per_round(seconds / 4)) / 2
+    sampled = twins.time_per_round(seconds / 2)
+    tool.finish()
+    alone = (before + twins.time_per_round(seconds / 4)) / 2
+
+    # A CPU profile takes no sample while the target waits for its twin, so the twin is suspended.
+    folded.unlink()
+    control = int(twins.both[1].pid)
+    os.kill(control, signal.SIGSTOP)
+    cpu = Run(command).finish().cpu_seconds
+    os.kill(control, signal.SIGCONT)
     samples = sum(int(line.split()[-1]) for line in folded.read_text().splitlines())
     return Trial(samples / (RATE * seconds), sampled / alone, cpu / samples)
 

@@ -83,6 +83,18 @@ TEST_CASE("each hang in a framework gets its verdict, and no healthy twin gets o
   check_scenes(scenes, kLooks, verdicts_in);
 }
 
+TEST_CASE("the outside cases of hangs, on each Ruby that can run them") {
+  const auto cases = shared_file("cases/");
+  if (!cases || !has_frameworks()) return;
+  std::vector<Scene> scenes{{{"/usr/bin/ruby", *cases + "interlock_deadlock.rb"}, "4 blocked; "}};
+  for (const Runtime& ruby : rubies()) {
+    if (ruby.version == "2.7") continue;  // they have later syntax
+    scenes.push_back({{ruby.executable, *cases + "busy_worker.rb"}, ""});
+    scenes.push_back({{ruby.executable, *cases + "gvl_native_lock.rb"}, "1 blocks-gvl; "});
+  }
+  check_scenes(scenes, kLooks, verdicts_in, 0);
+}
+
 class Hung : public Process {
  public:
   explicit Hung(const std::string& scene) : Process(plain("hangs", scene) + Words{"/nowhere"}) {

@@ -65,6 +65,18 @@ TEST_CASE("each leak in a framework is found, and no healthy twin has one") {
   check_scenes(scenes, kHunt, suspects_in);
 }
 
+TEST_CASE("the outside cases of leaks, on each Ruby") {
+  const auto cases = shared_file("cases/");
+  if (!cases) return;
+  std::vector<Scene> scenes;
+  for (const Runtime& ruby : rubies()) {
+    scenes.push_back({{ruby.executable, *cases + "finalizer_leak.rb"}, "objects Term; "});
+    if (ruby.version == "2.7") continue;  // it has later syntax
+    scenes.push_back({{ruby.executable, *cases + "native_leak.rb"}, "native malloc; "});
+  }
+  check_scenes(scenes, {"heap", "leaks", "-d", "2s", "--snapshots", "3"}, suspects_in, 0);
+}
+
 class Leaking : public Process {
  public:
   explicit Leaking(const Words& program) : Process(program) { wait_for("ready"); }
