@@ -8,6 +8,7 @@ namespace biopsy {
 namespace {
 
 constexpr size_t kWindows = 6;
+constexpr int64_t kSlightFall = 10;  // below this part of the gain, a fall counts as a pause
 constexpr int64_t kLeastBytes = 1 << 20;
 constexpr int64_t kLeastPart = 200;  // of the whole
 
@@ -86,6 +87,11 @@ std::optional<uint64_t> steady_growth(std::span<const SizeReading> readings) {
     if (i > 0) intervals.push_back(std::max(in_milliseconds(window.front().at - start), 1.0));
     start = window.front().at;
   }
+  for (size_t i = 1; i + 1 < lowest.size(); ++i) {
+    if (lowest[i - 1] - lowest[i] < gain(lowest) / kSlightFall) {
+      lowest[i] = std::max(lowest[i], lowest[i - 1]);
+    }
+  }
   if (gain(lowest) <= 0 || !keeps_pace(lowest, intervals)) return std::nullopt;
 
   // The last window has grown too, which its lowest reading does not show.
@@ -105,9 +111,13 @@ bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeR
   const std::optional<uint64_t> steady = steady_growth(readings);
   if (!steady) return false;
 
-  const int64_t objects = rise(first.live_bytes, last.live_bytes);
+  // The first snapshot may have met a peak, of objects or of the whole.
+  const int64_t objects =
+      rise(std::ranges::min(accounts, {}, &MemoryAccount::live_bytes).live_bytes, last.live_bytes);
+  const auto first_window = readings.first(std::max<size_t>(readings.size() / kWindows, 1));
+  const uint64_t lowest = std::ranges::min(first_window, {}, &SizeReading::bytes).bytes;
   const int64_t whole =
-      std::min(rise(0, *steady), rise(first.unreclaimable_bytes, last.unreclaimable_bytes));
+      std::min(rise(0, *steady), rise(lowest, last.unreclaimable_bytes + first.injected_bytes));
   const int64_t least = std::max(least_that_matters(first.unreclaimable_bytes), objects / 2);
   const int64_t rest = whole - objects - stacks - growth_of_garbage(accounts);
   if (rest < least) return whole - objects - stacks >= least;

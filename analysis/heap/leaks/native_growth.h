@@ -20,6 +20,7 @@ struct SizeReading {
 struct MemoryAccount {
   ResidentSize resident;
   uint64_t unreclaimable_bytes = 0;  // without what biopsy keeps in the process
+  uint64_t injected_bytes = 0;       // which is this much
   uint64_t live_bytes = 0;
   uint64_t garbage_bytes = 0;
   std::optional<uint64_t> collections;

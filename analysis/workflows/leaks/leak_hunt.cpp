@@ -23,7 +23,10 @@ void take_snapshots(WorkflowContext& context, Target& target, const LeakSchedule
   const Duration duration = schedule.duration;
   const size_t wanted = schedule.snapshots;
   const Duration interval = duration / static_cast<int64_t>(wanted - 1);
-  const Sampler idle{.interval = std::chrono::milliseconds(50), .tick = [&] {
+  // Enough readings that each part of the run has one between two peaks.
+  const Duration between_readings = std::clamp<Duration>(
+      duration / 600, std::chrono::milliseconds(5), std::chrono::milliseconds(50));
+  const Sampler idle{.interval = between_readings, .tick = [&] {
                        growth.read_size();
                        return true;
                      }};

@@ -117,6 +117,7 @@ MemoryAccount ResidentMappings::account_for(const HeapReader& reader, const Heap
   size.other += data + ours;
   return {.resident = size,
           .unreclaimable_bytes = unreclaimable_bytes - std::min(ours, unreclaimable_bytes),
+          .injected_bytes = ours,
           .live_bytes = live,
           .garbage_bytes = garbage};
 }
