@@ -1,5 +1,6 @@
 #include "workflows/fibers/fiber_looks.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "fibers/verdicts/never_wakes.h"

@@ -57,13 +57,14 @@ class Examiner {
     growth_.make_room();
     attempt(found_.cpu.left_out, [&] { profile(); });
     take_heap();
-    judge_heaps(first, growth_.snapshots().newest());
+    const std::shared_ptr<Heap> last = growth_.snapshots().newest();  // judging lets go of it
+    judge_heaps(first, last);
     return std::move(found_);
   }
 
  private:
   // Without the last, it has exited or grown too large to copy, and cannot be asked for a name.
-  void judge_heaps(const std::shared_ptr<Heap>& first, std::shared_ptr<Heap> last) {
+  void judge_heaps(const std::shared_ptr<Heap>& first, const std::shared_ptr<Heap>& last) {
     if (const auto& heap = last ? last : first) {
       found_.heap = {.found = HeapFinding{heap, find_main_holder(*heap, monitor_)}};
       if (found_.heap.found->holder && last) name(*found_.heap.found->holder, heap->graph());

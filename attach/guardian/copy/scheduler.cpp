@@ -77,10 +77,9 @@ uint64_t Scheduler::call(int thread, Address function, const std::vector<uint64_
 
 // Stops as soon as our own call can go on, so that the program advances no more than it must.
 bool Scheduler::run_others_once() {
-  const auto can_run = [](const Context& each) { return each.state == Context::State::kRunnable; };
   bool any_ran = false;
   for (Context& context : contexts_) {
-    if (!can_run(context)) continue;
+    if (!context.can_run()) continue;
     if (context.caller == Caller::kBiopsy) return true;
     run_slice(context);
     any_ran = true;
@@ -92,13 +91,12 @@ Copy::Progress Scheduler::run() {
   using Outcome = Copy::Progress::State;
   trap_is_armed_ = true;
   const auto deadline = Clock::now() + kTimeSlice;
-  for (bool any_ran = true; any_ran;) {
+  // With hundreds of threads, one turn for each outlasts the deadline though all of them only wait.
+  while (std::ranges::any_of(contexts_, &Context::can_run)) {
     if (Clock::now() > deadline) return {Outcome::kStillRunning, 0};
-    any_ran = false;
     for (Context& context : contexts_) {
-      if (context.state != Context::State::kRunnable) continue;
+      if (!context.can_run()) continue;
       run_slice(context);
-      any_ran = true;
       if (context.state != Context::State::kTrapped) continue;
       trap_is_armed_ = false;
       return {Outcome::kTrapped, context.id};

@@ -43,6 +43,8 @@ class Scheduler {
     State state = State::kRunnable;
     Caller caller = Caller::kProgram;
     Address futex;
+
+    bool can_run() const { return state == State::kRunnable; }
   };
 
   Context& context_of(int thread);

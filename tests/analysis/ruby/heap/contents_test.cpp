@@ -46,6 +46,17 @@ TEST_CASE("what is live in a dump is what a real collection keeps, whichever roo
   }
 }
 
+TEST_CASE("a Ruby with over a thousand threads, all asleep, can be dumped") {
+  const std::string sleepers =
+      "all = Array.new(1200) { Thread.new { sleep } }; Thread.pass until all.all?(&:stop?)";
+  for (const Runtime& ruby : rubies()) {
+    INFO("Ruby ", ruby.version);
+    const Dumped program(ruby.executable, script(sleepers));
+    const Json types = biopsy_json({"heap", "types", program.file})["types"];
+    CHECK(types.where("type", "Thread")["objects"].integer() == 1201);
+  }
+}
+
 TEST_CASE("a thread whose queue only a finalizer holds can still wake") {
   for (const Runtime& ruby : rubies()) {
     Dumped program(ruby.executable, script(R"(
