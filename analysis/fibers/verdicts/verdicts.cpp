@@ -93,6 +93,13 @@ void BusyFibers::add_look(const FiberSnapshot& snapshot) {
   streaks_ = std::move(unbroken);
 }
 
+bool BusyFibers::was_any_busy_in(int looks) const {
+  return std::ranges::any_of(streaks_, [&](const auto& each) {
+    const Streak& streak = each.second;
+    return streak.hogging_looks >= looks || (streak.looks >= looks && streak.yielding_looks > 0);
+  });
+}
+
 void BusyFibers::judge(FiberSnapshot& latest, int looks) const {
   if (looks < kLeastLooks) return;
   for (Fiber& fiber : latest.fibers) {

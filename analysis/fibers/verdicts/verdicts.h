@@ -22,6 +22,9 @@ class BusyFibers {
   // Marks those of the latest look that have been spinning or hogging for `looks` looks or more.
   void judge(FiberSnapshot& latest, int looks) const;
 
+  // Whether more looks could give a verdict that began with the first of these.
+  bool was_any_busy_in(int looks) const;
+
  private:
   // An unbroken run of looks in which a fiber was running or runnable.
   struct Streak {

@@ -12,6 +12,10 @@ constexpr int64_t kSlightFall = 10;  // below this part of the gain, a fall coun
 constexpr int64_t kLeastBytes = 1 << 20;
 constexpr int64_t kLeastPart = 200;  // of the whole
 
+// In a few seconds, new threads may still be warming up malloc's arenas. Twice as much is asked
+// for.
+constexpr Duration kShortRun = std::chrono::seconds(10);
+
 // A collector keeps room in proportion to what is live, and malloc has its overhead.
 constexpr int64_t kMostOverheadOfObjects = 2;
 
@@ -99,6 +103,8 @@ std::optional<uint64_t> steady_growth(std::span<const SizeReading> readings) {
                       std::max(in_milliseconds(start - readings.front().at), 1.0);
   const auto bytes = static_cast<int64_t>(static_cast<double>(gain(lowest)) * span);
   if (bytes < least_that_matters(readings.front().bytes)) return std::nullopt;
+  if (readings.back().at - readings.front().at < kShortRun && bytes < 2 * kLeastBytes)
+    return std::nullopt;
   return bytes;
 }
 
@@ -108,6 +114,13 @@ bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeR
   const MemoryAccount& first = accounts.front();
   const MemoryAccount& last = accounts.back();
   const int64_t stacks = charge_stacks(suspects, rise(first.resident.stacks, last.resident.stacks));
+  // Ruby sizes a thread with the whole of its stack, of which little is ever resident.
+  const int64_t resident = rise(first.resident.total(), last.resident.total());
+  for (LeakSuspect& suspect : suspects) {
+    if (suspect.kind != LeakSuspect::Kind::kFibers || resident < std::max<int64_t>(stacks, 1))
+      continue;
+    suspect.growth.bytes = std::min<uint64_t>(suspect.growth.bytes, resident);
+  }
   const std::optional<uint64_t> steady = steady_growth(readings);
   if (!steady) return false;
 

@@ -236,7 +236,8 @@ Document FibersReport::document() const {
   document.insert(document.end(), cycles_.begin(), cycles_.end());
   if (!long_waits_.empty()) document.emplace_back(long_waits_text_);
   if (!table.rows.empty()) document.emplace_back(std::move(table));
-  if (groups_.empty()) document.emplace_back(Paragraph{{"No fiber matches."}});
+  if (groups_.empty() && long_waits_.empty())
+    document.emplace_back(Paragraph{{"No fiber matches."}});
   if (fibers_left_out > 0) {
     document.emplace_back(
         Paragraph{{fmt::format("Not shown: {} in {}.", format_count(fibers_left_out, "fiber"),

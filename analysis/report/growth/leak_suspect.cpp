@@ -60,6 +60,9 @@ std::string describe_growth(const LeakSuspect& suspect) {
   if (suspect.kind == LeakSuspect::Kind::kNative) {
     return format_bytes(suspect.growth.bytes) + " that no object accounts for";
   }
+  if (suspect.growth.bytes == 0) {
+    return fmt::format("{} in length, within room that it had", suspect.growth_entries);
+  }
   if (suspect.native_bytes == 0) return growth::describe(suspect.growth);
   return fmt::format(
       "{} ({} of it {} that grew with them)", growth::describe(suspect.growth),

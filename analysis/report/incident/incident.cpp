@@ -242,9 +242,10 @@ void Incident::add_growth(GrowthFinding found) {
   }
   if (suspects.empty() && found.resident_bytes) {
     const int64_t change = *found.resident_bytes;
-    findings.back().details.push_back(fmt::format(
-        "The resident size {} by {}, with no steady growth that objects do not explain.",
-        change < 0 ? "fell" : "rose", format_bytes(std::abs(change))));
+    findings.back().details.push_back(
+        change > 0 ? fmt::format("The resident size rose by {}. No native leak was found.",
+                                 format_bytes(change))
+                   : "The resident size did not rise.");
   }
   auto report =
       std::make_unique<HeapDiffReport>(std::move(diff), HeapDiffReport::Context{.rows = kMostRows});

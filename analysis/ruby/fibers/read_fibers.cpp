@@ -142,6 +142,11 @@ class SnapshotBuilder {
     }
 
     Stack stack = backtraces_.stack_of(sampled);
+    // It gave up the GVL to wait at a queue, and has been woken since.
+    if (!stack.frames.empty() &&
+        stack.frames.front().function.find("Queue#") != std::string::npos) {
+      fiber.is_preempted = false;
+    }
     fiber.is_yielding = is_current && !fiber.wait && passes(sampled);
     if (is_current) {
       if (thread->native) fiber.thread = thread->native->id;

@@ -24,6 +24,7 @@ FiberSnapshot FiberLooks::look(bool with_reachability) {
   options.reachability = options.reachability && with_reachability;
   FiberSnapshot snapshot = reader_.read_fibers(target_, options, monitor_);
   find_deadlocks(snapshot);
+  if (looks_ < BusyFibers::kLeastLooks) ++looks_;
   busy_.add_look(snapshot);
   waits_.add_look(snapshot);
   return snapshot;
@@ -82,6 +83,11 @@ FiberSnapshot FiberLooks::look_again(bool with_reachability) {
   busy_.judge(snapshot, BusyFibers::kLeastLooks);
   waits_.judge(snapshot, BusyFibers::kLeastLooks);
   return snapshot;
+}
+
+bool FiberLooks::is_in_doubt(const FiberSnapshot& latest) const {
+  return looks_ < BusyFibers::kLeastLooks &&
+         (busy_.was_any_busy_in(looks_) || LastingWaits::count_blocked(latest) > 0);
 }
 
 Error gvl_is_blocked() {

@@ -20,6 +20,9 @@ class FiberLooks {
   // makes no copy, and those that could never wake before keep that verdict while they wait.
   FiberSnapshot look_again(bool with_reachability = false);
 
+  // Whether the looks so far are too few to clear some fiber of `latest`.
+  bool is_in_doubt(const FiberSnapshot& latest) const;
+
   // One look with no copy, or a second of them if that finds a thread blocked with the GVL.
   FiberSnapshot look_at_gvl();
 
@@ -33,6 +36,7 @@ class FiberLooks {
   const FiberReader& reader_;
   FiberOptions options_;
   Monitor& monitor_;
+  int looks_ = 0;  // counted until they are enough
   BusyFibers busy_;
   LastingWaits waits_;
   std::unordered_map<Address, Fiber> never_waking_;

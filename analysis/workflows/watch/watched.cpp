@@ -87,6 +87,7 @@ void Watched::look_at_fibers(size_t company, Vitals& vitals) {
       fibers_ = as_figure(snapshot.fibers.size());
       stuck_ = as_figure(std::ranges::count_if(
           snapshot.fibers, [](const Fiber& fiber) { return fiber.stuck != Fiber::Stuck::kNo; }));
+      if (stuck_ == 0 && looks_->is_in_doubt(snapshot)) stuck_.reset();
       for (const std::string& note : snapshot.notes) {
         if (warned_of_.insert(note).second) monitor_.warn(target_->name() + ": " + note);
       }

@@ -44,7 +44,8 @@ std::vector<Scene> hangs_of(const Runtime& ruby) {
   for (const char* scene :
        {"varied-jobs", "equal-jobs", "idle-pool", "pool-that-takes-turns", "contended-lock",
         "lock-held-for-replies", "ordered-locks", "locks-with-timeouts", "shared-file-lock",
-        "short-native-calls", "enumerator-with-a-lock", "read-with-a-timeout", "listener"}) {
+        "short-native-calls", "enumerator-with-a-lock", "read-with-a-timeout", "listener",
+        "producer"}) {
     add(scene, "");
   }
   return scenes;
@@ -149,6 +150,14 @@ TEST_CASE("watch counts a fiber that can never wake, at every reading") {
   const std::string lines = program.ask({"watch", "-d", "2s", "--json"}).out;
   CHECK_CONTAINS(lines, R"("stuck_fibers":1)");
   CHECK_MESSAGE(!contains(lines, R"("stuck_fibers":0)"), lines);
+}
+
+TEST_CASE("watch gives no count of 0 while it has had too few looks at a hang") {
+  for (const char* scene : {"endless-loop", "lock-held-in-a-wait"}) {
+    const std::string lines = Hung(scene).ask({"watch", "-d", "1s", "--json"}).out;
+    CHECK_CONTAINS(lines, R"("stuck_fibers":null)");
+    CHECK_MESSAGE(!contains(lines, R"("stuck_fibers":0)"), lines);
+  }
 }
 
 TEST_CASE("runs of library frames are folded, unless all are asked for") {

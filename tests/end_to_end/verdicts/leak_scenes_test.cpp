@@ -107,8 +107,9 @@ TEST_CASE("on every Ruby, what finalizers hold is named with their block") {
 }
 
 TEST_CASE("a suspect costs what the kernel counts") {
-  for (const Words& program : {plain("leaks", "malloc"), plain("leaks", "wrappers"),
-                               plain("leaks", "fibers"), on("crystal", "fibers")}) {
+  for (const Words& program :
+       {plain("leaks", "malloc"), plain("leaks", "wrappers"), plain("leaks", "fibers"),
+        plain("leaks", "threads"), on("crystal", "fibers")}) {
     const Leaking target(program);
     const Json said = target.ask({"heap", "leaks", "-d", "1500ms", "--snapshots", "3"});
     INFO(program.back());

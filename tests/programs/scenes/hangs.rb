@@ -182,6 +182,10 @@ when "enumerator-with-a-lock"
 when "read-with-a-timeout"
   SOCKETS = connection
   asleep thread("client") { IO.select([SOCKETS[0]], nil, nil, 600) }
+when "producer"
+  BACKLOG = SizedQueue.new(1000)
+  thread("worker") { loop { count_to(BACKLOG.pop) } }
+  thread("producer") { loop { BACKLOG << 20_000 } }
 when "listener"
   asleep thread("acceptor") { TCPServer.new("127.0.0.1", 0).accept }
 else
