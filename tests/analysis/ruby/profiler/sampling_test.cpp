@@ -173,8 +173,9 @@ TEST_CASE("a thread that is preempted at any instruction of a call shows no retu
   for (int step = 0; step < 1300; ++step) {  // once round the loop, and a bit
     REQUIRE(ptrace(step == 0 ? PTRACE_INTERRUPT : PTRACE_SINGLESTEP, pid, nullptr, nullptr) == 0);
     REQUIRE(waitpid(pid, nullptr, 0) == pid);
+    // By the wall clock, since a stopped thread uses no CPU.
     stacks.add(biopsy({"profile", "-p", std::to_string(pid), "-d", "2ms", "--rate", "4000",
-                       "--format", "folded"})
+                       "--mode", "wall", "--format", "folded"})
                    .out);
   }
   CHECK(stacks.with({"#left", "#right"}) + stacks.with({"#right", "#left"}) == 0);
