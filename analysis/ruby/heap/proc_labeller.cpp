@@ -30,6 +30,10 @@ void ProcLabeller::write(std::string_view bytes) {
     write_lines(bytes.substr(first, whole - first));
   }
   unfinished_line_ += bytes.substr(whole);
+
+  // A large Array's line has many megabytes, which a container may not have to spare.
+  constexpr size_t kLongestLineOfAProc = 64 << 10;
+  if (unfinished_line_.size() > kLongestLineOfAProc) finish();
 }
 
 void ProcLabeller::write_lines(std::string_view lines) {
