@@ -90,9 +90,11 @@ class Judge {
   void judge(uint32_t index) {
     const Holding& holding = holdings_[index];
     History own = histories_[index];
-    const bool gains_entries =
-        pace_.is_steady_in_entries(own.entries) &&
-        (gain(own.entries) >= kLeastEntries || gain(own.bytes) >= kLeastBytes);
+    // A stack's entries are its words that look like pointers, and a few more come by chance.
+    const bool gains_bytes = gain(own.bytes) >= kLeastBytes &&
+                             (holding.kind != ObjectKind::kInternal || pace_.is_steady(own.bytes));
+    const bool gains_entries = pace_.is_steady_in_entries(own.entries) &&
+                               (gain(own.entries) >= kLeastEntries || gains_bytes);
     std::vector<Found> in_crowd;
     for (const uint32_t child : owned_[index]) {
       if (is_one_of_a_crowd(holding, child)) {

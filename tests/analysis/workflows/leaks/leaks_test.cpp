@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <fstream>
 #include <list>
 #include <string>
 #include <utility>
@@ -58,6 +59,26 @@ Words dumps_of(const std::string& habit, const Words& steps, const Scratch& scra
     biopsy_json({"heap", "dump", words.back(), "-p", target.pid_text(), "--max-pause", "10s"});
   }
   return words;
+}
+
+TEST_CASE("a stack that gains a stale word each time, and one large object once, is no suspect") {
+  const Scratch scratch;
+  Words words{"heap", "leaks"};
+  const std::string stale[] = {R"("0x200")", R"("0x200","0x300")", R"("0x200","0x300","0x400")",
+                               R"("0x200","0x300","0x400","0x500")"};
+  for (const std::string& references : stale) {
+    words.push_back(scratch.path(std::to_string(words.size()) + ".json"));
+    std::string dump = R"({"type":"ROOT","root":"fiber stacks","references":["0x100"]})"
+                       "\n"
+                       R"({"address":"0x100","type":"IMEMO","memsize":1000,"references":[)" +
+                       references + "]}\n";
+    for (const std::string address : {"0x200", "0x300", "0x400", "0x500"}) {
+      dump += R"({"address":")" + address + R"(","type":"STRING","memsize":)" +
+              (address == "0x400" ? "200000" : "40") + "}\n";
+    }
+    std::ofstream(words.back()) << dump;
+  }
+  CHECK(biopsy_json(words)["suspects"].items().empty());
 }
 
 TEST_CASE("each planted leak is the only suspect, under its name in the source") {
