@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <filesystem>
-#include <fstream>
 #include <list>
 #include <string>
 #include <utility>
@@ -67,7 +66,6 @@ TEST_CASE("a stack that gains a stale word each time, and one large object once,
   const std::string stale[] = {R"("0x200")", R"("0x200","0x300")", R"("0x200","0x300","0x400")",
                                R"("0x200","0x300","0x400","0x500")"};
   for (const std::string& references : stale) {
-    words.push_back(scratch.path(std::to_string(words.size()) + ".json"));
     std::string dump = R"({"type":"ROOT","root":"fiber stacks","references":["0x100"]})"
                        "\n"
                        R"({"address":"0x100","type":"IMEMO","memsize":1000,"references":[)" +
@@ -76,7 +74,7 @@ TEST_CASE("a stack that gains a stale word each time, and one large object once,
       dump += R"({"address":")" + address + R"(","type":"STRING","memsize":)" +
               (address == "0x400" ? "200000" : "40") + "}\n";
     }
-    std::ofstream(words.back()) << dump;
+    words.push_back(scratch.write(std::to_string(words.size()) + ".json", dump));
   }
   CHECK(biopsy_json(words)["suspects"].items().empty());
 }
