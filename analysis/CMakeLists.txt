@@ -4,7 +4,8 @@ biopsy_layer(base LIBRARIES Threads::Threads PkgConfig::zlib PkgConfig::zstd Pkg
 target_link_options(biopsy_base INTERFACE
                     LINKER:--wrap=_Znwm,--wrap=_Znam,--undefined=__wrap__Znwm,-Bsymbolic-functions)
 biopsy_layer(arch USES base)
-biopsy_layer(target USES arch LIBRARIES PkgConfig::elfutils ${UNWIND_LIBRARY})
+biopsy_layer(target USES arch LIBRARIES PkgConfig::elfutils PkgConfig::zlib ${UNWIND_LIBRARY}
+                                        ${DISASSEMBLER_LIBRARY})
 
 biopsy_layer(heap USES base LIBRARIES PkgConfig::xxhash)
 biopsy_layer(fibers USES heap)

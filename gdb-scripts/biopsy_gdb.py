@@ -3,18 +3,23 @@
 The commands are in libbiopsy-gdb.so, beside this file, which only registers them.
 """
 
+import atexit
 import contextlib
 import ctypes
 import functools
 import os
+import shutil
 import sys
 from ctypes import CFUNCTYPE, c_char_p, c_void_p
 from typing import Callable, List, Tuple
 
 import gdb
 
-# A sourced script is no module, so gdb does not look beside it for others.
 BIOPSY_FOLDER = os.path.dirname(os.path.realpath(__file__))
+if os.path.exists(os.path.join(BIOPSY_FOLDER, "unpacked")):  # by the single executable
+    atexit.register(shutil.rmtree, BIOPSY_FOLDER, ignore_errors=True)
+
+# A sourced script is no module, so gdb does not look beside it for others.
 sys.path.append(BIOPSY_FOLDER)
 try:
     import biopsy_gdb_fiber
@@ -44,8 +49,17 @@ class BiopsyCommand(gdb.Command):
             raise gdb.GdbError(host.failure.rstrip())
 
 
+def biopsy_refuse(why: str) -> None:
+    gdb.write(f"biopsy: {why}.\nUse the same commands in the shell, with -p PID.\n", gdb.STDERR)
+
+
 def biopsy_add_commands(folder: str) -> None:
-    library = ctypes.CDLL(os.path.join(folder, "libbiopsy-gdb.so"))
+    if not hasattr(gdb, "TargetConnection"):
+        return biopsy_refuse(f"this is gdb {gdb.VERSION}, and the plugin needs 12 or later")
+    try:
+        library = ctypes.CDLL(os.path.join(folder, "libbiopsy-gdb.so"))
+    except OSError as error:
+        return biopsy_refuse(f"this gdb cannot load the plugin: {error}")
     library.biopsy_new_session.restype = c_void_p
     session = c_void_p(library.biopsy_new_session())
     make_host = functools.partial(biopsy_gdb_host.Host,

@@ -214,7 +214,8 @@ class Host:
 def _unannounced(name: str) -> Iterator[None]:
     """No setting keeps gdb from announcing the signal that we stop the program with, several times
     a second. So its output is held back, and passed on without that line."""
-    with open(os.memfd_create("output"), "w+b") as held, open(os.dup(1), "wb") as real:
+    memory_file = ctypes.CDLL(None).memfd_create(b"output", 1)  # not every Python has its own
+    with open(memory_file, "w+b") as held, open(os.dup(1), "wb") as real:
         gdb.flush()
         os.dup2(held.fileno(), 1)
         try:

@@ -14,9 +14,9 @@ biopsy_print(_biopsy share/zsh/site-functions completion zsh)
 
 # One folder holds all that has to find each other, as in the build, so a prefix can be moved.
 install(TARGETS biopsy biopsy-gdb DESTINATION lib/biopsy)
-install(FILES ${PROJECT_BINARY_DIR}/biopsy-gdb.py ${PROJECT_BINARY_DIR}/biopsy_gdb_fiber.py
-              ${PROJECT_BINARY_DIR}/biopsy_gdb_host.py ${PROJECT_BINARY_DIR}/biopsy_registers.py
-        DESTINATION lib/biopsy)
+set(gdb_scripts biopsy-gdb.py biopsy_gdb_fiber.py biopsy_gdb_host.py biopsy_registers.py)
+list(TRANSFORM gdb_scripts PREPEND ${PROJECT_BINARY_DIR}/)
+install(FILES ${gdb_scripts} DESTINATION lib/biopsy)
 if(TARGET biopsy-lldb)
   install(TARGETS biopsy-lldb DESTINATION lib/biopsy)
   install(FILES ${PROJECT_BINARY_DIR}/biopsy_lldb_fiber.py DESTINATION lib/biopsy)
@@ -39,6 +39,7 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_BIOPSY_BUILD ${PROJECT_BINARY_DIR})
+set(CPACK_BIOPSY_ARCHITECTURE ${CMAKE_LIBRARY_ARCHITECTURE})
 set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/Debian.cmake)
 include(CPack)
 

@@ -1,5 +1,7 @@
-# Read by cpack. Its own search for libraries would take in the LLDB plugin, and so make all of LLVM
-# a dependency. That plugin needs nothing but the executable's libraries and the LLDB that loads it.
+# Read by cpack. Each Debian release has other versions of these libraries, so the package holds its
+# own, and depends only on the rest.
+set(CPACK_BIOPSY_HELD "lib(fmt|simdjson|[Zz]ydis|[Zz]ycore|utf8proc)")
+
 set(folder ${CPACK_BIOPSY_BUILD}/packaging)
 file(WRITE ${folder}/debian/control "")
 execute_process(
@@ -9,7 +11,9 @@ execute_process(
 if(NOT found MATCHES "^shlibs:Depends=")
   message(FATAL_ERROR "dpkg-shlibdeps, of the package dpkg-dev, failed: ${complaints}")
 endif()
-string(REPLACE "shlibs:Depends=" "" CPACK_DEBIAN_PACKAGE_DEPENDS "${found}")
+string(REPLACE "shlibs:Depends=" "" found "${found}")
+string(REPLACE ", " ";" found "${found}")
+list(FILTER found EXCLUDE REGEX "^${CPACK_BIOPSY_HELD}")
+list(JOIN found ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 
-# Debian's zsh searches site-functions only under /usr/local.
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebianLayout.cmake)

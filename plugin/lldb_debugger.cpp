@@ -11,6 +11,7 @@
 #include <lldb/API/SBValue.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <csignal>
 
@@ -121,6 +122,12 @@ class OthersSuspended {
 };
 
 }  // namespace
+
+int lldb_release() {
+  const std::string_view text = lldb::SBDebugger::GetVersionString();  // "lldb version 19.1.7"
+  const std::string_view rest = text.substr(std::min(text.find_first_of("123456789"), text.size()));
+  return static_cast<int>(parse_unsigned(rest.substr(0, rest.find('.'))).value_or(0));
+}
 
 LldbDebugger::LldbDebugger(const lldb::SBDebugger& debugger, lldb::SBCommandReturnObject& result,
                            uint32_t& own_stops)

@@ -8,6 +8,9 @@
 
 namespace biopsy {
 
+// Of the LLDB that has loaded us: 19.
+int lldb_release();
+
 // LLDB, for the length of one command.
 class LldbDebugger : public Debugger {
  public:

@@ -1,6 +1,9 @@
 #include <lldb/API/SBCommandInterpreter.h>
-#include <lldb/API/SBStringList.h>
 
+#include <lldb/API/SBStringList.h>
+#include <cstdio>
+
+#include "attach/cli/plugins.h"
 #include "attach/debugger/debugger_front_end.h"
 #include "commands/cli/session.h"
 #include "lldb_debugger.h"
@@ -69,6 +72,13 @@ namespace lldb {
 __attribute__((visibility("default"))) bool PluginInitialize(SBDebugger debugger);
 
 bool PluginInitialize(SBDebugger debugger) {
+  if (biopsy::lldb_release() < biopsy::kOldestLldb) {
+    std::fprintf(stderr,
+                 "biopsy: this is LLDB %d, and the plugin needs %d or later.\n"
+                 "Use the same commands in the shell, with -p PID.\n",
+                 biopsy::lldb_release(), biopsy::kOldestLldb);
+    return false;
+  }
   biopsy::add_commands(debugger);
   return true;
 }

@@ -19,11 +19,6 @@ const HeapReader& checked_reader(const Runtime& runtime, const Target& target,
   if (options.in_place && !target.is_live()) {
     throw UsageError("--in-place is for a process: a core is read as it is.", "Leave it out.");
   }
-  if (reader.runs_code_for_heap() && !options.symbols_file.empty()) {
-    throw UsageError(
-        fmt::format("--symbols is for Crystal: {} names its own types.", runtime.name()),
-        "Leave it out.");
-  }
   return reader;
 }
 

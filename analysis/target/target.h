@@ -58,6 +58,9 @@ class Target : public Memory {
   // The target's CLOCK_MONOTONIC, by which its timers run. A core does not record it.
   virtual std::optional<Duration> monotonic_time() const { return std::nullopt; }
 
+  // How far the clock of its timerfds is ahead of that: CLOCK_BOOTTIME also counts suspensions.
+  virtual Duration lead_of_timers() const { return {}; }
+
   // In address order, read afresh on each call.
   virtual std::vector<Mapping> mappings() const = 0;
 

@@ -133,6 +133,10 @@ using RegisterReader = std::function<std::string(const std::string& name)>;
 Registers general_registers(const RegisterReader& read, int64_t system_call);
 std::string vector_registers(const RegisterReader& read);
 
+// LLDB 16 does not show the thread pointer. Sets it from the address of a member of the C library's
+// record of the thread, if that leads to it.
+void find_thread_pointer(Registers& registers, const Memory& memory, Address member);
+
 std::string name_in_lldb(const std::string& name);
 bool is_program_counter(std::string_view name);
 

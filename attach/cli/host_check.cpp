@@ -4,6 +4,8 @@
 #include <linux/capability.h>
 
 #include "attach/arch/machine.h"
+#include "attach/cli/carried_files.h"
+#include "attach/cli/own_folder.h"
 #include "attach/cli/plugins.h"
 #include "attach/procfs/proc.h"
 
@@ -41,7 +43,8 @@ Finding examine_permissions(const std::string& proc_folder) {
 
 Finding examine_plugin(const Plugin& plugin) {
   try {
-    return {plugin.debugger, true, plugin.load_line()};
+    if (is_carried(plugin.file)) return {plugin.debugger, true, "biopsy " + plugin.word};
+    return {plugin.debugger, true, plugin.load_line(own_folder())};
   } catch (const Error& error) {
     return {plugin.debugger, false, error.what(), error.next_step()};
   }

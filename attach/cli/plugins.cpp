@@ -6,28 +6,27 @@
 #include <cerrno>
 
 #include "attach/budgets/headroom.h"
+#include "attach/cli/carried_files.h"
 #include "attach/cli/own_folder.h"
 #include "attach/procfs/proc.h"
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/text.h"
 
 namespace biopsy {
 
 std::vector<Plugin> plugins() {
-  return {{"gdb", "gdb", {"gdb"}, "-iex", "source", "biopsy-gdb.py", 192 << 20},
-          {"LLDB",
-           "lldb",
-           {"lldb-19", "lldb"},
-           "-O",
-           "plugin load",
-           "libbiopsy-lldb.so",
-           384 << 20,
+  constexpr int kNewestSought = 40;
+  std::vector<std::string> lldbs;
+  for (int release = kNewestSought; release >= kOldestLldb; --release) {
+    lldbs.push_back(fmt::format("lldb-{}", release));
+  }
+  lldbs.emplace_back("lldb");
+  return {{"gdb", "gdb", "gdb", {"gdb"}, "-iex", "source", "biopsy-gdb.py", 192 << 20},
+          {"LLDB", "lldb", "lldb-19", lldbs, "-O", "plugin load", "libbiopsy-lldb.so", 384 << 20,
            true}};
 }
 
-std::string Plugin::load_line() const {
-  const std::string folder = own_folder();
+std::string Plugin::load_line(const std::string& folder) const {
   if (folder.empty()) {
     throw Error(fmt::format("cannot find {} without /proc.", file),
                 "Run: mount -t proc proc /proc");
@@ -46,7 +45,6 @@ std::string Plugin::load_line() const {
 }
 
 void Plugin::start(const std::vector<std::string>& arguments) const {
-  const std::string line = load_line();
   // What a debugger takes is beyond any budget of ours, and the target may share the limit.
   const Headroom::Reading free = Headroom(getpid()).read_cgroups();
   if (free.bytes < usual_bytes) {
@@ -55,6 +53,8 @@ void Plugin::start(const std::vector<std::string>& arguments) const {
                 "Use the same commands here with -p PID, which need far less, or run the debugger "
                 "on the host.");
   }
+  const UnpackedPlugin unpacked(file);
+  const std::string line = load_line(unpacked.folder().empty() ? own_folder() : unpacked.folder());
   if (free.bytes != UINT64_MAX) proc::set_oom_score(getpid(), "1000");
   for (const std::string& program : programs) {
     std::vector<const char*> words{program.c_str(), early_option.c_str(), line.c_str()};
@@ -65,9 +65,9 @@ void Plugin::start(const std::vector<std::string>& arguments) const {
       throw Error(fmt::format("cannot start {}: {}.", program, describe_errno(errno)));
     }
   }
-  throw Error(fmt::format("there is no {} on PATH.", join(programs, " or ")),
-              fmt::format("Run: apt install {}. Or use the same commands here, with -p PID.",
-                          programs.front()));
+  throw Error(
+      fmt::format("there is no {} on PATH.", word),
+      fmt::format("Run: apt install {}. Or use the same commands here, with -p PID.", package));
 }
 
 }  // namespace biopsy

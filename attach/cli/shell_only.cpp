@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "attach/cli/carried_files.h"
+#include "attach/cli/own_folder.h"
 #include "attach/cli/plugins.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -18,10 +20,10 @@ using Words = std::vector<std::string>;
 std::string init_lines(const Words& operands) {
   std::string text;
   for (const Plugin& plugin : plugins()) {
-    if (operands == Words{plugin.word}) return plugin.load_line() + "\n";
+    if (operands == Words{plugin.word}) return plugin.load_line(own_folder()) + "\n";
   }
   for (const Plugin& plugin : plugins()) {
-    text += fmt::format("# in ~/.{}init\n{}\n", plugin.word, plugin.load_line());
+    text += fmt::format("# in ~/.{}init\n{}\n", plugin.word, plugin.load_line(own_folder()));
   }
   return text;
 }
@@ -40,6 +42,7 @@ std::string answer(const ShellWord& word, const Words& operands) {
                      fmt::format("See: biopsy help {}", word.name));
   }
   if (word.name == "init") return init_lines(operands);
+  if (word.name == "licences") return licences();
   if (word.name == "manual") return manual_page();
   if (word.name == "reference") return reference_page();
   return operands[0] == "bash" ? bash_completion() : zsh_completion();

@@ -1,6 +1,8 @@
 #include "attach/debugger/debugger_target.h"
 
 #include <fmt/core.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -65,11 +67,23 @@ machine::RegisterReader DebuggerTarget::register_reader(int thread) const {
 
 // LLDB hides the register that holds the number of a system call.
 Thread DebuggerTarget::thread(int id) const {
-  return {id, machine::general_registers(register_reader(id), proc::system_call_of(id))};
+  Registers registers = machine::general_registers(register_reader(id), proc::system_call_of(id));
+  if (registers.thread_pointer()) return {id, registers};
+  // glibc tells the kernel where each thread keeps its robust mutexes.
+  uint64_t list = 0;
+  size_t bytes = 0;
+  syscall(SYS_get_robust_list, id, &list, &bytes);
+  machine::find_thread_pointer(registers, *this, Address(list));
+  if (!registers.thread_pointer() && id == pid()) {
+    throw Error("this debugger does not show where a thread's own data lie.",
+                "Use LLDB 19 or later, gdb, or the same command in the shell with -p PID.");
+  }
+  return {id, registers};
 }
 
 std::vector<Thread> DebuggerTarget::threads() const {
   std::vector<int> ids = debugger_.threads();
+  std::erase_if(ids, [&](int id) { return proc::is_kernel_worker(pid(), id); });
   std::stable_partition(ids.begin(), ids.end(), [&](int id) { return id == pid(); });
   std::vector<Thread> threads;
   threads.reserve(ids.size());

@@ -65,6 +65,13 @@ bool has_memory(int pid) {
   return !status(pid).text("VmSize").empty();
 }
 
+bool is_kernel_worker(int pid, int thread) {
+  constexpr size_t kFlags = 6;
+  constexpr uint64_t kIoWorker = 0x10;
+  const std::string flags = stat_field(path(pid, fmt::format("task/{}/", thread)), kFlags);
+  return (parse_unsigned(flags).value_or(0) & kIoWorker) != 0;
+}
+
 std::vector<int> numbered_entries(const std::string& folder) {
   std::vector<int> numbers;
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);

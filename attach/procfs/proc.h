@@ -69,6 +69,9 @@ inline std::vector<int> threads(int pid) {
   return numbered_entries(path(pid, "task"));
 }
 
+// One of io_uring's, which runs none of the program's code. A stop would fail its request.
+bool is_kernel_worker(int pid, int thread);
+
 // Far quicker than a listing. 0 once the process has gone.
 size_t thread_count(int pid);
 

@@ -84,6 +84,7 @@ class Tap : public StackTap {
     });
     for (const int id : ids) {
       if (!threads_.contains(id)) {
+        if (proc::is_kernel_worker(pid, id)) continue;
         SampledThread thread{.id = id, .kernel = proc::open_thread(pid, id)};
         if (!thread.kernel) continue;
         // All the time of one that began after us is ours to count.

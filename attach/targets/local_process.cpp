@@ -84,6 +84,21 @@ std::optional<Duration> LocalProcess::monotonic_time() const {
   return Clock::now().time_since_epoch();
 }
 
+Duration LocalProcess::lead_of_timers() const {
+  timespec boot{};
+  clock_gettime(CLOCK_BOOTTIME, &boot);
+  const Duration lead =
+      std::chrono::seconds(boot.tv_sec) + Duration(boot.tv_nsec) - Clock::now().time_since_epoch();
+  if (lead < std::chrono::milliseconds(1)) return {};
+  // An event loop makes its timer before the program opens much.
+  constexpr int kLatestTimer = 64;
+  for (int number = 0; number < kLatestTimer; ++number) {
+    const proc::Fields facts(proc::path(pid_, fmt::format("fdinfo/{}", number)));
+    if (facts.number("clockid") == uint64_t{CLOCK_BOOTTIME}) return lead;
+  }
+  return {};
+}
+
 std::vector<Mapping> LocalProcess::mappings() const {
   const std::string maps = read_whole_file(proc::path(pid_, "maps")).value_or("");
   if (maps.empty()) throw explain_refusal(pid_);

@@ -36,6 +36,7 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
   FileLock file_lock_of(int descriptor) const override;
   std::optional<Duration> cpu_time_of(int thread) const override;
   std::optional<Duration> monotonic_time() const override;
+  Duration lead_of_timers() const override;
   std::vector<Mapping> mappings() const override;
   Address entry_point() const override;
   Descriptor open_mapped_file(const Mapping& mapping) const override;

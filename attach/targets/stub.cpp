@@ -71,8 +71,7 @@ int find_idle_signal(int pid, uint64_t blocked) {
 const Thread& choose_stub_caller(const std::vector<Thread>& threads, Intrusion intrusion) {
   if (intrusion == Intrusion::kInPlace) return threads.front();
   const auto blocked = std::find_if(threads.begin(), threads.end(), [](const Thread& each) {
-    // The kernel's own threads, such as io_uring's, have no stack here.
-    return machine::system_call_of(each.registers) && each.registers.stack_pointer();
+    return machine::system_call_of(each.registers).has_value();
   });
   return blocked != threads.end() ? *blocked : threads.front();
 }

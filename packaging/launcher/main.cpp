@@ -18,16 +18,12 @@
 #include <string_view>
 #include <vector>
 
+#include "cargo.h"
 #include "leftovers.h"
 
-struct CarriedFile {
-  const char* name;
-  const char* bytes;
-  size_t size;
-};
-
-// The loader, the executable, its libraries, and an entry without a name.
-extern "C" const CarriedFile biopsy_cargo[];
+// The loader, the executable and its libraries; and what biopsy itself may ask for.
+extern "C" const biopsy::CarriedFile biopsy_cargo[];
+extern "C" const biopsy::CarriedFile biopsy_extras[];
 extern "C" [[noreturn]] void biopsy_enter(const uintptr_t* words, size_t count, uintptr_t entry);
 
 namespace biopsy::launcher {
@@ -74,7 +70,8 @@ class Launcher {
       stack.insert(stack.end(), {each->a_type, each->a_un.a_val});
     }
     stack.insert(stack.end(), {AT_PHDR, word(&loader) + loader.e_phoff, AT_PHNUM, loader.e_phnum,
-                               AT_ENTRY, entry, kLeftoversEntry, word(&leftovers_), AT_NULL, 0});
+                               AT_ENTRY, entry, kLeftoversEntry, word(&leftovers_),
+                               kCarriedFilesEntry, word(biopsy_extras), AT_NULL, 0});
     biopsy_enter(stack.data(), stack.size(), entry);
   }
 

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "base/io/descriptor.h"
+#include "base/text.h"
 
 namespace biopsy::test {
 namespace {
@@ -57,15 +58,33 @@ bool tests_only_the_ends() {
   return std::getenv("BIOPSY_ONLY_ENDS") != nullptr;
 }
 
+std::optional<std::string> installed(const std::string& relative) {
+  const std::string path = runtimes_folder() + "/" + relative;
+  if (fs::exists(path)) return path;
+  skip(relative + " is not installed; scripts/get-runtimes installs it");
+  return std::nullopt;
+}
+
+std::vector<Runtime> other_rubies() {
+  std::vector<Runtime> found;
+  if (const auto path = installed("ruby-debian-13/bin/ruby"))
+    found.push_back({"3.3-debian", *path});
+  if (const auto path = installed("musl/ruby/bin/ruby")) found.push_back({"3.3-musl", *path});
+  const char* more = std::getenv("BIOPSY_MORE_RUBIES");
+  for (const std::string_view entry : split(more != nullptr ? more : "", ' ')) {
+    const auto parts = split(entry, '=');
+    if (parts.size() == 2) found.push_back({std::string(parts[0]), std::string(parts[1])});
+  }
+  return found;
+}
+
 std::vector<Runtime> rubies() {
   std::vector<Runtime> found{{"debian", "/usr/bin/ruby"}};
+  if (!tests_only_the_ends()) std::ranges::copy(other_rubies(), std::back_inserter(found));
   for (const std::string version : {"2.7", "3.2", "3.3", "3.4", "4.0"}) {
     if (tests_only_the_ends() && version.starts_with('3')) continue;
-    const std::string executable = runtimes_folder() + "/ruby-" + version + "/bin/ruby";
-    if (fs::exists(executable)) {
-      found.push_back({version, executable});
-    } else {
-      skip("Ruby " + version + " is not installed; scripts/get-runtimes installs it");
+    if (const auto path = installed("ruby-" + version + "/bin/ruby")) {
+      found.push_back({version, *path});
     }
   }
   return found;
@@ -74,11 +93,8 @@ std::vector<Runtime> rubies() {
 std::vector<Runtime> crystals() {
   std::vector<Runtime> found{{"1.6", "/usr/bin/crystal"}};
   for (const std::string version : {"1.14", "1.21"}) {
-    const std::string executable = runtimes_folder() + "/crystal-" + version + "/bin/crystal";
-    if (fs::exists(executable)) {
-      found.push_back({version, executable});
-    } else {
-      skip("Crystal " + version + " is not installed; scripts/get-runtimes installs it");
+    if (const auto path = installed("crystal-" + version + "/bin/crystal")) {
+      found.push_back({version, *path});
     }
   }
   return found;

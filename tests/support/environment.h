@@ -19,7 +19,7 @@ void skip(const std::string& reason);
 bool anything_was_skipped();
 
 struct Runtime {
-  std::string version;  // "3.4", or "debian"
+  std::string version;  // "3.4", "3.3-musl", or "debian"
   std::string executable;
 };
 
@@ -29,6 +29,13 @@ bool tests_only_the_ends();
 // Debian's own, then each supported version that is installed; a missing one is a skip().
 std::vector<Runtime> rubies();
 std::vector<Runtime> crystals();
+
+// Those of rubies() that are built in another way than usual, even with BIOPSY_ONLY_ENDS.
+// BIOPSY_MORE_RUBIES="3.0=/path/bin/ruby …" adds any that no package has.
+std::vector<Runtime> other_rubies();
+
+// Of a file that scripts/get-runtimes installs. Nothing, after a skip(), if it is missing.
+std::optional<std::string> installed(const std::string& relative);
 
 // A fresh folder that is removed with everything in it.
 class Scratch {

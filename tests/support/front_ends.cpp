@@ -28,11 +28,11 @@ Words environment_for_plugin(Front debugger) {
 }
 
 // A Process may be silent for as long as a compiler needs, which is far too long for a debugger.
-std::string printed_by(Front debugger, const Words& arguments) {
+std::string printed_by(Front debugger, const std::string& program, const Words& arguments) {
   const std::string seconds = "120";
   Words words{"sh", "-c", "exec timeout --foreground -s KILL " + seconds + R"( "$@" 2>&1)", "sh"};
   words.insert(words.end(), {"setpriv", "--pdeathsig", "KILL"});
-  for (const std::string& word : debugger_words(debugger)) words.push_back(word);
+  for (const std::string& word : debugger_words(debugger, program)) words.push_back(word);
   words.insert(words.end(), arguments.begin(), arguments.end());
   const Outcome outcome = run(words);
   if (outcome.exit_code == 128 + SIGKILL) {
@@ -42,25 +42,25 @@ std::string printed_by(Front debugger, const Words& arguments) {
   return outcome.out;
 }
 
-std::string output_of_lldb(int pid, const Words& lines) {
+std::string output_of_lldb(int pid, const Words& lines, const std::string& program) {
   const std::string mark = "platform shell echo " + std::string(kMark) + "\n";
   std::string script = pid == 0 ? "" : "process attach -p " + std::to_string(pid) + "\n";
   for (const std::string& line : lines) script += mark + line + "\n";
   script += mark + (pid == 0 ? "" : "process detach\n");
 
   const Scratch scratch;
-  return printed_by(Front::kLldb,
+  return printed_by(Front::kLldb, program,
                     {"--batch", "-o", "settings set interpreter.echo-commands false", "-o",
                      "command source -e false -c false " + scratch.write("lines", script)});
 }
 
-std::string output_of_gdb(int pid, const Words& lines) {
+std::string output_of_gdb(int pid, const Words& lines, const std::string& program) {
   const std::string mark = "echo " + std::string(kMark) + "\\n";
   Words words{"-batch"};
   if (pid != 0) words.insert(words.end(), {"-ex", "attach " + std::to_string(pid)});
   for (const std::string& line : lines) words.insert(words.end(), {"-ex", mark, "-ex", line});
   words.insert(words.end(), {"-ex", mark});
-  return printed_by(Front::kGdb, words);
+  return printed_by(Front::kGdb, program, words);
 }
 
 }  // namespace
@@ -69,21 +69,22 @@ std::string name_of(Front front) {
   return front == Front::kShell ? "shell" : front == Front::kLldb ? "lldb" : "gdb";
 }
 
-Words debugger_words(Front debugger) {
+Words debugger_words(Front debugger, const std::string& program) {
   Words words = environment_for_plugin(debugger);
   if (debugger == Front::kLldb) {
-    words.insert(words.end(), {"lldb-19", "--no-lldbinit", "-O",
+    words.insert(words.end(), {program.empty() ? "lldb-19" : program, "--no-lldbinit", "-O",
                                "plugin load " + build_path("libbiopsy-lldb.so")});
   } else {
-    words.insert(words.end(),
-                 {"gdb", "-q", "-nx", "-iex", "source " + build_path("biopsy-gdb.py")});
+    words.insert(words.end(), {program.empty() ? "gdb" : program, "-q", "-nx", "-iex",
+                               "source " + build_path("biopsy-gdb.py")});
   }
   return words;
 }
 
-std::vector<Outcome> run_in_debugger(Front debugger, int pid, const Words& lines) {
-  const std::string output =
-      debugger == Front::kLldb ? output_of_lldb(pid, lines) : output_of_gdb(pid, lines);
+std::vector<Outcome> run_in_debugger(Front debugger, int pid, const Words& lines,
+                                     const std::string& program) {
+  const std::string output = debugger == Front::kLldb ? output_of_lldb(pid, lines, program)
+                                                      : output_of_gdb(pid, lines, program);
   std::vector<Outcome> outcomes;
   std::string text;
   bool begun = false;

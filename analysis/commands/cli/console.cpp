@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/numbers.h"
 #include "base/text.h"
@@ -54,6 +55,7 @@ void Console::progress(std::string_view activity, uint64_t done_bytes, uint64_t 
 }
 
 void Console::warn(std::string_view message) {
+  if (std::exchange(last_warning_, message) == message) return;
   tell(fmt::format("biopsy: warning: {}", message));
 }
 

@@ -30,6 +30,7 @@ class Console : public Monitor {
   Clock::time_point start_ = Clock::now();
   Clock::time_point next_redraw_;
   bool progress_is_shown_ = false;
+  std::string last_warning_;  // which each of several snapshots would repeat
 };
 
 }  // namespace biopsy

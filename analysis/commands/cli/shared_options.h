@@ -24,7 +24,7 @@ inline constexpr Option kSkipCheck{"skip-check", Option::Kind::kText, "NAME",
 inline constexpr Option kLast{"last", Option::Kind::kFlag, "",
                               "in a debugger, the heap dump that was read last"};
 inline constexpr Option kUnstripped{"symbols", Option::Kind::kText, "FILE",
-                                    "the unstripped build of a stripped Crystal program"};
+                                    "the unstripped build of a stripped program or libruby"};
 inline constexpr Option kCount{"count", Option::Kind::kNumber, "N", "how many rows to show", "-c"};
 inline constexpr Option kRecordFor{"duration", Option::Kind::kDuration, "TIME",
                                    "how long to record; else until Ctrl-C or the program's exit",

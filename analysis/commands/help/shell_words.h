@@ -20,8 +20,8 @@ Starts gdb with biopsy's commands. Every argument goes to gdb as it is.
 
   biopsy gdb -p 4242)"},
     {"lldb", "[ARGS]", "start LLDB with the plugin loaded", R"(
-Starts lldb-19, or else lldb, with biopsy's commands. Every argument goes to
-LLDB as it is.
+Starts the newest lldb-NN on PATH, or else lldb, with biopsy's commands. Every
+argument goes to LLDB as it is.
 
   biopsy lldb -p 4242)"},
     {"init", "[gdb|lldb]", "print the line for .gdbinit or .lldbinit", R"(
@@ -42,6 +42,10 @@ Prints the source of the man page.
 Prints the reference, in Markdown.
 
   biopsy reference | less)"},
+    {"licences", "", "print the licences of the libraries inside", R"(
+Prints the terms of the libraries that this package or single executable holds.
+
+  biopsy licences | less)"},
 };
 
 std::string manual_page();

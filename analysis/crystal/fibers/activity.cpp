@@ -30,16 +30,28 @@ bool is_of_scheduler(const Frame& frame) {
 
 Activity activity_of(const std::vector<Frame>& frames) {
   Activity activity{.has_own_code = std::any_of(frames.begin(), frames.end(), is_own)};
+  int sleep_frames = 0;
+  bool last_gives_way = false;
   for (const Frame& frame : frames) {
     if (is_own(frame)) break;
     const std::string_view function = frame.function;
     const std::string_view method = method_of(function);
     if (function == "event_base_loop") activity.in_scheduler = true;
     if (function == "sleep" && !base_name(frame.file).starts_with("libc")) activity.sleeps = true;
+    // With a time, it goes through the scheduler's or the event loop's own `sleep`.
+    if (method == "sleep") activity.sleeps_for_ever = sleep_frames++ == 0 && last_gives_way;
+    last_gives_way = method == "reschedule" || method == "suspend";
+    if (function.starts_with("Mutex#lock") || function.starts_with("Sync::Mutex#lock") ||
+        function.starts_with("Channel(")) {
+      activity.in_mutex_or_channel = true;
+    }
+    if (function.starts_with("Crystal::EventLoop::IoUring") && activity.in_scheduler) {
+      activity.in_ring = true;
+    }
     if (method == "enter_thread_loop") activity.in_thread_pool = true;
     if (!is_of_scheduler(frame)) continue;
     if (method == "yield") activity.yields = true;
-    if (method == "reschedule" || method == "suspend") activity.in_scheduler = true;
+    if (last_gives_way) activity.in_scheduler = true;
     activity.names_scheduler = true;
   }
   return activity;

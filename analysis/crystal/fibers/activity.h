@@ -9,8 +9,11 @@ namespace biopsy::crystal {
 
 // What the frames of a stack say about its fiber. All false where they have no names.
 struct Activity {
-  bool yields = false;        // it is in Fiber.yield, a sleep of no length that no queue shows
-  bool sleeps = false;        // it is in `sleep`, with or without a time
+  bool yields = false;  // it is in Fiber.yield, a sleep of no length that no queue shows
+  bool sleeps = false;  // it is in `sleep`, with or without a time
+  bool sleeps_for_ever = false;
+  bool in_mutex_or_channel = false;
+  bool in_ring = false;       // in a call through io_uring
   bool in_scheduler = false;  // it has given up its turn, and its thread looks for another fiber
   bool names_scheduler = false;
   bool in_thread_pool = false;

@@ -25,14 +25,6 @@ constexpr uint64_t kBytesOfAShallowStack = 8 << 10;
 
 using Fibers = std::vector<SampledFiber*>;
 
-// Crystal's own event loop goes by CLOCK_BOOTTIME, which also counts this.
-Duration time_suspended() {
-  timespec boot{};
-  clock_gettime(CLOCK_BOOTTIME, &boot);
-  const Duration since_boot = std::chrono::seconds(boot.tv_sec) + Duration(boot.tv_nsec);
-  return std::max(since_boot - Clock::now().time_since_epoch(), Duration());
-}
-
 Address start_of_copy(const SampledFiber& fiber) {
   if (fiber.thread == nullptr) return fiber.stack_top;
   return std::max(fiber.thread->registers.stack_pointer() - kRedZoneBytes, fiber.stack_limit);
@@ -154,7 +146,7 @@ class Sampler {
  private:
   void read_stopped(FiberSample& sample, Fibers& reused) {
     sample.time = target_.monotonic_time();
-    if (sample.time && layout_.fiber.has_own_event_loop) *sample.time += time_suspended();
+    if (sample.time) *sample.time += lead_of_timers_;
     heap_.refresh();
     walk_fiber_list(heap_, layout_, sample);
     sample.scheduling = sample_schedulers(heap_, layout_, sample.threads);
@@ -197,6 +189,7 @@ class Sampler {
   Target& target_;
   const Layout& layout_;
   CachedMemory heap_;
+  Duration lead_of_timers_ = target_.lead_of_timers();
   FiberSample earlier_;
   size_t stacks_in_stop_ = 0;  // as far as can be foreseen
   Fibers reusable_;            // of the earlier fibers

@@ -24,6 +24,15 @@ struct Scheduler {
                             kRunnables = 48;
 };
 
+// An event loop may add members of its own to each scheduler, before those above.
+std::optional<Object> own_members(const Memory& heap, Address scheduler, const auto& fits) {
+  for (uint32_t added = 0; added <= 4 * kWord; added += kWord) {
+    const Object members(heap, scheduler + added);
+    if (fits(members)) return members;
+  }
+  return std::nullopt;
+}
+
 class SchedulerReader {
  public:
   SchedulerReader(const Memory& heap, const Layout& layout, const std::vector<Thread>& threads)
@@ -100,14 +109,15 @@ class SchedulerReader {
   }
 
   bool read_isolated(const Object& context) {
-    const Address fiber = context[Isolated::kFiber];
-    if (!is_fiber(fiber) ||
-        word_at(heap_, fiber + layout_.fiber.execution_context) != context.address()) {
-      return false;
-    }
-    SampledScheduler& entry = entry_of(context[Isolated::kThread]);
-    entry.context = text(context[Isolated::kName]);
-    entry.run_queue.emplace(context.byte(Isolated::kEnqueued) == 1 ? 1 : 0, fiber);
+    const auto own = own_members(heap_, context.address(), [&](const Object& members) {
+      const Address fiber = members[Isolated::kFiber];
+      return is_fiber(fiber) &&
+             word_at(heap_, fiber + layout_.fiber.execution_context) == context.address();
+    });
+    if (!own) return false;
+    SampledScheduler& entry = entry_of((*own)[Isolated::kThread]);
+    entry.context = text((*own)[Isolated::kName]);
+    entry.run_queue.emplace(own->byte(Isolated::kEnqueued) == 1 ? 1 : 0, (*own)[Isolated::kFiber]);
     return true;
   }
 
@@ -116,12 +126,12 @@ class SchedulerReader {
     const std::vector<Address> schedulers =
         read_array(heap_, context[Parallel::kSchedulers], 1, kMostThreads);
     for (const Address address : schedulers) {
-      const Object scheduler(heap_, address);
-      if (scheduler[Scheduler::kContext] != context.address() ||
-          scheduler[Scheduler::kGlobalQueue] != context[Parallel::kGlobalQueue] ||
-          sample_.schedulers.size() > kMostThreads) {
-        return false;
-      }
+      const auto own = own_members(heap_, address, [&](const Object& members) {
+        return members[Scheduler::kContext] == context.address() &&
+               members[Scheduler::kGlobalQueue] == context[Parallel::kGlobalQueue];
+      });
+      if (!own || sample_.schedulers.size() > kMostThreads) return false;
+      const Object& scheduler = *own;
       SampledScheduler& entry = entry_of(scheduler[Scheduler::kThread]);
       entry.name = text(scheduler[Scheduler::kName]);
       entry.context = name;
@@ -175,8 +185,9 @@ SchedulerSample sample_schedulers(const Memory& heap, const Layout& layout,
 }
 
 bool waits_in_isolation(const Memory& heap, const Layout& layout, Address fiber) {
-  const Object context(heap, word_at(heap, fiber + layout.fiber.execution_context));
-  return context[Isolated::kFiber] == fiber && context.byte(Isolated::kWaiting) == 1;
+  const auto own = own_members(heap, word_at(heap, fiber + layout.fiber.execution_context),
+                               [&](const Object& each) { return each[Isolated::kFiber] == fiber; });
+  return own && own->byte(Isolated::kWaiting) == 1;
 }
 
 }  // namespace biopsy::crystal

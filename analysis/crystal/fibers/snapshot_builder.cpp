@@ -1,9 +1,12 @@
 #include "crystal/fibers/snapshot_builder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <unordered_set>
 
+#include "base/numbers.h"
 #include "crystal/fibers/activity.h"
 #include "crystal/fibers/context_switch.h"
 #include "crystal/fibers/prefault.h"
@@ -59,6 +62,10 @@ class SnapshotBuilder {
     }
     fiber.is_runtimes = is_runtimes(sampled, activities_[fiber.stack]);
     if (top && fiber.state != State::kNew) set_state(sampled, activities_[fiber.stack], fiber);
+    if (fiber.wait && fiber.wait->kind == Wait::Kind::kOther && !sampled.has_moved &&
+        !sampled.evidence.on_condition && activities_[fiber.stack].in_mutex_or_channel) {
+      ++unread_waits_;
+    }
     if (fiber.state == State::kRunning) running_[fiber.thread] = fiber.id;
     snapshot_.fibers.push_back(std::move(fiber));
   }
@@ -76,6 +83,12 @@ class SnapshotBuilder {
       snapshot_.notes.emplace_back(
           "No frame names the scheduler, so a fiber that yields cannot be told from one whose "
           "sleep is over. Give --symbols the unstripped executable.");
+    }
+    if (unread_waits_ > 0) {
+      snapshot_.notes.push_back(fmt::format(
+          "The mutex or channel of {} cannot be read, so `deadlock` and `never-wakes` are left out "
+          "there.",
+          format_count(unread_waits_, "waiting fiber")));
     }
     return std::move(snapshot_);
   }
@@ -143,9 +156,13 @@ class SnapshotBuilder {
   Wait wait_of(const SampledFiber& fiber, const Activity& activity) const {
     Wait wait = describe_wait(fiber.evidence, target_, sample_.time);
     if (wait.kind == Wait::Kind::kOther && activity.sleeps) {
+      const bool is_untimed = activity.sleeps_for_ever && !fiber.has_moved;
       return {.kind = Wait::Kind::kSleep,
-              .detail = fiber.has_moved ? "" : "no time limit",
-              .is_untimed = !fiber.has_moved};
+              .detail = is_untimed ? "no time limit" : "",
+              .is_untimed = is_untimed};
+    }
+    if (wait.kind == Wait::Kind::kOther && activity.in_ring) {
+      return {.kind = Wait::Kind::kIo, .detail = "through io_uring; the descriptor is unknown"};
     }
     if (fiber.has_moved) {
       wait.depends_on = Address();
@@ -186,6 +203,7 @@ class SnapshotBuilder {
   std::unordered_map<Address, uint32_t> sites_;
   std::map<Backtrace, uint32_t> stacks_;
   std::vector<Activity> activities_;  // of each of the snapshot's stacks
+  size_t unread_waits_ = 0;
   FiberSnapshot snapshot_;
 };
 

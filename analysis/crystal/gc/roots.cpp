@@ -57,8 +57,21 @@ Area stack_of(const SampledFiber& fiber, const std::vector<Mapping>& mappings) {
 // marked.
 bool is_marker(const Registers& registers, Extent stack, const Tables& tables) {
   constexpr uint64_t kLocalMarkStackBytes = 64 << 10;
+  const auto is_global = [&](uint64_t value) {
+    const Module::Segment* segment = tables.module->segment_at(Address(value));
+    return segment != nullptr && segment->writable;
+  };
   return registers.is_in_system_call() && stack.bytes() >= kLocalMarkStackBytes &&
-         tables.module->segment_at(Address(registers.first_argument())) != nullptr;
+         std::ranges::any_of(registers.values(), is_global);
+}
+
+// The kernel may have joined its mapping to the next. The C library's record of a thread lies in
+// the last page.
+Address end_of_own_stack(const Registers& registers, const Mapping& mapping) {
+  constexpr uint64_t kPageBytes = 4096;
+  const Address record = registers.thread_pointer();
+  if (record < registers.stack_pointer() || !mapping.contains(record)) return mapping.end;
+  return record + (kPageBytes - record.value() % kPageBytes);
 }
 
 }  // namespace
@@ -86,7 +99,8 @@ std::vector<Area> find_roots(const Modules& modules, const Tables& tables,
     if (mapping == nullptr) {
       throw Inconsistent(fmt::format("the stack of thread {} cannot be found.", thread.id));
     }
-    Area area{.kind = Area::Kind::kThreadStack, .extent = {{}, mapping->end}};
+    Area area{.kind = Area::Kind::kThreadStack,
+              .extent = {{}, end_of_own_stack(thread.registers, *mapping)}};
     add_thread(thread.registers, modules.mappings(), area);
     if (!is_marker(thread.registers, area.extent, tables)) areas.push_back(std::move(area));
   }

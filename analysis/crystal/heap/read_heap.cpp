@@ -1,8 +1,5 @@
 #include "crystal/heap/read_heap.h"
 
-#include <fmt/core.h>
-
-#include "base/numbers.h"
 #include "base/worker.h"
 #include "crystal/gc/still_heap.h"
 #include "crystal/heap/cell_listing.h"
@@ -44,10 +41,9 @@ struct ScannedHeap {
 
 void warn_of_unnamed(uint64_t objects, const HeapOptions& options, Monitor& monitor) {
   if (objects == 0 || !options.symbols_file.empty()) return;
-  monitor.warn(fmt::format(
-      "this build does not name the types of {}, so they are shown by id. For names, pass "
-      "--symbols with a build of the same source and -D flags, made without --release.",
-      format_count(objects, "object")));
+  monitor.warn(
+      "this build does not name all its types, so some are shown by id. For names, pass --symbols "
+      "with a build of the same source and -D flags, made without --release.");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "crystal/layout/layout.h"
 
 #include <fmt/core.h>
+#include <linux/io_uring.h>
 
 #include <algorithm>
 
@@ -51,9 +52,9 @@ std::optional<FiberLayout> probe_fiber(const Memory& memory, const Module& execu
   };
   layout.stack_bottom = find_offset(layout.stack_limit, in_both(ends_stack));
   layout.proc = find_offset(layout.previous, in_both(is_code));
-  // Releases that keep the bounds of the stack side by side have their own event loop too.
-  layout.has_own_event_loop = layout.stack_bottom == layout.stack_limit + kWord;
-  layout.timeout_action = (layout.has_own_event_loop ? layout.name : layout.stack_bottom) - kWord;
+  // The name follows the action of a select's timeout, in some releases after the stack's bottom.
+  const bool is_between = layout.stack_bottom + kWord == layout.name;
+  layout.timeout_action = (is_between ? layout.stack_bottom : layout.name) - kWord;
   const bool fits = has_context(second, layout) && layout.stack_bottom != 0 &&
                     layout.stack_bottom < layout.name && layout.proc != 0 &&
                     in_both(is_name)(layout.name);
@@ -73,7 +74,7 @@ Object find_main_fiber(const Memory& memory, const Object& first, const FiberLay
   return main;
 }
 
-// In a scheduler, the run queue follows its thread, or in old releases the main and current fibers.
+// In a scheduler, the run queue follows its thread, or in old releases its current fiber.
 uint32_t find_run_queue(const Memory& memory, const Object& scheduler, Address thread,
                         Address main_fiber, bool knows_its_thread) {
   constexpr uint32_t kLatest = 12 * kWord;
@@ -81,7 +82,11 @@ uint32_t find_run_queue(const Memory& memory, const Object& scheduler, Address t
   if (main == 0 || main > kLatest) return 0;
   const auto fiber_type = memory.try_read<int32_t>(main_fiber);
   const auto is_thread = [&](uint32_t at) { return scheduler[at] == thread; };
-  const uint32_t before = knows_its_thread ? find_offset(main, is_thread) : main + kWord;
+  const auto is_fiber = [&](uint32_t at) {
+    return is_pointer(scheduler[at]) && memory.try_read<int32_t>(scheduler[at]) == fiber_type;
+  };
+  const uint32_t before =
+      knows_its_thread ? find_offset(main, is_thread) : find_offset(main, is_fiber);
   if (before == 0 || before > kLatest) return 0;
   const auto queue = memory.try_read<Deque>(scheduler[before + kWord]);
   return queue && queue->type_id != fiber_type && queue->is_plausible() ? before + kWord : 0;
@@ -146,6 +151,10 @@ std::vector<Address> find_lists(const Memory& memory, const Module& executable) 
   return lists;
 }
 
+bool is_submission_queue(const Mapping& mapping) {
+  return mapping.file_offset == IORING_OFF_SQES && mapping.path.ends_with("[io_uring]");
+}
+
 }  // namespace
 
 std::optional<Layout> probe_layout(const Memory& memory, const Module& executable) {
@@ -170,13 +179,15 @@ std::optional<Layout> probe_layout(const Memory& memory, const Module& executabl
 
 Layout require_layout(const Target& target, const Modules& modules) {
   const Module* executable = modules.executable();
-  const auto layout =
+  auto layout =
       executable != nullptr ? probe_layout(CachedMemory(target), *executable) : std::nullopt;
   if (!layout) {
     throw Error(fmt::format("no list of fibers was found in {}.", target.name()),
                 "If it has only just started, try again. Otherwise its memory is damaged, or this "
                 "release of Crystal is not supported.");
   }
+  std::ranges::copy_if(modules.mappings(), std::back_inserter(layout->submission_queues),
+                       is_submission_queue);
   return *layout;
 }
 

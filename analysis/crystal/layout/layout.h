@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "target/symbols/modules.h"
 
@@ -25,9 +26,8 @@ struct FiberLayout {
   uint32_t next = 0;
   uint32_t previous = 0;
   uint32_t proc = 0;
-  uint32_t timeout_action = 0;      // set during a select with a timeout; its timers come before
-  uint32_t execution_context = 0;   // followed by its link in a queue; 0 in a build without them
-  bool has_own_event_loop = false;  // rather than libevent
+  uint32_t timeout_action = 0;     // set during a select with a timeout; its timers come before
+  uint32_t execution_context = 0;  // followed by its link in a queue; 0 in a build without them
 };
 
 // The list of threads, and the way from each to its Deque of runnable fibers.
@@ -50,6 +50,7 @@ struct Layout {
   Address default_context;  // the first execution context, in a build that has them
   Address image_start;      // of the executable, where no object that changes can be
   Address image_end;
+  std::vector<Mapping> submission_queues;  // of io_uring, if it uses that
 };
 
 // Finds the layout from the shape of what the executable's globals point at, so it needs neither

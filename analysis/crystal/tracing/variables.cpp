@@ -30,14 +30,14 @@ std::optional<Address> find_sections(const Target& target, const Module& module,
 
 TracingVariables find_tracing_variables(const Target& target, const Modules& modules) {
   const Module* module = modules.executable();
-  if (module == nullptr || module->file() == nullptr) {
+  if (module == nullptr || module->loaded_file() == nullptr) {
     return {.why_not = "Its executable cannot be read."};
   }
   const auto handle = module->find_symbol("Crystal::Tracing::handle");
   const auto sections = handle ? find_sections(target, *module, *handle) : std::nullopt;
   if (handle && sections) return {.places = TraceRelay::Places{*sections, *handle}};
 
-  const auto strings = module->file()->section_named(".rodata");
+  const auto strings = module->loaded_file()->section_named(".rodata");
   if (handle || (strings && strings->bytes.find("CRYSTAL_TRACE_FILE") != std::string_view::npos)) {
     return {.why_not =
                 "It was built with -Dtracing, but stripped of the symbols that show where "

@@ -34,7 +34,8 @@ void for_each_relocation(const ElfFile& file, std::string_view section_name, Vis
 
 }  // namespace
 
-Image::Image(const Memory& memory, const Module& module, const ElfFile* file) : file_(file) {
+Image::Image(const Memory& memory, const Module& module, const ElfFile* file)
+    : file_(file), with_imports_(module.loaded_file() != nullptr ? module.loaded_file() : file) {
   const std::vector<GElf_Phdr> parts =
       file != nullptr ? loaded_parts(*file) : std::vector<GElf_Phdr>();
   if (!parts.empty() && !module.segments().empty()) {
@@ -49,7 +50,7 @@ Image::Image(const Memory& memory, const Module& module, const ElfFile* file) : 
   }
 }
 
-Image::Image(const ElfFile& file) : file_(&file) {
+Image::Image(const ElfFile& file) : file_(&file), with_imports_(&file) {
   for (const GElf_Phdr& part : loaded_parts(file)) {
     const Elf_Data* data =
         elf_getdata_rawchunk(file.handle(), static_cast<int64_t>(part.p_offset),
@@ -98,14 +99,14 @@ std::string_view Image::function_at(uint64_t address) const {
 }
 
 std::optional<uint64_t> Image::import_slot(std::string_view name) const {
-  if (file_ == nullptr) return std::nullopt;
-  const auto symbols = file_->section_named(".dynsym");
-  const auto names = file_->section_named(".dynstr");
+  if (with_imports_ == nullptr) return std::nullopt;
+  const auto symbols = with_imports_->section_named(".dynsym");
+  const auto names = with_imports_->section_named(".dynstr");
   if (!symbols || !names) return std::nullopt;
   const std::string terminated = std::string(name) + '\0';
   std::optional<uint64_t> slot;
   for (const std::string_view section : {".rela.dyn", ".rela.plt"}) {
-    for_each_relocation(*file_, section, [&](const Elf64_Rela& relocation) {
+    for_each_relocation(*with_imports_, section, [&](const Elf64_Rela& relocation) {
       const uint64_t at = ELF64_R_SYM(relocation.r_info) * sizeof(Elf64_Sym);
       if (at + sizeof(Elf64_Sym) > symbols->bytes.size()) return;
       Elf64_Sym symbol;

@@ -56,6 +56,7 @@ class Image {
 
  private:
   const ElfFile* file_;
+  const ElfFile* with_imports_;  // a separate debug file has none
   uint64_t bias_ = 0;
   std::vector<Segment> segments_;
 };

@@ -44,7 +44,7 @@ class ExactProfiler : public Profiler {
         recording_(recording),
         focus_(options.focus),
         ruby_(target),
-        modules_(target),
+        modules_(target, options.symbols_file),
         layout_(find_vm_roots(target, ruby_, modules_).layout),
         names_(target, ruby_, modules_),
         agent_(std::in_place, target, ruby_, layout_, options, exact::Reach::kAllCalls, monitor) {

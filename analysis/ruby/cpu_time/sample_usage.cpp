@@ -22,7 +22,8 @@ constexpr Duration kClockInterval = std::chrono::milliseconds(8);
 
 class SampledUsage : public UsageProbe {
  public:
-  explicit SampledUsage(const Target& target) : SampledUsage(target, Modules(target)) {}
+  SampledUsage(const Target& target, const std::string& symbols_file)
+      : SampledUsage(target, Modules(target, symbols_file)) {}
 
   void look(UsageMeter& meter, Duration now) override {
     close_interval(meter, now);
@@ -181,9 +182,9 @@ class SampledUsage : public UsageProbe {
 
 }  // namespace
 
-std::unique_ptr<UsageProbe> sample_usage(Target& target, const std::string& /*symbols_file*/,
+std::unique_ptr<UsageProbe> sample_usage(Target& target, const std::string& symbols_file,
                                          Monitor& /*monitor*/) {
-  return std::make_unique<SampledUsage>(target);
+  return std::make_unique<SampledUsage>(target, symbols_file);
 }
 
 }  // namespace biopsy::ruby

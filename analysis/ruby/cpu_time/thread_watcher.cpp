@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "ruby/cpu_time/machine.h"
+#include "target/kernel_threads.h"
 
 namespace biopsy::ruby {
 namespace {
@@ -27,6 +28,29 @@ std::optional<uint32_t> find_kernel_id_offset(const Memory& memory, const Interp
     return memory.try_read<uint32_t>(*description + 8);
   }
   return ruby.find("gnu_get_libc_version") ? thread_id_offset_of_old_glibc() : std::nullopt;
+}
+
+Address pthread_of(const Objects& objects, Address thread) {
+  const Layout& at = objects.layout();
+  const auto follow = [&](Address from, int32_t offset) {
+    return Address(from ? objects.memory().try_read<uint64_t>(from + offset).value_or(0) : 0);
+  };
+  return follow(at.thread_native == kAbsent ? thread : follow(thread, at.thread_native),
+                at.native_pthread);
+}
+
+// Other C libraries do not, but musl has only pointers and a canary before it.
+std::optional<uint32_t> probe_kernel_id_offset(const Target& target, const VmRoots& roots) {
+  constexpr uint32_t kLatest = 128;
+  const auto* kernel = dynamic_cast<const KernelThreads*>(&target);
+  if (kernel == nullptr) return std::nullopt;
+  const Objects objects(target, roots.layout);
+  const Address main = pthread_of(objects, objects.pointer(roots.vm, roots.layout.vm_main_thread));
+  const int id = kernel->own_id_of_main_thread();
+  for (uint32_t offset = 0; offset < kLatest; offset += sizeof(Address)) {
+    if (target.try_read<int>(main + offset) == id) return offset;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -57,26 +81,27 @@ std::optional<FiberIdentity> identify_fiber(const Objects& objects, Address thre
   return std::nullopt;
 }
 
-ThreadWatcher::ThreadWatcher(const Memory& memory, const Interpreter& ruby, const VmRoots& roots)
-    : memory_(memory),
+ThreadWatcher::ThreadWatcher(const Target& target, const Interpreter& ruby, const VmRoots& roots)
+    : memory_(target),
       at_(roots.layout),
       vm_(roots.vm),
-      kernel_id_offset_(find_kernel_id_offset(memory, ruby)),
-      for_survey_(memory),
-      for_holders_(memory) {
+      kernel_id_offset_(find_kernel_id_offset(target, ruby)),
+      for_survey_(target),
+      for_holders_(target) {
+  if (!kernel_id_offset_) kernel_id_offset_ = probe_kernel_id_offset(target, roots);
   constexpr int64_t kMostDrift = 128;  // patch releases add members to the VM
   const auto function = ruby.find("rb_during_gc");
-  const auto flag = function ? decode_collector_flag(memory, *function) : std::nullopt;
+  const auto flag = function ? decode_collector_flag(target, *function) : std::nullopt;
   if (!flag || std::abs(int64_t{flag->objspace} - at_.vm_objspace) > kMostDrift) return;
-  const Address objspace(memory.read<uint64_t>(vm_ + flag->objspace));
+  const Address objspace(target.read<uint64_t>(vm_ + flag->objspace));
   const Address byte = objspace + flag->byte;
-  if (!memory.try_read<uint8_t>(byte)) return;
+  if (!target.try_read<uint8_t>(byte)) return;
   collector_byte_ = byte;
   collector_mask_ = flag->mask;
 
   const auto counter = ruby.find("rb_gc_count");
-  const auto count = counter ? decode_collection_count(memory, *counter) : std::nullopt;
-  if (count && memory.try_read<uint64_t>(objspace + *count)) collection_count_ = objspace + *count;
+  const auto count = counter ? decode_collection_count(target, *counter) : std::nullopt;
+  if (count && target.try_read<uint64_t>(objspace + *count)) collection_count_ = objspace + *count;
 }
 
 bool ThreadWatcher::look() {
@@ -200,11 +225,7 @@ void ThreadWatcher::follow_fiber(const Objects& objects, const SampledThread& sa
 
 int ThreadWatcher::kernel_id_of(const Objects& objects, Address thread) const {
   if (!kernel_id_offset_) return 0;
-  const auto follow = [&](Address from, int32_t offset) {
-    return Address(from ? objects.memory().try_read<uint64_t>(from + offset).value_or(0) : 0);
-  };
-  const Address native = at_.thread_native == kAbsent ? thread : follow(thread, at_.thread_native);
-  const Address pthread = follow(native, at_.native_pthread);
+  const Address pthread = pthread_of(objects, thread);
   if (!pthread) return 0;
   return std::max(objects.memory().try_read<int>(pthread + *kernel_id_offset_).value_or(0), 0);
 }

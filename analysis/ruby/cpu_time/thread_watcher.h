@@ -51,7 +51,7 @@ struct WatchedThread {
 // after a switch. Whoever holds a GVL is read at each look; the others less often if they are many.
 class ThreadWatcher {
  public:
-  ThreadWatcher(const Memory& memory, const Interpreter& ruby, const VmRoots& roots);
+  ThreadWatcher(const Target& target, const Interpreter& ruby, const VmRoots& roots);
   ThreadWatcher(const ThreadWatcher&) = delete;
 
   // False if the process cannot be read, as after its exit. Every state is then unknown.

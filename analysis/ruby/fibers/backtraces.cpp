@@ -44,6 +44,18 @@ bool is_in_gem(std::string_view file) {
 
 }  // namespace
 
+uint64_t entries_up_to(const Objects& objects, Address body, uint64_t position) {
+  const Layout& at = objects.layout();
+  const auto entries = objects.number<uint32_t>(body, at.body_line_count);
+  return entries <= 1 ? entries
+                      : rank_of(objects, objects.pointer(body, at.body_line_index), position);
+}
+
+uint32_t first_line_of(const Objects& objects, Address body) {
+  const auto line = objects.number<uint32_t>(body, objects.layout().body_first_line);
+  return objects.layout().body_first_line_bytes == 8 ? line >> 1 : line;  // a Fixnum, or a C int
+}
+
 Backtraces::Backtraces(const Objects& objects, const Names& names, const Interpreter& ruby)
     : objects_(objects),
       at_(objects.layout()),
@@ -66,20 +78,12 @@ Frame::Origin Backtraces::origin_of(const std::string& file) {
   return Frame::Origin::kStandardLibrary;
 }
 
-uint32_t Backtraces::first_line(Address body) const {
-  const auto line = objects_.number<uint32_t>(body, at_.body_first_line);
-  return at_.body_first_line_bytes == 8 ? line >> 1 : line;  // a Fixnum, or a C int
-}
-
 uint32_t Backtraces::line_at(Address body, Address pc) const {
   // Compiled code saves its position only before a call, and until then the slot holds anything.
   const uint64_t next = (pc - objects_.pointer(body, at_.body_code)) / 8;
   if (next > objects_.number<uint32_t>(body, at_.body_words)) return 0;
   const auto entries = objects_.number<uint32_t>(body, at_.body_line_count);
-  const uint64_t rank = entries <= 1
-                            ? entries
-                            : rank_of(objects_, objects_.pointer(body, at_.body_line_index),
-                                      next == 0 ? 0 : next - 1);
+  const uint64_t rank = entries_up_to(objects_, body, next == 0 ? 0 : next - 1);
   if (rank == 0 || rank > entries) return 0;
   const Address entry = objects_.pointer(body, at_.body_lines) + (rank - 1) * at_.line_entry_bytes;
   return std::max(objects_.number<int32_t>(entry, 0), 0);
@@ -91,7 +95,7 @@ Backtraces::Place Backtraces::describe_ruby_frame(const SampledFrame& frame) {
   const bool has_real_path = objects_.type_of(path) == ValueType::kArray;
   std::string label = objects_.string(objects_.pointer(body, at_.body_label));
   const std::string base = objects_.string(objects_.pointer(body, at_.body_base_label));
-  if (label.empty()) throw Error("one of its frames is damaged");
+  if (label.empty() || !objects_.is_code(frame.iseq)) throw Error("one of its frames is damaged");
 
   Place place;
   place.frame.file = objects_.string(has_real_path ? objects_.array_at(path, 0) : path);
@@ -99,11 +103,11 @@ Backtraces::Place Backtraces::describe_ruby_frame(const SampledFrame& frame) {
   place.frame.origin = origin_of(place.frame.file);
   if (label == base) place.method = base;
   place.is_primitive = place.frame.file.starts_with("<internal:");
-  place.shows_as_c = hides_builtins_
-                         ? place.is_primitive
-                         : at_.traced_as_c != kAbsent &&
-                               (objects_.number<uint32_t>(body, at_.body_builtin_attributes) &
-                                at_.traced_as_c) != 0;
+  place.shows_as_c =
+      place.is_primitive &&
+      (hides_builtins_ ||
+       (at_.traced_as_c != kAbsent &&
+        (objects_.number<uint32_t>(body, at_.body_builtin_attributes) & at_.traced_as_c) != 0));
   while (merges_handlers_ && (label.starts_with("rescue in ") || label.starts_with("ensure in "))) {
     label.erase(0, label.find(" in ") + 4);
     place.is_handler = true;
@@ -171,7 +175,7 @@ std::optional<Frame> Backtraces::site_of(Address proc) try {
   if (objects_.number<uint32_t>(block, at_.block_type) != 0) return std::nullopt;
   const Address iseq = objects_.pointer(block, at_.block_iseq);
   Frame site = place_of({.iseq = iseq}).frame;
-  site.line = first_line(objects_.pointer(iseq, at_.iseq_body));
+  site.line = first_line_of(objects_, objects_.pointer(iseq, at_.iseq_body));
   return site;
 } catch (const Error&) {
   return std::nullopt;

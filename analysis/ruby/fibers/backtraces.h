@@ -9,6 +9,11 @@
 
 namespace biopsy::ruby {
 
+// How many entries of a body's table of lines start at or before a word of its code.
+uint64_t entries_up_to(const Objects& objects, Address body, uint64_t position);
+
+uint32_t first_line_of(const Objects& objects, Address body);
+
 // Gives sampled frames the files and lines that this Ruby's own `backtrace` would, and the labels
 // that Ruby has used since 3.4: "block in Shop::Cart#total".
 class Backtraces {
@@ -37,7 +42,6 @@ class Backtraces {
  private:
   Place describe_ruby_frame(const SampledFrame& frame);
   uint32_t line_at(Address body, Address pc) const;
-  uint32_t first_line(Address body) const;
   Frame::Origin origin_of(const std::string& file);
 
   const Objects& objects_;

@@ -135,6 +135,11 @@ class SnapshotBuilder {
     if (is_current) describe_gvl(*thread, fiber);
     if (fiber.state == State::kWaiting && !fiber.wait)
       fiber.wait = waits_.wait_of(sampled, *thread);
+    if (is_current && fiber.wait && fiber.wait->kind == Wait::Kind::kMutex && fiber.wait->address) {
+      lacks_an_owner_ = lacks_an_owner_ || !fiber.wait->depends_on || !thread->awaited_mutex;
+    }
+    is_at_rest_ = is_at_rest_ && !thread->holds_gvl && !thread->is_interrupted &&
+                  thread->status != ThreadStatus::kRunnable;
     if (fiber.state == State::kRunning || fiber.is_preempted) {
       progress_.describe(sampled, fiber);
     } else if (is_current && thread->native && fiber.wait) {
@@ -168,6 +173,11 @@ class SnapshotBuilder {
   FiberSnapshot finish(const std::vector<Address>& queues) {
     if (std::ranges::any_of(snapshot_.fibers, &Fiber::takes_jobs)) {
       snapshot_.backlogs = progress_.backlogs_of(queues);
+    }
+    // Otherwise the mutex may be on its way to its next owner.
+    if (lacks_an_owner_ && is_at_rest_) {
+      snapshot_.notes.emplace_back(
+          "The owner of a mutex cannot be read, so deadlocks through it are left out.");
     }
     snapshot_.standard_library = backtraces_.standard_library();
     return std::move(snapshot_);
@@ -259,6 +269,8 @@ class SnapshotBuilder {
   Waits waits_;
   Progress progress_;
   std::map<size_t, Address> gvl_blockers_;  // by Ractor
+  bool lacks_an_owner_ = false;
+  bool is_at_rest_ = true;
   std::unique_ptr<Unwinder> unwinder_;
   std::map<Frame, uint32_t> sites_;
   std::map<Stack, uint32_t> stacks_;
@@ -269,10 +281,11 @@ class SnapshotBuilder {
 
 FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor) {
   const Interpreter ruby(target);
-  const Modules modules(target);
+  const Modules modules(target, options.symbols_file);
   const VmRoots roots = find_vm_roots(target, ruby, modules);
   const auto parked = find_heap_fibers(target, roots, monitor);
-  const HeapFibers in_heap = parked.value_or(HeapFibers());
+  const HeapFibers none;
+  const HeapFibers& in_heap = parked ? *parked : none;
   const Sample sample = take_sample(target, roots, in_heap.fibers, options, monitor);
 
   SnapshotBuilder builder(target, ruby, modules, roots, sample, options);
@@ -283,6 +296,7 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
   FiberSnapshot snapshot = builder.finish(in_heap.queues);
   snapshot.source = target.name();
   snapshot.pause = sample.pause;
+  snapshot.notes.insert(snapshot.notes.end(), roots.unproven.begin(), roots.unproven.end());
   if (sample.list.is_damaged) {
     snapshot.notes.emplace_back("The list of threads is damaged, so some may be missing.");
   }

@@ -230,7 +230,7 @@ ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<
 CopiedMemory copy_machine_stack(const Memory& memory, const Layout& layout,
                                 const SampledThread& thread) {
   constexpr uint64_t kMostBytes = 256 << 10;
-  if (!thread.native) return {};
+  if (!thread.native || layout.context_machine_stack == kAbsent) return {};
   const auto end =
       memory.try_read<uint64_t>(thread.fiber + layout.fiber_context + layout.context_machine_stack);
   const Address top = thread.native->registers.stack_pointer();

@@ -123,8 +123,9 @@ Wait Waits::wait_for_queue(Address queue, bool is_sized, bool pushes) const {
   const Address items = objects_.pointer(data, at.queue_items);
   if (objects_.type_of(items) != ValueType::kArray) return wait;
   const uint64_t count = objects_.array_length(items);
-  wait.detail += is_sized && at.queue_limit != kAbsent
-                     ? fmt::format(", {} of {} items", count, objects_.number(data, at.queue_limit))
+  const uint64_t limit = is_sized ? objects_.number(data, at.queue_limit) : 0;
+  wait.detail += limit != 0 && limit <= (pushes ? count : UINT32_MAX)
+                     ? fmt::format(", {} of {} items", count, limit)
                      : fmt::format(", {} item{}", count, count == 1 ? "" : "s");
   return wait;
 }

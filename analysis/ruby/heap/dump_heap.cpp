@@ -106,7 +106,7 @@ DumpResult dump_copy(Target& target, const DumpOptions& options, Sink& out, Moni
       const FrozenTarget frozen(target, *copy);  // the target may call exec meanwhile
       const Interpreter ruby(frozen);
       Vm vm(*copy, ruby, options.patience);
-      ProcLabeller labeller(frozen, ruby, progress);
+      ProcLabeller labeller(frozen, ruby, options.symbols_file, progress);
       dump_all(vm, options, labeller);
       labeller.finish();
       afterwards(*copy);
@@ -122,7 +122,7 @@ DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Moni
   if (options.in_place) {
     ProgressSink progress(out, monitor);
     const Interpreter ruby(target);
-    ProcLabeller labeller(target, ruby, progress);
+    ProcLabeller labeller(target, ruby, options.symbols_file, progress);
     const DumpResult result = dump_in_place(target, ruby, options, labeller, monitor);
     labeller.finish();
     return result;

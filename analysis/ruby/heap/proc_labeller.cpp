@@ -10,11 +10,13 @@
 
 namespace biopsy::ruby {
 
-ProcLabeller::ProcLabeller(const Target& dumped, const Interpreter& ruby, Sink& out)
+ProcLabeller::ProcLabeller(const Target& dumped, const Interpreter& ruby,
+                           const std::string& symbols_file, Sink& out)
     : dumped_(dumped), ruby_(ruby), out_(out) {
+  const Modules modules(dumped, dumped.recent_mappings(), symbols_file);
   try {
-    roots_ = find_vm_roots(dumped, ruby, Modules(dumped, dumped.recent_mappings()));
-    roots_->library = nullptr;  // it went with the modules
+    roots_ = find_vm_roots(dumped, ruby, modules);
+    roots_->library = nullptr;  // it goes with the modules
   } catch (const Error&) {
     roots_.reset();
   }
@@ -63,7 +65,8 @@ std::string ProcLabeller::label_of(std::string_view line, const Memory& memory) 
   const auto [entry, is_new] = labels_.try_emplace(code);
   if (is_new) {
     const Names names(objects, roots_->vm, roots_->symbols);
-    if (const auto site = Backtraces(objects, names, ruby_).site_of(proc)) {
+    const auto site = Backtraces(objects, names, ruby_).site_of(proc);
+    if (site && site->line != 0) {
       entry->second = R"(, "label":)" + json_quoted(fmt::format("{}:{}", site->file, site->line));
     }
   }

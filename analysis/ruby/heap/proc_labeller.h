@@ -13,7 +13,8 @@ namespace biopsy::ruby {
 class ProcLabeller : public Sink {
  public:
   // `dumped` has the memory that the dump is of.
-  ProcLabeller(const Target& dumped, const Interpreter& ruby, Sink& out);
+  ProcLabeller(const Target& dumped, const Interpreter& ruby, const std::string& symbols_file,
+               Sink& out);
 
   void write(std::string_view bytes) override;
 

@@ -18,7 +18,10 @@ constexpr Duration kLongestStart = std::chrono::seconds(2);
 class StackSampler : public Profiler {
  public:
   StackSampler(const Target& target, ProfileOptions options, Recording& recording, Monitor& monitor)
-      : target_(target), options_(std::move(options)), recording_(recording), modules_(target) {
+      : target_(target),
+        options_(std::move(options)),
+        recording_(recording),
+        modules_(target, options_.symbols_file) {
     const auto images = LoadedImage::all_in(target);
     version_ = find_export(images, "ruby_version").value_or(Address());
     first_class_ = find_export(images, "rb_cObject").value_or(Address());

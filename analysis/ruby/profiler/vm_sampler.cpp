@@ -174,6 +174,7 @@ void VmSampler::add_notes() {
                    shortened_samples_ * 100 / std::max<uint64_t>(samples_, 1)));
   note(!watcher_.knows_collector(),
        "This Ruby's collector cannot be seen, so its time counts for the code that set it off.");
+  for (const std::string& each : roots_.unproven) note(true, each);
   note(!has_symbols(), "The symbol table was not found, so C methods have no names.");
   note(
       clocks_ && clocks_->has_missed(),

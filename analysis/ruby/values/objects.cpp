@@ -7,6 +7,7 @@ namespace biopsy::ruby {
 namespace {
 
 constexpr uint64_t kLongestString = 4096;
+constexpr uint64_t kLongestEmbeddedArray = 127;
 
 }  // namespace
 
@@ -22,14 +23,15 @@ bool Objects::is_imemo(Address value, int32_t kind) const {
 std::string Objects::string(Address value) const {
   if (type_of(value) != ValueType::kString) return {};
   const uint64_t flags = number(value, 0);
-  if ((flags & layout_.string_heap_flag) != 0) {
-    return memory_.read_bytes(pointer(value, layout_.string_pointer),
-                              std::min(number(value, layout_.string_length), kLongestString));
-  }
-  const uint64_t length = layout_.string_embedded_length == kAbsent
-                              ? flags >> 14 & 0x1f
-                              : number(value, layout_.string_embedded_length);
-  return memory_.read_bytes(value + layout_.string_embedded, std::min(length, kLongestString));
+  const bool is_embedded = (flags & layout_.string_heap_flag) == 0;
+  const int32_t length_at = is_embedded ? layout_.string_embedded_length : layout_.string_length;
+  const uint64_t length = length_at == kAbsent ? flags >> 14 & 0x1f : number(value, length_at);
+  const Address start =
+      is_embedded ? value + layout_.string_embedded : pointer(value, layout_.string_pointer);
+  std::string text = memory_.read_c_string(start, std::min(length, kLongestString - 1) + 1);
+  // Ruby ends each with a zero, which proves both its start and its length.
+  if (text.size() != std::min(length, kLongestString)) throw UnreadableMemory(start);
+  return text;
 }
 
 uint64_t Objects::array_length(Address value) const {
@@ -37,7 +39,9 @@ uint64_t Objects::array_length(Address value) const {
   const uint64_t flags = number(value, 0);
   if ((flags & layout_.array_embedded_flag) == 0) return number(value, layout_.array_length);
   const auto mask = static_cast<uint32_t>(layout_.array_embedded_length_mask);
-  return (flags & mask) >> std::countr_zero(mask);
+  const uint64_t length = (flags & mask) >> std::countr_zero(mask);
+  if (length > kLongestEmbeddedArray) throw UnreadableMemory(value);
+  return length;
 }
 
 Address Objects::array_at(Address value, uint64_t index) const {

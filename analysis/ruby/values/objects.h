@@ -22,6 +22,10 @@ enum class ValueType : uint8_t {
 
 constexpr uint64_t kValueTypeMask = 0x1f;
 
+inline bool may_be_pointer(uint64_t word) {
+  return word % 8 == 0 && word > 0xffff && word >> 47 == 0;
+}
+
 // Of a name that Objects::data_name() gives.
 inline bool is_sized_queue_type(std::string_view name) {
   return name == "sized_queue" || name == "Thread::SizedQueue";
@@ -48,8 +52,9 @@ class Objects {
   // kNone for nil, a small integer or anything else that is not in the heap.
   ValueType type_of(Address value) const;
   bool is_imemo(Address value, int32_t kind) const;
+  bool is_code(Address value) const { return is_imemo(value, layout_.imemo_method + 1); }
 
-  // Empty for anything but a String. A long one is cut.
+  // A name or a path. Empty for anything but a String. A long one is cut.
   std::string string(Address value) const;
 
   // Zero for anything but an Array, and null past its end.

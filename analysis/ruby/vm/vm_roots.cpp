@@ -4,16 +4,12 @@
 
 #include <algorithm>
 
-#include "ruby/fibers/sample.h"
 #include "ruby/values/names.h"
+#include "ruby/vm/layout_proof.h"
 #include "target/memory/sampled_memory.h"
 
 namespace biopsy::ruby {
 namespace {
-
-bool may_be_pointer(uint64_t word) {
-  return word % 8 == 0 && word > 0xffff && word >> 47 == 0;
-}
 
 // The library's variables. A stripped build names few of them, so they are told by what they hold.
 std::vector<uint64_t> variables_of(const Memory& memory, const Module& library) {
@@ -27,31 +23,6 @@ std::vector<uint64_t> variables_of(const Memory& memory, const Module& library) 
                      std::as_writable_bytes(std::span(words).subspan(before)));
   }
   return words;
-}
-
-// Whether the VM, its list of threads, its main thread and that thread's fiber all point at each
-// other.
-bool is_vm(const Objects& objects, Address vm) try {
-  const Layout& at = objects.layout();
-  const auto main_thread = objects.memory().try_read<uint64_t>(vm + at.vm_main_thread);
-  if (!main_thread || !may_be_pointer(*main_thread)) return false;
-  const Address thread(*main_thread);
-  if (objects.memory().try_read<uint64_t>(thread + at.thread_vm) != vm.value()) return false;
-
-  const Address context = objects.pointer(thread, at.thread_context);
-  const Address fiber = objects.pointer(context, at.context_fiber);
-  const Address name = objects.pointer(thread, at.thread_name);
-  const Address ractor =
-      at.vm_ractors == kAbsent ? vm : objects.pointer(vm, at.vm_ractors) - at.ractor_node;
-  const Address listed = objects.pointer(ractor, at.ractor_threads) - at.thread_node;
-  return objects.pointer(listed, at.thread_vm) == vm &&
-         objects.data(objects.pointer(thread, at.thread_self)) == thread &&
-         objects.pointer(context, at.context_thread) == thread &&
-         fiber + at.fiber_context == context &&
-         status_of_fiber(objects, fiber) != FiberStatus::kCreated &&
-         (name == Address(at.nil) || objects.type_of(name) == ValueType::kString);
-} catch (const Error&) {
-  return false;
 }
 
 // The symbol table starts with a count, and its third word is the Array.
@@ -68,7 +39,7 @@ Address find_symbols(const Objects& objects, const std::vector<uint64_t>& variab
 Error refusal(const Target& target, const Interpreter& ruby, std::string_view why) {
   return Error(fmt::format("biopsy cannot read the threads of Ruby {} in {}: {}.", ruby.version(),
                            target.name(), why),
-               "Use a build of Ruby with debug information (debugflags=-g, not stripped).");
+               "Install its debug information, or give --symbols the unstripped libruby.");
 }
 
 }  // namespace
@@ -90,35 +61,42 @@ VmRoots find_vm_roots(const Target& target, const Interpreter& ruby, const Modul
     std::copy_if(variables.rbegin(), variables.rend(), std::back_inserter(candidates),
                  may_be_pointer);
   }
-  const auto probe = [&](const Layout& layout) -> std::optional<VmRoots> {
-    // The target runs meanwhile, and its main thread may leave a fiber that is then freed.
+  std::optional<VmRoots> best;
+  std::string_view misfit;
+  // True once nothing is left to prove.
+  const auto probe = [&](const Layout& layout) {
+    // The target runs meanwhile, and a thread may end or leave a fiber that is then freed.
     for (int attempt = 0; attempt < 3; ++attempt) {
       const CachedMemory memory(target);
       const Objects objects(memory, layout);
-      for (const uint64_t word : candidates) {
-        if (!is_vm(objects, Address(word))) continue;
-        return VmRoots{layout, Address(word), find_symbols(objects, variables), library};
-      }
+      const auto vm = std::ranges::find_if(
+          candidates, [&](uint64_t word) { return is_vm(objects, Address(word)); });
+      if (vm == candidates.end()) continue;
+      VmRoots roots{layout, Address(*vm), find_symbols(objects, variables), library};
+      misfit = prove_layout(memory, ruby, roots);
+      if (!misfit.empty()) continue;
+      if (!best || roots.unproven.size() < best->unproven.size()) best = roots;
+      if (best->unproven.empty()) return true;
     }
-    return std::nullopt;
+    return false;
   };
 
   // The table comes first, as a debug build's DWARF takes long to read.
   const std::vector<Layout> known = known_layouts(series_of(ruby));
-  for (const Layout& layout : known) {
-    if (const auto roots = probe(layout)) return *roots;
-  }
   std::string why = "it has no debug information";
-  if (library->file() != nullptr && library->file()->has_debug_info()) {
+  if (std::ranges::none_of(known, probe) && library->file() != nullptr &&
+      library->file()->has_debug_info()) {
     try {
-      if (const auto roots = probe(layout_from_dwarf(*library->file()))) return *roots;
+      probe(layout_from_dwarf(*library->file()));
       why = "its memory does not match its debug information";
     } catch (const Error& error) {
       why = error.what();
     }
   }
-  const char* table = known.empty() ? "this release is unknown"
+  if (best) return *best;
+  std::string table = known.empty() ? "this release is unknown"
                                     : "its memory is damaged or laid out in an unknown way";
+  if (!misfit.empty()) table += fmt::format(" (its {})", misfit);
   throw refusal(target, ruby, fmt::format("{}, and {}", table, why));
 }
 

@@ -10,8 +10,9 @@ namespace biopsy::ruby {
 struct VmRoots {
   Layout layout;
   Address vm;
-  Address symbols;                  // the Array that leads from an ID to its name; may be null
-  const Module* library = nullptr;  // libruby, or the executable of a static build
+  Address symbols;                    // the Array that leads from an ID to its name; may be null
+  const Module* library = nullptr;    // libruby, or the executable of a static build
+  std::vector<std::string> unproven;  // a note for each group of fields that was taken out
 };
 
 // Throws an Error unless the target's memory bears a layout out.

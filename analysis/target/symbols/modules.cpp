@@ -3,11 +3,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
+#include "base/text.h"
 #include "target/memory/sampled_memory.h"
+#include "target/symbols/debug_files.h"
 #include "target/symbols/image_headers.h"
 
 namespace biopsy {
+namespace {
+
+// People know the C library by its exported names, and its debug file takes long to inflate.
+bool is_systems(std::string_view path) {
+  return std::ranges::any_of(std::array{"[vdso]", "ld-", "libc.so", "libc-", "libpthread"},
+                             [&](const char* start) { return base_name(path).starts_with(start); });
+}
+
+}  // namespace
 
 Module::Module(const Target& target, Mapping first) : target_(target), first_(std::move(first)) {
   const ImageHeaders headers = read_image_headers(target, first_.start);
@@ -27,14 +39,23 @@ const Module::Segment* Module::segment_at(Address address) const {
   return nullptr;
 }
 
-const ElfFile* Module::file() const {
+const ElfFile* Module::loaded_file() const {
   constexpr uint64_t kLargestVdso = 1 << 20;
-  if (!file_ && first_.path == "[vdso]") {
+  if (!loaded_file_ && first_.path == "[vdso]") {
     const CopiedMemory image(target_, first_.start, std::min(first_.size(), kLargestVdso));
-    file_ = ElfFile::from_image(std::string(image.bytes()));
+    loaded_file_ = ElfFile::from_image(std::string(image.bytes()));
   }
-  if (!file_) file_ = ElfFile::open(target_.open_mapped_file(first_));
-  return file_->get();
+  if (!loaded_file_) loaded_file_ = ElfFile::open(target_.open_mapped_file(first_));
+  return loaded_file_->get();
+}
+
+const ElfFile* Module::file() const {
+  if (!debug_file_) {
+    const ElfFile* loaded = loaded_file();
+    const bool needs_one = loaded != nullptr && !loaded->has_debug_info() && !is_systems(path());
+    debug_file_ = needs_one ? find_debug_file(target_, path(), *loaded) : nullptr;
+  }
+  return *debug_file_ ? debug_file_->get() : loaded_file();
 }
 
 std::optional<Address> Module::find_symbol(std::string_view name) const {
@@ -67,7 +88,10 @@ std::vector<Frame> Module::definitions_at(Address instruction) const {
 }
 
 const FrameIndex& Module::frame_index() const {
-  if (!frame_index_) frame_index_ = file() != nullptr ? make_frame_index(*file()) : FrameIndex();
+  if (!frame_index_) {
+    const ElfFile* with_frames = loaded_file() != nullptr ? loaded_file() : file();
+    frame_index_ = with_frames != nullptr ? make_frame_index(*with_frames) : FrameIndex();
+  }
   return *frame_index_;
 }
 
@@ -95,7 +119,9 @@ bool Module::is_twin(const ElfFile& other) const {
     const auto theirs = other.section_named(name);
     if (!theirs || theirs->bytes.empty()) continue;
     // The file is better than the memory, where a debugger may have put breakpoints.
-    if (const auto ours = file() != nullptr ? file()->section_named(name) : std::nullopt) {
+    const ElfFile* loaded_from = loaded_file();
+    if (const auto ours =
+            loaded_from != nullptr ? loaded_from->section_named(name) : std::nullopt) {
       return ours->address == theirs->address && ours->bytes == theirs->bytes;
     }
     const CopiedMemory loaded(target_, Address(bias_ + theirs->address), theirs->bytes.size());
@@ -105,16 +131,20 @@ bool Module::is_twin(const ElfFile& other) const {
 }
 
 void Module::replace_file(std::unique_ptr<ElfFile> twin) {
-  if (!unwind_index_ && file() != nullptr) frame_index();  // a file of symbols alone has no frames
   debug_info_.reset();
-  file_ = std::move(twin);
+  debug_file_ = std::move(twin);
 }
 
 void Modules::use_symbols_file(const std::string& path) {
-  const std::string next_step = "Give --symbols the executable as it was before it was stripped.";
+  const std::string next_step =
+      "Give --symbols the executable or library as it was before it was stripped.";
   std::unique_ptr<ElfFile> twin = ElfFile::open_path(path, next_step);
   const Module* running = executable();
-  if (running == nullptr || !running->is_twin(*twin)) {
+  const auto is_it = [&] { return running != nullptr && running->is_twin(*twin); };
+  for (auto mapping = mappings_->begin(); mapping != mappings_->end() && !is_it(); ++mapping) {
+    if (mapping->executable) running = at(mapping->start);
+  }
+  if (!is_it()) {
     throw Error(fmt::format("{} is not the same build as {} runs.", path, target_.name()),
                 next_step);
   }

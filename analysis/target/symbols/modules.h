@@ -47,7 +47,10 @@ class Module {
   bool is_twin(const ElfFile& other) const;
   void replace_file(std::unique_ptr<ElfFile> twin);
 
-  // Null where the file cannot be read.
+  // The very file that is loaded. Null where it cannot be read.
+  const ElfFile* loaded_file() const;
+
+  // The best one for names and lines, which may be a separate file that has no code.
   const ElfFile* file() const;
 
   std::optional<Address> find_symbol(std::string_view name) const;
@@ -69,7 +72,8 @@ class Module {
   uint64_t bias_ = 0;  // what loading added to the file's addresses
   std::vector<Segment> segments_;
   Address unwind_index_;
-  mutable std::optional<std::unique_ptr<ElfFile>> file_;
+  mutable std::optional<std::unique_ptr<ElfFile>> loaded_file_;
+  mutable std::optional<std::unique_ptr<ElfFile>> debug_file_;
   mutable std::unique_ptr<DebugInfo> debug_info_;
   mutable std::optional<FrameIndex> frame_index_;
 };
@@ -77,8 +81,8 @@ class Module {
 // The modules that a target had loaded when this was made, each read on first use.
 class Modules {
  public:
-  // `symbols_file`, unless empty, gives the executable's names and lines. Throws unless it is an
-  // unstripped twin.
+  // `symbols_file`, unless empty, gives the names and lines of the executable or of a library.
+  // Throws unless it is an unstripped twin of one.
   explicit Modules(const Target& target, const std::string& symbols_file = {})
       : Modules(target, std::make_shared<const std::vector<Mapping>>(target.mappings()),
                 symbols_file) {}

@@ -41,8 +41,8 @@ struct FrameShape {
   uint32_t saved_frame_pointer() const { return saved[6]; }
 };
 
-// Follows .eh_frame, and stops rather than guess where there is none. What it learns about each
-// return address is kept, so a stack like an earlier one costs one read a frame.
+// Follows .eh_frame, or else the code itself, and stops rather than guess. What it learns about
+// each return address is kept, so a stack like an earlier one costs one read a frame.
 class Unwinder {
  public:
   static constexpr size_t kMostFrames = 10'000;
@@ -53,6 +53,7 @@ class Unwinder {
   // No frame lies at or above `stack_end`.
   virtual Backtrace unwind(const StackTop& top, const Memory& stack, Address stack_end) = 0;
 
+  // `instruction` is a return address less one.
   virtual FrameShape shape_at(Address instruction) = 0;
 };
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include <algorithm>
 #include <csignal>
@@ -23,6 +24,23 @@ constexpr uint64_t kLargestOutputPiece = 1 << 20;
 bool is_fault(int signal) {
   return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
          signal == SIGTRAP || signal == SIGSYS;
+}
+
+struct Buffer {
+  Address start;
+  uint64_t bytes = 0;
+};
+
+// musl writes with writev, and comes back with whatever a call has left.
+Buffer first_buffer_of(const machine::SystemCall& call, const Memory& memory) {
+  const Address place(call.arguments[1]);
+  if (call.number == SYS_write) return {place, call.arguments[2]};
+  Buffer buffer;
+  const uint64_t count = std::min<uint64_t>(call.arguments[2], UIO_MAXIOV);
+  for (uint64_t index = 0; index < count && buffer.bytes == 0; ++index) {
+    buffer = memory.read<Buffer>(place + index * sizeof(Buffer));
+  }
+  return buffer;
 }
 
 }  // namespace
@@ -186,10 +204,11 @@ bool Scheduler::on_system_call(Context& context) {
 
 Ruling Scheduler::decide(const Context& context, const machine::SystemCall& call) {
   const Address futex(call.arguments[0]);
-  if (call.number == SYS_write && context.caller == Caller::kBiopsy &&
-      call.arguments[0] == output_descriptor_) {
-    const uint64_t bytes = std::min(call.arguments[2], kLargestOutputPiece);
-    host_.output(tracee_.read_bytes(Address(call.arguments[1]), bytes));
+  if ((call.number == SYS_write || call.number == SYS_writev) &&
+      context.caller == Caller::kBiopsy && call.arguments[0] == output_descriptor_) {
+    const Buffer first = first_buffer_of(call, tracee_);
+    const uint64_t bytes = std::min(first.bytes, kLargestOutputPiece);
+    host_.output(tracee_.read_bytes(first.start, bytes));
     return {Ruling::Kind::kAnswer, static_cast<int64_t>(bytes)};
   }
   const Ruling ruling = rule_on(call, context.caller, copy_);

@@ -60,7 +60,7 @@ std::vector<Tracee> StoppedProcess::seize_new_threads() {
   if (extent_ == Extent::kMainThread) return seized;
   for (const int id : proc::threads(pid_)) {
     const auto place = std::lower_bound(seen_.begin(), seen_.end(), id);
-    if (place != seen_.end() && *place == id) continue;
+    if ((place != seen_.end() && *place == id) || proc::is_kernel_worker(pid_, id)) continue;
     if (Tracee(id).seize(Tracee::IfWeDie::kCarryOn)) {
       seized.emplace_back(id);
       seen_.insert(place, id);

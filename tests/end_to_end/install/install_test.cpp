@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 
@@ -60,6 +61,17 @@ void check_completion(const std::string& shell, const std::string& setup) {
   }
 }
 
+const std::string& debian_package() {
+  static const Scratch scratch;
+  static const std::string package = [] {
+    output_of({"cpack", "--config", build_path("CPackConfig.cmake"), "-B", scratch.path()});
+    const Words names = scratch.names();
+    return scratch.path(
+        *std::ranges::find_if(names, [](auto& name) { return name.ends_with(".deb"); }));
+  }();
+  return package;
+}
+
 TEST_CASE("an installed prefix works after it was moved") {
   const Scratch scratch;
   output_of({"cmake", "--install", build_path(""), "--prefix", scratch.path("first")});
@@ -69,13 +81,9 @@ TEST_CASE("an installed prefix works after it was moved") {
 
 TEST_CASE("the Debian package needs libraries, suggests debuggers, and works") {
   const Scratch scratch;
-  const std::string package = scratch.path("biopsy.deb");
-  output_of({"cpack", "--config", build_path("CPackConfig.cmake"), "-B", scratch.path()});
-  for (const std::string& name : scratch.names()) {
-    if (name.ends_with(".deb")) fs::rename(scratch.path(name), package);
-  }
+  const std::string package = debian_package();
   const std::string depends = output_of({"dpkg-deb", "-f", package, "Depends"});
-  for (const char* library : {"libc6 (>= ", "libdw1", "libfmt", "libsimdjson", "libzydis"}) {
+  for (const char* library : {"libc6 (>= ", "libdw1", "libunwind8"}) {
     CHECK_CONTAINS(depends, library);
   }
   CHECK_FALSE(contains(depends, "lldb"));
@@ -84,6 +92,7 @@ TEST_CASE("the Debian package needs libraries, suggests debuggers, and works") {
   output_of({"dpkg-deb", "-x", package, scratch.path("root")});
   const std::string share = scratch.path("root/usr/share/");
   check_main_job(scratch.path("root/usr"));
+  CHECK_CONTAINS(read_file(share + "doc/biopsy/copyright"), "==== libsimdjson");
   check_completion("bash --norc -i", "source " + share + "bash-completion/completions/biopsy");
   check_completion(
       "zsh -f -i",
@@ -98,13 +107,39 @@ TEST_CASE("the Debian package needs libraries, suggests debuggers, and works") {
   }
 }
 
+TEST_CASE("the package installs in a fresh Debian 13, and dumps a heap there") {
+  const auto fresh = installed("debian-13");
+  if (!fresh) return;
+  if (geteuid() != 0) return skip("a chroot needs root");
+  const Scratch scratch;
+  const std::string root = scratch.path("root");
+  output_of({"cp", "-a", *fresh, root});
+  const auto inside = [&](const std::string& script) {
+    return output_of({"unshare", "--mount", "--pid", "--fork", "--mount-proc=" + root + "/proc",
+                      "sh", "-c", R"(mount --rbind /dev "$0/dev" && exec chroot "$0" sh -ec "$1")",
+                      root, script});
+  };
+
+  // That suite's apt works out what the package needs, which is then unpacked as the root was.
+  const std::string apt = scratch.path("apt");
+  output_of({source_path("scripts/apt-of"), apt, "trixie", "install", "-y", "--download-only",
+             "--no-install-recommends", debian_package()});
+  output_of({"sh", "-ec", R"(for deb in "$1"/archives/*.deb "$2"; do
+               dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C "$0"; done)",
+             root, apt, debian_package()});
+  fs::copy_file(source_path("tests/programs/holder.rb"), root + "/holder.rb");
+  check_holdings(
+      Json::parse(inside(R"(mkfifo /ready; ruby /holder.rb asleep >/ready & read -r _ </ready
+      biopsy heap dump /heap.json -p $! --max-pause 10s >&2; biopsy heap summary /heap.json --json)")));
+}
+
 TEST_CASE("a debugger gets its arguments untouched, and a missing one is named") {
   const Scratch scratch;
   const Words words{"env", "PATH=" + scratch.path(), build_path("biopsy"), "lldb", "--help", "a b",
                     ""};
   const Outcome missing = run(words);
   CHECK(missing.exit_code == 1);
-  CHECK_CONTAINS(missing.err, "there is no lldb-19 or lldb on PATH");
+  CHECK_CONTAINS(missing.err, "there is no lldb on PATH");
 
   fs::permissions(scratch.write("lldb", "#!/bin/sh\nshift 2; printf '<%s>' \"$@\"; exit 7\n"),
                   fs::perms::owner_all);
@@ -160,8 +195,64 @@ TEST_CASE("the single executable ignores the loader's variables, and hands them 
   CHECK(seen == read_file(scratch.path("seen")));
 
   CHECK(run({"env", "LD_PRELOAD=/absent.so", single, "--version"}).err == "");
-  CHECK_CONTAINS(run({single, "gdb"}).err,
-                 "there is no biopsy-gdb.py in " + build_path("standalone"));
+  CHECK_CONTAINS(run({single, "lldb"}).err,
+                 "there is no libbiopsy-lldb.so in " + build_path("standalone"));
+}
+
+TEST_CASE("the single executable brings the gdb plugin and the licences, and leaves nothing") {
+  const Scratch scratch;
+  const std::string single = scratch.path("biopsy");
+  fs::copy_file(build_path("standalone/biopsy"), single);
+  RubyHolder ruby("asleep");
+  const std::string said = output_of(
+      {"env", "DEBUGINFOD_URLS=", single, "gdb", "-nx", "-batch", "-p", ruby.pid_text(), "-ex",
+       "heap dump " + scratch.path("heap.json"), "-ex",
+       "python print(*[line for line in open('/proc/self/maps') if 'libsimdjson' in line][:1])"});
+  check_holdings(biopsy_json({"heap", "summary", scratch.path("heap.json")}));
+  ruby.check_undisturbed();
+
+  const size_t end = said.find("/lib/libsimdjson");
+  REQUIRE_MESSAGE(end != said.npos, said);
+  const size_t start = said.rfind(' ', end) + 1;
+  CHECK_CONTAINS(said.substr(start, end - start), "/biopsy-");
+  CHECK(!fs::exists(said.substr(start, end - start)));
+  CHECK_CONTAINS(output_of({single, "licences"}), "GNU LESSER GENERAL PUBLIC LICENSE");
+}
+
+// As `kubectl debug --target` starts one: its own root and cgroup namespace, and the target's pids.
+TEST_CASE("the single executable dumps a heap from a sidecar with an empty root") {
+  if (geteuid() != 0) return skip("runc needs root");
+  const Scratch bundle;
+  fs::create_directories(bundle.path("root"));
+  fs::copy_file(build_path("standalone/biopsy"), bundle.path("root/biopsy"));
+  const std::string program =
+      bundle.write("holder.rb", read_file(source_path("tests/programs/holder.rb")));
+  fs::permissions(bundle.path(), fs::perms::others_exec, fs::perm_options::add);
+  Process service({"unshare", "--pid", "--fork", "--kill-child", "setpriv", "--reuid=65534",
+                   "--regid=65534", "--clear-groups", "--pdeathsig=KILL", "/usr/bin/ruby", program,
+                   "io"});
+  service.wait_for("ready");
+  const std::string pid = std::to_string(children_of(service.pid()).at(0));
+
+  const auto sidecar = [&](const std::string& capabilities) {
+    bundle.write("config.json", R"({"ociVersion": "1.0.2", "root": {"path": "root"},
+      "process": {"cwd": "/", "args": ["/biopsy", "heap", "dump", "/heap.json", "-p", "1", "--max-pause", "10s"],
+        "capabilities": {"bounding": )" +
+                                    capabilities + R"(, "permitted": )" + capabilities +
+                                    R"(, "effective": )" + capabilities + R"(}},
+      "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
+                 {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
+                 {"destination": "/sys/fs/cgroup", "type": "cgroup", "source": "cgroup", "options": ["ro"]}],
+      "linux": {"namespaces": [{"type": "mount"}, {"type": "cgroup"},
+                               {"type": "pid", "path": "/proc/)" +
+                                    pid + R"(/ns/pid"}]}})");
+    return run({"runc", "--root", bundle.path("state"), "run", "--bundle", bundle.path(),
+                "biopsy-test-" + pid});
+  };
+  CHECK(sidecar("[]").exit_code == 1);
+  const Outcome dumped = sidecar(R"(["CAP_SYS_PTRACE", "CAP_DAC_OVERRIDE", "CAP_KILL"])");
+  REQUIRE_MESSAGE(dumped.exit_code == 0, dumped.err);
+  check_holdings(biopsy_json({"heap", "summary", bundle.path("root/heap.json")}));
 }
 
 }  // namespace

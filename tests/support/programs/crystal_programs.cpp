@@ -54,6 +54,9 @@ std::vector<CrystalBuild> installed_builds() {
          {"default", "stripped", "release", "release-stripped", "debug", "static", "mt"}) {
       builds.push_back({crystal.version, kind, crystal.executable});
     }
+    if (crystal.version == "1.21" && installed("musl/link")) {
+      builds.push_back({crystal.version, "musl", crystal.executable});
+    }
   }
   return builds;
 }
@@ -96,8 +99,17 @@ std::string CrystalBuild::unstripped() const {
   for (const std::string_view part : split(base, '-')) {
     if (part == "mt") {
       words.emplace_back("-Dpreview_mt");
+    } else if (part == "musl") {
+      // The compiler writes an object file, which is then linked against musl.
+      const std::string script = fmt::format(
+          R"("$@" --cross-compile --static --target x86_64-linux-musl && {} "$0" "$0.o")",
+          installed("musl/link").value_or(""));
+      words = Words{"sh", "-c", script, path + ".draft"} + words;
+    } else if (part == "libevent" || part == "io_uring") {
+      words.push_back(fmt::format("-Devloop={}", part));
     } else if (part != "default") {
-      words.push_back(fmt::format("{}{}", part == "tracing" ? "-D" : "--", part));
+      words.push_back(
+          fmt::format("{}{}", part == "tracing" || part == "without_mt" ? "-D" : "--", part));
     }
   }
   return make_once(path, fmt::format("{}/{}.lock", folder, version), words);

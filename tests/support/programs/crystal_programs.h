@@ -18,7 +18,7 @@ std::string crystal_program(const std::string& name, const Words& flags = {});
 // One way to build a program of tests/programs.
 struct CrystalBuild {
   std::string version;   // "1.21", whose builds have execution contexts, all but "mt"
-  std::string kind;      // default, release, debug, static, mt, stripped or release-stripped
+  std::string kind;      // default, release, debug, static, mt, musl, stripped or release-stripped
   std::string compiler;  // its path
   std::string source_name = "stuck";
 

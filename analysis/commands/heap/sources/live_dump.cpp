@@ -12,7 +12,7 @@ constexpr Option kCollect{"gc", Option::Kind::kFlag, "",
 constexpr Option kInPlace{"in-place", Option::Kind::kFlag, "",
                           "make no copy: the process waits until its heap is taken"};
 constexpr Option kSymbols = options::reworded(
-    options::kUnstripped, "Crystal: take names from another build of the same source");
+    options::kUnstripped, "an unstripped build, or for Crystal any of the same source");
 
 }  // namespace
 

@@ -65,10 +65,11 @@ bool is_unstarted(const StackTop& top, Address stack_bottom) {
 
 SystemCall system_call_of(int64_t number) {
   constexpr int64_t kEpollWait = 232, kEpollPwait = 281, kEpollPwait2 = 441;
-  constexpr int64_t kFutex = 202, kSignalSuspend = 130;
+  constexpr int64_t kFutex = 202, kSignalSuspend = 130, kIoUringEnter = 426;
   if (number == kFutex) return SystemCall::kWaitForLock;
   if (number == kSignalSuspend) return SystemCall::kWaitForSignal;
-  if (number == kEpollWait || number == kEpollPwait || number == kEpollPwait2) {
+  if (number == kEpollWait || number == kEpollPwait || number == kEpollPwait2 ||
+      number == kIoUringEnter) {
     return SystemCall::kWaitForEvents;
   }
   return number < 0 ? SystemCall::kNone : SystemCall::kOther;

@@ -7,6 +7,8 @@
 namespace biopsy::crystal {
 namespace {
 
+constexpr uint32_t kEndOfIo = 48;
+
 // The entries of a Hash(Thread, T), as words. A thread's entry is never deleted alone.
 std::vector<Address> read_thread_values(const Memory& memory, Address hash, size_t entry_words) {
   constexpr uint32_t kEntries = 8, kSize = 24, kMostThreads = 1024;
@@ -25,7 +27,8 @@ void WaitObjects::examine(Address address) {
   const Object object(memory_, address);
   if (!object.has_type() || object.type_id() == fiber_type_) return;
   if (read_channel(object) || read_queue_mutex(object) || read_ring_mutex(object)) return;
-  read_evented_io(object);
+  if (read_evented_io(object, kWord) || read_evented_io(object, 2 * kWord)) return;
+  read_io_with_one_waiter(object);
 }
 
 const Evidence* WaitObjects::evidence_on(Address fiber) const {
@@ -37,10 +40,27 @@ bool WaitObjects::is_fiber(Address address) const {
   return is_pointer(address) && memory_.try_read<uint32_t>(address) == fiber_type_;
 }
 
+// A Crystal::SpinLock is an object, or a number in a build for several threads and else nothing.
+uint32_t WaitObjects::bytes_of_lock(Address first_word) const {
+  if (first_word.value() % kObjectAlignment == 0 && Object(memory_, first_word, kWord).has_type()) {
+    return kWord;
+  }
+  return is_built_for_threads_ ? sizeof(int32_t) : 0;
+}
+
+// A Deque of fibers, or a ring of nodes on their stacks.
+std::vector<Address> WaitObjects::read_mutex_queue(Address queue) const {
+  if (auto fibers = read_fiber_deque(memory_, queue, fiber_type_)) return std::move(*fibers);
+  if (!is_fiber(word_at(memory_, queue + kChannelNodeFiber))) return {};
+  std::vector<Address> ring = read_ring(memory_, queue);
+  for (Address& node : ring) node = word_at(memory_, node + kChannelNodeFiber);
+  return ring;
+}
+
 bool WaitObjects::read_channel(const Object& channel) {
-  constexpr uint32_t kQueue = 8;
-  const uint32_t capacity_at = 16 + lock_bytes_;
-  const uint32_t senders = lock_bytes_ == 0 ? 24 : 32;
+  constexpr uint32_t kQueue = 8, kLock = 16;
+  const uint32_t capacity_at = kLock + bytes_of_lock(channel[kLock]);
+  const uint32_t senders = capacity_at == kLock ? 24 : 32;
   const uint32_t receivers = senders + kWord;
   const auto capacity = static_cast<int32_t>(channel.number(capacity_at));
   const bool closed = channel.byte(capacity_at + 4) != 0;
@@ -69,16 +89,18 @@ bool WaitObjects::read_channel(const Object& channel) {
 // Mutex, until Sync::Mutex took its place.
 bool WaitObjects::read_queue_mutex(const Object& mutex) {
   constexpr uint32_t kOwner = 8, kState = 16, kQueue = 24, kQueueCount = 32, kUnchecked = 2;
-  const uint32_t protection = mutex.number(lock_bytes_ == kWord ? 48 : 36 + lock_bytes_);
-  if (mutex.number(kState) > 1 || mutex.number(kQueueCount) == 0 || protection > kUnchecked ||
+  if (mutex.number(kState) > 1 || mutex.number(kQueueCount) == 0 ||
       (mutex[kOwner] && !is_fiber(mutex[kOwner]))) {
     return false;
   }
-  const auto queue = read_fiber_deque(memory_, mutex[kQueue], fiber_type_);
-  if (!queue || queue->size() != mutex.number(kQueueCount)) return false;
+  const uint32_t lock_bytes = bytes_of_lock(mutex[40]);
+  const uint32_t protection = mutex.number(lock_bytes == kWord ? 48 : 36 + lock_bytes);
+  if (protection > kUnchecked) return false;
+  const std::vector<Address> queue = read_mutex_queue(mutex[kQueue]);
+  if (queue.size() != mutex.number(kQueueCount)) return false;
   // An unchecked one keeps the last fiber that had to wait for it.
   const bool has_owner = protection != kUnchecked && mutex.number(kState) == 1;
-  for (const Address fiber : *queue) {
+  for (const Address fiber : queue) {
     evidence_[fiber].mutex = MutexWait{mutex.address(), has_owner ? mutex[kOwner] : Address()};
   }
   return true;
@@ -101,10 +123,9 @@ bool WaitObjects::read_ring_mutex(const Object& mutex) {
   return !ring.empty();
 }
 
-// IO::Evented has four Hashes in a row: readers, writers, and the libevent event of each.
-bool WaitObjects::read_evented_io(const Object& io) {
-  constexpr uint32_t kEndOfIo = 48;
-  const uint32_t step = lock_bytes_ == 0 ? kWord : 2 * kWord;
+// IO::Evented has four Hashes in a row: readers, writers, and the libevent event of each. In some
+// builds a lock follows each.
+bool WaitObjects::read_evented_io(const Object& io, uint32_t step) {
   const uint32_t readers = find_offset(kEndOfIo, [&](uint32_t offset) {
     std::array<uint32_t, 4> types{};
     for (uint32_t index = 0; index < types.size(); ++index) {
@@ -119,6 +140,19 @@ bool WaitObjects::read_evented_io(const Object& io) {
   read_io_direction(io, readers, readers + 2 * step);
   read_io_direction(io, readers + step, readers + 3 * step);
   return true;
+}
+
+// In later releases it has one reader, one writer, and the event of each.
+void WaitObjects::read_io_with_one_waiter(const Object& io) {
+  find_offset(kEndOfIo, [&](uint32_t offset) {
+    if (!is_pointer(io[offset + 2 * kWord]) || !is_fiber(io[offset])) return false;
+    const auto event = read_libevent_event(memory_, io[offset + 2 * kWord], io.address());
+    if (event && event->descriptor >= 0) {
+      evidence_[io[offset]].event = event;
+      evidence_[io[offset]].io = io.address();
+    }
+    return false;
+  });
 }
 
 void WaitObjects::read_io_direction(const Object& io, uint32_t waiters, uint32_t events) {

@@ -9,8 +9,10 @@
 namespace biopsy::crystal {
 namespace {
 
-// What a fiber waits with is in its innermost frames.
+// What a fiber waits with is in its innermost frames, or just beyond those of an event loop that
+// its thread runs on its stack.
 constexpr size_t kBytesSearched = 4096;
+constexpr size_t kBytesOfAnEventLoop = 8192;
 
 // The heap, with the sampled stacks laid over it: rings of waiters run through both.
 class HeapAndStacks : public Memory {
@@ -44,22 +46,19 @@ class HeapAndStacks : public Memory {
   mutable const MemoryView* last_ = nullptr;
 };
 
-// A Crystal::SpinLock was once an object, and is now a number in builds for several threads and
-// nothing in others. The fibers that the runtime starts before the program's tell which.
-uint32_t spin_lock_bytes(const Layout& layout, const FiberSample& sample) {
-  constexpr ptrdiff_t kLatest = 16;
-  const auto has = [&](std::string_view name) {
-    const auto end = sample.fibers.begin() + std::min(kLatest, std::ssize(sample.fibers));
-    return std::any_of(sample.fibers.begin(), end,
-                       [&](const SampledFiber& fiber) { return fiber.name == name; });
-  };
-  if (has("Fiber Clean Loop")) return kWord;
-  return layout.default_context || has("Worker Loop") || has("worker-loop") ? sizeof(int32_t) : 0;
+// Only such a build has execution contexts, or starts with a fiber for each worker thread.
+bool is_built_for_threads(const Layout& layout, const FiberSample& sample) {
+  constexpr size_t kLatest = 16;
+  const auto first = std::span(sample.fibers).first(std::min(kLatest, sample.fibers.size()));
+  return layout.default_context || std::ranges::any_of(first, [](const SampledFiber& fiber) {
+           return fiber.name == "Worker Loop" || fiber.name == "worker-loop";
+         });
 }
 
 // Calls `visit` with the place and value of each word, innermost first, until it returns true.
 void each_word(const SampledFiber& fiber, const auto& visit) {
-  const std::string_view bytes = fiber.stack.bytes().substr(0, kBytesSearched);
+  const std::string_view bytes = fiber.stack.bytes().substr(
+      0, kBytesSearched + (fiber.thread != nullptr ? kBytesOfAnEventLoop : 0));
   for (size_t at = 0; at + kWord <= bytes.size(); at += kWord) {
     uint64_t word = 0;
     std::memcpy(&word, bytes.data() + at, kWord);
@@ -73,7 +72,7 @@ class Search {
       : heap_(heap),
         memory_(heap, sample),
         layout_(layout),
-        objects_(memory_, layout.fiber, spin_lock_bytes(layout, sample)) {}
+        objects_(memory_, layout.fiber, is_built_for_threads(layout, sample)) {}
 
   // Finds all that needs no other fiber's stack. True if the fiber merely sleeps, or waits for I/O.
   bool look_around(SampledFiber& fiber) {
@@ -141,6 +140,15 @@ class Search {
            word_at(memory_, word_at(memory_, node) + kWord) == node;
   }
 
+  // Of one of Crystal's own event loops.
+  std::optional<Event> read_own_event(Address address, const SampledFiber& fiber) const {
+    const auto event = read_polling_event(memory_, address, fiber.address);
+    if (layout_.submission_queues.empty() || (event && event->is_linked)) return event;
+    const auto of_ring =
+        read_ring_event(memory_, address, fiber.address, layout_.submission_queues);
+    return of_ring ? of_ring : event;
+  }
+
   // Its @resume_event and @timeout_event, which are unions of one size or another.
   void read_timers(SampledFiber& fiber) const {
     const FiberLayout& layout = layout_.fiber;
@@ -149,8 +157,11 @@ class Search {
     for (uint32_t at = layout.stack_limit + kWord; at < layout.timeout_action; at += kWord) {
       if (evidence.event || at == layout.stack_bottom || !is_pointer(object[at])) continue;
       evidence.event = read_libevent_event(heap_, object[at], fiber.address);
-      if (evidence.event || !object[layout.timeout_action]) continue;
-      evidence.event = read_polling_event(heap_, object[at] + kWord, fiber.address);
+      if (evidence.event) continue;
+      const auto event = read_own_event(object[at] + kWord, fiber);
+      if (event && event->ends_select == static_cast<bool>(object[layout.timeout_action])) {
+        evidence.event = event;
+      }
     }
     evidence.selects = static_cast<bool>(object[layout.timeout_action]);
     // Whatever became of the timer, this wait was given one.
@@ -165,8 +176,8 @@ class Search {
     bool has_node = false;
     each_word(fiber, [&](Address slot, Address word) {
       if (word != fiber.address) return false;
-      if (layout_.fiber.has_own_event_loop && !evidence.selects) {
-        const auto event = read_polling_event(memory_, slot - kWord, fiber.address);
+      if (!evidence.selects) {
+        const auto event = read_own_event(slot - kWord, fiber);
         const std::optional<Event>& known = evidence.event;
         if (event && (!known || (!known->is_linked &&
                                  (event->is_linked || event->deadline > known->deadline)))) {

@@ -13,6 +13,7 @@ using Kind = Wait::Kind;
 
 // Empty where the clock or the deadline is unknown.
 std::string time_left(const Event& event, std::optional<Duration> now) {
+  if (event.length) return format_duration(*event.length) + " in all";
   if (!event.deadline || !now) return {};
   return *event.deadline > *now ? format_duration(*event.deadline - *now) + " left" : "time is up";
 }
@@ -75,7 +76,7 @@ Wait describe_wait(const Evidence& evidence, const Target& target, std::optional
                                   event.descriptor)};
   append(wait.detail, target.describe_descriptor(event.descriptor));
   append(wait.detail, time_left(event, now));
-  wait.is_untimed = !event.deadline;
+  wait.is_untimed = !event.deadline && !event.length;
   return wait;
 }
 

@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "target/arch/x86_64/libunwind_stepper.h"
+#include "target/arch/x86_64/unwind_rule.h"
 
 namespace biopsy {
 namespace {
@@ -21,13 +21,6 @@ constexpr uint64_t kZeroOffset = uint64_t{1} << 40;
 uint64_t tagged(size_t number) {
   return (kFirstTag + number) << 56 | kZeroOffset;
 }
-
-// A register of the caller: one of the callee's plus an offset, or the word at that address.
-struct Recovery {
-  size_t base = 0;
-  uint64_t offset = 0;
-  bool loaded = false;
-};
 
 std::optional<Recovery> untag(uint64_t value) {
   const uint64_t base = (value >> 56) - kFirstTag;
@@ -50,21 +43,6 @@ class TaggedStack : public Memory {
 
  private:
   mutable bool followed_a_load_ = false;
-};
-
-struct Rule {
-  enum class Kind {
-    kUnknown,
-    kOutermost,
-    kSimple,
-    kIndirect,  // more than Recovery can say, as where a function realigns its stack
-  };
-
-  Kind kind = Kind::kUnknown;
-  std::array<std::optional<Recovery>, kDwarfRip + 1> registers;
-
-  // Only the kernel saves a scratch register.
-  bool is_signal_frame() const { return registers[kDwarfR11] && registers[kDwarfR11]->loaded; }
 };
 
 Rule learn_rule(const LibunwindStepper& stepper, Address instruction) {
@@ -163,7 +141,7 @@ class CachingUnwinder : public Unwinder {
     return trace;
   }
 
-  FrameShape shape_at(Address instruction) override { return shape_of(rule_at(instruction)); }
+  FrameShape shape_at(Address instruction) override { return shape_of(rule_at(instruction, true)); }
 
  private:
   // Returns why it stopped early, if it did.
@@ -174,7 +152,7 @@ class CachingUnwinder : public Unwinder {
     while (instructions.size() < kMostFrames) {
       if (after_call) --registers[kDwarfRip];
       const Address instruction(registers[kDwarfRip]);
-      const Rule& rule = rule_at(instruction);
+      const Rule& rule = rule_at(instruction, after_call);
       if (rule.kind == Rule::Kind::kUnknown) return explain_unknown(instruction, instructions);
       instructions.push_back(instruction);
       if (rule.kind == Rule::Kind::kOutermost) return {};
@@ -203,13 +181,16 @@ class CachingUnwinder : public Unwinder {
                        mapping->path.empty() ? "generated code" : base_name(mapping->path));
   }
 
-  const Rule& rule_at(Address instruction) {
+  const Rule& rule_at(Address instruction, bool after_call) {
     const auto known = rules_.find(instruction);
     if (known != rules_.end()) return known->second;
     Rule rule = learn_rule(stepper_, instruction);
-    if (rule.kind == Rule::Kind::kUnknown && modules_.at(instruction) != nullptr &&
-        is_in_library_stub(code_, instruction)) {
-      rule = rule_at_entry();
+    const Module* module = rule.kind == Rule::Kind::kUnknown ? modules_.at(instruction) : nullptr;
+    if (module != nullptr && module->segment_at(instruction)->executable) {
+      rule =
+          !after_call && is_in_library_stub(code_, instruction)
+              ? rule_at_entry()
+              : rule_from_code(CachedMemory(code_), instruction + (after_call ? 1 : 0), after_call);
     }
     return rules_.emplace(instruction, rule).first->second;
   }

@@ -54,12 +54,24 @@ Registers general_registers(const RegisterReader& read, int64_t system_call) {
     if (name == "orig_rax") continue;
     std::string bytes = read(name);
     if (bytes.empty() && name == "eflags") bytes = read("rflags");
+    if (bytes.empty() && name.ends_with("_base")) continue;
     if (bytes.empty()) throw Error("the debugger does not show the register " + name + ".");
     words[i] = word_of(bytes);
   }
   auto registers = std::bit_cast<Registers>(words);
   registers.orig_rax = system_call;
   return registers;
+}
+
+// The record starts with its own address, and has it again two words on.
+void find_thread_pointer(Registers& registers, const Memory& memory, Address member) {
+  constexpr uint64_t kLargestRecord = 2048;
+  for (Address at = member; member && member - at < kLargestRecord; at = at - sizeof(Address)) {
+    if (memory.try_read<Address>(at) == at && memory.try_read<Address>(at + 16) == at) {
+      registers.fs_base = at.value();
+      return;
+    }
+  }
 }
 
 std::string name_in_lldb(const std::string& name) {

@@ -160,7 +160,8 @@ TEST_CASE("what does not apply to a runtime is refused with the reason") {
 
   Process ruby({"ruby", "--disable-gems", "-e", "puts 'ready'; $stdout.flush; sleep"});
   ruby.wait_for("ready");
-  check_refused({"heap", "types", "-p", ruby.pid_text(), "--symbols", dump}, "is for Crystal");
+  check_refused({"heap", "types", "-p", ruby.pid_text(), "--symbols", dump},
+                "is not an executable");
   const std::string of_ruby = ledger.scratch.path("ruby.json");
   biopsy_json({"heap", "dump", of_ruby, "-p", ruby.pid_text()});
   check_refused({"heap", "diff", dump, of_ruby}, "a Crystal heap, with");
