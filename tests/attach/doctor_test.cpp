@@ -93,7 +93,7 @@ TEST_CASE("doctor knows each Ruby's version, in every front end") {
       CHECK(doctor["runtime"].text() == "Ruby");
       CHECK(doctor["version"].text() == version);
       CHECK_CONTAINS(doctor["target"].where("check", "symbols")["detail"].text(),
-                     ruby.version == "debian" ? "is stripped" : "has symbols");
+                     ruby.version.ends_with("debian") ? "is stripped" : "has symbols");
       CHECK(doctor["commands"].where("command", "heap")["works"].flag());
     }
     holder.check_undisturbed();

@@ -99,6 +99,9 @@ Backtraces::Place Backtraces::describe_ruby_frame(const SampledFrame& frame) {
 
   Place place;
   place.frame.file = objects_.string(has_real_path ? objects_.array_at(path, 0) : path);
+  if (has_real_path && objects_.type_of(objects_.array_at(path, 0)) != ValueType::kString) {
+    throw Error("one of its frames is damaged");
+  }
   place.frame.line = line_at(body, frame.pc);
   place.frame.origin = origin_of(place.frame.file);
   if (label == base) place.method = base;

@@ -183,7 +183,7 @@ Wait Waits::wait_in(const SampledFiber& fiber, size_t frame, const SystemCall& c
     }
     return wait;
   }
-  if (is_queue_type(type)) {
+  if (is_queue_type(type) && !method.empty()) {
     return wait_for_queue(self, is_sized_queue_type(type),
                           is_one_of(method, {"push", "<<", "enq"}));
   }

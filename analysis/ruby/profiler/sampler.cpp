@@ -63,7 +63,13 @@ class StackSampler : public Profiler {
                          (tries_ > kFewestTries && Clock::now() - first_try_ > kLongestStart);
     try {
       vm_.emplace(target_, modules_, options_, recording_, monitor);
-      if (!is_last && !vm_->has_symbols() && tries_ < kFewestTries) vm_.reset();
+      if (!is_last && !vm_->has_symbols() && tries_ < kFewestTries) {
+        vm_.reset();
+        throw Error(
+            fmt::format("the symbol table of {} is not made yet, or laid out in an unknown way.",
+                        target_.name()),
+            "Give a longer -d.");
+      }
     } catch (const Error& error) {
       monitor.check();
       if (is_last) throw;

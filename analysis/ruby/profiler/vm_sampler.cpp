@@ -66,6 +66,8 @@ void VmSampler::tick() {
     if (clocks_) clocks_->update(watcher_.threads(), Clock::now() - start_);
     torn = 0;
     for (const auto& [address, thread] : watcher_.threads()) {
+      has_seen_holder_ = has_seen_holder_ || thread.state == State::kRunning;
+      if (look == 0 && thread.state == State::kRunnable) ++times_runnable_;
       if (clocks_ && !clocks_->computes(thread)) continue;
       Row& row = rows_[thread.number];
       if (row.counted_at == ticks_) continue;
@@ -156,6 +158,13 @@ void VmSampler::add_unsampled_time() {
   const Duration rest = whole - shares_->settled();
   const int64_t periods = rest * options_.rate / std::chrono::seconds(1);
   if (periods < kLeastPeriods || rest * 100 < whole * kLeastPercent) return;
+  if (!has_seen_holder_ && times_runnable_ >= ticks_ && ticks_ >= kLeastPeriods) {
+    throw Error(
+        fmt::format("{} computes, but none of its threads shows as holding the GVL: that is "
+                    "laid out in an unknown way.",
+                    target_.name()),
+        "Install its debug information, or give --symbols the unstripped libruby.");
+  }
   Profile& profile = recording_.profile;
   profile.add_owned(profile.intern_owner({options_.process, "(other threads)", "(other threads)"}),
                     profile.extend(kEmptyStack, profile.intern(kUnsampledFrame)),

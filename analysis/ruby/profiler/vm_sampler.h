@@ -56,6 +56,8 @@ class VmSampler {
   Clock::time_point next_look_for_jit_;
   uint64_t ticks_ = 0;
   uint64_t samples_ = 0;
+  uint64_t times_runnable_ = 0;  // of any thread
+  bool has_seen_holder_ = false;
   uint64_t shortened_samples_ = 0;
 };
 

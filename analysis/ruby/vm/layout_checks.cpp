@@ -1,6 +1,7 @@
 #include "ruby/vm/layout_checks.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "ruby/fibers/backtraces.h"
@@ -94,17 +95,18 @@ bool LayoutChecks::gvl_owner() const {
   return !owner || is_thread(owner);
 }
 
-// The status shares two bytes with flags, of which Ruby sets one in each new thread. The thread's
-// group follows its blocking region.
+// The status is followed by flags, of which Ruby sets one in each new thread, and by a priority
+// from -3 to 3. The thread's group follows its blocking region.
 bool LayoutChecks::thread_states() const {
   constexpr uint32_t kEveryInterrupt = 0xfff;
+  const auto is_small = [](uint32_t byte) { return (byte + 3) % 256 <= 10; };
   const bool is_idle = !word(main_ractor(), at_.ractor_gvl_owner);
   const Address native = at_.thread_native == kAbsent ? main_ : word(main_, at_.thread_native);
   return objects_.memory().try_read<uint64_t>(word(native, at_.native_pthread)) &&
          objects_.data_name(word(main_, at_.thread_blocking_region + 8)) == "thgroup" &&
          most(threads(), [&](Address thread) {
            const auto status = objects_.number<uint32_t>(thread, at_.thread_status);
-           return (status != 0 || !is_idle) && status >> 24 == 0 &&
+           return (status != 0 || !is_idle) && is_small(status >> 8) && is_small(status >> 16) &&
                   objects_.number<uint32_t>(context_of(thread), at_.context_interrupts) <=
                       kEveryInterrupt &&
                   objects_.number<uint32_t>(thread, at_.thread_event_flags) < 16;
@@ -120,18 +122,17 @@ bool LayoutChecks::thread_roots() const {
     if (!root) return self ? std::optional(false) : std::nullopt;
     return is_fiber(root) && self && objects_.data(word(root, at_.fiber_self)) == root;
   };
-  const auto has_scheduler = [&](Address thread) {
-    const Address scheduler = word(thread, at_.thread_scheduler);
-    return scheduler == Address(at_.nil) ||
-           objects_.type_of(word(scheduler, 8)) == ValueType::kClass;
-  };
-  return most(all, has_root) && (at_.thread_scheduler == kAbsent || most(all, has_scheduler));
+  return most(all, has_root) && (!ruby_.is_at_least(3, 1) || thread_ends());
 }
 
-bool LayoutChecks::thread_names() const {
-  return at_.thread_name != at_.thread_scheduler && most(threads(), [&](Address thread) {
+// A count lies between the scheduler and the name.
+bool LayoutChecks::thread_ends() const {
+  return at_.thread_name > at_.thread_scheduler + 8 && most(threads(), [&](Address thread) {
            const Address name = word(thread, at_.thread_name);
-           return name == Address(at_.nil) || objects_.type_of(name) == ValueType::kString;
+           const Address scheduler = word(thread, at_.thread_scheduler);
+           return (name == Address(at_.nil) || objects_.type_of(name) == ValueType::kString) &&
+                  (at_.thread_scheduler == kAbsent || scheduler == Address(at_.nil) ||
+                   objects_.type_of(word(scheduler, 8)) == ValueType::kClass);
          });
 }
 
@@ -247,14 +248,15 @@ bool LayoutChecks::code() const {
     return words < kMostWords &&
            (word(frame, at_.frame_pc) - word(body, at_.body_code)) / 8 <= words;
   };
-  return are_apart({at_.body_path, at_.body_base_label, at_.body_label}) &&
+  return std::has_single_bit(static_cast<uint32_t>(at_.array_embedded_flag)) &&
+         are_apart({at_.body_path, at_.body_base_label, at_.body_label}) &&
          most(bodies(), is_named) && most(outer_frames(false), is_inside);
 }
 
 // The index counts every entry, and each entry ends with flags for the events of its instruction.
 bool LayoutChecks::lines() const {
   constexpr uint32_t kMostEntriesRead = 64;
-  return at_.line_entry_bytes >= 8 && most(bodies(), [&](Address body) {
+  return at_.line_entry_bytes >= 8 && most(bodies(), [&](Address body) -> std::optional<bool> {
            const auto count = objects_.number<uint32_t>(body, at_.body_line_count);
            const auto words = objects_.number<uint32_t>(body, at_.body_words);
            if (count == 0 || count > words || entries_up_to(objects_, body, words - 1) != count) {
@@ -265,7 +267,10 @@ bool LayoutChecks::lines() const {
              events |= objects_.number<uint32_t>(word(body, at_.body_lines),
                                                  int64_t{entry} * at_.line_entry_bytes - 4);
            }
-           return (events & ~kEveryEvent) == 0;
+           if ((events & ~kEveryEvent) != 0) return false;
+           const bool is_block = objects_.string(word(body, at_.body_label)).starts_with("block ");
+           if (!is_block || count > kMostEntriesRead) return std::nullopt;
+           return (events & kBlockStarts) != 0;
          });
 }
 
@@ -307,12 +312,12 @@ bool LayoutChecks::class_names() const {
 bool LayoutChecks::descriptors() const {
   constexpr int kMostDescriptors = 1 << 20;
   const auto of = [&](std::string_view variable) {
-    return objects_.descriptor(word(ruby_.require(variable), 0));
+    const Address stream = word(ruby_.require(variable), 0);
+    if (objects_.type_of(stream) != ValueType::kFile) return -1;
+    return objects_.number<int>(word(stream, at_.file_io), at_.io_descriptor);
   };
-  const std::optional<int> in = of("rb_stdin");
-  const std::optional<int> out = of("rb_stdout");
-  return in.value_or(0) < kMostDescriptors && out.value_or(0) < kMostDescriptors &&
-         (!in || in != out || *in > 0);
+  const auto [low, high] = std::minmax({of("rb_stdin"), of("rb_stdout")});
+  return low >= -1 && high < kMostDescriptors && (low != 0 || high != 0);
 }
 
 }  // namespace biopsy::ruby

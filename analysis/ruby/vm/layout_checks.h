@@ -20,7 +20,7 @@ class LayoutChecks {
   bool gvl_owner() const;
   bool thread_states() const;
   bool thread_roots() const;
-  bool thread_names() const;
+  bool thread_ends() const;
   bool fibers() const;
   bool awaited_mutexes() const;
   bool machine_stacks() const;

@@ -23,8 +23,10 @@ constexpr int32_t kReachOfLocks = 64;
 constexpr int32_t kReachOfJumpBuffers = 512;
 
 // Each check relies on the groups before it.
-std::vector<Group> groups_of(const Layout& at) {
+std::vector<Group> groups_of(const Interpreter& ruby) {
   using C = LayoutChecks;
+  // Then a thread has a jmp_buf before its scheduler and its name.
+  const bool is_early = !ruby.is_at_least(3, 1);
   return {
       {"Ractors", &C::ractors, {&L::ractor_node}, "", kReachOfLocks * 2},
       {"list of threads",
@@ -40,12 +42,12 @@ std::vector<Group> groups_of(const Layout& at) {
        {&L::thread_locking_mutex, &L::thread_proc, &L::thread_root_fiber, &L::thread_scheduler,
         &L::thread_name},
        "",
-       at.thread_scheduler == kAbsent ? 0 : kReachOfLocks},
-      {"names of threads",
-       &C::thread_names,
-       {&L::thread_name},
-       "they have none",
-       at.thread_scheduler == kAbsent ? kReachOfJumpBuffers : 0},
+       is_early ? 0 : kReachOfLocks},
+      {"threads",
+       &C::thread_ends,
+       {&L::thread_scheduler, &L::thread_name},
+       "",
+       is_early ? kReachOfJumpBuffers : 0},
       {"fibers",
        &C::fibers,
        {&L::fiber_proc, &L::fiber_resumer, &L::fiber_status},
@@ -113,7 +115,7 @@ bool is_vm(const Objects& objects, Address vm) try {
 }
 
 std::string_view prove_layout(const Memory& memory, const Interpreter& ruby, VmRoots& roots) {
-  for (const Group& group : groups_of(roots.layout)) {
+  for (const Group& group : groups_of(ruby)) {
     if (fit(group, memory, ruby, roots)) continue;
     if (group.loss.empty()) return group.name;
     for (const auto field : group.fields) roots.layout.*field = kAbsent;

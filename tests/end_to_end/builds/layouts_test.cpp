@@ -71,7 +71,8 @@ void check_fiber(const Json& fiber, const Json& right, bool has_note) {
   CHECK((fiber["spawned_at"].is_null() || is_part_of(fiber["spawned_at"], right["spawned_at"])));
 
   // A detail may be cut short, and the time left of a sleep runs.
-  const std::string known = wait.substr(0, wait.find(wait.starts_with("sleep") ? ' ' : ','));
+  const std::string known =
+      wait.substr(0, wait.find(has_note || wait.starts_with("sleep") ? ' ' : ','));
   CHECK((wait.empty() || wait.starts_with("other") || wait_in_words(right).starts_with(known)));
   if (wait.starts_with("queue") && contains(wait, " of ")) CHECK(wait == wait_in_words(right));
 

@@ -115,9 +115,10 @@ TEST_CASE("the package installs in a fresh Debian 13, and dumps a heap there") {
   const std::string root = scratch.path("root");
   output_of({"cp", "-a", *fresh, root});
   const auto inside = [&](const std::string& script) {
-    return output_of({"unshare", "--mount", "--pid", "--fork", "--mount-proc=" + root + "/proc",
-                      "sh", "-c", R"(mount --rbind /dev "$0/dev" && exec chroot "$0" sh -ec "$1")",
-                      root, script});
+    return output_of(
+        {"unshare", "--mount", "--pid", "--fork", "--mount-proc=" + root + "/proc", "sh", "-c",
+         R"(for part in dev sys; do mount --rbind /$part "$0/$part"; done; exec chroot "$0" sh -ec "$1")",
+         root, script});
   };
 
   // That suite's apt works out what the package needs, which is then unpacked as the root was.

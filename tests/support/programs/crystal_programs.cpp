@@ -102,7 +102,7 @@ std::string CrystalBuild::unstripped() const {
     } else if (part == "musl") {
       // The compiler writes an object file, which is then linked against musl.
       const std::string script = fmt::format(
-          R"("$@" --cross-compile --static --target x86_64-linux-musl && {} "$0" "$0.o")",
+          R"("$@" --cross-compile --static --target x86_64-linux-musl && mv "$0" "$0.o" && {} "$0" "$0.o")",
           installed("musl/link").value_or(""));
       words = Words{"sh", "-c", script, path + ".draft"} + words;
     } else if (part == "libevent" || part == "io_uring") {
