@@ -46,6 +46,21 @@ class Finder {
     }
   }
 
+  // The root that holds the list of fibers counts as holding each of them. Otherwise the path to
+  // one would lead through all that are older.
+  void add_listed_fibers(Address list, const FiberSample& sample) {
+    const CellId cell = cells_.link_to(list).target;
+    const auto holder = std::ranges::find_if(holds_, [&](const Hold& hold) {
+      return !hold.stack &&
+             std::ranges::any_of(hold.links, [&](Link link) { return link.target == cell; });
+    });
+    if (holder == holds_.end()) return;
+    for (const SampledFiber& fiber : sample.fibers) {
+      const Link link = cells_.link_to(fiber.address);
+      if (link.target != kNoCell) holder->links.push_back(link);
+    }
+  }
+
   std::vector<Hold> finish() && { return std::move(holds_); }
 
  private:
@@ -90,6 +105,7 @@ std::vector<Hold> find_holds(const gc::StillHeap& heap, const Catalog& catalog, 
     }
   }
   finder.add_uncollectable();
+  finder.add_listed_fibers(heap.layout().fibers, heap.sample());
   return std::move(finder).finish();
 }
 

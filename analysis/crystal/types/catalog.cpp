@@ -6,6 +6,7 @@
 
 #include "crystal/types/dwarf.h"
 #include "crystal/types/same_source.h"
+#include "crystal/types/source_names.h"
 #include "crystal/types/spelling.h"
 #include "crystal/types/survey.h"
 
@@ -32,7 +33,7 @@ void adopt(Survey other, Survey& running) {
 
 }  // namespace
 
-Catalog::Catalog(const Memory& memory, const Modules& modules, const std::string& symbols_file,
+Catalog::Catalog(const Target& target, const Modules& modules, const std::string& symbols_file,
                  Monitor& monitor) {
   const Module* executable = modules.executable();
   if (executable == nullptr) return;
@@ -44,7 +45,7 @@ Catalog::Catalog(const Memory& memory, const Modules& modules, const std::string
   const bool is_twin = given && executable->is_twin(*given);
   if (is_twin && given->is_stripped()) throw Error(symbols_file + " is stripped too.", next_step);
 
-  const Image image(memory, *executable, is_twin ? given.get() : executable->file());
+  const Image image(target, *executable, is_twin ? given.get() : executable->file());
   Survey found = survey(image, monitor);
   if (given && !is_twin) {
     const Image other_image(*given);
@@ -63,6 +64,7 @@ Catalog::Catalog(const Memory& memory, const Modules& modules, const std::string
   if (image.file() == nullptr) return;
 
   add_fields(*image.file(), types_);
+  add_names_from_source(target, modules, types_);
   for (const ElfFile::Symbol& variable : image.file()->variables()) {
     const Address start(image.bias() + variable.address);
     const Module::Segment* segment = executable->segment_at(start);
@@ -81,6 +83,9 @@ std::string Catalog::label(uint32_t type_id) const {
   const TypeFacts* type = find(type_id);
   if (type != nullptr && !type->name.empty()) return type->name;
   std::string number = fmt::format("type {}", type_id);
+  if (type != nullptr && !type->written_as.empty()) {
+    return fmt::format("{} ({})", type->written_as, number);
+  }
   if (type == nullptr || type->constructor.empty()) return number;
   if (!type->generic.empty()) return fmt::format("{}(?) {}", type->generic, number);
   return fmt::format("{} ({})", number, type->constructor);

@@ -8,6 +8,11 @@
 
 namespace biopsy::crystal {
 
+struct SourcePlace {
+  std::string file;
+  uint32_t line = 0;
+};
+
 // What an executable tells of one of its classes. Empty strings and zeros mean "unknown".
 struct TypeFacts {
   struct Field {
@@ -27,6 +32,8 @@ struct TypeFacts {
   std::string name;         // "Hash(String, User)"
   std::string constructor;  // "user.cr:10", its `initialize`; all that inlining may leave of a name
   std::string generic;      // "Array", "Hash" or "Deque", where the rest of the name may be unknown
+  SourcePlace made_at;      // a line of the program's that calls its `new`
+  std::string written_as;   // "Order", if that line could be read, and says `Order.new`
   uint32_t instance_bytes = 0;  // unknown for String, and for a class that is never allocated
   bool pointer_free = false;    // allocated so; says nothing while the size is unknown
   bool is_certain = false;    // else the code that was seen may only fill a buffer with this number
@@ -37,13 +44,14 @@ struct TypeFacts {
 class Catalog {
  public:
   // `symbols_file`, unless empty, is the unstripped executable or another build of its source.
-  Catalog(const Memory& memory, const Modules& modules, const std::string& symbols_file,
+  Catalog(const Target& target, const Modules& modules, const std::string& symbols_file,
           Monitor& monitor);
 
   // Of the id that starts each object. Null if nothing is known of it.
   const TypeFacts* find(uint32_t type_id) const;
 
-  // Its name, or else what is known: "Array(?) type 32", "type 202 (user.cr:10)" or "type 7".
+  // Its name, or else what is known: "User (type 202)", "Array(?) type 32", "type 202 (user.cr:10)"
+  // or "type 7".
   std::string label(uint32_t type_id) const;
 
   // Whether find() knows every class that can be on the heap, so that any other id is no object.

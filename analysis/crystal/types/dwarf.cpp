@@ -72,10 +72,19 @@ class CallerSearch {
         dwarf_filesrc(files, number_or_zero(allocator, DW_AT_call_file), nullptr, nullptr);
     const char* core_file = dwarf_decl_file(&allocator);
     if (file == nullptr || core_file == nullptr) return;
+    const char* called_in =
+        dwarf_filesrc(files, number_or_zero(function, DW_AT_call_file), nullptr, nullptr);
+    SourcePlace called_at;
+    if (called_in != nullptr && !std::string_view(called_in).starts_with(folder_of(core_file))) {
+      called_at = {called_in, number_or_zero(function, DW_AT_call_line)};
+    }
     for (const uint64_t call : calls) {
-      found_[call] = {std::string(name_of(function)), file, line,
+      found_[call] = {std::string(name_of(function)),
+                      file,
+                      line,
                       dwarf_tag(&function) == DW_TAG_inlined_subroutine,
-                      folder_of(file) == folder_of(core_file)};
+                      folder_of(file) == folder_of(core_file),
+                      called_at};
     }
   }
 

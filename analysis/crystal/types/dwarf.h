@@ -14,7 +14,8 @@ struct Caller {
   std::string file;
   uint32_t line = 0;
   bool is_inlined = false;
-  bool is_core = false;  // its file is at the top of the standard library
+  bool is_core = false;   // its file is at the top of the standard library
+  SourcePlace called_at;  // if it is inlined
 };
 
 // By the address of each of `calls`, which are sorted, where the debug info is sure of it.

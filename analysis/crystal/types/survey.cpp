@@ -26,6 +26,7 @@ struct Evidence {
   std::set<Shape> possible_shapes;
   const Caller* constructor = nullptr;
   std::string_view container;
+  SourcePlace made_at;
 };
 
 // Not a union, a class with subclasses, or a class object.
@@ -115,6 +116,12 @@ void weigh(const Image& image, const Site& site, const Caller* caller, Evidence&
   (is_sure ? evidence.sure_shapes : evidence.possible_shapes)
       .emplace(site.bytes, site.pointer_free);
   evidence.names.merge(names);
+  // Literals and interpolation call the standard library's `new` where none is written.
+  if (constructor != nullptr && constructor->called_at.line != 0 &&
+      (!constructor->is_core || base_name(constructor->file) == "primitives.cr" ||
+       !container_made_by(*constructor, site).empty())) {
+    evidence.made_at = constructor->called_at;
+  }
   // A class without `initialize` gets one that says nothing of it.
   if (constructor == nullptr || evidence.constructor != nullptr ||
       base_name(constructor->file) == "primitives.cr")
@@ -143,7 +150,7 @@ void add_names_by_dispatch(const Image& image, std::map<uint32_t, Evidence>& evi
 }
 
 TypeFacts conclude(const Evidence& evidence) {
-  TypeFacts type;
+  TypeFacts type{.made_at = evidence.made_at};
   const auto& shapes =
       evidence.sure_shapes.empty() ? evidence.possible_shapes : evidence.sure_shapes;
   if (shapes.size() == 1) std::tie(type.instance_bytes, type.pointer_free) = *shapes.begin();

@@ -12,9 +12,10 @@ namespace biopsy::ruby {
 struct SystemCall {
   std::optional<int> descriptor;
   std::optional<Duration> time_left;
-  std::optional<Duration> deadline;  // by CLOCK_MONOTONIC
-  bool is_untimed = false;           // certainly
-  bool is_blocked = false;           // the stop interrupted it, and did not merely find it ending
+  std::optional<Duration> most_left;  // what was left when the call began
+  std::optional<Duration> deadline;   // by CLOCK_MONOTONIC
+  bool is_untimed = false;            // certainly
+  bool is_blocked = false;            // the stop interrupted it, and did not merely find it ending
   bool is_file_lock = false;
 };
 

@@ -63,6 +63,7 @@ std::string Waits::describe_descriptor(int number) const {
 std::string Waits::time_left(const SystemCall& call) const {
   std::optional<Duration> left = call.time_left;
   if (call.deadline && now_) left = std::max(*call.deadline - *now_, Duration::zero());
+  if (call.most_left) return fmt::format("at most {} left", format_duration(*call.most_left));
   return left ? format_duration(*left) + " left" : "";
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ruby/vm/layout_checks.h"
+#include "target/memory/sampled_memory.h"
 
 namespace biopsy::ruby {
 namespace {
@@ -75,22 +76,29 @@ std::vector<Group> groups_of(const Interpreter& ruby) {
 
 bool holds(const Group& group, const Memory& memory, const Interpreter& ruby,
            const VmRoots& roots) try {
-  return (LayoutChecks(memory, ruby, roots).*group.holds)();
+  const CachedMemory cached(memory);
+  return (LayoutChecks(cached, ruby, roots).*group.holds)();
 } catch (const Error&) {
   return false;
 }
 
-// The nearest place comes first.
+// The process runs meanwhile, so the expected place gets several tries, and another has to pass
+// twice. The nearest comes first.
 bool fit(const Group& group, const Memory& memory, const Interpreter& ruby, VmRoots& roots) {
+  constexpr int kTries = 4;
+  const auto passes = [&] { return holds(group, memory, ruby, roots); };
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    if (passes()) return true;
+  }
   const Layout first = roots.layout;
-  for (int32_t shift = 0; shift <= group.reach; shift = shift > 0 ? -shift : 8 - shift) {
+  for (int32_t shift = 8; shift <= group.reach; shift = shift > 0 ? -shift : 8 - shift) {
     bool is_inside = true;
     for (const auto field : group.fields) {
       if (first.*field == kAbsent) continue;
       roots.layout.*field = first.*field + shift;
       is_inside = is_inside && roots.layout.*field >= 0;
     }
-    if (is_inside && holds(group, memory, ruby, roots)) return true;
+    if (is_inside && passes() && passes()) return true;
   }
   roots.layout = first;
   return false;

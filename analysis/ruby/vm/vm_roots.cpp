@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "ruby/values/names.h"
 #include "ruby/vm/layout_proof.h"
@@ -65,18 +66,22 @@ VmRoots find_vm_roots(const Target& target, const Interpreter& ruby, const Modul
   std::string_view misfit;
   // True once nothing is left to prove.
   const auto probe = [&](const Layout& layout) {
-    // The target runs meanwhile, and a thread may end or leave a fiber that is then freed.
-    for (int attempt = 0; attempt < 3; ++attempt) {
-      const CachedMemory memory(target);
-      const Objects objects(memory, layout);
-      const auto vm = std::ranges::find_if(
-          candidates, [&](uint64_t word) { return is_vm(objects, Address(word)); });
-      if (vm == candidates.end()) continue;
-      VmRoots roots{layout, Address(*vm), find_symbols(objects, variables), library};
-      misfit = prove_layout(memory, ruby, roots);
-      if (!misfit.empty()) continue;
-      if (!best || roots.unproven.size() < best->unproven.size()) best = roots;
-      if (best->unproven.empty()) return true;
+    const CachedMemory memory(target);
+    const Objects objects(memory, layout);
+    const auto vm = std::ranges::find_if(
+        candidates, [&](uint64_t word) { return is_vm(objects, Address(word)); });
+    if (vm == candidates.end()) return false;
+    VmRoots roots{layout, Address(*vm), find_symbols(objects, variables), library};
+    misfit = prove_layout(target, ruby, roots);
+    if (misfit.empty() && (!best || roots.unproven.size() < best->unproven.size())) best = roots;
+    return best && best->unproven.empty();
+  };
+  // A thread may have lost its processor half-way through a change, such as a switch of fibers.
+  const auto probe_all = [&](const std::vector<Layout>& layouts) {
+    for (const int wait_ms : {0, 0, 2, 10}) {
+      if (wait_ms > 0 && target.stands_still()) break;
+      std::this_thread::sleep_for(std::chrono::milliseconds(wait_ms));
+      if (std::ranges::any_of(layouts, probe)) return true;
     }
     return false;
   };
@@ -84,10 +89,9 @@ VmRoots find_vm_roots(const Target& target, const Interpreter& ruby, const Modul
   // The table comes first, as a debug build's DWARF takes long to read.
   const std::vector<Layout> known = known_layouts(series_of(ruby));
   std::string why = "it has no debug information";
-  if (std::ranges::none_of(known, probe) && library->file() != nullptr &&
-      library->file()->has_debug_info()) {
+  if (!probe_all(known) && library->file() != nullptr && library->file()->has_debug_info()) {
     try {
-      probe(layout_from_dwarf(*library->file()));
+      probe_all({layout_from_dwarf(*library->file())});
       why = "its memory does not match its debug information";
     } catch (const Error& error) {
       why = error.what();

@@ -8,6 +8,10 @@
 
 namespace biopsy::test {
 
+// Besides the system's gdb and lldb-19, as scripts/get-runtimes installs them.
+inline const Words kOtherDebuggers{"gdb-12/bin/gdb", "gdb-18/bin/gdb",
+                                   "lldb-16/usr/lib/llvm-16/bin/lldb", "lldb-21/bin/lldb"};
+
 // tests/programs/waits.rb or waits.cr, once its fibers wait.
 struct Waiting : Process {
   explicit Waiting(const Words& words) : Process(words), pipe(wait_for("ready ")) {}

@@ -89,6 +89,33 @@ TEST_CASE("a debug file is found by build id, in the target's root or through de
   check_program(in_own_root);
 }
 
+TEST_CASE("a release build takes names from its source, unless that has changed since") {
+  const auto compiler = installed("crystal-1.14/bin/crystal");
+  if (!compiler || tests_only_the_ends()) return;
+  const CrystalBuild build{"1.14", "release", *compiler, "waits"};
+  const auto names = [&](const std::string& executable) {
+    const Json types = Waiting({executable}).ask({"heap", "types", "-c", "500"})["types"];
+    std::string all;
+    for (const Json& type : types.items()) {
+      all += std::to_string(type["objects"].integer()) + " " + type["type"].text() + "\n";
+    }
+    return all;
+  };
+  CHECK_CONTAINS(names(build.program()), "8000 Order (type ");
+
+  const Scratch scratch;
+  std::filesystem::copy_file(build.program(), scratch.path("older"));
+  output_of({"touch", "-d", "2001-01-01", scratch.path("older")});
+  CHECK_CONTAINS(names(scratch.path("older")), "8000 type ");
+}
+
+TEST_CASE("the path to a fiber passes through no other fiber") {
+  const Waiting program(
+      {CrystalBuild{"1.21", "libevent", crystals().back().executable, "waits"}.program()});
+  const std::string fiber = program.ask({"fibers"})["fibers"].where("name", "left")["id"].text();
+  CHECK(program.ask({"heap", "path", fiber})["path"].items().size() == 1);
+}
+
 TEST_CASE("timers are read by their own clock on a machine that has been suspended") {
   const Words suspended{"unshare", "--time", "--boottime", "500"};
   if (run(suspended + Words{"true"}).exit_code != 0) return skip("this needs a time namespace");

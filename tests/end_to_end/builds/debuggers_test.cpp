@@ -12,10 +12,8 @@ Json answer_of(const Outcome& outcome) {
 }
 
 TEST_CASE("the oldest and the newest of each debugger dump, list and profile") {
-  for (const auto& [front, name] : {std::pair{Front::kGdb, "gdb-12/bin/gdb"},
-                                    {Front::kGdb, "gdb-18/bin/gdb"},
-                                    {Front::kLldb, "lldb-16/usr/lib/llvm-16/bin/lldb"},
-                                    {Front::kLldb, "lldb-21/bin/lldb"}}) {
+  for (const std::string& name : kOtherDebuggers) {
+    const Front front = name.starts_with("gdb") ? Front::kGdb : Front::kLldb;
     const auto debugger = installed(name);
     if (!debugger) continue;
     INFO(*debugger);

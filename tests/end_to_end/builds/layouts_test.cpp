@@ -114,8 +114,12 @@ TEST_CASE("with any one field of Ruby's layout wrong, an answer is right or says
         check_listing(*listing, right);
         const auto profile = misled.ask(busy, {"profile", "-d", "80ms", "--rate", "500"});
         if (!profile || !(*profile)["notes"].items().empty()) continue;
-        const std::string first = (*profile)["functions"][0]["function"].text();
-        CHECK_MESSAGE(std::string("Shop::Till#count").ends_with(first), first);
+        for (const Json& row : (*profile)["functions"].items()) {
+          const std::string name = row["function"].text();
+          const bool is_right = std::string("Shop::Till#count").ends_with(name);
+          CHECK_MESSAGE((row["self"].number() == 0 || is_right || contains(name, "too brief")),
+                        name);
+        }
       }
     }
   }

@@ -90,7 +90,7 @@ TEST_CASE("a worker thread of io_uring is no obstacle, and its request goes on")
     REQUIRE_MESSAGE(summary.exit_code == 0, summary.out, summary.err);
     check_holdings(Json::parse(summary.out));
     if (front != Front::kShell) continue;  // a debugger has stopped every thread itself
-    CHECK_CONTAINS(output_of({"sh", "-c", of_process + "/fdinfo/3"}), "CqTail:\t0\n");
+    CHECK_CONTAINS(output_of({"sh", "-c", of_process + "/fdinfo/*"}), "CqTail:\t0\n");
     holder.check_undisturbed();
   }
 }

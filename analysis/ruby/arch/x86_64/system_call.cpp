@@ -59,10 +59,13 @@ std::optional<SystemCall> system_call_of(const Registers& registers, const Memor
           static_cast<uint32_t>(registers.r9) == FUTEX_BITSET_MATCH_ANY) {
         call.deadline = time_at(memory, registers.r10);
       }
+      if (static_cast<uint32_t>(registers.rsi) == FUTEX_WAIT_PRIVATE) {  // as musl waits
+        call.most_left = time_at(memory, registers.r10);
+      }
       // Of the calls that are restarted so, only poll() may have no time limit, which is -1.
-      call.is_untimed = registers.orig_rax == SYS_futex
-                            ? registers.r10 == 0
-                            : !call.deadline && static_cast<int>(registers.rdx) == -1;
+      call.is_untimed = registers.orig_rax == SYS_futex ? registers.r10 == 0
+                                                        : !call.deadline && !call.most_left &&
+                                                              static_cast<int>(registers.rdx) == -1;
       break;
     default:
       break;

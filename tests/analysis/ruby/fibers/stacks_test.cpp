@@ -35,6 +35,7 @@ TEST_CASE("every Ruby's stacks equal its own backtraces, stripped or not") {
     INFO(ruby.version);
     check_scene(Scene({ruby.executable}));
 
+    if (ruby.version.ends_with("debian")) continue;  // which is stripped already
     const Scratch scratch;
     const std::string library = copy_library(ruby, scratch);
     REQUIRE(run({"strip", library}).exit_code == 0);
