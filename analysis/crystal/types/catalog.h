@@ -11,6 +11,7 @@ namespace biopsy::crystal {
 struct SourcePlace {
   std::string file;
   uint32_t line = 0;
+  uint32_t column = 0;
 };
 
 // What an executable tells of one of its classes. Empty strings and zeros mean "unknown".

@@ -76,7 +76,8 @@ class CallerSearch {
         dwarf_filesrc(files, number_or_zero(function, DW_AT_call_file), nullptr, nullptr);
     SourcePlace called_at;
     if (called_in != nullptr && !std::string_view(called_in).starts_with(folder_of(core_file))) {
-      called_at = {called_in, number_or_zero(function, DW_AT_call_line)};
+      called_at = {called_in, number_or_zero(function, DW_AT_call_line),
+                   number_or_zero(function, DW_AT_call_column)};
     }
     for (const uint64_t call : calls) {
       found_[call] = {std::string(name_of(function)),

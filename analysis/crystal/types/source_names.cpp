@@ -3,10 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cctype>
 #include <map>
-
-#include "base/text.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -28,29 +27,28 @@ std::string read_source(const Target& target, const std::string& path, time_t bu
   return text;
 }
 
-// What stands before the line's only `.new`, if that is a constant: "Hash(Int32, Shop::Order)".
-std::string_view receiver_of_new(std::string_view line) {
-  const size_t end = line.find(".new");
-  if (end == line.npos || line.find("new") != line.rfind("new")) return {};
-  size_t start = end;
-  for (int depth = 0; start > 0; --start) {
-    const auto before = static_cast<unsigned char>(line[start - 1]);
-    if (depth == 0 && before != ')' && before != ':' && before != '_' &&
-        std::isalnum(before) == 0) {
-      break;
-    }
-    depth += before == ')' ? 1 : before == '(' ? -1 : 0;
+std::string_view text_at(std::string_view source, const SourcePlace& place) {
+  for (uint32_t line = 1; line < place.line; ++line) {
+    const size_t end = source.find('\n');
+    if (end == source.npos) return {};
+    source.remove_prefix(end + 1);
   }
-  const std::string_view name = line.substr(start, end - start);
-  const bool is_constant =
-      name.size() > 1 && std::isupper(static_cast<unsigned char>(name[0])) != 0;
-  return is_constant && name.size() <= kLongestName ? name : std::string_view();
+  source = source.substr(0, source.find('\n'));
+  return source.substr(std::min<size_t>(place.column - 1, source.size()), kLongestName);
 }
 
-bool fits(const TypeFacts& type, std::string_view name) {
-  if (!type.generic.empty()) return name.starts_with(type.generic + "(");
-  return !name.empty() && !name.starts_with("Array(") && !name.starts_with("Hash(") &&
-         !name.starts_with("Deque(");
+// The constant with which a call of `new` starts: "Hash(Int32, Shop::Order)". A literal has none.
+std::string_view receiver_of_new(std::string_view call) {
+  const size_t end = call.find('.');
+  if (end == call.npos || end < 2 || !call.substr(end).starts_with(".new") ||
+      std::isupper(static_cast<unsigned char>(call[0])) == 0) {
+    return {};
+  }
+  const std::string_view name = call.substr(0, end);
+  const size_t arguments = name.find('(');
+  const bool is_one_name = name.substr(0, arguments).find(' ') == name.npos &&
+                           (arguments == name.npos || name.ends_with(')'));
+  return is_one_name ? name : std::string_view();
 }
 
 }  // namespace
@@ -68,11 +66,8 @@ void add_names_from_source(const Target& target, const Modules& modules,
   }
   for (const auto& [path, made_there] : by_file) {
     const std::string source = read_source(target, path, executable->st_mtime);
-    const std::vector<std::string_view> lines = split(source, '\n');
     for (TypeFacts* type : made_there) {
-      if (type->made_at.line > lines.size()) continue;
-      const std::string_view name = receiver_of_new(lines[type->made_at.line - 1]);
-      if (fits(*type, name)) type->written_as = name;
+      type->written_as = receiver_of_new(text_at(source, type->made_at));
     }
   }
 

@@ -116,10 +116,7 @@ void weigh(const Image& image, const Site& site, const Caller* caller, Evidence&
   (is_sure ? evidence.sure_shapes : evidence.possible_shapes)
       .emplace(site.bytes, site.pointer_free);
   evidence.names.merge(names);
-  // Literals and interpolation call the standard library's `new` where none is written.
-  if (constructor != nullptr && constructor->called_at.line != 0 &&
-      (!constructor->is_core || base_name(constructor->file) == "primitives.cr" ||
-       !container_made_by(*constructor, site).empty())) {
+  if (constructor != nullptr && constructor->called_at.column != 0) {
     evidence.made_at = constructor->called_at;
   }
   // A class without `initialize` gets one that says nothing of it.

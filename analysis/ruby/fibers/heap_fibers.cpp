@@ -43,8 +43,11 @@ std::vector<uint64_t> records_at(const Memory& memory, const PageShape& shape, A
                                  uint64_t count) {
   constexpr uint64_t kMostPages = 1 << 23;
   if (count == 0 || count > kMostPages) return {};
-  const auto first = memory.try_read<uint64_t>(list);
-  if (!first || memory.try_read<uint64_t>(page_of(memory, shape, *first)) != first) return {};
+  // Both ends, or any number that happens to follow a list would pass for its length.
+  for (const uint64_t index : {uint64_t{0}, count - 1}) {
+    const auto record = memory.try_read<uint64_t>(list + index * 8);
+    if (!record || memory.try_read<uint64_t>(page_of(memory, shape, *record)) != record) return {};
+  }
   std::vector<uint64_t> records = read_words(memory, list, count);
   if (std::find(records.begin(), records.end(), shape.known_record) == records.end()) return {};
   return records;

@@ -274,13 +274,15 @@ bool LayoutChecks::lines() const {
          });
 }
 
-// A block without optional parameters starts with an instruction on its first line.
+// A block's first instruction is on its first line, or on a later one.
 bool LayoutChecks::first_lines() const {
   if (at_.body_line_count == kAbsent) return false;
   return most(bodies(), [&](Address body) -> std::optional<bool> {
     const Address entry = word(body, at_.body_lines);
     if ((objects_.number<uint32_t>(entry, at_.line_entry_bytes - 4) & kBlockStarts) == 0) return {};
-    return first_line_of(objects_, body) == objects_.number<uint32_t>(entry, 0);
+    const bool is_narrow =
+        at_.body_first_line_bytes != 8 || word(body, at_.body_first_line).value() >> 32 == 0;
+    return is_narrow && first_line_of(objects_, body) - 1 < objects_.number<uint32_t>(entry, 0);
   });
 }
 

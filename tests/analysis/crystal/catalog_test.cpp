@@ -122,14 +122,19 @@ TEST_CASE("the catalog of a release build tells what it can, and --symbols the r
     CHECK(catalog.label(described.id_of(name)) == name);
   }
   const uint32_t user = described.id_of("User");
-  CHECK(catalog.label(user) == "type " + std::to_string(user) + " (classes.cr:9)");
-  CHECK(catalog.label(described.id_of("Deque(User)")).starts_with("Deque(?) type "));
+  CHECK(catalog.label(user) == "User (type " + std::to_string(user) + ")");
+  CHECK(catalog.find(user)->constructor == "classes.cr:9");
+  CHECK(catalog.find(described.id_of("Deque(User)"))->generic == "Deque");
 
   // Every name, those of the standard library too, against the build that has them all.
   const Catalog whole = Described(*crystal_build("1.14-default")).catalog();
   size_t named = 0;
   for (uint32_t id = 0; id < kMostIds; ++id) {
     const TypeFacts* facts = catalog.find(id);
+    if (facts != nullptr && !facts->written_as.empty()) {
+      CHECK_MESSAGE(whole.label(id).ends_with(facts->written_as), whole.label(id), " ",
+                    facts->written_as);
+    }
     if (facts == nullptr || facts->name.empty()) continue;
     CHECK(facts->name == whole.label(id));
     ++named;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "commands.h"
@@ -113,7 +114,9 @@ TEST_CASE("the path to a fiber passes through no other fiber") {
   const Waiting program(
       {CrystalBuild{"1.21", "libevent", crystals().back().executable, "waits"}.program()});
   const std::string fiber = program.ask({"fibers"})["fibers"].where("name", "left")["id"].text();
-  CHECK(program.ask({"heap", "path", fiber})["path"].items().size() == 1);
+  const Json path = program.ask({"heap", "path", fiber})["path"];
+  const auto is_fiber = [](const Json& step) { return step["type"].text() == "Fiber"; };
+  CHECK(std::ranges::count_if(path.items(), is_fiber) == 1);
 }
 
 TEST_CASE("timers are read by their own clock on a machine that has been suspended") {

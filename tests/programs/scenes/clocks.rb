@@ -1,7 +1,7 @@
 # Splits its CPU time between two methods, and tells its own clocks for each line of input.
 require "fiddle"
 require "json"
-require "zlib"
+require "zlib" if ARGV[0] == "without-gvl"
 $stdout.sync = true
 LIBC = Fiddle.dlopen(nil)
 USLEEP = Fiddle::Function.new(LIBC["usleep"], [Fiddle::TYPE_INT], Fiddle::TYPE_INT, need_gvl: true)

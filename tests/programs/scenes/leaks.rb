@@ -1,7 +1,7 @@
 # Programs that leak, and healthy ones that look like them. Usage: leaks.rb SCENE
 require "fiddle"
 require "tempfile"
-require "zlib"
+require "zlib" if ARGV[0].end_with?("wrappers")
 $stdout.sync = true
 
 def c_function(name, result, *arguments)

@@ -195,6 +195,7 @@ TEST_CASE("C code that computes without the GVL is active, and C code that is bl
   for (const Runtime& ruby : rubies()) {
     if (!is_one_of(ruby, {"debian", "4.0"})) continue;
     INFO(ruby.version);
+    if (ruby.version == "3.3-musl") continue;  // it is built without zlib
     Scene scene({ruby.executable}, {"native"});
     const auto used = [&] {
       Duration sum{};
