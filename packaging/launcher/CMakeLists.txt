@@ -11,7 +11,7 @@ add_custom_command(
   DEPENDS biopsy biopsy-gdb biopsy-tidy-up ${gdb_scripts} Cargo.cmake ../Libraries.cmake
   VERBATIM)
 
-add_executable(biopsy-standalone EXCLUDE_FROM_ALL main.cpp arch/x86_64/enter.S cargo.S)
+add_executable(biopsy-standalone EXCLUDE_FROM_ALL main.cpp free_memory.cpp arch/x86_64/enter.S cargo.S)
 target_include_directories(biopsy-standalone PRIVATE ${PROJECT_SOURCE_DIR}/attach/cli)
 target_link_options(biopsy-standalone PRIVATE -static -s)
 set_target_properties(biopsy-standalone PROPERTIES

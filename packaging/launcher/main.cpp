@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "cargo.h"
+#include "free_memory.h"
 #include "leftovers.h"
 
 // The loader, the executable and its libraries; and what biopsy itself may ask for.
@@ -36,6 +37,7 @@ uintptr_t word(const void* pointer) {
 class Launcher {
  public:
   [[noreturn]] void launch(std::span<char*> arguments, char** environment) {
+    require_room();
     // An unmounted /proc leaves no name by which the loader could open a memfd.
     if (access("/proc/self/fd", X_OK) != 0) make_folder();
     const std::string executable = unpack(biopsy_cargo[1]);
@@ -79,6 +81,22 @@ class Launcher {
   [[noreturn]] void fail(const char* what, const char* next_step) const {
     std::fprintf(stderr, "biopsy: cannot %s: %s.\n%s\n", what, std::strerror(errno), next_step);
     leftovers_.undo();
+    _exit(1);
+  }
+
+  // What is unpacked is memory that cannot be reclaimed, and a service may share our limit.
+  static void require_room() {
+    uint64_t needed = 8 << 20;  // for biopsy to get as far as its own checks
+    for (const CarriedFile* file = biopsy_cargo; file->name != nullptr; ++file)
+      needed += file->size;
+    const uint64_t left = free_memory();
+    if (left >= needed) return;
+    std::fprintf(
+        stderr,
+        "biopsy: the single executable needs %ju MiB to start, and only %ju MiB is free in "
+        "its cgroup.\nRun it from the host or a sidecar, or install the package, which needs "
+        "less.\n",
+        uintmax_t{needed >> 20}, uintmax_t{left >> 20});
     _exit(1);
   }
 

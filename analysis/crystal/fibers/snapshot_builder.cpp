@@ -66,6 +66,10 @@ class SnapshotBuilder {
         !sampled.evidence.on_condition && activities_[fiber.stack].in_mutex_or_channel) {
       ++unread_waits_;
     }
+    if (fiber.wait && activities_[fiber.stack].in_ring && !sampled.evidence.event &&
+        !fiber.is_runtimes) {
+      ++unread_calls_;
+    }
     if (fiber.state == State::kRunning) running_[fiber.thread] = fiber.id;
     snapshot_.fibers.push_back(std::move(fiber));
   }
@@ -89,6 +93,12 @@ class SnapshotBuilder {
           "The mutex or channel of {} cannot be read, so `deadlock` and `never-wakes` are left out "
           "there.",
           format_count(unread_waits_, "waiting fiber")));
+    }
+    if (unread_calls_ > 0) {
+      snapshot_.notes.push_back(fmt::format(
+          "Only the kernel knows the descriptor and time limit of {} through io_uring, so the "
+          "check for long waits is left out there.",
+          format_count(unread_calls_, "wait")));
     }
     return std::move(snapshot_);
   }
@@ -204,6 +214,7 @@ class SnapshotBuilder {
   std::map<Backtrace, uint32_t> stacks_;
   std::vector<Activity> activities_;  // of each of the snapshot's stacks
   size_t unread_waits_ = 0;
+  size_t unread_calls_ = 0;
   FiberSnapshot snapshot_;
 };
 

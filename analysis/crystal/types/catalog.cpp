@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "crystal/types/dwarf.h"
 #include "crystal/types/same_source.h"
@@ -29,6 +30,14 @@ void adopt(Survey other, Survey& running) {
     }
     ours = std::move(theirs);
   }
+}
+
+// A static build has those too. Their words are no references: the collector's, for one, hold the
+// start of each piece of its heap. Crystal's are constants, or have their class in front.
+bool is_of_c_library(std::string_view symbol) {
+  return symbol.starts_with("GC_") ||
+         (!symbol.empty() && std::isupper(static_cast<unsigned char>(symbol[0])) == 0 &&
+          symbol.find("::") == std::string_view::npos);
 }
 
 }  // namespace
@@ -69,6 +78,7 @@ Catalog::Catalog(const Target& target, const Modules& modules, const std::string
     const Address start(image.bias() + variable.address);
     const Module::Segment* segment = executable->segment_at(start);
     if (variable.size == 0 || segment == nullptr || !segment->writable) continue;
+    if (is_of_c_library(variable.name)) continue;
     globals_.push_back({start, variable.size, spell_global(variable.name)});
   }
   std::ranges::sort(globals_, {}, &Global::start);

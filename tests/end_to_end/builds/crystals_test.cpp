@@ -119,6 +119,17 @@ TEST_CASE("the path to a fiber passes through no other fiber") {
   CHECK(std::ranges::count_if(path.items(), is_fiber) == 1);
 }
 
+TEST_CASE("in a static build, the collector's own variables hold nothing") {
+  if (!installed("musl/link")) return;
+  const Waiting program(
+      {CrystalBuild{"1.21", "musl", crystals().back().executable, "waits"}.program()});
+  const Scratch scratch;
+  program.ask({"heap", "dump", scratch.path("heap.json")});
+  const std::string dump = read_file(scratch.path("heap.json"));
+  CHECK(contains(dump, R"("Shop::ORDERS")"));
+  CHECK(!contains(dump, R"("GC_arrays")"));
+}
+
 TEST_CASE("timers are read by their own clock on a machine that has been suspended") {
   const Words suspended{"unshare", "--time", "--boottime", "500"};
   if (run(suspended + Words{"true"}).exit_code != 0) return skip("this needs a time namespace");

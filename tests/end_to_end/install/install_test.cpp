@@ -7,6 +7,7 @@
 
 #include "commands/cli/arguments.h"
 #include "commands/help/help.h"
+#include "support/cgroup.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
 #include "support/process.h"
@@ -182,6 +183,27 @@ TEST_CASE("the single executable works in an empty root") {
   CHECK_CONTAINS(output_of(inside + Words{"heap.json"}), "\"objects\"");
   CHECK_CONTAINS(run(inside + Words{"absent.json"}).err, "no such file");
   CHECK(root.names() == before);
+}
+
+TEST_CASE("the single executable gets no process killed, however little memory is left") {
+  bool has_dumped = false;
+  for (const uint64_t spare_mib : {4, 10, 14, 18, 24, 30, 36, 44, 60, 100}) {
+    INFO(spare_mib, " MiB");
+    const Cgroup cgroup("memory");
+    if (!cgroup) return;
+    const Scratch scratch;
+    RubyHolder ruby("asleep", cgroup.enter() + Words{"/usr/bin/ruby"});
+    const uint64_t used = std::stoull(status_of(ruby.pid(), "RssAnon")) << 10;
+    REQUIRE(cgroup.limit_memory(used + (spare_mib << 20)));
+    const Outcome outcome =
+        run(cgroup.enter() + Words{build_path("standalone/biopsy"), "heap", "dump",
+                                   scratch.path("heap.json"), "-p", ruby.pid_text()});
+    has_dumped = outcome.exit_code == 0;
+    CHECK_MESSAGE((has_dumped || outcome.exit_code == 1), outcome.err);
+    CHECK(cgroup.oom_kills() == 0);
+    ruby.check_undisturbed();
+  }
+  CHECK(has_dumped);
 }
 
 TEST_CASE("the single executable ignores the loader's variables, and hands them on") {
