@@ -68,10 +68,19 @@ int find_idle_signal(int pid, uint64_t blocked) {
 }
 
 // For a copy, one that is blocked: it loses no time by it, and is in no restartable sequence.
-const Thread& choose_stub_caller(const std::vector<Thread>& threads, Intrusion intrusion) {
+// Never a copy's reaper: it has the stack pointer of the thread that made it, so a call there would
+// overwrite that thread's frames. It has its thread pointer too, which gives away one in another
+// stub.
+const Thread& choose_stub_caller(const std::vector<Thread>& threads, Address stub,
+                                 Intrusion intrusion) {
   if (intrusion == Intrusion::kInPlace) return threads.front();
-  const auto blocked = std::find_if(threads.begin(), threads.end(), [](const Thread& each) {
-    return machine::system_call_of(each.registers).has_value();
+  const auto blocked = std::find_if(threads.begin(), threads.end(), [&](const Thread& each) {
+    const auto is_alike = [&](const Thread& other) {
+      return other.registers.thread_pointer() == each.registers.thread_pointer();
+    };
+    return machine::system_call_of(each.registers) &&
+           each.registers.program_counter() - stub >= machine::stub().size() &&
+           std::ranges::count_if(threads, is_alike) == 1;
   });
   return blocked != threads.end() ? *blocked : threads.front();
 }

@@ -16,7 +16,8 @@ Address find_room_for_entry(const Target& target);
 // A signal that does nothing to the process, and is not among `blocked`. SIGSTOP if there is none.
 int find_idle_signal(int pid, uint64_t blocked);
 
-const Thread& choose_stub_caller(const std::vector<Thread>& threads, Intrusion intrusion);
+const Thread& choose_stub_caller(const std::vector<Thread>& threads, Address stub,
+                                 Intrusion intrusion);
 
 // Whom the copy should name as its tracer, for Yama: this process and so its guardian, if the
 // target can see us.

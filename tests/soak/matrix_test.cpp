@@ -123,7 +123,8 @@ TEST_CASE("--gc drops the garbage of every Ruby, and runs no finalizer") {
 TEST_CASE("Ruby is dumped with YJIT") {
   size_t turn = 2;
   for (const Runtime& ruby : rubies()) {
-    if (!is_at_least(ruby, "3.3")) continue;
+    // Debian's and the one on musl are built without it.
+    if (!is_at_least(ruby, "3.3") || ruby.version.starts_with("3.3-")) continue;
     INFO("Ruby ", ruby.version);
     REQUIRE(run({ruby.executable, "--yjit", "-e", "exit RubyVM::YJIT.enabled?"}).exit_code == 0);
     Trial trial({ruby.executable, "--yjit", "--yjit-call-threshold=1"});

@@ -35,7 +35,9 @@ TEST_CASE("every Ruby's stacks equal its own backtraces, stripped or not") {
     INFO(ruby.version);
     check_scene(Scene({ruby.executable}));
 
-    if (ruby.version.ends_with("debian")) continue;  // which is stripped already
+    // Debian's are stripped already. musl loads no second copy in a library's place, so
+    // end_to_end/builds strips that one.
+    if (ruby.version.ends_with("debian") || ruby.version.ends_with("musl")) continue;
     const Scratch scratch;
     const std::string library = copy_library(ruby, scratch);
     REQUIRE(run({"strip", library}).exit_code == 0);
