@@ -3,23 +3,18 @@
 The commands are in libbiopsy-gdb.so, beside this file, which only registers them.
 """
 
-import atexit
 import contextlib
 import ctypes
 import functools
 import os
-import shutil
 import sys
 from ctypes import CFUNCTYPE, c_char_p, c_void_p
 from typing import Callable, List, Tuple
 
 import gdb
 
-BIOPSY_FOLDER = os.path.dirname(os.path.realpath(__file__))
-if os.path.exists(os.path.join(BIOPSY_FOLDER, "unpacked")):  # by the single executable
-    atexit.register(shutil.rmtree, BIOPSY_FOLDER, ignore_errors=True)
-
 # A sourced script is no module, so gdb does not look beside it for others.
+BIOPSY_FOLDER = os.path.dirname(os.path.realpath(__file__))
 sys.path.append(BIOPSY_FOLDER)
 try:
     import biopsy_gdb_fiber

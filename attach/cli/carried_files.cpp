@@ -1,9 +1,11 @@
 #include "attach/cli/carried_files.h"
 
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -40,14 +42,31 @@ std::string unpack_in(const std::string& parent) {
   folder = fs::absolute(folder).string() + "/";
   std::error_code failure;
   fs::create_directory(folder + "lib", failure);
-  // The plugin starts its guardian by this name. The other file tells it to remove the folder.
+  // The plugin starts its guardian by this name.
   fs::create_symlink(fs::read_symlink("/proc/self/exe", failure), folder + "biopsy", failure);
-  bool is_whole = !failure && std::ofstream(folder + "unpacked").good();
+  bool is_whole = !failure;
   for (const auto& [name, bytes] : carried_files()) {
     is_whole = is_whole && (std::ofstream(folder + name, std::ios::binary) << bytes).flush().good();
   }
   if (!is_whole) fs::remove_all(folder, failure);
   return is_whole ? folder : "";
+}
+
+// Our process becomes the debugger, which may end in any way.
+void remove_after_our_exit(const std::string& folder) {
+  const pid_t parent = getpid();
+  if (fork() != 0) return;
+  setsid();
+  close_range(0, ~0U, 0);
+  sigset_t told;
+  sigemptyset(&told);
+  sigaddset(&told, SIGUSR1);
+  sigprocmask(SIG_BLOCK, &told, nullptr);
+  prctl(PR_SET_PDEATHSIG, SIGUSR1);
+  while (getppid() == parent) sigwaitinfo(&told, nullptr);
+  std::error_code ignored;
+  fs::remove_all(folder, ignored);
+  _exit(0);
 }
 
 }  // namespace
@@ -62,19 +81,15 @@ bool is_carried(const std::string& file) {
   return carried_files().contains(file);
 }
 
-UnpackedPlugin::UnpackedPlugin(const std::string& file) {
-  if (!is_carried(file)) return;
+std::string unpack_plugin() {
   for (const char* parent : {"/tmp", "/var/tmp", "/dev/shm", "."}) {
-    folder_ = unpack_in(parent);
-    if (!folder_.empty()) return;
+    std::string folder = unpack_in(parent);
+    if (folder.empty()) continue;
+    remove_after_our_exit(folder);
+    return folder;
   }
   throw Error("cannot unpack the plugin: no folder can be written to and run from.",
               "Change to one that can, or use the same commands here, with -p PID.");
-}
-
-UnpackedPlugin::~UnpackedPlugin() {
-  std::error_code ignored;
-  if (!folder_.empty()) fs::remove_all(folder_, ignored);
 }
 
 }  // namespace biopsy

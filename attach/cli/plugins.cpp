@@ -53,8 +53,7 @@ void Plugin::start(const std::vector<std::string>& arguments) const {
                 "Use the same commands here with -p PID, which need far less, or run the debugger "
                 "on the host.");
   }
-  const UnpackedPlugin unpacked(file);
-  const std::string line = load_line(unpacked.folder().empty() ? own_folder() : unpacked.folder());
+  const std::string line = load_line(is_carried(file) ? unpack_plugin() : own_folder());
   if (free.bytes != UINT64_MAX) proc::set_oom_score(getpid(), "1000");
   for (const std::string& program : programs) {
     std::vector<const char*> words{program.c_str(), early_option.c_str(), line.c_str()};

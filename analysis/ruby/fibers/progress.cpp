@@ -71,9 +71,8 @@ bool Progress::pops_a_queue(Address iseq, int depth) {
     if (owner == "Thread::Queue#" || owner == "Thread::SizedQueue#") {
       known->second = name == "pop" || name == "shift" || name == "deq";
     } else if (depth > 0) {
-      constexpr int32_t kImemoCode = 7;
       const Address callee = objects_.pointer(objects_.pointer(method, at.method_definition), 8);
-      known->second = objects_.is_imemo(callee, kImemoCode) && pops_a_queue(callee, depth - 1);
+      known->second = objects_.is_code(callee) && pops_a_queue(callee, depth - 1);
     }
   }
   return known->second;

@@ -147,9 +147,8 @@ class SnapshotBuilder {
     }
 
     Stack stack = backtraces_.stack_of(sampled);
-    // It gave up the GVL to wait at a queue, and has been woken since.
-    if (!stack.frames.empty() &&
-        stack.frames.front().function.find("Queue#") != std::string::npos) {
+    // It has never had the GVL; or it gave that up to wait at a queue, and has been woken since.
+    if (stack.frames.empty() || stack.frames.front().function.find("Queue#") != std::string::npos) {
       fiber.is_preempted = false;
     }
     fiber.is_yielding = is_current && !fiber.wait && passes(sampled);

@@ -238,7 +238,7 @@ TEST_CASE("the single executable brings the gdb plugin and the licences, and lea
   REQUIRE_MESSAGE(end != said.npos, said);
   const size_t start = said.rfind(' ', end) + 1;
   CHECK_CONTAINS(said.substr(start, end - start), "/biopsy-");
-  CHECK(!fs::exists(said.substr(start, end - start)));
+  wait_until("the folder has gone", [&] { return !fs::exists(said.substr(start, end - start)); });
   CHECK_CONTAINS(output_of({single, "licences"}), "GNU LESSER GENERAL PUBLIC LICENSE");
 }
 
