@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -159,7 +160,10 @@ bool CopyProcess::has_target_execed() const {
 
 void CopyProcess::end() {
   if (std::exchange(has_ended_, true)) return;
-  if (tracee_.id() != 0) kill(tracee_.id(), SIGKILL);
+  // Without CAP_KILL, another user's process can be ended only by its tracer.
+  if (tracee_.id() != 0 && kill(tracee_.id(), SIGKILL) != 0) {
+    ptrace(PTRACE_KILL, tracee_.id(), nullptr, nullptr);
+  }
   // Freeing its memory takes a while, in which the target may still call exec.
   for (const auto deadline = Clock::now() + kLongestSystemCall;
        seized_ && proc::is_alive(tracee_.id()) && Clock::now() < deadline;) {

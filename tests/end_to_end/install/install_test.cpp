@@ -272,8 +272,8 @@ TEST_CASE("the single executable dumps a heap from a sidecar with an empty root"
     return run({"runc", "--root", bundle.path("state"), "run", "--bundle", bundle.path(),
                 "biopsy-test-" + pid});
   };
-  CHECK(sidecar("[]").exit_code == 1);
-  const Outcome dumped = sidecar(R"(["CAP_SYS_PTRACE", "CAP_DAC_OVERRIDE", "CAP_KILL"])");
+  CHECK_CONTAINS(sidecar(R"(["CAP_SYS_PTRACE"])").err, "CAP_DAC_OVERRIDE");
+  const Outcome dumped = sidecar(R"(["CAP_SYS_PTRACE", "CAP_DAC_OVERRIDE"])");
   REQUIRE_MESSAGE(dumped.exit_code == 0, dumped.err);
   check_holdings(biopsy_json({"heap", "summary", bundle.path("root/heap.json")}));
 }
