@@ -55,11 +55,13 @@ void Console::progress(std::string_view activity, uint64_t done_bytes, uint64_t 
 }
 
 void Console::warn(std::string_view message) {
-  if (std::exchange(last_warning_, message) == message) return;
+  if (last_warning_ == message) return;
   tell(fmt::format("biopsy: warning: {}", message));
+  last_warning_ = message;
 }
 
 void Console::tell(std::string_view message) {
+  last_warning_.clear();  // after other news, the same failure is a new one
   if (quiet_) return;
   erase_progress();
   front_end_.print(Stream::kProgress, printable(message) + "\n");

@@ -192,7 +192,8 @@ bool list_ractors(const Objects& objects, Address vm, std::vector<Address>& ract
 ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<Thread>& stopped) {
   const Layout& at = objects.layout();
   std::unordered_map<Address, const Thread*> natives;
-  for (const Thread& thread : stopped) natives[thread.registers.thread_pointer()] = &thread;
+  // The first counts: a copy's reaper has the thread pointer of the older thread that made it.
+  for (const Thread& thread : stopped) natives.emplace(thread.registers.thread_pointer(), &thread);
 
   ThreadList list;
   std::vector<Address> ractors;
