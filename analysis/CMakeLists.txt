@@ -10,7 +10,8 @@ biopsy_layer(target USES arch LIBRARIES PkgConfig::elfutils PkgConfig::zlib ${UN
 biopsy_layer(heap USES base LIBRARIES PkgConfig::xxhash)
 biopsy_layer(fibers USES heap)
 biopsy_layer(profile USES base LIBRARIES simdjson::simdjson)
-biopsy_layer(findings USES heap fibers profile)
+biopsy_layer(frameworks USES fibers profile)
+biopsy_layer(findings USES heap frameworks)
 
 biopsy_layer(runtime USES target findings)
 biopsy_layer(ruby USES runtime LIBRARIES PkgConfig::elfutils)

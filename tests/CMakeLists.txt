@@ -34,12 +34,12 @@ endif()
 # What parses input or reads a target's memory is labelled `reader`, and CI runs it sanitized too.
 # The slower of those are labelled `reader_long`, and left to .ci/full.
 # The others spend their time in other programs, or need a biopsy that keeps up.
-string(JOIN "|" readers "analysis/(base|target|heap|fibers|profile|report|commands|runtime)/"
+string(JOIN "|" readers "analysis/(base|target|heap|fibers|frameworks|profile|report|commands|runtime)/"
        "analysis/crystal/[a-z_]*$" "analysis/crystal/(profiler/parked|tracing/replay)"
-       "analysis/ruby/(fibers|heap)/" "attach/[a-z_]*$" "attach/budgets/headroom")
+       "analysis/ruby/(fibers|heap|values)/" "attach/[a-z_]*$" "attach/budgets/headroom")
 string(JOIN "|" too_slow "heap/(growth|dominator_tree|retained_outline)" consumers real_traces
        "crystal/(switching|verdicts|options)" "attach/(doctor|guards|disturbance)")
-string(JOIN "|" long "crystal/(waits|census|still_heap|catalog|core)" "ruby/fibers/(stacks|waits)"
+string(JOIN "|" long "crystal/(waits|inspect|census|still_heap|catalog|core)" "ruby/fibers/(stacks|waits)"
        live_dump heap/contents)
 
 # One executable a folder, such as analysis_heap_tests; one CTest test a file.
@@ -61,7 +61,7 @@ foreach(file IN LISTS tests)
   add_test(NAME ${name} COMMAND ${program} --source-file=*/tests/${file})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
   # Their bounds are derived from independent samples, which takes a processor for each side.
-  if(name MATCHES "/cpu_time/|/profiler/sampl")
+  if(name MATCHES "/cpu_time/|/profiler/sampl|/requests/rails")
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON LABELS statistical)
   elseif(name MATCHES "^(${readers})" AND NOT name MATCHES "${too_slow}")
     set_tests_properties(${name} PROPERTIES LABELS reader)

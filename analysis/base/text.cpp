@@ -45,6 +45,16 @@ size_t utf8_length(std::string_view text) {
   return std::max<utf8proc_ssize_t>(0, iterate(text, code));
 }
 
+uint32_t first_code_point(std::string_view text) {
+  return decode(text);
+}
+
+bool is_visible(uint32_t code) {
+  const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(code));
+  return category != UTF8PROC_CATEGORY_CN && category != UTF8PROC_CATEGORY_CC &&
+         category != UTF8PROC_CATEGORY_ZL && category != UTF8PROC_CATEGORY_ZP;
+}
+
 void append_utf8(std::string& text, uint32_t code) {
   utf8proc_uint8_t bytes[4];
   text.append(bytes, bytes + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes));

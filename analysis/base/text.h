@@ -10,6 +10,13 @@ namespace biopsy {
 // The length of the well-formed UTF-8 character that `text` starts with, or 0.
 size_t utf8_length(std::string_view text);
 
+// Of a well-formed character.
+uint32_t first_code_point(std::string_view text);
+
+// Whether Unicode has it as a letter, a sign or a space: it is assigned, and no control or line
+// break.
+bool is_visible(uint32_t code);
+
 void append_utf8(std::string& text, uint32_t code);
 
 // Files that were joined may have one at the start of any line.

@@ -1,5 +1,7 @@
 #include "commands/cluster.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "commands/cli/shared_options.h"
@@ -24,7 +26,8 @@ class Roll : public Family::Listener {
 }  // namespace
 
 Cluster::Cluster(Invocation& invocation,
-                 const std::function<ProcessResult(Target&, int pid)>& examine) {
+                 const std::function<ProcessResult(Target&, int pid)>& examine,
+                 const std::function<void(Turns&)>& watch) {
   forbid_with_children(invocation.arguments(), {options::kCore, options::kLast});
   const std::shared_ptr<Target> root = invocation.open_target();
   const LiveProcess& parent = live_process_of(*root);
@@ -36,11 +39,18 @@ Cluster::Cluster(Invocation& invocation,
   Error failure(fmt::format("neither {} nor any of its descendants can be read as Ruby or Crystal.",
                             root->name()),
                 notes_.empty() ? "Check the pid with: ps --forest -g PID" : notes_.front());
+  std::vector<Target*> targets;
+  targets.reserve(roll.targets.size());
+  for (const auto& [pid, target] : roll.targets) targets.push_back(target.get());
+  Turns turns(*root, std::move(targets), invocation.monitor());
+  if (watch && turns.size() > 0) watch(turns);
+
   bool has_result = false;
   for (const auto& [pid, target] : roll.targets) {
     ClusterMember& member = members_.emplace_back(
         ClusterMember{pid, parent.processes().title(pid), pid == parent.pid()});
     try {
+      if (const auto& earlier = turns.failure_of(members_.size() - 1)) throw Error(*earlier);
       member.result = examine(*target, pid);
       has_result = true;
     } catch (const UsageError&) {
@@ -66,6 +76,18 @@ std::vector<std::string> Cluster::left_out() const {
 std::unique_ptr<Report> Cluster::report(std::unique_ptr<Report> merged, bool fails_on_alarm) && {
   return std::make_unique<ClusterReport>(std::move(members_), std::move(notes_), std::move(merged),
                                          fails_on_alarm);
+}
+
+bool has_workers(const Invocation& invocation, const Target& target) {
+  const auto* process = dynamic_cast<const LiveProcess*>(&target);
+  if (process == nullptr) return false;
+  return std::ranges::any_of(process->processes().children(process->pid()), [&](int child) {
+    try {
+      return invocation.runtimes().find(*invocation.open_process(child)) != nullptr;
+    } catch (const Error&) {
+      return false;  // it has exited, or is not ours to read
+    }
+  });
 }
 
 void forbid_with_children(const Arguments& arguments, const std::vector<Option>& options) {

@@ -28,15 +28,18 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   IncidentReport::Context context{format_utc(std::chrono::system_clock::now(), "%F %T UTC"),
                                   BIOPSY_VERSION, arguments.has(kStrings)};
   std::vector<Incident> incidents;
-  if (arguments.has(options::kChildren)) {
-    const Cluster cluster(invocation, [&](Target& target, int /*pid*/) {
-      incidents.emplace_back(examine(invocation, target, plan), invocation.monitor());
-      return ProcessResult();
+  const auto examine_all = [&](Turns& turns) {
+    examine(invocation, turns, plan, [&](Examination found) {
+      incidents.emplace_back(std::move(found), invocation.monitor());
     });
-    context.notes = cluster.left_out();
+  };
+  if (arguments.has(options::kChildren)) {
+    const auto no_row = [](Target& /*target*/, int /*pid*/) { return ProcessResult(); };
+    context.notes = Cluster(invocation, no_row, examine_all).left_out();
   } else {
-    incidents.emplace_back(examine(invocation, *invocation.open_target(), plan),
-                           invocation.monitor());
+    const std::unique_ptr<Target> target = invocation.open_target();
+    Turns turns(*target, invocation.monitor());
+    examine_all(turns);
   }
   if (std::ranges::all_of(incidents, [](const Incident& each) { return each.findings.empty(); })) {
     throw Error(incidents[0].fibers.left_out);

@@ -10,6 +10,7 @@ const std::vector<Command>& command_table() {
       heap_types_command(),
       heap_find_command(),
       heap_path_command(),
+      heap_inspect_command(),
       heap_explore_command(),
       heap_graph_command(),
       heap_generations_command(),
@@ -20,6 +21,7 @@ const std::vector<Command>& command_table() {
       // fibers
       fibers_command(),
       fibers_select_command(),
+      requests_command(),
 
       // tracing
       tracing_on_command(),

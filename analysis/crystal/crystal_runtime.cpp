@@ -10,6 +10,7 @@
 #include "crystal/profiler/sampler.h"
 #include "crystal/tracing/replay/trace_reader.h"
 #include "crystal/tracing/switch.h"
+#include "crystal/values/inspect_value.h"
 #include "findings/vitals.h"
 #include "heap/dump_format/dump_writer.h"
 #include "profile/profiler.h"
@@ -44,6 +45,7 @@ HeapOrigin origin_of(const HeapTotals& totals) {
 
 class Crystal final : public Runtime,
                       public HeapReader,
+                      public ValueInspector,
                       public FiberReader,
                       public FiberSelector,
                       public TracingSwitch,
@@ -100,6 +102,11 @@ class Crystal final : public Runtime,
 
   Registers saved_registers(const Target& target, Address fiber) const override {
     return crystal::saved_registers(target, fiber);
+  }
+
+  InspectedValue inspect(const Target& target, const std::string& what,
+                         const InspectOptions& options, Monitor& monitor) const override {
+    return inspect_value(target, what, options, monitor);
   }
 
   FiberSnapshot read_fibers(Target& target, const FiberOptions& options,

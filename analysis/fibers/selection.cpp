@@ -26,11 +26,14 @@ bool FiberSelection::includes(const Fiber& fiber) const {
 }
 
 void FiberSelection::trim_stacks(FiberSnapshot& snapshot) const {
+  const auto trim = [&](auto& levels) {
+    levels.erase(levels.begin(),
+                 levels.begin() + std::min<uint64_t>(skipped_frames, levels.size()));
+    if (most_frames && *most_frames < levels.size()) levels.resize(*most_frames);
+  };
   for (Stack& stack : snapshot.stacks) {
-    std::vector<Frame>& frames = stack.frames;
-    frames.erase(frames.begin(),
-                 frames.begin() + std::min<uint64_t>(skipped_frames, frames.size()));
-    if (most_frames < frames.size() && most_frames) frames.resize(*most_frames);
+    trim(stack.frames);
+    trim(stack.values);
   }
 }
 

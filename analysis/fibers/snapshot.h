@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,12 +10,22 @@
 
 #include "base/duration.h"
 #include "base/frame.h"
+#include "base/named_value.h"
+#include "fibers/serving.h"
 
 namespace biopsy {
 
+struct FrameValues {
+  std::optional<NamedValue> receiver;
+  std::vector<NamedValue> locals;
+
+  auto operator<=>(const FrameValues&) const = default;
+};
+
 struct Stack {
-  std::vector<Frame> frames;  // innermost first
-  std::string error;          // why some or all frames are missing
+  std::vector<Frame> frames;        // innermost first
+  std::string error;                // why some or all frames are missing
+  std::vector<FrameValues> values;  // one for each frame, where they were asked for
 
   auto operator<=>(const Stack&) const = default;
 };
@@ -49,9 +60,10 @@ struct Wait {
   // Whoever can reach one of these objects can end the wait. Empty if they are unknown.
   std::vector<Address> objects;
 
-  bool is_untimed = false;    // certainly, though an event from outside may end it
-  bool is_sending = false;    // to a channel or a queue
-  bool is_file_lock = false;  // whose kind is kIo
+  std::optional<int> descriptor;  // the first, of a select
+  bool is_untimed = false;        // certainly, though an event from outside may end it
+  bool is_sending = false;        // to a channel or a queue
+  bool is_file_lock = false;      // whose kind is kIo
   // Another process owns that lock, and waits for one that this process has.
   bool owner_waits_for_us = false;
 
@@ -110,6 +122,9 @@ struct FiberOptions {
   bool native_frames = false;  // Ruby: the C frames too
   bool reachability = true;    // look for fibers that can never wake
   std::string symbols_file;    // an unstripped twin of the executable
+  RequestDetail requests = RequestDetail::kNone;
+  bool serving_only = false;  // parked fibers that can serve no request may be left out
+  std::function<bool(const Fiber&)> wants_locals;  // optional
 };
 
 // Every fiber of one process at one instant. Fibers share their stacks and spawn sites, so 30,000
@@ -125,6 +140,7 @@ struct FiberSnapshot {
   uint64_t maybe_blocked =
       0;  // in a single look: how many would be stuck if they stayed as they are
   std::map<Address, Backlog> backlogs;
+  Serving serving;
   Duration reachability_time{};  // that this check took, and its part of the pause
   Duration reachability_pause{};
   std::string reachability_left_out;  // why no fiber was checked for never waking, if none was

@@ -30,7 +30,7 @@ struct HeapFinding {
 };
 
 struct GrowthFinding {
-  HeapDiff diff;
+  std::optional<HeapDiff> diff;  // none where the first heap was not kept
   int64_t live_bytes = 0;
   Duration between{};
   bool is_alarming = false;
@@ -63,6 +63,7 @@ struct Examination {
   int pid = 0;
   std::string title;
   std::string runtime;
+  std::optional<FiberSnapshot> first_look;  // before a server's timeout can end its requests
   Part<FiberSnapshot> fibers;
   Part<HeapFinding> heap;
   Part<GrowthFinding> growth;

@@ -29,7 +29,12 @@ Reading::Reading(int root, std::vector<Vitals> parts) : processes(std::move(part
   for (const Vitals& part : processes) {
     for (const GaugeSpelling& each : kGauges) {
       std::optional<double>& sum = total[each.gauge];
-      sum = sum && part[each.gauge] ? std::optional(*sum + *part[each.gauge]) : std::nullopt;
+      const std::optional<double> value = part[each.gauge];
+      if (!sum || !value) {
+        sum.reset();
+      } else {
+        sum = each.gauge == Gauge::kAge ? std::max(*sum, *value) : *sum + *value;
+      }
     }
     total.fibers_age = std::max(total.fibers_age, part.fibers_age);
     total.pause += part.pause;

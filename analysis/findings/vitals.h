@@ -20,7 +20,8 @@ enum class Gauge : uint8_t {
   kCollections,
   kCollectorTime,
   kFibers,
-  kStuck
+  kStuck,
+  kAge  // of the oldest request
 };
 
 struct GaugeSpelling {
@@ -32,7 +33,7 @@ struct GaugeSpelling {
   Unit unit;
 };
 
-inline constexpr std::array<GaugeSpelling, 7> kGauges{{
+inline constexpr std::array<GaugeSpelling, 8> kGauges{{
     {Gauge::kResident, "rss", "rss_bytes", GaugeSpelling::Unit::kBytes},
     {Gauge::kCpu, "cpu", "cpu_percent", GaugeSpelling::Unit::kPercent},
     {Gauge::kHeap, "heap", "heap_bytes", GaugeSpelling::Unit::kBytes},
@@ -40,6 +41,7 @@ inline constexpr std::array<GaugeSpelling, 7> kGauges{{
     {Gauge::kCollectorTime, "gc-time", "gc_time_ms", GaugeSpelling::Unit::kMilliseconds},
     {Gauge::kFibers, "fibers", "fibers", GaugeSpelling::Unit::kCount},
     {Gauge::kStuck, "stuck", "stuck_fibers", GaugeSpelling::Unit::kCount},
+    {Gauge::kAge, "age", "oldest_request_ms", GaugeSpelling::Unit::kMilliseconds},
 }};
 
 inline std::optional<double> as_figure(std::optional<uint64_t> count) {
@@ -53,6 +55,7 @@ struct Vitals {
   std::string title;
   std::array<std::optional<double>, kGauges.size()> gauges;
   std::optional<Duration> fibers_age;
+  std::string oldest_request;                  // its name
   Duration pause{};                            // since the last reading
   std::optional<std::vector<Duration>> calls;  // of the timed method, that ended since then
   bool is_outlier = false;

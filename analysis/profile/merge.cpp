@@ -53,6 +53,7 @@ void merge_into(Recording& whole, const Recording& part,
   }
   add_known(whole.samples, part.samples);
   add_known(whole.overhead, part.overhead);
+  for (const auto& [key, times] : part.repeats) whole.add_repeat(key.first, key.second, times);
   whole.torn_samples += part.torn_samples;
   whole.pause = std::max(whole.pause, part.pause);
   whole.call_durations.insert(whole.call_durations.end(), part.call_durations.begin(),

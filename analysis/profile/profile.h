@@ -24,11 +24,24 @@ struct Measure {
   std::string unit;  // as pprof spells it: "count", "bytes" or "nanoseconds"
 };
 
+inline constexpr std::string_view kCpuActivity = "cpu";
+inline constexpr std::string_view kDatabaseActivity = "database";
+inline constexpr std::string_view kNetworkActivity = "network";
+inline constexpr std::string_view kLockActivity = "lock";
+inline constexpr std::string_view kGvlActivity = "gvl";
+inline constexpr std::string_view kCollectorActivity = "gc";
+inline constexpr std::string_view kOtherActivity = "other";
+inline constexpr std::string_view kActivities[] = {
+    kCpuActivity, kDatabaseActivity,  kNetworkActivity, kLockActivity,
+    kGvlActivity, kCollectorActivity, kOtherActivity};
+
 // Whose a sample is, as labels to show. Empty where unknown.
 struct Owner {
   std::string process;
   std::string thread;
   std::string fiber;
+  std::string request;   // the action or the job's class
+  std::string activity;  // of that request: one of kActivities
 
   auto operator<=>(const Owner&) const = default;
 };

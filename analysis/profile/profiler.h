@@ -16,6 +16,8 @@ struct ProfileOptions {
   // endless short ones take no memory.
   bool tells_fibers_apart = false;
 
+  bool by_request = false;  // in wall mode
+
   std::string process;  // for Owner::process
   std::string symbols_file;
   bool waits_for_start = true;  // else a runtime that cannot be read yet is an Error at once

@@ -48,6 +48,10 @@ struct Recording {
   std::optional<Duration> overhead;      // of an exact profile: what its hooks cost in all
   std::vector<Duration> call_durations;  // of the calls of the focus, in order
 
+  // By request's name and masked SQL: the most times that one request was seen to run it.
+  std::map<std::pair<std::string, std::string>, uint64_t> repeats;
+  void add_repeat(const std::string& request, const std::string& sql, uint64_t times);
+
   std::optional<Duration> pause;
   std::optional<int> exit_status;
   std::vector<std::string> notes;

@@ -16,6 +16,7 @@
 #include "ruby/fibers/read_fibers.h"
 #include "ruby/heap/dump_heap.h"
 #include "ruby/heap/free_slots.h"
+#include "ruby/heap/inspect_value.h"
 #include "ruby/heap/name_holders.h"
 #include "ruby/heap/objspace.h"
 #include "ruby/profiler/sampler.h"
@@ -29,6 +30,7 @@ namespace {
 class Ruby final : public Runtime,
                    public HeapReader,
                    public HolderNamer,
+                   public ValueInspector,
                    public FiberReader,
                    public TracingSwitch,
                    public UsageSampler,
@@ -81,6 +83,11 @@ class Ruby final : public Runtime,
                                         const std::vector<std::vector<Address>>& paths,
                                         Duration& pause, Monitor& monitor) const override {
     return ruby::name_holders(target, paths, pause, monitor);
+  }
+
+  InspectedValue inspect(const Target& target, const std::string& what,
+                         const InspectOptions& options, Monitor& monitor) const override {
+    return inspect_value(target, what, options, monitor);
   }
 
   FiberSnapshot read_fibers(Target& target, const FiberOptions& options,

@@ -15,6 +15,8 @@ class UsageProbe;
 struct Allocations;
 struct FiberOptions;
 struct FiberSnapshot;
+struct InspectedValue;
+struct InspectOptions;
 struct ProfileOptions;
 struct Recording;
 struct TrackOptions;
@@ -34,6 +36,15 @@ struct FiberSelector : AbilityTexts {
   virtual ~FiberSelector() = default;
 
   virtual Registers saved_registers(const Target&, Address fiber) const = 0;
+};
+
+// By reads alone, with no stop. `what` is an address, or a name as `heap leaks` gives it.
+struct ValueInspector : AbilityTexts {
+  static constexpr std::string_view kJob = "print its objects";
+  virtual ~ValueInspector() = default;
+
+  virtual InspectedValue inspect(const Target&, const std::string& what, const InspectOptions&,
+                                 Monitor&) const = 0;
 };
 
 // For a heap that does not say which variable holds an object.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -33,6 +34,12 @@ struct FileLock {
   bool waits_for_us = false;      // that process, for a lock that this one has
 };
 
+struct ListeningSocket {
+  std::string address;
+  uint64_t backlog = 0;  // connections that it has yet to accept
+  uint64_t limit = 0;
+};
+
 // A program under inspection. Its memory can be read at any time, but is only still inside
 // while_stopped().
 class Target : public Memory {
@@ -49,6 +56,15 @@ class Target : public Memory {
   // What an open descriptor leads to ("/var/log/app.log", "tcp 127.0.0.1:80 to 127.0.0.1:5432"), or
   // nothing if that is unknown.
   virtual std::string describe_descriptor(int /*number*/) const { return {}; }
+
+  // The other end of a socket: "10.0.0.7:5432". Empty if that is unknown.
+  virtual std::string peer_of(int /*descriptor*/) const { return {}; }
+
+  // By descriptor: for how long each client that it has accepted has sent nothing.
+  virtual std::map<int, Duration> silences_of_clients() const { return {}; }
+  virtual std::optional<std::vector<ListeningSocket>> listening_sockets() const {
+    return std::nullopt;
+  }
 
   virtual FileLock file_lock_of(int /*descriptor*/) const { return {}; }
 

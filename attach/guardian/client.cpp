@@ -13,9 +13,9 @@ namespace {
 constexpr auto kCancelCheckInterval = std::chrono::milliseconds(50);
 
 template <typename Failure>
-[[noreturn]] void fail(Message& answer) {
+std::exception_ptr failure_in(Message& answer) {
   const auto what = answer.take<std::string>();
-  throw Failure(what, answer.take<std::string>());
+  return std::make_exception_ptr(Failure(what, answer.take<std::string>()));
 }
 
 }  // namespace
@@ -52,12 +52,14 @@ Message Client::exchange(const Message& message, Monitor& monitor, const EventHa
       while (!channel_.is_ready(kCancelCheckInterval)) monitor.check();
       Message answer = channel_.receive();
       if (answer.kind() == Kind::kDone) return answer;
-      if (answer.kind() == Kind::kFailed) fail<Error>(answer);
-      if (answer.kind() == Kind::kCopyFailed) fail<CopyFailed>(answer);
-      if (answer.kind() == Kind::kUnsafe) fail<Unsafe>(answer);
+      if (answer.kind() == Kind::kFailed) failure_ = failure_in<Error>(answer);
+      if (answer.kind() == Kind::kCopyFailed) failure_ = failure_in<CopyFailed>(answer);
+      if (answer.kind() == Kind::kUnsafe) failure_ = failure_in<Unsafe>(answer);
+      if (failure_) std::rethrow_exception(failure_);
       if (const auto reply = on_event(answer)) channel_.send(*reply);
     }
   } catch (const HungUp&) {
+    if (failure_) std::rethrow_exception(failure_);  // the caller has tried another way since
     throw Error("biopsy's guardian process was killed. The target carries on.",
                 "Run the command again.");
   }

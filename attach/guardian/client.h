@@ -35,6 +35,7 @@ class Client {
 
   int pid_ = 0;
   Channel channel_{Descriptor()};
+  std::exception_ptr failure_;  // after which the guardian has ended
 };
 
 }  // namespace biopsy::guardian

@@ -17,6 +17,7 @@
 #include "attach/procfs/proc_thread.h"
 #include "attach/procfs/process_table.h"
 #include "attach/procfs/regular_file.h"
+#include "attach/procfs/sockets.h"
 #include "attach/stack_sampling/tap.h"
 #include "attach/targets/refusal.h"
 #include "attach/targets/stub.h"
@@ -64,6 +65,14 @@ void LocalProcess::read_pieces(std::span<Piece> pieces) const {
 
 std::string LocalProcess::name() const {
   return fmt::format("process {}", pid_);
+}
+
+std::map<int, Duration> LocalProcess::silences_of_clients() const {
+  return proc::silences_of_clients(pid_);
+}
+
+std::optional<std::vector<ListeningSocket>> LocalProcess::listening_sockets() const {
+  return proc::listening_sockets(pid_);
 }
 
 FileLock LocalProcess::file_lock_of(int descriptor) const {

@@ -47,11 +47,13 @@ JsonWriter& JsonWriter::value(double number) {
 }
 
 JsonWriter& JsonWriter::value(const Frame& frame) {
-  return object([&] {
-    field_or_null("function", frame.function).field_or_null("file", frame.file);
-    field_or_null("line", frame.line).field_or_null("column", frame.column);
-    field_or_null("address", frame.address).field("user", frame.origin == Frame::Origin::kUser);
-  });
+  return object([&] { fields_of(frame); });
+}
+
+void JsonWriter::fields_of(const Frame& frame) {
+  field_or_null("function", frame.function).field_or_null("file", frame.file);
+  field_or_null("line", frame.line).field_or_null("column", frame.column);
+  field_or_null("address", frame.address).field("user", frame.origin == Frame::Origin::kUser);
 }
 
 }  // namespace biopsy

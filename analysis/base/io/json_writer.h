@@ -33,6 +33,7 @@ class JsonWriter {
   JsonWriter& value(const char* text) { return value(std::string_view(text)); }
   JsonWriter& value(Address address) { return value(to_string(address)); }
   JsonWriter& value(const Frame& frame);
+  void fields_of(const Frame& frame);
 
   template <typename T>
   JsonWriter& value(const std::optional<T>& maybe) {

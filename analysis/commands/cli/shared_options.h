@@ -30,7 +30,8 @@ inline constexpr Option kRecordFor{"duration", Option::Kind::kDuration, "TIME",
                                    "how long to record; else until Ctrl-C or the program's exit",
                                    "-d"};
 inline constexpr Option kChildren{"children", Option::Kind::kFlag, "",
-                                  "its descendants too, one at a time, with the outlier marked"};
+                                  "its descendants too, with the outlier marked"};
+inline constexpr Option kValues{"values", Option::Kind::kFlag, "", "show the program's own data"};
 inline constexpr Option kRedact{"redact", Option::Kind::kFlag, "",
                                 "leave out the contents of strings; their sizes stay"};
 

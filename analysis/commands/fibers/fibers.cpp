@@ -19,6 +19,8 @@ constexpr Option kName{"name", Kind::kText, "PATTERN", "only names that contain 
 constexpr Option kDepth{"depth", Kind::kNumber, "N", "at most this many frames of each stack"};
 constexpr Option kSkip{"skip", Kind::kNumber, "N", "leave out this many innermost frames"};
 constexpr Option kNative{"native", Kind::kFlag, "", "for Ruby, the C frames too"};
+constexpr Option kLocals{"locals", Kind::kFlag, "",
+                         "for Ruby, each frame's receiver and variables"};
 constexpr Option kAllFrames{"all-frames", Kind::kFlag, "", "do not fold runs of library frames"};
 constexpr Option kNoCopy{"no-copy", Kind::kFlag, "",
                          "only read: leave out the check for never-wakes"};
@@ -42,17 +44,36 @@ FibersReport::View view_of(const Arguments& arguments) {
   return view;
 }
 
-FiberOptions fiber_options(const Arguments& arguments) {
-  return {.native_frames = arguments.has(kNative),
-          .reachability = !arguments.has(kNoCopy),
-          .symbols_file = arguments.text(options::kUnstripped).value_or("")};
+FiberOptions fiber_options(const Arguments& arguments, FiberSelection selection) {
+  FiberOptions options{
+      .native_frames = arguments.has(kNative),
+      .reachability = !arguments.has(kNoCopy),
+      .symbols_file = arguments.text(options::kUnstripped).value_or(""),
+      .requests = arguments.has(kWatch) ? RequestDetail::kNone : RequestDetail::kNames};
+  selection.stuck_only = false;  // the verdicts come later
+  if (arguments.has(kLocals)) {
+    options.wants_locals = [selection](const Fiber& fiber) { return selection.includes(fiber); };
+  }
+  return options;
 }
 
-FiberSnapshot take_snapshot(FiberLooks& looks, const Arguments& arguments) {
+std::map<const Target*, FiberSnapshot> take_snapshots(Invocation& invocation, Turns& turns,
+                                                      const FiberSelection& selection) {
+  const Arguments& arguments = invocation.arguments();
+  std::vector<std::optional<FiberLooks>> looks(turns.size());
+  turns.each([&](size_t index) {
+    looks[index].emplace(invocation.runtimes().detect(turns[index]), turns[index],
+                         fiber_options(arguments, selection), invocation.monitor());
+  });
   const std::optional<Duration> duration = arguments.duration(kDuration);
-  FiberSnapshot snapshot = duration ? looks.look_for(*duration) : looks.look_once();
-  if (arguments.has(kNoCopy)) snapshot.reachability_left_out = "--no-copy was given.";
-  return snapshot;
+  if (duration) spread_looks(turns, *duration, [&](size_t index) { looks[index]->look_early(); });
+  std::map<const Target*, FiberSnapshot> snapshots;
+  turns.each([&](size_t index) {
+    FiberSnapshot snapshot = duration ? looks[index]->look_last() : looks[index]->look_once();
+    if (arguments.has(kNoCopy)) snapshot.reachability_left_out = "--no-copy was given.";
+    snapshots[&turns[index]] = std::move(snapshot);
+  });
+  return snapshots;
 }
 
 std::unique_ptr<Report> survey_cluster(Invocation& invocation, FibersReport::View view) {
@@ -62,10 +83,9 @@ std::unique_ptr<Report> survey_cluster(Invocation& invocation, FibersReport::Vie
     throw UsageError("fibers: an ID is of one process, so leave out --children.");
   const bool fails_on_stuck = std::exchange(view.fails_on_stuck, true);
   auto census = std::make_unique<FiberCensus>();
-  Cluster cluster(invocation, [&](Target& target, int /*pid*/) {
-    FiberLooks looks(invocation.runtimes().detect(target), target, fiber_options(arguments),
-                     invocation.monitor());
-    const auto report = std::make_shared<FibersReport>(take_snapshot(looks, arguments), view);
+  std::map<const Target*, FiberSnapshot> snapshots;
+  const auto describe = [&](Target& target, int /*pid*/) {
+    const auto report = std::make_shared<FibersReport>(std::move(snapshots.at(&target)), view);
     FiberGroup listed;
     for (const FiberGroup& group : report->groups()) {
       listed.insert(listed.end(), group.begin(), group.end());
@@ -78,6 +98,9 @@ std::unique_ptr<Report> survey_cluster(Invocation& invocation, FibersReport::Vie
         .is_alarming = is_stuck,
         .in_full = report->document(),
         .write_json = [report](JsonWriter& json) { report->write_json(json); }};
+  };
+  Cluster cluster(invocation, describe, [&](Turns& turns) {
+    snapshots = take_snapshots(invocation, turns, view.selection);
   });
   return std::move(cluster).report(std::move(census), fails_on_stuck);
 }
@@ -92,11 +115,15 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   if ((duration || interval) && !target->is_live()) {
     throw UsageError("a core does not change, so -d and --watch have nothing to see.");
   }
-  FiberLooks looks(invocation.runtimes().detect(*target), *target, fiber_options(arguments),
-                   invocation.monitor());
-  if (interval) return watch_fibers(invocation, looks, view, *interval, duration);
+  if (interval) {
+    FiberLooks looks(invocation.runtimes().detect(*target), *target,
+                     fiber_options(arguments, view.selection), invocation.monitor());
+    return watch_fibers(invocation, looks, view, *interval, duration);
+  }
 
-  FiberSnapshot snapshot = take_snapshot(looks, arguments);
+  Turns turns(*target, invocation.monitor());
+  FiberSnapshot snapshot =
+      std::move(take_snapshots(invocation, turns, view.selection).at(target.get()));
   if (view.selection.one) find_fiber(snapshot, *view.selection.one);
   return std::make_unique<FibersReport>(std::move(snapshot), view);
 }
@@ -104,22 +131,22 @@ std::unique_ptr<Report> run(Invocation& invocation) {
 }  // namespace
 
 Command fibers_command() {
-  return {
-      .name = "fibers",
-      .operands = "[ID]",
-      .most_operands = 1,
-      .summary = "show what each fiber and thread is doing, and which are stuck",
-      .details = R"(
+  return {.name = "fibers",
+          .operands = "[ID]",
+          .most_operands = 1,
+          .summary = "show what each fiber and thread is doing, and which are stuck",
+          .details = R"(
 Says which fibers are in a deadlock or can never wake, and with -d which are
 blocked, spin or hog a thread. Then lists them all, with what each waits on, its
 spawn site and its stack; those alike are one row. ID is a fiber's id or name,
 to see that one in full.
 
   biopsy fibers -p 4211 -d 2s --stuck)",
-      .options = {options::kPid, options::kCore, options::kExecutable, kDuration, kStuck, kName,
-                  kDepth, kSkip, options::kCount, kAllFrames, kNative, options::kUnstripped, kWatch,
-                  kFailOn, kNoCopy, options::kChildren, options::kMaxPause, options::kSkipCheck},
-      .run = run};
+          .options = {options::kPid, options::kCore, options::kExecutable, kDuration, kStuck, kName,
+                      kDepth, kSkip, options::kCount, kAllFrames, kNative, kLocals,
+                      options::kUnstripped, kWatch, kFailOn, kNoCopy, options::kChildren,
+                      options::kMaxPause, options::kSkipCheck},
+          .run = run};
 }
 
 }  // namespace biopsy

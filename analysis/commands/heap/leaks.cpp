@@ -12,7 +12,6 @@
 #include "commands/table.h"
 #include "report/cluster/cluster_leaks_report.h"
 #include "report/growth/leaks_report.h"
-#include "target/live_process.h"
 #include "workflows/leaks/leak_hunt.h"
 
 namespace biopsy {
@@ -27,6 +26,8 @@ constexpr size_t kMostSnapshots = 100;
 constexpr Option kDuration = options::reworded(
     options::kRecordFor, "how long the process runs between the first and last look (1m)");
 constexpr Option kSnapshots{"snapshots", Kind::kNumber, "N", "how many to take in that time (6)"};
+constexpr Option kValues =
+    options::reworded(options::kValues, "show each suspect's newest keys or items");
 constexpr Option kFailOn{"fail-on", Kind::kText, "leak", "exit with 3 if there is a suspect"};
 
 void check_dumps(const Arguments& arguments) {
@@ -39,8 +40,9 @@ void check_dumps(const Arguments& arguments) {
         is_pid ? fmt::format("If that is a process, give -p {}.", dumps[0])
                : "Name three or more, oldest first, or use -p PID. `heap diff` compares two.");
   }
-  if (arguments.has(kDuration) || arguments.has(kSnapshots)) {
-    throw UsageError("-d and --snapshots are for a process, not for dumps.", "Leave them out.");
+  if (arguments.has(kDuration) || arguments.has(kSnapshots) || arguments.has(kValues)) {
+    throw UsageError("-d, --snapshots and --values are for a process, not for dumps.",
+                     "Leave them out.");
   }
 }
 
@@ -51,19 +53,7 @@ LeakSchedule schedule_of(const Arguments& arguments) {
     throw UsageError(
         fmt::format("heap leaks: --snapshots takes {} to {}.", kLeastSnapshots, kMostSnapshots));
   }
-  return {duration, wanted, dump_options(arguments)};
-}
-
-bool has_workers(Invocation& invocation, Target& target) {
-  const auto* process = dynamic_cast<const LiveProcess*>(&target);
-  if (process == nullptr) return false;
-  return std::ranges::any_of(process->processes().children(process->pid()), [&](int child) {
-    try {
-      return invocation.runtimes().find(*invocation.open_process(child)) != nullptr;
-    } catch (const Error&) {
-      return false;  // it has exited, or is not ours to read
-    }
-  });
+  return {duration, wanted, dump_options(arguments), arguments.has(kValues)};
 }
 
 std::unique_ptr<Report> report_on(LeakHunt hunt, const Arguments& arguments) {
@@ -74,8 +64,9 @@ std::unique_ptr<Report> report_on(LeakHunt hunt, const Arguments& arguments) {
 std::unique_ptr<Report> hunt_in_cluster(Invocation& invocation, const LeakSchedule& schedule) {
   auto merged =
       std::make_unique<ClusterLeaksReport>(invocation.arguments().number(options::kCount));
+  std::map<const Target*, LeakHunt> hunts;
   const auto examine = [&](Target& target, int pid) {
-    LeakHunt hunt = hunt_in_process(invocation, target, schedule);
+    LeakHunt hunt = std::move(hunts.at(&target));
     merged->add(pid, hunt.suspects);
     const bool leaks = !hunt.suspects.empty();
     const std::shared_ptr<Report> report = report_on(std::move(hunt), invocation.arguments());
@@ -84,7 +75,8 @@ std::unique_ptr<Report> hunt_in_cluster(Invocation& invocation, const LeakSchedu
                          .in_full = report->document(),
                          .write_json = [report](JsonWriter& json) { report->write_json(json); }};
   };
-  Cluster cluster(invocation, examine);
+  Cluster cluster(invocation, examine,
+                  [&](Turns& turns) { hunts = hunt_in_processes(invocation, turns, schedule); });
   return std::move(cluster).report(std::move(merged), invocation.arguments().has(kFailOn));
 }
 
@@ -102,7 +94,8 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   const LeakSchedule schedule = schedule_of(arguments);
   if (arguments.has(options::kChildren)) return hunt_in_cluster(invocation, schedule);
   const std::unique_ptr<Target> target = invocation.open_target();
-  LeakHunt hunt = hunt_in_process(invocation, *target, schedule);
+  Turns turns(*target, invocation.monitor());
+  LeakHunt hunt = std::move(hunt_in_processes(invocation, turns, schedule).at(target.get()));
   hunt.has_unseen_workers = hunt.suspects.empty() && has_workers(invocation, *target);
   return report_on(std::move(hunt), arguments);
 }
@@ -110,8 +103,8 @@ std::unique_ptr<Report> run(Invocation& invocation) {
 }  // namespace
 
 Command heap_leaks_command() {
-  std::vector<Option> all =
-      live_dump_options({kDuration, kSnapshots, kFailOn, options::kCount, options::kChildren});
+  std::vector<Option> all = live_dump_options(
+      {kDuration, kSnapshots, kValues, kFailOn, options::kCount, options::kChildren});
   std::erase_if(all, [](const Option& option) {
     return option.name == options::kCore.name || option.name == options::kExecutable.name;
   });

@@ -33,8 +33,8 @@ constexpr Option kExact{"exact", Kind::kFlag, "",
 constexpr Option kCalls{"calls", Kind::kNumber, "N",
                         "with --exact, stop after N calls of --focus, and time each"};
 
-Mode mode_of(const Arguments& arguments) {
-  const bool is_wall = arguments.has(kParked) || arguments.has(kExact);
+Mode mode_of(const Arguments& arguments, bool by_request) {
+  const bool is_wall = arguments.has(kParked) || arguments.has(kExact) || by_request;
   const std::string mode = arguments.text(kMode).value_or(is_wall ? "wall" : "cpu");
   if (mode != "cpu" && mode != "wall") {
     throw UsageError(fmt::format("profile: --mode takes cpu or wall, not \"{}\".", mode));
@@ -45,6 +45,10 @@ Mode mode_of(const Arguments& arguments) {
   }
   if (mode == "cpu" && arguments.has(kExact)) {
     throw UsageError("profile: --exact times calls by the wall clock.", "Leave out --mode cpu.");
+  }
+  if (by_request && (mode == "cpu" || arguments.has(kExact))) {
+    throw UsageError("profile: --by request samples wall time, and shows the CPU's part of that.",
+                     "Leave out --mode cpu and --exact.");
   }
   return mode == "cpu" ? Mode::kCpu : Mode::kWall;
 }
@@ -74,11 +78,12 @@ ProfileOptions options_of(const Arguments& arguments, const ProfileReport::View&
   if (rate == 0 || rate > kHighestRate) {
     throw UsageError(fmt::format("profile: --rate takes 1 to {}, not {}.", kHighestRate, rate));
   }
-  return {.mode = mode_of(arguments),
+  return {.mode = mode_of(arguments, view.filter.split == Split::kRequest),
           .rate = static_cast<uint32_t>(rate),
           .parked_fibers = arguments.has(kParked),
           .tells_fibers_apart =
               view.filter.split == Split::kFiber || view.filter.split == Split::kThread,
+          .by_request = view.filter.split == Split::kRequest,
           .symbols_file = arguments.text(options::kUnstripped).value_or(""),
           .focus = view.filter.focus,
           .most_calls = arguments.number(kCalls)};
@@ -128,7 +133,7 @@ counts and times every call of a Ruby process instead, which slows it meanwhile.
 Under a JIT that takes --skip-check jit.
 
   biopsy profile -p 4211 -d 30s -o flame.svg
-  biopsy profile -p 4200 --children --top
+  biopsy profile -p 4200 --children -d 10s --by request
   biopsy profile --rate 1000 -- bundle exec rake import)",
           .options = profile_view_options(
               {options::kPid, options::kRecordFor, kRate, kMode, kParked, kChildren, kTop, kExact,

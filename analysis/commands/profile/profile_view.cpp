@@ -8,16 +8,18 @@ namespace {
 
 using Split = ProfileFilter::Split;
 
-constexpr Option kBy{"by", Option::Kind::kText, "WHAT", "split by fiber, thread or process"};
+constexpr Option kBy{"by", Option::Kind::kText, "WHAT",
+                     "split by request, fiber, thread or process"};
 constexpr Option kFunction{"function", Option::Kind::kText, "METHOD",
                            "show this method's callers and callees"};
 
 Split split_named(const std::optional<std::string>& name) {
   if (!name) return Split::kNone;
+  if (name == "request") return Split::kRequest;
   if (name == "fiber") return Split::kFiber;
   if (name == "thread") return Split::kThread;
   if (name == "process") return Split::kProcess;
-  throw UsageError("profile: --by takes fiber, thread or process.");
+  throw UsageError("profile: --by takes request, fiber, thread or process.");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "commands/cli/shared_options.h"
+#include "commands/cluster.h"
 #include "commands/heap/sources/write_dump.h"
 #include "commands/table.h"
 #include "report/tracing/tracing_report.h"
@@ -20,15 +21,11 @@ constexpr Option kFor{"for", Kind::kDuration, "TIME", "switch off unattended aft
                       "-d,--duration"};
 constexpr Option kMaxSize{"max-size", Kind::kBytes, "SIZE",
                           "switch off once the trace, or Ruby's memory, has grown this much"};
+constexpr Option kChildren = options::reworded(options::kChildren, "its descendants too");
 constexpr Option kDump{"dump", Kind::kText, "FILE", "save a heap dump first, with the sites"};
 
 const TracingSwitch& switch_of(const Invocation& invocation, const Target& target) {
   return invocation.runtimes().detect(target).require<TracingSwitch>(target);
-}
-
-TracingReport::Subject subject_of(const Invocation& invocation, const Target& target) {
-  const std::optional<std::string> pid = invocation.arguments().text(options::kPid);
-  return {target.name(), pid ? " -p " + *pid : ""};
 }
 
 TracingRequest request_of(const Arguments& arguments) {
@@ -50,39 +47,61 @@ TracingRequest request_of(const Arguments& arguments) {
   return request;
 }
 
+using Act = std::function<std::unique_ptr<Report>(Target&, TracingReport::Subject)>;
+
+std::unique_ptr<Report> on_each_process(Invocation& invocation, const char* done, const Act& act) {
+  const Arguments& arguments = invocation.arguments();
+  if (!arguments.has(options::kChildren)) {
+    const std::unique_ptr<Target> target = invocation.open_target();
+    const std::optional<std::string> pid = arguments.text(options::kPid);
+    return act(*target, {target->name(), pid ? " -p " + *pid : ""});
+  }
+  forbid_with_children(arguments, {kTo, kDump});
+  Cluster cluster(invocation, [&](Target& target, int pid) {
+    const std::shared_ptr<Report> report = act(target, {target.name(), fmt::format(" -p {}", pid)});
+    return ProcessResult{.in_brief = done,
+                         .in_full = report->document(),
+                         .is_always_shown = true,
+                         .write_json = [report](JsonWriter& json) { report->write_json(json); }};
+  });
+  return std::move(cluster).report(nullptr);
+}
+
 std::unique_ptr<Report> switch_on(Invocation& invocation) {
   const TracingRequest request = request_of(invocation.arguments());
-  const std::unique_ptr<Target> target = invocation.open_target();
-  TracingStatus status =
-      switch_of(invocation, *target).tracing_on(*target, request, invocation.monitor());
-  if (!status.available) {
-    throw Error(fmt::format("there is no tracing to switch on in {}.", target->name()),
-                status.why_not);
-  }
-  return std::make_unique<TracingReport>(Occasion::kOn, subject_of(invocation, *target),
-                                         std::move(status));
+  return on_each_process(invocation, "switched on", [&](Target& target, auto subject) {
+    TracingStatus status =
+        switch_of(invocation, target).tracing_on(target, request, invocation.monitor());
+    if (!status.available) {
+      throw Error(fmt::format("there is no tracing to switch on in {}.", target.name()),
+                  status.why_not);
+    }
+    return std::make_unique<TracingReport>(Occasion::kOn, std::move(subject), std::move(status));
+  });
 }
 
 std::unique_ptr<Report> switch_off(Invocation& invocation) {
-  const std::unique_ptr<Target> target = invocation.open_target();
-  const TracingSwitch& tracing = switch_of(invocation, *target);
-  // If the dump fails tracing stays on, since `off` would clear the sites for good.
-  std::optional<WrittenDump> dump;
-  if (const auto path = invocation.arguments().text(kDump)) {
-    if (tracing.tracing_status(*target, invocation.monitor()).sections.empty()) {
-      invocation.monitor().warn("tracing is off already, so the dump has no allocation sites.");
+  return on_each_process(invocation, "off", [&](Target& target, auto subject) {
+    const TracingSwitch& tracing = switch_of(invocation, target);
+    // If the dump fails tracing stays on, since `off` would clear the sites for good.
+    std::optional<WrittenDump> dump;
+    if (const auto path = invocation.arguments().text(kDump)) {
+      if (tracing.tracing_status(target, invocation.monitor()).sections.empty()) {
+        invocation.monitor().warn("tracing is off already, so the dump has no allocation sites.");
+      }
+      dump = write_dump(invocation, target, {}, *path);
     }
-    dump = write_dump(invocation, *target, {}, *path);
-  }
-  return std::make_unique<TracingReport>(Occasion::kOff, subject_of(invocation, *target),
-                                         tracing.tracing_off(*target, invocation.monitor()), dump);
+    return std::make_unique<TracingReport>(Occasion::kOff, std::move(subject),
+                                           tracing.tracing_off(target, invocation.monitor()), dump);
+  });
 }
 
 std::unique_ptr<Report> show_status(Invocation& invocation) {
-  const std::unique_ptr<Target> target = invocation.open_target();
-  return std::make_unique<TracingReport>(
-      Occasion::kStatus, subject_of(invocation, *target),
-      switch_of(invocation, *target).tracing_status(*target, invocation.monitor()));
+  return on_each_process(invocation, "see below", [&](Target& target, auto subject) {
+    return std::make_unique<TracingReport>(
+        Occasion::kStatus, std::move(subject),
+        switch_of(invocation, target).tracing_status(target, invocation.monitor()));
+  });
 }
 
 }  // namespace
@@ -100,7 +119,8 @@ program, and stays on until `tracing off`, --for or --max-size.
 
   biopsy tracing on sched -p 4211 --to /tmp/trace.log --for 5m
   biopsy tracing on alloc -p 4212 --for 10m)",
-          .options = {options::kPid, kTo, kFor, kMaxSize, options::kMaxPause, options::kSkipCheck},
+          .options = {options::kPid, kChildren, kTo, kFor, kMaxSize, options::kMaxPause,
+                      options::kSkipCheck},
           .run = switch_on};
 }
 
@@ -112,7 +132,7 @@ Puts back what `tracing on` changed. For Ruby it also clears the allocation
 sites, which would go stale, so give --dump to keep them.
 
   biopsy tracing off -p 4212 --dump /tmp/heap.json)",
-          .options = {options::kPid, kDump, options::kMaxPause, options::kSkipCheck},
+          .options = {options::kPid, kChildren, kDump, options::kMaxPause, options::kSkipCheck},
           .is_exempt = [](const Arguments& arguments) { return !arguments.has(kDump); },
           .run = switch_off};
 }
@@ -124,7 +144,7 @@ Command tracing_status_command() {
 Changes nothing. A build without tracing is an answer, and not a failure.
 
   biopsy tracing status -p 4211)",
-          .options = {options::kPid, options::kMaxPause, options::kSkipCheck},
+          .options = {options::kPid, kChildren, options::kMaxPause, options::kSkipCheck},
           .is_exempt = [](const Arguments& /*arguments*/) { return true; },
           .run = show_status};
 }

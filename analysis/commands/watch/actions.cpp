@@ -31,13 +31,15 @@ constexpr Recipe kRecipes[] = {
     {"dump", "heap dump", "heap.json.zst", true},
     {"profile", "profile -d 10s -o", "profile.pb.gz"},
     {"report", "report -o", "report.html"},
+    {"requests", "requests -o", "requests.json"},
 };
 
 const Recipe& recipe_for(std::string_view name) {
   for (const Recipe& recipe : kRecipes) {
     if (recipe.name == name) return recipe;
   }
-  throw UsageError(fmt::format("watch: --then takes dump, profile or report, not \"{}\".", name));
+  throw UsageError(
+      fmt::format("watch: --then takes dump, profile, report or requests, not \"{}\".", name));
 }
 
 // The user's front end, but an action's printout stays out of the readings, and its failure and

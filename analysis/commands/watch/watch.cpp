@@ -35,8 +35,9 @@ constexpr Option kNoFibers{"no-fibers", Kind::kFlag, "", "leave out fibers, whic
 constexpr Option kTimed{"time", Kind::kText, "METHOD", "count and time its calls (Ruby)"};
 constexpr Option kStatsd{"statsd", Kind::kText, "HOST:PORT", "send the readings there, over UDP"};
 constexpr Option kPrefix{"prefix", Kind::kText, "NAME", "of the metrics' names (biopsy)"};
-constexpr Option kWhen{"when", Kind::kText, "CONDITION", "'rss>2G', 'cpu>90% for 30s' or 'stuck'"};
-constexpr Option kThen{"then", Kind::kText, "ACTION", "dump, profile or report"};
+constexpr Option kWhen{"when", Kind::kText, "CONDITION",
+                       "'rss>2G', 'cpu>90% for 30s', 'age>30s' or 'stuck'"};
+constexpr Option kThen{"then", Kind::kText, "ACTION", "dump, profile, report or requests"};
 constexpr Option kFolder{"dir", Kind::kText, "FOLDER", "where the actions write (.)"};
 constexpr Option kCooldown{"cooldown", Kind::kDuration, "TIME",
                            "before it can fire again for a process (5m)"};
@@ -100,7 +101,10 @@ class Watch : public Family::Listener {
         family_(invocation, clock_,
                 view_.shows_processes ? Family::Reach::kAllDescendants
                                       : Family::Reach::kThroughWrappers,
-                *this) {}
+                *this) {
+    view_.shows_age = plan_.looks_at_requests =
+        std::ranges::count(triggers_, Gauge::kAge, &Trigger::gauge) > 0;
+  }
 
   void run() {
     begin();
@@ -207,7 +211,11 @@ class Watch : public Family::Listener {
   }
 
   void fire(const Trigger& trigger, int pid, const Reading& cause) {
-    invocation_.tell(fmt::format("Triggered by process {}: {}", pid, trigger.condition()));
+    const std::string& oldest =
+        std::ranges::find(cause.processes, pid, &Vitals::pid)->oldest_request;
+    const bool names_it = trigger.gauge() == Gauge::kAge && !oldest.empty();
+    invocation_.tell(fmt::format("Triggered by process {}: {}{}", pid, trigger.condition(),
+                                 names_it ? ", in " + oldest : ""));
     const Firing firing{trigger.condition(), pid, actions_.run_on(pid, [&] { keep_timing(); })};
     if (statsd_) statsd_->send({"triggers:1|c"});
     if (invocation_.writes(Format::kJson)) print(firing_json(firing, cause));

@@ -4,6 +4,7 @@
 #include "crystal/fibers/fiber_sample.h"
 #include "crystal/fibers/never_wakes.h"
 #include "crystal/fibers/snapshot_builder.h"
+#include "crystal/requests/http_server.h"
 #include "crystal/symbols/symbolizer.h"
 
 namespace biopsy::crystal {
@@ -33,6 +34,13 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
   snapshot.source = target.name();
   snapshot.pause = sample.pause;
   add_notes(sample, *modules.executable(), snapshot);
+  if (options.requests != RequestDetail::kNone) {
+    snapshot.serving = read_http_server(target, sample, snapshot, options.requests);
+  }
+  if (options.wants_locals) {
+    snapshot.notes.emplace_back(
+        "Crystal's locals are a debugger's job: use `fibers select ID` there, on a --debug build.");
+  }
   if (options.reachability) mark_never_waking(target, snapshot, monitor);
   return snapshot;
 }

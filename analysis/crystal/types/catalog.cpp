@@ -101,6 +101,15 @@ std::string Catalog::label(uint32_t type_id) const {
   return fmt::format("{} ({})", number, type->constructor);
 }
 
+Address Catalog::address_of_global(std::string_view name) const {
+  const auto found = std::ranges::find(globals_, name, &Global::name);
+  return found != globals_.end() && found->bytes == sizeof(Address) ? found->start : Address();
+}
+
+bool Catalog::has_class(std::string_view name) const {
+  return std::ranges::any_of(types_, [&](const auto& entry) { return entry.second.name == name; });
+}
+
 std::string Catalog::global_at(Address address) const {
   const auto after = std::ranges::upper_bound(globals_, address, {}, &Global::start);
   if (after == globals_.begin() || address - after[-1].start >= after[-1].bytes) return {};

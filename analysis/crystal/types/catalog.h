@@ -28,6 +28,7 @@ struct TypeFacts {
     uint32_t bytes = 0;
     Kind kind = Kind::kMixed;
     std::string name;  // "@items", or "@point.@x" inside a struct
+    std::string type;  // "Int32"
   };
 
   std::string name;         // "Hash(String, User)"
@@ -60,6 +61,11 @@ class Catalog {
 
   // The variable that covers an address among the globals: "Logger.@@values", "Config::ALL".
   std::string global_at(Address address) const;
+
+  // Null unless there is one of that name, and it is as large as a reference.
+  Address address_of_global(std::string_view name) const;
+
+  bool has_class(std::string_view name) const;
 
  private:
   struct Global {

@@ -128,7 +128,8 @@ void flatten(Dwarf_Die& record, const Field& outer, int depth, std::vector<Field
     if (dwarf_tag(&type) != DW_TAG_pointer_type && dwarf_aggregate_size(&type, &bytes) != 0) return;
     const std::string step = name.starts_with('[') ? name : (depth > 0 ? ".@" : "@") + name;
     Field field{outer.offset + number_or_zero(member, DW_AT_data_member_location),
-                static_cast<uint32_t>(bytes), kind_of(type, bytes), outer.name + step};
+                static_cast<uint32_t>(bytes), kind_of(type, bytes), outer.name + step,
+                std::string(name_of(type))};
     const size_t before = fields.size();
     const bool is_union = name_of(type).starts_with('(');
     if (dwarf_tag(&type) == DW_TAG_structure_type && !is_union && depth < kDeepestStruct) {

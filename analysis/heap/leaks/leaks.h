@@ -34,6 +34,7 @@ struct LeakSuspect {
   std::vector<uint64_t> sizes;        // the bytes that it held in each snapshot
   std::vector<Site> sites;            // of all that it holds, most bytes first
   std::vector<SeenFiber> new_fibers;  // since the first snapshot, where fibers are what leaks
+  std::vector<std::string> newest;    // its last keys or items, where values were asked for
 
   bool is_of_finalizers() const;
 

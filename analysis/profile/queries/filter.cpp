@@ -67,6 +67,7 @@ void narrow(Recording& recording, const ProfileFilter& filter) {
 std::string label_of(const Owner& owner, Split split) {
   const auto known = [](const std::string& label) { return label.empty() ? "unknown" : label; };
   if (split == Split::kProcess) return known(owner.process);
+  if (split == Split::kRequest) return known(owner.request);
   return split == Split::kThread ? "thread " + known(owner.thread) : "fiber " + known(owner.fiber);
 }
 
@@ -76,6 +77,20 @@ Profile under_owners(const Profile& profile, Split split) {
     std::vector<FrameId> frames = profile.frames_of(key.first);
     frames.push_back(result.intern({.function = label_of(profile.owner(key.second), split)}));
     result.add_owned(key.second, result.stack_of(frames), amount);
+  }
+  return result;
+}
+
+Profile only(const Profile& profile, const std::function<bool(StackId, const Owner&)>& keeps) {
+  Profile result = empty_like(profile);
+  const auto copy_of = [&](StackId stack) { return result.stack_of(profile.frames_of(stack)); };
+  for (const auto& [key, amount] : profile.shares()) {
+    if (keeps(key.first, profile.owner(key.second)))
+      result.add_owned(key.second, copy_of(key.first), amount);
+  }
+  if (!profile.shares().empty()) return result;
+  for (const StackId stack : profile.weighted_stacks()) {
+    if (keeps(stack, {})) result.add(copy_of(stack), profile.values(stack));
   }
   return result;
 }

@@ -89,6 +89,38 @@ std::string package_of(const Frame& frame) {
   return frame.origin == Frame::Origin::kStandardLibrary ? kStandardLibrary : kApplication;
 }
 
+std::vector<MethodShare> application_methods(const Profile& profile) {
+  std::vector<MethodShare> methods(1);  // the first stands for none
+  std::map<std::pair<std::string, std::string>, uint32_t> ids;
+  std::vector<uint32_t> by_frame(profile.frame_count());
+  for (FrameId id = 0; id < profile.frame_count(); ++id) {
+    const Frame& frame = profile.frame(id);
+    if (package_of(frame) != kApplication || frame.function.empty()) continue;
+    std::string name = frame.function;
+    if (name.starts_with("block ") && name.find(" in ") != name.npos)
+      name.erase(0, name.find(" in ") + 4);
+    const auto [entry, is_new] = ids.try_emplace({name, frame.file}, methods.size());
+    if (is_new) methods.push_back({name, frame.file});
+    by_frame[id] = entry->second;
+  }
+  const std::vector<double> totals = profile.totals(0);
+  std::vector<uint32_t> by_stack(profile.stack_count());
+  std::vector<uint32_t> open(methods.size());
+  walk_stacks(
+      profile,
+      [&](StackId stack) {
+        const uint32_t own = by_frame[profile.top_of(stack)];
+        const uint32_t id = by_stack[stack] = own != 0 ? own : by_stack[profile.caller_of(stack)];
+        methods[id].own += profile.values(stack)[0];
+        if (open[id]++ == 0) methods[id].total += totals[stack];
+      },
+      [&](StackId stack) { --open[by_stack[stack]]; });
+  methods.erase(methods.begin());
+  std::erase_if(methods, [](const MethodShare& each) { return each.own <= 0; });
+  std::ranges::stable_sort(methods, std::greater(), &MethodShare::own);
+  return methods;
+}
+
 Packages::Packages(const Profile& profile) : profile_(profile), by_stack_(profile.stack_count()) {
   std::map<std::string, uint32_t> ids{{"", 0}};
   std::vector<uint32_t> by_frame;

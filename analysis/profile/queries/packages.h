@@ -21,6 +21,16 @@ struct PackageShare {
   double total = 0;  // with whatever its code calls
 };
 
+struct MethodShare {
+  std::string name;
+  std::string file;
+  double own = 0;    // with the libraries' code that it calls
+  double total = 0;  // with the application's other methods too
+};
+
+// In the first measure, the largest `own` first. A block's time is its method's.
+std::vector<MethodShare> application_methods(const Profile& profile);
+
 // Native code works for whoever calls it, so its time is that caller's package's.
 class Packages {
  public:

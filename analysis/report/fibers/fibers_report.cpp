@@ -9,8 +9,10 @@
 #include "base/text.h"
 #include "fibers/verdicts/verdicts.h"
 #include "report/fibers/fiber_text.h"
+#include "report/fibers/frame_values.h"
 #include "report/render/frame_text.h"
 #include "report/render/rows.h"
+#include "report/requests/serving_text.h"
 
 namespace biopsy {
 namespace {
@@ -29,6 +31,9 @@ class FibersById {
       fibers_.emplace(fiber.id, &fiber);
       if (fiber.name) ++namesakes_[*fiber.name];
     }
+    for (const Request& request : snapshot.serving.requests) {
+      if (!request.name.empty()) served_.emplace(request.fiber, request.name);
+    }
   }
 
   const Fiber& at(Address id) const { return *fibers_.at(id); }
@@ -38,12 +43,14 @@ class FibersById {
     if (!fibers_.contains(id)) return to_string(id);
     const Fiber& fiber = at(id);
     const bool is_shared = fiber.name && namesakes_.at(*fiber.name) > 1;
-    return label_of(fiber) + (is_shared ? " " + to_string(id) : "");
+    const std::string label = label_of(fiber) + (is_shared ? " " + to_string(id) : "");
+    return served_.contains(id) ? fmt::format("{} ({})", served_.at(id), label) : label;
   }
 
  private:
   std::unordered_map<Address, const Fiber*> fibers_;
   std::unordered_map<std::string_view, size_t> namesakes_;
+  std::unordered_map<Address, std::string_view> served_;
 };
 
 // "mutex 0x7f10, held by B"
@@ -91,9 +98,12 @@ Cell describe_stack(const FiberSnapshot& snapshot, const FibersById& fibers,
                     const FiberGroup& group, const FibersReport::View& view) {
   const bool in_full = view.selection.one.has_value();
   const Stack& stack = snapshot.stack_of(*group[0]);
-  std::vector<Line> lines = (in_full || view.all_frames ? describe_frames : describe_folded_frames)(
-      snapshot.standard_library, stack.frames);
-  if (!in_full && !view.all_frames && lines.size() > kInnermostLines + kOutermostLines + 1) {
+  const bool all_frames = in_full || view.all_frames;
+  std::vector<Line> lines = !stack.values.empty()
+                                ? describe_with_values(snapshot.standard_library, stack, all_frames)
+                                : (all_frames ? describe_frames : describe_folded_frames)(
+                                      snapshot.standard_library, stack.frames);
+  if (!all_frames && stack.values.empty() && lines.size() > kInnermostLines + kOutermostLines + 1) {
     const size_t cut = lines.size() - kInnermostLines - kOutermostLines;
     lines.erase(lines.begin() + kInnermostLines + 1, lines.end() - kOutermostLines);
     lines[kInnermostLines] = "  … " + format_count(cut, "more line") + "; `fibers ID` has them all";
@@ -180,9 +190,7 @@ void write_fiber(JsonWriter& json, const FiberSnapshot& snapshot, const Fiber& f
   const Frame* site = snapshot.spawn_site_of(fiber);
   site != nullptr ? json.value(*site) : json.null();
   const Stack& stack = snapshot.stack_of(fiber);
-  json.key("stack").array([&] {
-    for (const Frame& frame : stack.frames) json.value(frame);
-  });
+  write_frames(json.key("stack"), stack);
   json.field_or_null("error", stack.error);
 }
 
@@ -204,6 +212,7 @@ FibersReport::FibersReport(FiberSnapshot snapshot, const View& view)
           describe_waiter(snapshot_, fibers, *group[0], describe_names(group)));
     }
   }
+  if (!view.selection.one) serving_ = describe_serving(snapshot_);
   view.selection.trim_stacks(snapshot_);
   groups_ = group_fibers(snapshot_, view.selection);
 }
@@ -235,6 +244,7 @@ Document FibersReport::document() const {
   Document document{summarize_fibers(snapshot_)};
   document.insert(document.end(), cycles_.begin(), cycles_.end());
   if (!long_waits_.empty()) document.emplace_back(long_waits_text_);
+  document.insert(document.end(), serving_.begin(), serving_.end());
   if (!table.rows.empty()) document.emplace_back(std::move(table));
   if (groups_.empty() && long_waits_.empty())
     document.emplace_back(Paragraph{{"No fiber matches."}});

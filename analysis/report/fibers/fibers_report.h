@@ -34,6 +34,7 @@ class FibersReport : public Report {
   std::vector<Paragraph> cycles_;
   std::vector<FiberGroup> long_waits_;
   Paragraph long_waits_text_;
+  Document serving_;
   std::vector<FiberGroup> groups_;
   uint64_t most_rows_;
 };

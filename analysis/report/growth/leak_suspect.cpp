@@ -1,9 +1,12 @@
 #include "report/growth/leak_suspect.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "heap/graph/vocabulary.h"
 #include "heap/leaks/fibers.h"
+#include "profile/queries/packages.h"
 #include "report/growth/growth_parts.h"
 #include "report/growth/resident_report.h"
 #include "report/heap/objects.h"
@@ -78,6 +81,15 @@ std::string describe_step(const Holding& step) {
   return via.empty() ? words : words + (step.via.empty() ? " " : ", as ") + via;
 }
 
+std::vector<LeakSuspect::Site> sites_of(const LeakSuspect& suspect) {
+  std::vector<LeakSuspect::Site> sites = suspect.sites;
+  std::ranges::stable_partition(sites, [](const LeakSuspect::Site& site) {
+    return !site.line.file.empty() &&
+           package_of({.file = site.line.file, .origin = Frame::Origin::kUser}) == kApplication;
+  });
+  return sites;
+}
+
 void write_fields(JsonWriter& json, const LeakSuspect& suspect) {
   json.field("holder", holder_of(suspect)).field("named", !suspect.name.empty());
   constexpr std::string_view kKinds[] = {"objects", "fibers", "native"};
@@ -87,7 +99,8 @@ void write_fields(JsonWriter& json, const LeakSuspect& suspect) {
   json.field("growth_bytes", suspect.growth.bytes);
   json.field("growth_entries", suspect.growth_entries);
   json.objects("path", suspect.path, [&](const Holding& step) { write_step(json, step); });
-  json.objects("sites", suspect.sites, [&](const LeakSuspect::Site& site) {
+  json.strings("newest", suspect.newest);
+  json.objects("sites", sites_of(suspect), [&](const LeakSuspect::Site& site) {
     growth::write(json, site.line);
     growth::write(json, site.tally);
   });

@@ -24,6 +24,9 @@ std::string describe_growth(const LeakSuspect& suspect);
 std::string describe_step(const Holding& step);
 
 // All but what depends on the snapshots' times.
+// The application's own lines come first, since that is where the fix goes.
+std::vector<LeakSuspect::Site> sites_of(const LeakSuspect& suspect);
+
 void write_fields(JsonWriter& json, const LeakSuspect& suspect);
 
 }  // namespace biopsy

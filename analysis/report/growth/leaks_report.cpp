@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "base/text.h"
 #include "heap/leaks/fibers.h"
@@ -148,8 +149,11 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
     add(title, describe_step(step));
     title = "";
   }
+  title = "newest";
+  for (const std::string& entry : suspect.newest) add(std::exchange(title, ""), entry);
   title = "allocated";
-  for (const LeakSuspect::Site& site : first(suspect.sites, kSitesShown)) {
+  const std::vector<LeakSuspect::Site> sites = sites_of(suspect);
+  for (const LeakSuspect::Site& site : first(sites, kSitesShown)) {
     add(title, growth::describe(site.line) + ", " + growth::describe(site.tally));
     title = "";
   }

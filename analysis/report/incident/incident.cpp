@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
 
 #include "base/numbers.h"
 #include "base/text.h"
@@ -22,6 +21,7 @@
 #include "report/profile/profile_text.h"
 #include "report/render/frame_text.h"
 #include "report/render/rows.h"
+#include "report/requests/serving_text.h"
 
 namespace biopsy {
 namespace {
@@ -110,23 +110,10 @@ std::string describe_suspect(const LeakSuspect& suspect) {
 
 // "Orders#index 41.0%, Cart#total 12.5%", each with the libraries' code that it calls.
 std::string describe_busiest_methods(const Profile& profile, double samples) {
-  std::vector<std::string> method_of(profile.stack_count());
-  std::map<std::string, double> amounts;
-  for (StackId stack = 1; stack < profile.stack_count(); ++stack) {
-    const Frame& frame = profile.frame(profile.top_of(stack));
-    method_of[stack] = package_of(frame) == kApplication ? function_label(frame)
-                                                         : method_of[profile.caller_of(stack)];
-    // A block's time is its method's.
-    std::string& method = method_of[stack];
-    if (method.starts_with("block ")) method.erase(0, method.find(" in ") + 4);
-    if (!method.empty() && profile.values(stack)[0] > 0)
-      amounts[method] += profile.values(stack)[0];
-  }
-  std::vector<std::pair<std::string, double>> ranked(amounts.begin(), amounts.end());
-  std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.second; });
+  const std::vector<MethodShare> methods = application_methods(profile);
   std::vector<std::string> parts;
-  for (const auto& [method, amount] : first(ranked, kMostDetails)) {
-    parts.push_back(shorten(method, kLongestName) + " " + format_share(amount, samples));
+  for (const MethodShare& each : first(methods, kMostDetails)) {
+    parts.push_back(shorten(each.name, kLongestName) + " " + format_share(each.own, samples));
   }
   return join(parts, ", ");
 }
@@ -148,6 +135,7 @@ Incident::Incident(Examination examined, Monitor& monitor)
       runtime(std::move(examined.runtime)),
       trend(std::move(examined.trend)) {
   if (examined.fibers.found) add_fibers(*std::move(examined.fibers.found));
+  if (examined.first_look) add_saturation(*examined.first_look);
   if (examined.cpu.found) add_profile(*std::move(examined.cpu.found));
   if (examined.resident) add_resident(*examined.resident);
   if (examined.heap.found) add_heap(*examined.heap.found, monitor);
@@ -190,6 +178,27 @@ void Incident::add_fibers(FiberSnapshot snapshot) {
   fibers.report = std::move(report);
 }
 
+void Incident::add_saturation(const FiberSnapshot& snapshot) {
+  const std::vector<Request>& requests = snapshot.serving.requests;
+  const ServingText text(snapshot);
+  std::vector<std::string> sentences;
+  for (const auto& lines : {describe_workers({&text, 1}), text.shortages()}) {
+    for (const Line& line : lines) sentences.push_back(line.text);
+  }
+  if (sentences.empty() && requests.empty()) return;
+  if (sentences.empty())
+    sentences.push_back("Under way: " + format_count(requests.size(), "request") + ".");
+  is_saturated = text.is_saturated();
+  Finding finding{"saturation", is_saturated, join(sentences, " ")};
+  for (const Request& each : first(requests, kMostRows)) {
+    std::vector<std::string> cells;
+    for (const Cell& cell : text.row_of(each)) cells.push_back(cell.lines[0].text);
+    finding.details.push_back(fmt::format("{}, age {}: {}{}{}", cells[1], cells[0], cells[2],
+                                          cells[3].empty() ? "" : ", at ", cells[3]));
+  }
+  findings.push_back(std::move(finding));
+}
+
 void Incident::add_heap(const HeapFinding& found, Monitor& monitor) {
   const std::shared_ptr<Heap>& taken = found.heap;
   const DominatorTree& tree = taken->dominators(monitor);
@@ -208,7 +217,8 @@ void Incident::add_resident(const ResidentSize& size) {
 }
 
 void Incident::add_growth(GrowthFinding found) {
-  HeapDiff& diff = found.diff;
+  const std::vector<std::string> groups =
+      describe_growth(found.diff ? found.diff->groups : std::vector<DiffGroup>());
   const int64_t bytes = found.live_bytes;
   growth_bytes = bytes;
   const std::string time = format_duration(found.between);
@@ -225,14 +235,14 @@ void Incident::add_growth(GrowthFinding found) {
     for (const LeakSuspect& suspect : first(suspects, kMostDetails)) {
       finding.details.push_back(describe_suspect(suspect));
     }
-    if (const auto groups = describe_growth(diff.groups); !is_native && !groups.empty()) {
+    if (!is_native && !groups.empty()) {
       finding.details.push_back("The largest group of new objects: " + groups.front());
     }
     findings.push_back(std::move(finding));
   } else if (found.is_alarming) {
     findings.push_back({"growth", true,
                         fmt::format("The live heap grew by {} in {}.", format_bytes(bytes), time),
-                        describe_growth(diff.groups)});
+                        groups});
   } else if (bytes > 0) {
     findings.push_back({"growth", false,
                         fmt::format("The live heap grew by {} in {}, but nowhere steadily.",
@@ -247,8 +257,9 @@ void Incident::add_growth(GrowthFinding found) {
                                  format_bytes(change))
                    : "The resident size did not rise.");
   }
-  auto report =
-      std::make_unique<HeapDiffReport>(std::move(diff), HeapDiffReport::Context{.rows = kMostRows});
+  if (!found.diff) return;
+  auto report = std::make_unique<HeapDiffReport>(*std::move(found.diff),
+                                                 HeapDiffReport::Context{.rows = kMostRows});
   growth.document = report->document();
   growth.report = std::move(report);
 }

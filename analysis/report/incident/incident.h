@@ -15,7 +15,8 @@ namespace biopsy {
 // An Examination in words and pictures. It keeps no heap, so a whole cluster's take little room.
 struct Incident {
   struct Finding {
-    std::string_view kind;  // "stuck", "memory", "resident", "growth", "cpu" or "collector"
+    std::string_view
+        kind;  // "stuck", "saturation", "memory", "resident", "growth", "cpu" or "collector"
     bool is_alarming = false;
     std::string summary;
     std::vector<std::string> details;
@@ -41,6 +42,7 @@ struct Incident {
   std::optional<ResidentSize> resident;  // at the last heap
 
   std::optional<uint64_t> stuck_fibers;
+  bool is_saturated = false;
   std::optional<Tally> live;
   std::optional<int64_t> growth_bytes;  // of the live heap
   std::optional<int64_t> resident_growth_bytes;
@@ -50,6 +52,7 @@ struct Incident {
  private:
   // Each fills a part and adds its findings.
   void add_fibers(FiberSnapshot snapshot);
+  void add_saturation(const FiberSnapshot& snapshot);
   void add_heap(const HeapFinding& found, Monitor& monitor);
   void add_resident(const ResidentSize& size);
   void add_growth(GrowthFinding found);

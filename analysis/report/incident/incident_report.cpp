@@ -36,6 +36,8 @@ struct Yardstick {
 // The gravest first.
 constexpr Yardstick kYardsticks[] = {
     {"it has the most stuck fibers", 1, [](const Incident& it) { return Figure(it.stuck_fibers); }},
+    {"its workers or a pool are used up", 0.5,
+     [](const Incident& it) { return Figure(it.is_saturated); }},
     {"its heap grew the most", kMebibyte,
      [](const Incident& it) { return Figure(it.growth_bytes); }},
     {"its resident size grew the most", 4 * kMebibyte,
@@ -104,8 +106,8 @@ std::string IncidentReport::headline() const {
 std::vector<Finding> IncidentReport::findings() const {
   std::vector<Finding> all = shown().findings;
   std::ranges::stable_sort(all, std::less(), [](const Finding& each) {
-    constexpr std::string_view kOrder[] = {"stuck",  "memory",    "resident",
-                                           "growth", "collector", "cpu"};
+    constexpr std::string_view kOrder[] = {"stuck",  "saturation", "memory", "resident",
+                                           "growth", "collector",  "cpu"};
     return std::pair(!each.is_alarming, std::ranges::find(kOrder, each.kind) - kOrder);
   });
   for (const NamedPart& each : parts_of(shown())) {

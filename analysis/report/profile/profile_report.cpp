@@ -7,6 +7,7 @@
 #include "profile/rewrite.h"
 #include "report/flames/time_flames.h"
 #include "report/profile/profile_exports.h"
+#include "report/render/rows.h"
 
 namespace biopsy {
 namespace {
@@ -27,36 +28,48 @@ void write_name(JsonWriter& json, const Frame& frame) {
 ProfileReport::ProfileReport(Recording recording, View view)
     : recording_(std::move(recording)), view_(std::move(view)) {
   narrow(recording_, view_.filter);
-  graph_ = call_graph_of(recording_);
+  const std::optional<Profile> busy = without_idle_threads();
+  const Profile& shown = busy ? *busy : recording_.profile;
+  graph_ = busy ? call_graph_of(*busy) : call_graph_of(recording_);
   whole_ = graph_.total();
-  packages_ = Packages(recording_.profile).shares();
+  packages_ = Packages(shown).shares();
+  if (!recording_.graph) methods_ = application_methods(shown);
   if (recording_.graph && packages_.size() > 1) {
     recording_.notes.emplace_back("The file has no stacks, so the packages' shares are estimates.");
   }
-  if (view_.filter.split != Split::kNone) split_into_groups();
+  if (view_.filter.split != Split::kNone) split_into_groups(shown);
 }
 
-void ProfileReport::split_into_groups() {
-  const Profile& profile = recording_.profile;
+void ProfileReport::split_into_groups(const Profile& profile) {
   if (profile.shares().empty() && whole_ > 0) {
     recording_.notes.emplace_back(
         "This profile does not say whose its stacks are, so it is whole.");
   }
   std::map<std::string, Profile> parts;
+  std::map<std::string, decltype(Group::split)> splits;
   for (const auto& [key, amount] : profile.shares()) {
     const std::string label = label_of(profile.owner(key.second), view_.filter.split);
     Profile& part = parts.try_emplace(label, std::vector{measure()}).first->second;
     std::vector<FrameId> frames = profile.frames_of(key.first);
     for (FrameId& frame : frames) frame = part.intern(profile.frame(frame));
     part.add(part.stack_of(frames), 0, amount);
+    const auto* activity = std::find(std::begin(kActivities), std::end(kActivities) - 1,
+                                     profile.owner(key.second).activity);
+    splits[label][activity - std::begin(kActivities)] += amount;
   }
-  for (const auto& [label, part] : parts) groups_.push_back({label, call_graph_of(part)});
+  for (const auto& [label, part] : parts) {
+    groups_.push_back({label, call_graph_of(part), application_methods(part), splits[label]});
+  }
   std::ranges::stable_sort(groups_, std::greater(),
                            [](const Group& group) { return group.graph.total(); });
 }
 
+bool ProfileReport::samples_are_measure() const {
+  return counts_samples(measure());
+}
+
 std::optional<uint64_t> ProfileReport::samples() const {
-  return counts_samples(measure()) ? biopsy::rounded(whole_) : recording_.samples;
+  return samples_are_measure() ? biopsy::rounded(whole_) : recording_.samples;
 }
 
 const Function* ProfileReport::chosen_function() const {
@@ -103,7 +116,13 @@ void ProfileReport::write_json(JsonWriter& json) const {
   json.field("torn_samples", recording_.torn_samples);
   json.field("overhead_ms", in_ms(recording_.overhead));
   json.field("exit_status", recording_.exit_status).strings("notes", recording_.notes);
+  json.field("idle", rounded(idle_)).field("idle_threads", idle_threads_);
   write_functions(json, graph_);
+  json.objects("application", first(methods_, view_.most_rows.value_or(SIZE_MAX)),
+               [&](const MethodShare& each) {
+                 json.field("function", each.name).field_or_null("file", each.file);
+                 json.field("own", rounded(each.own)).field("total", rounded(each.total));
+               });
   json.objects("packages", packages_, [&](const PackageShare& share) {
     json.field("package", share.package);
     json.field("self", rounded(share.self)).field("total", rounded(share.total));
@@ -117,6 +136,7 @@ void ProfileReport::write_json(JsonWriter& json) const {
     json.objects("groups", groups_, [&](const Group& group) {
       json.field("name", group.label).field("total", rounded(group.graph.total()));
       write_functions(json, group.graph);
+      if (view_.filter.split == Split::kRequest) write_request(json, group);
     });
   }
   if (view_.function.empty()) return;

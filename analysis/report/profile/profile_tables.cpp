@@ -118,6 +118,17 @@ Table ProfileReport::function_table() const {
   return table_of(graph_, &Function::self, measure(), view_.most_rows.value_or(kDefaultRows));
 }
 
+Table ProfileReport::method_table() const {
+  Table table{.columns = {{"Own", kRight}, {"Total", kRight}, {"Method"}, {"File"}}};
+  for (const MethodShare& each : first(methods_, view_.most_rows.value_or(kDefaultRows))) {
+    table.rows.push_back({format_share(each.own, whole_), format_share(each.total, whole_),
+                          Cell(shorten(each.name, kLongestName), Style::kStrong),
+                          Cell(short_file({.file = each.file}), Style::kFaint)});
+  }
+  add_rest(table, methods_.size());
+  return table;
+}
+
 Table ProfileReport::group_table() const {
   Table table{.columns = {{"Total", kRight}, {"", kRight}, {"Whose"}, {"Mostly in"}}};
   for (const Group& group : first(groups_, view_.most_rows.value_or(kDefaultRows))) {
@@ -178,7 +189,16 @@ Document ProfileReport::document() const {
     describe_function(document);
     return document;
   }
-  if (is_split()) document.emplace_back(group_table());
+  const bool is_by_request = view_.filter.split == ProfileFilter::Split::kRequest;
+  if (is_split()) document.emplace_back(is_by_request ? request_table(rows) : group_table());
+  if (Paragraph text = describe_repeats(rows); !text.lines.empty())
+    document.emplace_back(std::move(text));
+  if (!methods_.empty()) {
+    document.insert(
+        document.end(),
+        {Heading{"The application's methods, with the libraries that they call"}, method_table()});
+  }
+  if (is_by_request) return document;
   document.insert(document.end(),
                   {Heading{"By package"}, package_table(), Heading{"By function, itself"},
                    function_table(), Heading{"By function, with what it calls"},
@@ -189,6 +209,7 @@ Document ProfileReport::document() const {
 Document describe_top(const Recording& recording, const ProfileReport::View& view) {
   const auto keep = [](std::vector<FrameId>& /*frames*/) { return true; };
   const ProfileReport report(recording.with(rewrite(recording.profile, keep)), view);
+  if (view.filter.split == ProfileFilter::Split::kRequest) return report.document();
   return {report.summarize(), report.function_table()};
 }
 

@@ -59,7 +59,9 @@ std::string row(std::string_view time, std::string_view who, const Vitals& vital
     text += column(cell(value, unit), unit);
   };
   if (view.shows_processes) text += column(who, Unit::kCount);
-  for (const GaugeSpelling& each : kGauges) add(vitals[each.gauge], each.unit);
+  for (const GaugeSpelling& each : kGauges) {
+    if (view.shows_age || each.gauge != Gauge::kAge) add(vitals[each.gauge], each.unit);
+  }
   if (view.method.empty()) return text;
   text += column(vitals.calls ? format_count(vitals.calls->size()) : "?", Unit::kCount);
   const Timings timings(vitals.calls.value_or(std::vector<Duration>()));
@@ -142,7 +144,9 @@ void add_timers(const std::string& name, const std::vector<Duration>& calls,
 std::string reading_heading(const ReadingView& view) {
   std::string text = "time    ";
   if (view.shows_processes) text += column("pid", Unit::kCount);
-  for (const GaugeSpelling& each : kGauges) text += column(each.word, each.unit);
+  for (const GaugeSpelling& each : kGauges) {
+    if (view.shows_age || each.gauge != Gauge::kAge) text += column(each.word, each.unit);
+  }
   if (view.method.empty()) return text + "\n";
   text += column("calls", Unit::kCount);
   for (const char* word : {"mean", "p95", "max"}) text += column(word, Unit::kMilliseconds);

@@ -11,6 +11,7 @@ namespace biopsy {
 struct ReadingView {
   bool shows_processes = false;
   std::string method;  // the timed one, if any
+  bool shows_age = false;
 };
 
 std::string reading_heading(const ReadingView& view);

@@ -1,7 +1,6 @@
 #include "ruby/cpu_time/thread_watcher.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <unordered_set>
 
 #include "ruby/cpu_time/machine.h"
@@ -85,23 +84,11 @@ ThreadWatcher::ThreadWatcher(const Target& target, const Interpreter& ruby, cons
     : memory_(target),
       at_(roots.layout),
       vm_(roots.vm),
+      collector_(find_collector(target, ruby, roots)),
       kernel_id_offset_(find_kernel_id_offset(target, ruby)),
       for_survey_(target),
       for_holders_(target) {
   if (!kernel_id_offset_) kernel_id_offset_ = probe_kernel_id_offset(target, roots);
-  constexpr int64_t kMostDrift = 128;  // patch releases add members to the VM
-  const auto function = ruby.find("rb_during_gc");
-  const auto flag = function ? decode_collector_flag(target, *function) : std::nullopt;
-  if (!flag || std::abs(int64_t{flag->objspace} - at_.vm_objspace) > kMostDrift) return;
-  const Address objspace(target.read<uint64_t>(vm_ + flag->objspace));
-  const Address byte = objspace + flag->byte;
-  if (!target.try_read<uint8_t>(byte)) return;
-  collector_byte_ = byte;
-  collector_mask_ = flag->mask;
-
-  const auto counter = ruby.find("rb_gc_count");
-  const auto count = counter ? decode_collection_count(target, *counter) : std::nullopt;
-  if (count && target.try_read<uint64_t>(objspace + *count)) collection_count_ = objspace + *count;
 }
 
 bool ThreadWatcher::look() {
@@ -149,7 +136,7 @@ bool ThreadWatcher::read_holders() try {
   for_holders_.start_round();
   const Objects objects(for_holders_, at_);
   is_collecting_ =
-      collector_byte_ && (for_holders_.read<uint8_t>(collector_byte_) & collector_mask_) != 0;
+      collector_.flag && (for_holders_.read<uint8_t>(collector_.flag) & collector_.mask) != 0;
 
   std::vector<Address> ractors;
   if (!list_ractors(objects, vm_, ractors)) return false;

@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "ruby/cpu_time/collector_places.h"
 #include "ruby/cpu_time/prefetched_memory.h"
 #include "ruby/fibers/sample.h"
 #include "ruby/vm/vm_roots.h"
@@ -60,10 +61,10 @@ class ThreadWatcher {
   // By address. A thread that has ended is gone.
   const std::map<Address, WatchedThread>& threads() const { return threads_; }
 
-  bool knows_collector() const { return static_cast<bool>(collector_byte_); }
+  bool knows_collector() const { return static_cast<bool>(collector_.flag); }
 
   // Where the collector counts its runs; null if unknown.
-  Address collection_count() const { return collection_count_; }
+  Address collection_count() const { return collector_.count; }
 
   // Then every running thread collects, or waits for the one that does. Objects may be moving.
   bool is_collecting() const { return is_collecting_; }
@@ -87,9 +88,7 @@ class ThreadWatcher {
   const Memory& memory_;
   Layout at_;
   Address vm_;
-  Address collector_byte_;
-  uint8_t collector_mask_ = 0;
-  Address collection_count_;
+  CollectorPlaces collector_;
   std::optional<uint32_t> kernel_id_offset_;
 
   PrefetchedMemory for_survey_;

@@ -137,7 +137,7 @@ const Backtraces::Place& Backtraces::place_of(const SampledFrame& frame) {
   return places_[key] = std::move(place);
 }
 
-Stack Backtraces::stack_of(const SampledFiber& fiber) {
+Stack Backtraces::stack_of(const SampledFiber& fiber, std::vector<size_t>& indexes) {
   Stack stack{.error = fiber.error};
   std::vector<Frame>& frames = stack.frames;
   size_t placed = 0;  // the frames after these still lack the file and line of their caller
@@ -149,6 +149,8 @@ Stack Backtraces::stack_of(const SampledFiber& fiber) {
       const Place& place = place_of(sampled);
       if (std::exchange(is_merged, place.is_handler)) continue;
       if (hides_builtins_ && sampled.iseq && place.is_primitive) frames.resize(placed);
+      indexes.resize(frames.size());
+      indexes.push_back(&sampled - fiber.frames.data());
       frames.push_back(place.frame);
       if (place.shows_as_c) {
         frames.back().file.clear();

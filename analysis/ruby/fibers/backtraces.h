@@ -31,7 +31,8 @@ class Backtraces {
   // Throws an Error for a frame that makes no sense.
   const Place& place_of(const SampledFrame& frame);
 
-  Stack stack_of(const SampledFiber& fiber);
+  // `indexes` gets the place of each of its frames among the fiber's.
+  Stack stack_of(const SampledFiber& fiber, std::vector<size_t>& indexes);
 
   // Where a block was written; nothing for one that is not written in Ruby.
   std::optional<Frame> site_of(Address proc);

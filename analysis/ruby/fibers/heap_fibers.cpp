@@ -161,6 +161,25 @@ std::optional<uint64_t> count_heap_pages(const Memory& memory, const VmRoots& ro
   return pages->records.size();
 }
 
+std::vector<Address> find_objects(const Memory& memory, const VmRoots& roots, ValueType type,
+                                  Address klass, Monitor& monitor) {
+  const std::optional<Pages> pages = find_pages(memory, roots);
+  if (!pages) throw Error("the heap's pages were not found.", "Give the object's address.");
+  std::vector<Address> found;
+  for (const uint64_t record : pages->records) {
+    monitor.check();
+    const Address page = page_of(memory, pages->shape, record);
+    const std::vector<uint64_t> words = read_words(memory, page, pages->shape.bytes / 8);
+    for (size_t index = 1; index + 1 < words.size(); ++index) {
+      if (words[index + 1] == klass.value() &&
+          static_cast<ValueType>(words[index] & kValueTypeMask) == type) {
+        found.push_back(page + index * 8);
+      }
+    }
+  }
+  return found;
+}
+
 std::optional<HeapFibers> find_heap_fibers(const Memory& memory, const VmRoots& roots,
                                            Monitor& monitor) {
   const std::optional<Pages> pages = find_pages(memory, roots);

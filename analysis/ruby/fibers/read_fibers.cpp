@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ruby/cpu_time/collector_places.h"
+#include "ruby/fibers/frame_values.h"
 #include "ruby/fibers/heap_fibers.h"
 #include "ruby/fibers/never_wakes.h"
 #include "ruby/fibers/progress.h"
 #include "ruby/fibers/waits.h"
+#include "ruby/requests/read_serving.h"
 #include "target/unwind/unwinder.h"
 
 namespace biopsy::ruby {
@@ -18,16 +21,25 @@ using State = Fiber::State;
 
 // More parked fibers than this are read while the target runs.
 constexpr size_t kMostParkedInStop = 256;
+constexpr uint64_t kBytesOfVariables = 1024;
 
 struct Sample {
+  std::unique_ptr<CachedMemory> memory;  // the pages that were read in the stop, and later others
+  Address collection_count;
+  std::optional<uint64_t> collections;
   ThreadList list;
   std::vector<SampledFiber> fibers;
   std::optional<Duration> time;
   Duration pause{};
 };
 
+bool has_scheduler(const std::vector<SampledThread>& threads) {
+  return std::ranges::any_of(threads,
+                             [](const SampledThread& each) { return bool{each.scheduler}; });
+}
+
 Sample take_sample(Target& target, const VmRoots& roots, const std::vector<Address>& parked,
-                   const FiberOptions& options, Monitor& monitor) {
+                   Address collection_count, const FiberOptions& options, Monitor& monitor) {
   const Layout& layout = roots.layout;
   const size_t in_stop = parked.size() <= kMostParkedInStop ? parked.size() : 0;
   const size_t threads =
@@ -35,20 +47,26 @@ Sample take_sample(Target& target, const VmRoots& roots, const std::vector<Addre
   target.check_stop((threads + in_stop) * std::chrono::microseconds(40));
   monitor.check();
 
-  Sample sample;
+  Sample sample{.memory = std::make_unique<CachedMemory>(target),
+                .collection_count = collection_count};
   std::unordered_set<Address> seen;
-  const CachedMemory memory(target);
+  const CachedMemory& memory = *sample.memory;
   const Objects objects(memory, layout);
   // Also those that resumed it, which wait for it.
   const auto add = [&](Address fiber, Address thread) {
     while (fiber && seen.insert(fiber).second) {
       SampledFiber& added = sample.fibers.emplace_back(sample_fiber(objects, fiber));
       if (thread) added.thread = thread;
+      // A frame's variables lie before its environment, and may start on another page.
+      for (size_t at = 0; options.wants_locals && at < added.frames.size(); ++at) {
+        memory.try_read<uint8_t>(added.frames[at].environment - kBytesOfVariables);
+      }
       fiber = added.resumer;
     }
   };
   sample.pause = target.while_stopped([&](const std::vector<Thread>& stopped) {
     sample.time = target.monotonic_time();
+    if (collection_count) sample.collections = target.try_read<uint64_t>(collection_count);
     sample.list = sample_threads(objects, roots.vm, stopped);
     for (SampledThread& thread : sample.list.threads) {
       add(thread.root_fiber, thread.address);
@@ -65,8 +83,7 @@ Sample take_sample(Target& target, const VmRoots& roots, const std::vector<Addre
         add(parked[index], {});
       }
     }
-    const auto has_scheduler = [](const SampledThread& each) { return bool{each.scheduler}; };
-    if (std::ranges::any_of(sample.list.threads, has_scheduler)) {
+    if (has_scheduler(sample.list.threads)) {
       for (SampledFiber& fiber : sample.fibers) {
         if (fiber.status == FiberStatus::kSuspended) sample_awaited_mutex(objects, fiber);
       }
@@ -100,14 +117,18 @@ class SnapshotBuilder {
   SnapshotBuilder(const Target& target, const Interpreter& ruby, const Modules& modules,
                   const VmRoots& roots, const Sample& sample, const FiberOptions& options)
       : target_(target),
+        ruby_(ruby),
+        roots_(roots),
         modules_(modules),
-        shows_native_frames_(options.native_frames),
-        memory_(target),
+        sample_(sample),
+        options_(options),
+        memory_(*sample.memory),
         objects_(memory_, roots.layout),
         names_(objects_, roots.vm, roots.symbols),
         backtraces_(objects_, names_, ruby),
         waits_(target, objects_, backtraces_, sample.list.threads, sample.fibers, sample.time),
         progress_(objects_, names_, backtraces_, ruby) {
+    if (options.wants_locals) values_.emplace(target, *sample.memory, ruby, roots, modules);
     for (const SampledFiber& fiber : sample.fibers) {
       const SampledThread* thread = waits_.thread_of(fiber);
       if (thread != nullptr && thread->fiber == fiber.address && thread->blocks_gvl()) {
@@ -146,7 +167,9 @@ class SnapshotBuilder {
       fiber.cpu_time = target_.cpu_time_of(thread->native->id);
     }
 
-    Stack stack = backtraces_.stack_of(sampled);
+    std::vector<size_t> indexes;
+    Stack stack = backtraces_.stack_of(sampled, indexes);
+    if (values_ && options_.wants_locals(fiber)) stack.values = values_->read(sampled, indexes);
     // It has never had the GVL; or it gave that up to wait at a queue, and has been woken since.
     if (stack.frames.empty() || stack.frames.front().function.find("Queue#") != std::string::npos) {
       fiber.is_preempted = false;
@@ -154,9 +177,10 @@ class SnapshotBuilder {
     fiber.is_yielding = is_current && !fiber.wait && passes(sampled);
     if (is_current) {
       if (thread->native) fiber.thread = thread->native->id;
-      if (shows_native_frames_) {
+      if (options_.native_frames) {
         const std::vector<Frame> native = native_frames(*thread);
         stack.frames.insert(stack.frames.begin(), native.begin(), native.end());
+        if (!stack.values.empty()) stack.values.insert(stack.values.begin(), native.size(), {});
       }
       snapshot_.threads.push_back(
           {.id = fiber.thread,
@@ -178,6 +202,11 @@ class SnapshotBuilder {
       snapshot_.notes.emplace_back(
           "The owner of a mutex cannot be read, so deadlocks through it are left out.");
     }
+    if (values_ && values_->has_run_out_of_time()) {
+      snapshot_.notes.emplace_back(
+          "Time ran out for the later fibers' values. Give an ID or --name.");
+    }
+    if (options_.requests != RequestDetail::kNone) add_serving();
     snapshot_.standard_library = backtraces_.standard_library();
     return std::move(snapshot_);
   }
@@ -188,6 +217,16 @@ class SnapshotBuilder {
     const auto [entry, is_new] = known.try_emplace(std::move(value), all.size());
     if (is_new) all.push_back(entry->first);
     return entry->second;
+  }
+
+  void add_serving() {
+    const SampledServer server{*sample_.memory, ruby_, roots_, sample_.fibers, waits_, backtraces_};
+    Serving& serving = snapshot_.serving = read_serving(server, snapshot_, options_.requests);
+    serving.now = sample_.time;
+    const bool has_collected =
+        !sample_.collections ||
+        sample_.collections != target_.try_read<uint64_t>(sample_.collection_count);
+    if (has_collected && !target_.stands_still()) forget_ended_requests(target_, server, serving);
   }
 
   void describe_gvl(const SampledThread& thread, Fiber& fiber) {
@@ -259,14 +298,18 @@ class SnapshotBuilder {
   }
 
   const Target& target_;
+  const Interpreter& ruby_;
+  const VmRoots& roots_;
   const Modules& modules_;
-  bool shows_native_frames_;
-  CachedMemory memory_;
+  const Sample& sample_;
+  const FiberOptions& options_;
+  const Memory& memory_;
   Objects objects_;
   Names names_;
   Backtraces backtraces_;
   Waits waits_;
   Progress progress_;
+  std::optional<FrameValueReader> values_;
   std::map<size_t, Address> gvl_blockers_;  // by Ractor
   bool lacks_an_owner_ = false;
   bool is_at_rest_ = true;
@@ -280,12 +323,20 @@ class SnapshotBuilder {
 
 FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor) {
   const Interpreter ruby(target);
-  const Modules modules(target, options.symbols_file);
+  const Modules modules(target, target.recent_mappings(), options.symbols_file);
   const VmRoots roots = find_vm_roots(target, ruby, modules);
-  const auto parked = find_heap_fibers(target, roots, monitor);
+  const bool skips_heap =
+      options.serving_only &&
+      !has_scheduler(
+          sample_threads(Objects(CachedMemory(target), roots.layout), roots.vm, {}).threads);
+  const auto parked = skips_heap ? HeapFibers() : find_heap_fibers(target, roots, monitor);
   const HeapFibers none;
   const HeapFibers& in_heap = parked ? *parked : none;
-  const Sample sample = take_sample(target, roots, in_heap.fibers, options, monitor);
+  const Address collection_count = options.requests != RequestDetail::kNone
+                                       ? find_collector(target, ruby, roots).count
+                                       : Address();
+  const Sample sample =
+      take_sample(target, roots, in_heap.fibers, collection_count, options, monitor);
 
   SnapshotBuilder builder(target, ruby, modules, roots, sample, options);
   for (size_t index = 0; index < sample.fibers.size(); ++index) {

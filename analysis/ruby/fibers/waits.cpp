@@ -132,11 +132,12 @@ Wait Waits::wait_for_queue(Address queue, bool is_sized, bool pushes) const {
 }
 
 // The descriptors in the first two arguments of IO.select.
-std::string Waits::selected_by(const SampledFiber& fiber, size_t frame) const {
+Wait Waits::wait_in_select(const SampledFiber& fiber, size_t frame) const {
   constexpr uint64_t kMostNamed = 4;
-  if (frame + 1 >= fiber.frames.size()) return {};
+  Wait wait{.kind = Kind::kSelect};
+  if (frame + 1 >= fiber.frames.size()) return wait;
   const Address receiver = fiber.frames[frame + 1].stack_top;
-  if (objects_.pointer(receiver, 0) != fiber.frames[frame].self) return {};
+  if (objects_.pointer(receiver, 0) != fiber.frames[frame].self) return wait;
   std::vector<std::string> named;
   uint64_t total = 0;
   for (const int argument : {1, 2}) {
@@ -145,12 +146,14 @@ std::string Waits::selected_by(const SampledFiber& fiber, size_t frame) const {
     for (uint64_t index = 0; index < kMostNamed && named.size() < kMostNamed; ++index) {
       const auto number = objects_.descriptor(objects_.array_at(list, index));
       if (number) named.push_back(describe_descriptor(*number));
+      if (!wait.descriptor) wait.descriptor = number;
     }
   }
   if (!named.empty() && total > named.size()) {
     named.push_back(fmt::format("{} more", total - named.size()));
   }
-  return join(named, "; ");
+  wait.detail = join(named, "; ");
+  return wait;
 }
 
 // The wait of a primitive that is known to be blocked.
@@ -196,13 +199,13 @@ Wait Waits::wait_in(const SampledFiber& fiber, size_t frame, const SystemCall& c
             .objects = {self}};
   }
   if (is_one_of(place.frame.function, {"IO.select", "Kernel#select", "Kernel.select"})) {
-    return {.kind = Kind::kSelect, .detail = selected_by(fiber, frame)};
+    return wait_in_select(fiber, frame);
   }
   // The event loop of nio4r or io-event.
   if (method == "select") return {.kind = Kind::kSelect, .detail = place.frame.function};
   if (call.is_file_lock && call.descriptor) return wait_for_file_lock(*call.descriptor);
   if (const auto number = call.descriptor ? call.descriptor : objects_.descriptor(self)) {
-    return {.kind = Kind::kIo, .detail = describe_descriptor(*number)};
+    return {.kind = Kind::kIo, .detail = describe_descriptor(*number), .descriptor = number};
   }
   return {.detail = place.frame.function};
 }

@@ -34,7 +34,7 @@ class Waits {
   Wait wait_in(const SampledFiber& fiber, size_t frame, const SystemCall& call);
   Wait wait_for_mutex(Address lock, Address mutex, const MutexOwner& owner) const;
   Wait wait_for_queue(Address queue, bool is_sized, bool pushes) const;
-  std::string selected_by(const SampledFiber& fiber, size_t frame) const;
+  Wait wait_in_select(const SampledFiber& fiber, size_t frame) const;
   std::string describe_descriptor(int number) const;
   std::string time_left(const SystemCall& call) const;
   bool is_inside_timeout(const SampledFiber& fiber);

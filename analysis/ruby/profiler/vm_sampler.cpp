@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ruby/fibers/frame_values.h"
 #include "target/live_process.h"
 
 namespace biopsy::ruby {
@@ -16,12 +17,6 @@ constexpr int kMostLooks = 3;
 constexpr Duration kClockInterval = std::chrono::milliseconds(40);
 constexpr size_t kWaitersReadPerTick = 32;
 constexpr size_t kMostFiberOwnersKept = 16'384;
-
-bool may_be_compiled_code(const Mapping& mapping) {
-  const std::string_view path = mapping.path;
-  return mapping.executable && (path.empty() || path.starts_with("[anon") ||
-                                path.find("_ruby_mjit") != std::string_view::npos);
-}
 
 }  // namespace
 
@@ -43,6 +38,10 @@ VmSampler::VmSampler(const Target& target, const Modules& modules, const Profile
     first_cpu_time_ = cpu_time_of_process();
   } else if (options.parked_fibers) {
     parked_.emplace(target, roots_, reader_, owners_, recording.profile, monitor);
+  }
+  if (options.by_request) {
+    clocks_.emplace(dynamic_cast<const KernelThreads&>(target), kClockInterval);
+    requests_.emplace(target, ruby_, roots_, recording);
   }
 }
 
@@ -68,7 +67,7 @@ void VmSampler::tick() {
     for (const auto& [address, thread] : watcher_.threads()) {
       has_seen_holder_ = has_seen_holder_ || thread.state == State::kRunning;
       if (look == 0 && thread.state == State::kRunnable) ++times_runnable_;
-      if (clocks_ && !clocks_->computes(thread)) continue;
+      if (shares_ && !clocks_->computes(thread)) continue;
       Row& row = rows_[thread.number];
       if (row.counted_at == ticks_) continue;
       if (sample(thread, row)) {
@@ -93,7 +92,7 @@ bool VmSampler::sample(const WatchedThread& thread, Row& row) {
   Profile& profile = recording_.profile;
   const bool runs = thread.state == State::kRunning;
   const bool may_reuse = row.waiting_at && row.fiber_number == thread.fiber_number && !runs &&
-                         options_.mode == ProfileOptions::Mode::kWall;
+                         !requests_ && options_.mode == ProfileOptions::Mode::kWall;
   // Where many threads wait, they take turns to be read.
   const size_t turns = watcher_.threads().size() / kWaitersReadPerTick + 1;
   StackId stack = row.waiting_at.value_or(kEmptyStack);
@@ -110,9 +109,22 @@ bool VmSampler::sample(const WatchedThread& thread, Row& row) {
     stack = profile.extend(stack, profile.intern(kCollectorFrame));
   }
   if (stack == kEmptyStack) return true;  // it has yet to run any Ruby, or has run its last
-  shares_ ? shares_->add(thread.kernel_id, owner, stack) : profile.add_owned(owner, stack, 1);
+  if (shares_) {
+    shares_->add(thread.kernel_id, owner, stack);
+  } else if (requests_) {
+    requests_->add(thread, row.trail, {owner, stack, activity_of(thread)});
+  } else {
+    profile.add_owned(owner, stack, 1);
+  }
   ++samples_;
   return true;
+}
+
+// Empty for a wait that only its frames can tell.
+std::string_view VmSampler::activity_of(const WatchedThread& thread) const {
+  if (thread.state == State::kRunning && watcher_.is_collecting()) return kCollectorActivity;
+  if (thread.state == State::kRunnable) return kGvlActivity;
+  return clocks_->is_runnable(thread) ? kCpuActivity : "";
 }
 
 OwnerId VmSampler::owner_of(const WatchedThread& thread, Row& row) {
@@ -146,6 +158,7 @@ void VmSampler::finish() {
     shares_->settle_all();
     add_unsampled_time();
   }
+  if (requests_) requests_->finish();
   add_notes();
 }
 
@@ -186,7 +199,7 @@ void VmSampler::add_notes() {
   for (const std::string& each : roots_.unproven) note(true, each);
   note(!has_symbols(), "The symbol table was not found, so C methods have no names.");
   note(
-      clocks_ && clocks_->has_missed(),
+      shares_ && clocks_->has_missed(),
       "The kernel's clocks of some threads could not be read, so their time is that for which they "
       "held the GVL.");
   note(parked_ && parked_->has_missed_heap(),

@@ -3,6 +3,7 @@
 #include "profile/cpu_shares.h"
 #include "ruby/cpu_time/thread_clocks.h"
 #include "ruby/profiler/parked_fibers.h"
+#include "ruby/requests/request_samples.h"
 
 namespace biopsy::ruby {
 
@@ -35,6 +36,7 @@ class VmSampler {
   void add_notes();
   std::optional<Duration> cpu_time_of_process() const;
   bool sample(const WatchedThread& thread, Row& row);
+  std::string_view activity_of(const WatchedThread& thread) const;
   OwnerId owner_of(const WatchedThread& thread, Row& row);
 
   const Target& target_;
@@ -43,12 +45,13 @@ class VmSampler {
   Interpreter ruby_;
   VmRoots roots_;
   ThreadWatcher watcher_;
-  std::optional<ThreadClocks> clocks_;  // in CPU mode, as are the next two
-  std::optional<CpuShares> shares_;
+  std::optional<ThreadClocks> clocks_;  // in CPU mode, and by request
+  std::optional<CpuShares> shares_;     // in CPU mode, as is the next
   std::optional<Duration> first_cpu_time_;
   StackReader reader_;
   Owners owners_;
   std::optional<ParkedFibers> parked_;
+  std::optional<RequestSamples> requests_;
 
   std::unordered_map<uint64_t, Row> rows_;              // by the watcher's numbers
   std::unordered_map<uint64_t, OwnerId> fiber_owners_;  // the same

@@ -9,16 +9,20 @@ constexpr uint64_t kMostClassVariables = 4096;
 
 }  // namespace
 
-std::string Names::of_id(uint64_t id) const try {
+Address Names::string_of_id(uint64_t id) const {
   constexpr uint64_t kIdsInChunk = 512;
   const uint64_t serial = id > static_cast<uint64_t>(at_.last_operator) ? id >> 4 : id;
   const Address chunk = objects_.array_at(symbols_, serial / kIdsInChunk);
   const uint64_t pair = serial % kIdsInChunk;
   if (objects_.type_of(chunk) != ValueType::kData) {
-    return objects_.string(objects_.array_at(chunk, pair * 2));
+    return objects_.array_at(chunk, pair * 2);
   }
   // A C array: a length and a capacity, then pairs of a Symbol and its name.
-  return objects_.string(objects_.pointer(objects_.data(chunk) + 16 + pair * 16, 8));
+  return objects_.pointer(objects_.data(chunk) + 16 + pair * 16, 8);
+}
+
+std::string Names::of_id(uint64_t id) const try {
+  return objects_.string(string_of_id(id));
 } catch (const Error&) {
   return {};
 }

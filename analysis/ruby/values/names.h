@@ -12,6 +12,9 @@ class Names {
 
   std::string of_id(uint64_t id) const;
 
+  // The String behind that name. It may throw an Error.
+  Address string_of_id(uint64_t id) const;
+
   // Empty for an anonymous class too.
   std::string of_class(Address klass) const;
 

@@ -20,14 +20,19 @@ bool Objects::is_imemo(Address value, int32_t kind) const {
   return type_of(value) == ValueType::kImemo && (number<int32_t>(value, 0) >> 12 & 0xf) == kind;
 }
 
-std::string Objects::string(Address value) const {
-  if (type_of(value) != ValueType::kString) return {};
+std::pair<Address, uint64_t> Objects::string_extent(Address value) const {
   const uint64_t flags = number(value, 0);
   const bool is_embedded = (flags & layout_.string_heap_flag) == 0;
   const int32_t length_at = is_embedded ? layout_.string_embedded_length : layout_.string_length;
   const uint64_t length = length_at == kAbsent ? flags >> 14 & 0x1f : number(value, length_at);
   const Address start =
       is_embedded ? value + layout_.string_embedded : pointer(value, layout_.string_pointer);
+  return {start, length};
+}
+
+std::string Objects::string(Address value) const {
+  if (type_of(value) != ValueType::kString) return {};
+  const auto [start, length] = string_extent(value);
   std::string text = memory_.read_c_string(start, std::min(length, kLongestString - 1) + 1);
   // Ruby ends each with a zero, which proves both its start and its length.
   if (text.size() != std::min(length, kLongestString)) throw UnreadableMemory(start);

@@ -10,12 +10,22 @@ namespace biopsy::ruby {
 
 enum class ValueType : uint8_t {
   kNone = 0,
+  kObject = 1,
   kClass = 2,
   kModule = 3,
+  kFloat = 4,
   kString = 5,
+  kRegexp = 6,
   kArray = 7,
+  kHash = 8,
+  kStruct = 9,
+  kBigInteger = 10,
   kFile = 11,
   kData = 12,
+  kMatch = 13,
+  kComplex = 14,
+  kRational = 15,
+  kSymbol = 20,
   kImemo = 26,
   kIncludedModule = 28,
 };
@@ -56,6 +66,9 @@ class Objects {
 
   // A name or a path. Empty for anything but a String. A long one is cut.
   std::string string(Address value) const;
+
+  // Where the bytes of a String are, and how many.
+  std::pair<Address, uint64_t> string_extent(Address value) const;
 
   // Zero for anything but an Array, and null past its end.
   uint64_t array_length(Address value) const;

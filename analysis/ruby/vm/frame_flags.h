@@ -11,6 +11,8 @@ constexpr uint64_t kBlockFrame = 0x22220001;
 constexpr uint64_t kCFunctionFrame = 0x55550001;
 constexpr uint64_t kIsCFrame = 0x80;
 constexpr uint64_t kIsOutermostScope = 0x2;
+constexpr uint64_t kIsInHeap = 0x4;
+constexpr uint64_t kHasMadeBlockParameter = 0x200;
 
 // How many environments are followed outwards.
 constexpr int kDeepestBlock = 256;

@@ -1,5 +1,7 @@
 #include "ruby/vm/interpreter.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/numbers.h"
@@ -8,11 +10,17 @@
 namespace biopsy::ruby {
 
 bool recognizes(const Target& target) {
-  const auto images = LoadedImage::all_in(target, *target.recent_mappings());
+  auto images = LoadedImage::all_in(target, *target.recent_mappings());
+  std::ranges::reverse(images);  // extensions are loaded later, and so lower
   return find_export(images, "ruby_version") && find_export(images, "rb_cObject");
 }
 
 Interpreter::Interpreter(const Target& target) : images_(LoadedImage::all_in(target)) {
+  // Searches then pass dozens of extensions by. The executable may have copies of Ruby's variables.
+  const auto own = std::ranges::find_if(
+      images_, [](const LoadedImage& image) { return image.exported("ruby_version").has_value(); });
+  if (own != images_.begin() && own != images_.end())
+    std::rotate(images_.begin() + 1, own, own + 1);
   version_ = target.read_c_string(require("ruby_version"), 32);
   const auto parts = split(version_, '.');
   if (parts.size() >= 2) {

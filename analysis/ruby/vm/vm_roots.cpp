@@ -12,20 +12,6 @@
 namespace biopsy::ruby {
 namespace {
 
-// The library's variables. A stripped build names few of them, so they are told by what they hold.
-std::vector<uint64_t> variables_of(const Memory& memory, const Module& library) {
-  constexpr uint64_t kMostWords = 1 << 20;
-  std::vector<uint64_t> words;
-  for (const Module::Segment& segment : library.segments()) {
-    if (!segment.writable) continue;
-    const size_t before = words.size();
-    words.resize(std::min(before + segment.size / 8, kMostWords));
-    memory.read_some(segment.start - segment.start.value() % 8,
-                     std::as_writable_bytes(std::span(words).subspan(before)));
-  }
-  return words;
-}
-
 // The symbol table starts with a count, and its third word is the Array.
 Address find_symbols(const Objects& objects, const std::vector<uint64_t>& variables) {
   for (size_t index = 2; index < variables.size(); ++index) {
@@ -44,6 +30,19 @@ Error refusal(const Target& target, const Interpreter& ruby, std::string_view wh
 }
 
 }  // namespace
+
+std::vector<uint64_t> variables_of(const Memory& memory, const Module& library) {
+  constexpr uint64_t kMostWords = 1 << 20;
+  std::vector<uint64_t> words;
+  for (const Module::Segment& segment : library.segments()) {
+    if (!segment.writable) continue;
+    const size_t before = words.size();
+    words.resize(std::min(before + segment.size / 8, kMostWords));
+    memory.read_some(segment.start - segment.start.value() % 8,
+                     std::as_writable_bytes(std::span(words).subspan(before)));
+  }
+  return words;
+}
 
 std::string series_of(const Interpreter& ruby) {
   const std::string& version = ruby.version();

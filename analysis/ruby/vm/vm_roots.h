@@ -18,6 +18,9 @@ struct VmRoots {
 // Throws an Error unless the target's memory bears a layout out.
 VmRoots find_vm_roots(const Target& target, const Interpreter& ruby, const Modules& modules);
 
+// The library's variables. A stripped build names few of them, so they are told by what they hold.
+std::vector<uint64_t> variables_of(const Memory& memory, const Module& library);
+
 // "3.3"
 std::string series_of(const Interpreter& ruby);
 

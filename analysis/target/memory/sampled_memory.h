@@ -61,6 +61,11 @@ class CachedMemory : public Memory {
   // Reads every page so far again, all at once and into the memory that it already has.
   void refresh();
 
+  void clear() {
+    pages_.clear();
+    last_ = nullptr;
+  }
+
  private:
   static constexpr uint64_t kPageBytes = 4096;
 

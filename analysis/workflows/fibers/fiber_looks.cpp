@@ -19,38 +19,57 @@ FiberLooks::FiberLooks(const Runtime& runtime, Target& target, FiberOptions opti
       options_(std::move(options)),
       monitor_(monitor) {}
 
-FiberSnapshot FiberLooks::look(bool with_reachability) {
+FiberSnapshot FiberLooks::look(bool with_reachability, bool is_shown) {
   FiberOptions options = options_;
   options.reachability = options.reachability && with_reachability;
+  if (!is_shown) {
+    options.requests = RequestDetail::kNone;
+    options.wants_locals = nullptr;
+  }
   FiberSnapshot snapshot = reader_.read_fibers(target_, options, monitor_);
   find_deadlocks(snapshot);
+  ages_.complete(snapshot, target_);
   if (looks_ < BusyFibers::kLeastLooks) ++looks_;
   busy_.add_look(snapshot);
   waits_.add_look(snapshot);
   return snapshot;
 }
 
-FiberSnapshot FiberLooks::look_once() {
+FiberSnapshot FiberLooks::look_once(RequestAges* ages) {
   FiberSnapshot snapshot = reader_.read_fibers(target_, options_, monitor_);
   find_deadlocks(snapshot);
+  (ages != nullptr ? *ages : ages_).complete(snapshot, target_);
   snapshot.maybe_blocked = LastingWaits::count_blocked(snapshot);
   snapshot.busy_check_left_out = target_.is_live() ? "it takes several looks, such as -d 2s gives."
                                                    : "a core is a single look.";
   return snapshot;
 }
 
-FiberSnapshot FiberLooks::look_for(Duration duration) {
+void spread_looks(Turns& turns, Duration duration, const std::function<void(size_t)>& look_early) {
   const auto end = Clock::now() + duration;
-  Duration pause{};
-  int looks = 1;
-  for (bool runs = true; runs && looks < kMostLooks; ++looks) {
+  for (int looks = 1; looks < kMostLooks; ++looks) {
     if (looks >= BusyFibers::kLeastLooks && Clock::now() >= end) break;
-    pause += look(false).pause;
-    runs = let_run(
-        std::max<Duration>((end - Clock::now()) / (kMostLooks - looks), duration / kMostLooks));
+    turns.each(look_early);
+    const Duration rest = (end - Clock::now()) / (kMostLooks - looks);
+    if (!turns.let_run(std::max<Duration>(rest, duration / kMostLooks))) break;
   }
-  FiberSnapshot snapshot = look(true);
-  snapshot.pause += pause;
+}
+
+FiberSnapshot FiberLooks::look_for(Duration duration) {
+  Turns turns(target_, monitor_);
+  spread_looks(turns, duration, [&](size_t /*index*/) { look_early(); });
+  return look_last();
+}
+
+void FiberLooks::look_early() {
+  early_pause_ += look(false, false).pause;
+  ++early_looks_;
+}
+
+FiberSnapshot FiberLooks::look_last() {
+  FiberSnapshot snapshot = look(true, true);
+  const int looks = std::exchange(early_looks_, 0) + 1;
+  snapshot.pause += std::exchange(early_pause_, {});
   snapshot.looks = looks;
   busy_.judge(snapshot, looks);
   waits_.judge(snapshot, looks);
@@ -60,7 +79,7 @@ FiberSnapshot FiberLooks::look_for(Duration duration) {
 }
 
 FiberSnapshot FiberLooks::look_at_gvl() {
-  FiberSnapshot first = look(false);
+  FiberSnapshot first = look(false, true);
   if (!target_.is_live() || std::ranges::none_of(first.fibers, blocks_gvl)) return first;
   FiberSnapshot last = look_for(std::chrono::seconds(1));
   last.pause += first.pause;
@@ -68,7 +87,7 @@ FiberSnapshot FiberLooks::look_at_gvl() {
 }
 
 FiberSnapshot FiberLooks::look_again(bool with_reachability) {
-  FiberSnapshot snapshot = look(with_reachability);
+  FiberSnapshot snapshot = look(with_reachability, true);
   if (!with_reachability) snapshot.reachability_left_out = "--watch makes no copies.";
 
   const auto earlier = std::exchange(never_waking_, {});

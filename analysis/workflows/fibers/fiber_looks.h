@@ -3,6 +3,8 @@
 #include "fibers/verdicts/lasting_waits.h"
 #include "fibers/verdicts/verdicts.h"
 #include "runtime/abilities.h"
+#include "workflows/process_tree/turns.h"
+#include "workflows/requests/request_ages.h"
 
 namespace biopsy {
 
@@ -11,10 +13,15 @@ class FiberLooks {
  public:
   FiberLooks(const Runtime& runtime, Target& target, FiberOptions options, Monitor& monitor);
 
-  FiberSnapshot look_once();
+  // `ages` may know the requests from earlier looks.
+  FiberSnapshot look_once(RequestAges* ages = nullptr);
 
   // Several looks, of which the last is given. A fiber counts as busy only if it is in all of them.
   FiberSnapshot look_for(Duration duration);
+
+  // The same in parts, for spread_looks().
+  void look_early();
+  FiberSnapshot look_last();
 
   // One more of an endless series, of which the latest few count. Without `with_reachability` it
   // makes no copy, and those that could never wake before keep that verdict while they wait.
@@ -30,17 +37,24 @@ class FiberLooks {
   bool let_run(Duration duration) { return target_.let_run(duration, monitor_); }
 
  private:
-  FiberSnapshot look(bool with_reachability);
+  // Requests and values are read only for a look that `is_shown`.
+  FiberSnapshot look(bool with_reachability, bool is_shown);
 
   Target& target_;
   const FiberReader& reader_;
   FiberOptions options_;
   Monitor& monitor_;
   int looks_ = 0;  // counted until they are enough
+  int early_looks_ = 0;
+  Duration early_pause_{};
+  RequestAges ages_;
   BusyFibers busy_;
   LastingWaits waits_;
   std::unordered_map<Address, Fiber> never_waking_;
 };
+
+// Has `look_early` called for each process, several times over the duration.
+void spread_looks(Turns& turns, Duration duration, const std::function<void(size_t)>& look_early);
 
 // For what needs the runtime to run code, after the verdict kBlocksGvl.
 Error gvl_is_blocked();

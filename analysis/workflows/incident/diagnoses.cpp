@@ -56,10 +56,13 @@ std::optional<MainHolder> find_main_holder(Heap& heap, Monitor& monitor) {
   return found;
 }
 
-GrowthFinding judge_growth(const Heap& first, const Heap& last, LeakHunt hunt, Monitor& monitor) {
-  const HeapGraph* const graphs[] = {&first.graph(), &last.graph()};
-  HeapDiff diff = diff_heaps(graphs, monitor, movement_of(last.origin()));
-  diff.counted = std::vector<bool>();
+GrowthFinding judge_growth(const Heap* first, const Heap& last, LeakHunt hunt, Monitor& monitor) {
+  std::optional<HeapDiff> diff;
+  if (first != nullptr) {
+    const HeapGraph* const graphs[] = {&first->graph(), &last.graph()};
+    diff = diff_heaps(graphs, monitor, movement_of(last.origin()));
+    diff->counted = std::vector<bool>();
+  }
   const auto before = static_cast<int64_t>(hunt.reachable.front().bytes);
   const int64_t bytes = static_cast<int64_t>(hunt.reachable.back().bytes) - before;
   const bool is_alarming =

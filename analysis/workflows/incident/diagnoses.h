@@ -9,8 +9,8 @@ namespace biopsy {
 // runtime's own objects are passed over.
 std::optional<MainHolder> find_main_holder(Heap& heap, Monitor& monitor);
 
-// `hunt` is of these two heaps and of any between them.
-GrowthFinding judge_growth(const Heap& first, const Heap& last, LeakHunt hunt, Monitor& monitor);
+// `hunt` is of these two heaps and of any between them. `first` may be null.
+GrowthFinding judge_growth(const Heap* first, const Heap& last, LeakHunt hunt, Monitor& monitor);
 
 CpuFinding judge_cpu(Recording recording);
 

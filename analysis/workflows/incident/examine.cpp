@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "base/budget/budget.h"
 #include "base/text.h"
+#include "profile/queries/filter.h"
 #include "runtime/heap_reader.h"
 #include "workflows/fibers/fiber_looks.h"
 #include "workflows/incident/diagnoses.h"
@@ -20,6 +22,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kLongestFiberWatch = 2s;
 constexpr int kMostTrendSamples = 400;
+constexpr uint64_t kMostObjectsKept = 3'000'000;  // of a cluster's first heaps together
 constexpr size_t kLongestTitle = 48;
 
 // Contents that were not asked for are never kept, so nothing later can let them out.
@@ -27,6 +30,22 @@ HeapColumns columns_of(const ExaminationPlan& plan) {
   HeapColumns columns = kLeakColumns;
   if (plan.with_strings) columns.text_bytes = HeapColumns().text_bytes;
   return columns;
+}
+
+void attempt(std::string& left_out, Monitor& monitor, const std::function<void()>& work) {
+  const auto leave_out = [&](const Error& error) {
+    monitor.check();  // --timeout ends the whole command
+    left_out = trim(fmt::format("{} {}", error.what(), error.next_step()));
+  };
+  try {
+    work();
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    leave_out(error);
+  } catch (const OverBudget& refusal) {
+    leave_out(refusal.error());
+  }
 }
 
 class Examiner {
@@ -40,7 +59,9 @@ class Examiner {
         growth_(context, runtime_, target, {.symbols_file = plan_.symbols_file},
                 columns_of(plan_)) {}
 
-  Examination run() && {
+  // A heap comes before and after each of two steps, since it takes three to see steady growth.
+  // The first is kept whole, to be compared with the last, if it has at most so many objects.
+  void begin(uint64_t most_kept) {
     const LiveProcess& process = live_process_of(target_);
     found_.pid = process.pid();
     found_.title = shorten(trim(process.processes().title(process.pid())), kLongestTitle);
@@ -48,17 +69,53 @@ class Examiner {
     context_.tell(fmt::format("Reading the fibers and the heap of {}.", target_.name()));
     note_resident();
     attempt(found_.fibers.left_out, [&] { look_at_gvl(); });
-
-    // A heap before and after each of the two steps, since it takes three to see steady growth.
     take_heap();
-    const std::shared_ptr<Heap> first = growth_.snapshots().newest();
-    if (!found_.fibers.found) attempt(found_.fibers.left_out, [&] { look_at_fibers(); });
-    if (first) take_heap();
+    first_ = growth_.snapshots().newest();
+    has_first_ = first_ != nullptr;
+    if (first_ && first_->graph().object_count() > most_kept) first_.reset();
     growth_.make_room();
-    attempt(found_.cpu.left_out, [&] { profile(); });
+    if (found_.fibers.found) return;
+    found_.fibers.left_out.clear();
+    attempt(found_.fibers.left_out,
+            [&] { looks_.emplace(runtime_, target_, fiber_options(), monitor_); });
+  }
+
+  void look_early() {
+    if (looks_ && found_.fibers.left_out.empty()) {
+      attempt(found_.fibers.left_out, [&] { looks_->look_early(); });
+    }
+  }
+
+  void look_last(Duration watched) {
+    ran_ += watched;
+    if (looks_ && found_.fibers.left_out.empty()) {
+      attempt(found_.fibers.left_out, [&] {
+        found_.fibers.found = looks_->look_last();
+        context_.add_pause(found_.fibers.found->pause);
+      });
+    }
+    if (has_first_) take_heap();
+    growth_.make_room();
+  }
+
+  bool wants_looks() const { return looks_.has_value(); }
+
+  void follow_memory() {
+    if (Clock::now() - last_noted_ >= plan_.duration / kMostTrendSamples) note_resident();
+  }
+
+  // A shared profile is of the other processes too.
+  Examination finish(Examination::Part<Recording>& profile, bool is_shared) {
+    found_.cpu.left_out = profile.left_out;
+    if (profile.found) {
+      ran_ += profile.found->profile.duration;
+      found_.cpu.found =
+          judge_cpu(is_shared ? own_part(*profile.found) : *std::move(profile.found));
+    }
     take_heap();
     const std::shared_ptr<Heap> last = growth_.snapshots().newest();  // judging lets go of it
-    judge_heaps(first, last);
+    judge_heaps(std::exchange(first_, nullptr), last);
+    growth_.make_room();
     return std::move(found_);
   }
 
@@ -72,46 +129,29 @@ class Examiner {
       found_.heap.left_out = found_.growth.left_out;
     }
     if (last) found_.resident = growth_.resident();
-    if (first && last) {
-      found_.growth = {.found = judge_growth(*first, *last, growth_.judge(), monitor_)};
+    if (has_first_ && last) {
+      found_.growth = {.found = judge_growth(first.get(), *last, growth_.judge(), monitor_)};
     } else {
       found_.unexplained_growth = growth_.steady_growth();
     }
   }
 
   void attempt(std::string& left_out, const std::function<void()>& work) {
-    const auto leave_out = [&](const Error& error) {
-      monitor_.check();  // --timeout ends the whole command
-      left_out = trim(fmt::format("{} {}", error.what(), error.next_step()));
-    };
-    try {
-      work();
-    } catch (const UsageError&) {
-      throw;
-    } catch (const Error& error) {
-      leave_out(error);
-    } catch (const OverBudget& refusal) {
-      leave_out(refusal.error());
-    }
+    biopsy::attempt(left_out, monitor_, work);
     note_resident();
+  }
+
+  FiberOptions fiber_options() const {
+    return {.symbols_file = plan_.symbols_file, .requests = RequestDetail::kNames};
   }
 
   // So that no copy waits in vain for the GVL.
   void look_at_gvl() {
-    FiberLooks looks(runtime_, target_, {.symbols_file = plan_.symbols_file}, monitor_);
+    FiberLooks looks(runtime_, target_, fiber_options(), monitor_);
     FiberSnapshot snapshot = looks.look_at_gvl();
     context_.add_pause(snapshot.pause);
+    if (snapshot.serving.is_server) found_.first_look = snapshot;
     if (has_verdict(snapshot, Fiber::Stuck::kBlocksGvl)) found_.fibers.found = std::move(snapshot);
-  }
-
-  void look_at_fibers() {
-    found_.fibers.left_out.clear();
-    FiberLooks looks(runtime_, target_, {.symbols_file = plan_.symbols_file}, monitor_);
-    const Duration duration = std::min(plan_.duration, kLongestFiberWatch);
-    FiberSnapshot snapshot = looks.look_for(duration);
-    ran_ += duration;
-    context_.add_pause(snapshot.pause);
-    found_.fibers.found = std::move(snapshot);
   }
 
   void take_heap() {
@@ -133,18 +173,15 @@ class Examiner {
     context_.add_pause(pause);
   }
 
-  void profile() {
-    const auto follow_memory = [&] {
-      if (Clock::now() - last_noted_ >= plan_.duration / kMostTrendSamples) note_resident();
-    };
-    Recording recording =
-        record_profile(context_, {.plan = {.options = {.symbols_file = plan_.symbols_file}},
-                                  .duration = plan_.duration,
-                                  .meanwhile = follow_memory,
-                                  .target = &target_});
-    ran_ += recording.profile.duration;
-    if (recording.pause) context_.add_pause(*recording.pause);
-    found_.cpu.found = judge_cpu(std::move(recording));
+  Recording own_part(const Recording& all) const {
+    const std::string label = fmt::format("{} ", found_.pid);
+    Recording own = all.with(only(all.profile, [&](StackId /*stack*/, const Owner& owner) {
+      return owner.process.starts_with(label);
+    }));
+    own.source = target_.name();
+    own.profile.duration = all.profile.duration;
+    own.notes = all.notes;
+    return own;
   }
 
   void note_resident() {
@@ -161,7 +198,10 @@ class Examiner {
   const Runtime& runtime_;
   ExaminationPlan plan_;
   ProcessGrowth growth_;
-  Duration ran_{};  // a debugger's process does not run while we work
+  std::optional<FiberLooks> looks_;
+  std::shared_ptr<Heap> first_;
+  bool has_first_ = false;  // though it may not have been kept
+  Duration ran_{};          // a debugger's process does not run while we work
   Examination found_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_noted_ = start_;
@@ -169,8 +209,39 @@ class Examiner {
 
 }  // namespace
 
-Examination examine(WorkflowContext& context, Target& target, const ExaminationPlan& plan) {
-  return Examiner(context, target, plan).run();
+void examine(WorkflowContext& context, Turns& turns, const ExaminationPlan& plan,
+             const std::function<void(Examination)>& take) {
+  const bool is_shared = turns.size() > 1;
+  std::vector<std::optional<Examiner>> examiners(turns.size());
+  bool wants_looks = false;
+  turns.each([&](size_t index) {
+    Examiner& examiner = examiners[index].emplace(context, turns[index], plan);
+    examiner.begin(is_shared ? kMostObjectsKept / turns.size() : UINT64_MAX);
+    wants_looks = wants_looks || examiner.wants_looks();
+  });
+
+  const Duration watched = wants_looks ? std::min(plan.duration, kLongestFiberWatch) : Duration();
+  std::string exit;  // which each process's last look then meets too
+  if (wants_looks) {
+    attempt(exit, context.monitor(), [&] {
+      spread_looks(turns, watched, [&](size_t index) { examiners[index]->look_early(); });
+    });
+  }
+  turns.each([&](size_t index) { examiners[index]->look_last(watched); });
+
+  Examination::Part<Recording> profile;
+  attempt(profile.left_out, context.monitor(), [&] {
+    profile.found = record_profile(
+        context,
+        {.plan = {.options = {.symbols_file = plan.symbols_file},
+                  .tells_processes_apart = is_shared},
+         .duration = plan.duration,
+         .with_children = is_shared,
+         .meanwhile = [&] { turns.each([&](size_t index) { examiners[index]->follow_memory(); }); },
+         .target = is_shared ? &turns.root() : &turns[0]});
+    if (profile.found->pause) context.add_pause(*profile.found->pause);
+  });
+  turns.each([&](size_t index) { take(examiners[index]->finish(profile, is_shared)); });
 }
 
 }  // namespace biopsy

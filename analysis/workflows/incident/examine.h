@@ -2,6 +2,7 @@
 
 #include "findings/examination.h"
 #include "workflows/context.h"
+#include "workflows/process_tree/turns.h"
 
 namespace biopsy {
 
@@ -11,7 +12,8 @@ struct ExaminationPlan {
   bool with_strings = false;
 };
 
-// A part that fails leaves only its reason.
-Examination examine(WorkflowContext& context, Target& target, const ExaminationPlan& plan);
+// A part that fails leaves only its reason. Each result holds a heap, so it is handed over at once.
+void examine(WorkflowContext& context, Turns& turns, const ExaminationPlan& plan,
+             const std::function<void(Examination)>& take);
 
 }  // namespace biopsy

@@ -37,6 +37,15 @@ UsageError not_a_condition(std::string_view text) {
 
 }  // namespace
 
+std::optional<Duration> parse_longest_age(std::string_view condition) {
+  const std::vector<std::string_view> sides = split(condition, '>');
+  if (sides.size() != 2 || trim(sides[0]) != "age" ||
+      !parse_limit(trim(sides[1]), Unit::kMilliseconds)) {
+    return std::nullopt;
+  }
+  return parse_duration(trim(sides[1]));
+}
+
 Trigger::Trigger(std::string condition, Duration cooldown)
     : condition_(std::move(condition)), cooldown_(cooldown) {
   constexpr std::string_view kFor = " for ";

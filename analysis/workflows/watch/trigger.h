@@ -37,4 +37,7 @@ class Trigger {
   std::map<int, State> states_;
 };
 
+// Of "age>30s"; nothing for any other text.
+std::optional<Duration> parse_longest_age(std::string_view condition);
+
 }  // namespace biopsy

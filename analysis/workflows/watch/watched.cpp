@@ -49,6 +49,7 @@ std::optional<Vitals> Watched::read(size_t company) {
 
   read_collector(vitals);
   if (plan_.looks_at_fibers) look_at_fibers(company, vitals);
+  if (plan_.looks_at_requests) look_at_requests(vitals);
   if (!plan_.method.empty()) read_timings(vitals);
   if (!processes.usage(process_.pid())) return std::nullopt;
   return vitals;
@@ -105,6 +106,23 @@ void Watched::look_at_fibers(size_t company, Vitals& vitals) {
   vitals[Gauge::kFibers] = fibers_;
   vitals[Gauge::kStuck] = stuck_;
   if (fibers_) vitals.fibers_age = Clock::now() - looked_at_;
+}
+
+// At every reading, since a server's timeout will not wait.
+void Watched::look_at_requests(Vitals& vitals) try {
+  const FiberOptions options{.reachability = false,
+                             .symbols_file = plan_.symbols_file,
+                             .requests = RequestDetail::kNames,
+                             .serving_only = true};
+  const FiberSnapshot snapshot =
+      FiberLooks(runtime_, *target_, options, monitor_).look_once(&ages_);
+  vitals.pause += snapshot.pause;
+  const std::vector<Request>& requests = snapshot.serving.requests;
+  if (snapshot.serving.is_server)
+    vitals[Gauge::kAge] = requests.empty() ? 0 : in_milliseconds(requests[0].age);
+  if (!requests.empty()) vitals.oldest_request = requests[0].name;
+} catch (const Error& error) {
+  warn_once("the requests", error.what());
 }
 
 void Watched::start_timing() {

@@ -16,9 +16,10 @@ struct WatchPlan {
   bool looks_at_fibers = true;
   std::string symbols_file;
   std::string method;  // to time, if any
+  bool looks_at_requests = false;
 };
 
-// One program under `watch`. Only its fibers and its timings need a stop.
+// One program under `watch`. Only its fibers, requests and timings need a stop.
 class Watched {
  public:
   Watched(std::shared_ptr<Target> target, const Runtime& runtime, size_t seat,
@@ -38,6 +39,7 @@ class Watched {
  private:
   void read_collector(Vitals& vitals);
   void look_at_fibers(size_t company, Vitals& vitals);
+  void look_at_requests(Vitals& vitals);
   void read_timings(Vitals& vitals);
   void warn_once(const std::string& topic, const std::string& reason);
 
@@ -57,6 +59,8 @@ class Watched {
   std::optional<FiberLooks> looks_;
   std::optional<double> fibers_, stuck_;
   Clock::time_point looked_at_, next_look_, next_heap_look_;
+
+  RequestAges ages_;
 
   std::unique_ptr<CallTimer> timer_;
   uint64_t untimed_readings_ = 0;  // in a row

@@ -57,14 +57,21 @@ const KnownCall* known_call(int64_t number) {
   return found != std::end(kCalls) ? found : nullptr;
 }
 
-// A socket's timeout starts afresh with each call, so stops that come often would keep it from ever
-// ending. This, below the thread's stack, tells the next stop when the first call began.
+// Below the thread's stack, this tells the next stop when a call began. A socket's timeout starts
+// afresh with each call, so stops that come often would keep it from ever ending. And the kernel
+// wipes its record of a thread that it moves to another processor just as that falls asleep.
 struct Note {
   Address stack_pointer;
   uint64_t switches;  // once it has blocked again, and until it next does
   Clock::time_point since;
 };
-static_assert(sizeof(Note) <= machine::kNoteBytes && sizeof(timespec) <= machine::kNoteBytes);
+static_assert(sizeof(Note) + sizeof(timespec) <= machine::kNoteBytes);
+
+void leave_note(const Thread& thread, Clock::time_point since, const WriteMemory& write) {
+  write(machine::place_for_note(thread.registers),
+        bytes_of(Note{thread.registers.stack_pointer(), proc::voluntary_switches(thread.id) + 1,
+                      since}));
+}
 
 Duration duration_of(int64_t seconds, int64_t nanoseconds) {
   constexpr int64_t kCentury = 100LL * 365 * 24 * 3600;
@@ -122,6 +129,15 @@ std::optional<Duration> InterruptedCalls::time_waited(int thread) const {
   return wait->second.since ? std::optional(Clock::now() - *wait->second.since) : std::nullopt;
 }
 
+std::optional<Clock::time_point> InterruptedCalls::noted_start(const Thread& thread,
+                                                               const Memory& memory) const {
+  const auto note = memory.read<Note>(machine::place_for_note(thread.registers));
+  const auto wait = waits_.find(thread.id);
+  const bool goes_on = wait != waits_.end() && note.switches == wait->second.switches &&
+                       note.stack_pointer == thread.registers.stack_pointer();
+  return goes_on ? std::optional(note.since) : std::nullopt;
+}
+
 std::optional<Registers> InterruptedCalls::mend(const Thread& thread, const Memory& memory,
                                                 const WriteMemory& write) const {
   auto call = machine::system_call_of(thread.registers);
@@ -137,7 +153,9 @@ std::optional<Registers> InterruptedCalls::mend(const Thread& thread, const Memo
   // With its whole timeout it would be late, where EINTR lets an event loop work out what is left.
   uint64_t& argument = call->arguments[known->argument];
   if (has_timeout(*known, argument)) {
-    const auto waited = time_waited(thread.id);
+    std::optional<Duration> waited = time_waited(thread.id);
+    if (const auto since = waited ? std::nullopt : noted_start(thread, memory))
+      waited = Clock::now() - *since;
     const std::string code =
         memory.read_bytes(thread.registers.program_counter(), machine::kBytesToJudge);
     if (!waited || known->timeout == Timeout::kOfRing || !machine::drops_arguments(code)) {
@@ -148,10 +166,11 @@ std::optional<Registers> InterruptedCalls::mend(const Thread& thread, const Memo
       argument = std::max<int64_t>(std::chrono::ceil<milliseconds>(left).count(), 0);
     } else {
       const auto whole = memory.read<timespec>(Address(argument));
-      argument = machine::place_for_note(thread.registers).value();
+      argument = machine::place_for_note(thread.registers).value() + sizeof(Note);
       write(Address(argument),
             bytes_of(as_timespec(duration_of(whole.tv_sec, whole.tv_nsec) - *waited)));
     }
+    leave_note(thread, Clock::now(), write);
   }
   Registers registers = thread.registers;
   machine::restart_system_call(registers, *call);
@@ -165,20 +184,15 @@ std::optional<Registers> InterruptedCalls::mend_socket_call(const Thread& thread
   const auto socket = static_cast<int>(call.arguments[0]);
   if (!is_socket(pid_, socket)) return std::nullopt;
   Registers registers = thread.registers;
-  const Address place = machine::place_for_note(registers);
-  const auto earlier = memory.read<Note>(place);
-  const auto wait = waits_.find(thread.id);
-  const bool goes_on = wait != waits_.end() && earlier.switches == wait->second.switches &&
-                       earlier.stack_pointer == registers.stack_pointer();
+  const std::optional<Clock::time_point> noted = noted_start(thread, memory);
   const Clock::time_point since =
-      goes_on ? earlier.since : Clock::now() - time_waited(thread.id).value_or(Duration());
-  if (goes_on &&
+      noted.value_or(Clock::now() - time_waited(thread.id).value_or(Duration()));
+  if (noted &&
       has_timed_out(pid_, socket, known_call(call.number)->timeout, Clock::now() - since)) {
     machine::finish_system_call(registers, call.number == SYS_connect ? -EINPROGRESS : -EAGAIN);
     return registers;
   }
-  write(place,
-        bytes_of(Note{registers.stack_pointer(), proc::voluntary_switches(thread.id) + 1, since}));
+  leave_note(thread, since, write);
   machine::restart_system_call(registers, call);
   return registers;
 }

@@ -33,6 +33,7 @@ class InterruptedCalls {
   };
 
   std::optional<Duration> time_waited(int thread) const;
+  std::optional<Clock::time_point> noted_start(const Thread& thread, const Memory& memory) const;
   std::optional<Registers> mend_socket_call(const Thread& thread, const machine::SystemCall& call,
                                             const Memory& memory, const WriteMemory& write) const;
 

@@ -76,6 +76,7 @@ Wait describe_wait(const Evidence& evidence, const Target& target, std::optional
                                   event.descriptor)};
   append(wait.detail, target.describe_descriptor(event.descriptor));
   append(wait.detail, time_left(event, now));
+  wait.descriptor = event.descriptor;
   wait.is_untimed = !event.deadline && !event.length;
   return wait;
 }

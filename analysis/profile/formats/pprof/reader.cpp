@@ -129,6 +129,8 @@ class Reader {
       if (value.empty()) value = std::to_string(label.number(Label::kNumber));
       if (key == "process" || key == "pid") owner.process = value;
       if (key == "fiber") owner.fiber = value;
+      if (key == "request") owner.request = value;
+      if (key == "activity") owner.activity = value;
       const bool is_id = key == "thread_id" || key == "thread id" || key == "tid";
       const bool is_name = key == "thread" || key == "thread_name" || key == "thread name";
       if (is_name || (is_id && owner.thread.empty())) owner.thread = value;

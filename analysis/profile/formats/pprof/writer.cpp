@@ -92,6 +92,8 @@ class Encoder {
     add_label(sample, "process", row.owner->process);
     add_label(sample, "thread", row.owner->thread);
     add_label(sample, "fiber", row.owner->fiber);
+    add_label(sample, "request", row.owner->request);
+    add_label(sample, "activity", row.owner->activity);
   }
 
   void add_label(pbf_builder<pprof::Sample>& sample, std::string_view key, std::string_view text) {

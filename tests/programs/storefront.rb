@@ -1,0 +1,104 @@
+# A Rails application under Puma's cluster, on a free port of loopback. ARGV is a folder, then how
+# many workers, and how many threads each. /prices waits for the server at UPSTREAM_PORT.
+# Each request adds a line to FOLDER/timers: its action, then its seconds in all, in the database,
+# on the processor outside the database, and at the upstream.
+require "logger"
+require "net/http"
+require "rails"
+require "action_controller/railtie"
+require "active_record/railtie"
+require "puma"
+require "puma/configuration"
+require "puma/launcher"
+
+FOLDER = ARGV.fetch(0)
+ENV["DATABASE_URL"] = "sqlite3:#{FOLDER}/shop.db?pool=2&checkout_timeout=600"
+TIMERS = File.open("#{FOLDER}/timers", "a").tap { |file| file.sync = true }
+
+class Storefront < Rails::Application
+  config.root = FOLDER
+  config.eager_load = true
+  config.cache_classes = true
+  config.secret_key_base = "none"
+  config.logger = Logger.new(nil)
+  config.log_level = :error
+  config.hosts.clear
+end
+Storefront.initialize!
+
+class Line < ActiveRecord::Base; end
+ActiveRecord::Base.connection.execute(<<~SQL)
+  CREATE TABLE lines AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n LIMIT 8000)
+  SELECT id, id AS order_id, 'tea' AS note FROM n
+SQL
+ActiveRecord::Base.connection_pool.disconnect!
+
+def now(clock = Process::CLOCK_MONOTONIC)
+  Process.clock_gettime(clock)
+end
+
+# The processor's clock, so that waits for the GVL count for neither side.
+module QueryTimer
+  def self.start(*) = Thread.current[:in_database] -= now(Process::CLOCK_THREAD_CPUTIME_ID)
+  def self.finish(*) = Thread.current[:in_database] += now(Process::CLOCK_THREAD_CPUTIME_ID)
+end
+
+class ApplicationController < ActionController::Base
+  around_action do |_, action|
+    Thread.current[:in_database] = @upstream = 0
+    began = [now, now(Process::CLOCK_THREAD_CPUTIME_ID)]
+    action.call
+    database = Thread.current[:in_database]
+    cpu = now(Process::CLOCK_THREAD_CPUTIME_ID) - began[1] - database
+    TIMERS.write("#{self.class}##{action_name} #{now - began[0]} #{database} #{cpu} #{@upstream}\n")
+  end
+end
+ActiveSupport::Notifications.subscribe("sql.active_record", QueryTimer)
+
+class OrdersController < ApplicationController
+  def index
+    render plain: (1..60).sum { |order| Line.where(order_id: order).to_a.size }
+  end
+
+  def health
+    render plain: "ok"
+  end
+
+  # Waits inside a statement, which has the request's secret in it.
+  def search
+    connection = Line.connection
+    connection.raw_connection.create_function("slowly", 1) { sleep }
+    connection.select_all("SELECT slowly(#{connection.quote(params[:q])}) FROM lines WHERE id = 4711")
+  end
+end
+
+class PricesController < ApplicationController
+  def show
+    began = now
+    Net::HTTP.get(URI("http://127.0.0.1:#{ENV.fetch('UPSTREAM_PORT')}/#{params[:id]}")) # the upstream
+    @upstream = now - began
+    render plain: "priced"
+  end
+end
+
+Rails.application.routes.draw do
+  get "/orders" => "orders#index"
+  get "/health" => "orders#health"
+  get "/search" => "orders#search"
+  get "/prices/:id" => "prices#show"
+end
+
+port = TCPServer.open("127.0.0.1", 0) { |free| free.addr[1] }
+settings = Puma::Configuration.new do |puma|
+  puma.app Rails.application
+  puma.bind "tcp://127.0.0.1:#{port}"
+  puma.workers Integer(ARGV.fetch(1))
+  puma.threads Integer(ARGV.fetch(2)), Integer(ARGV.fetch(2))
+  puma.preload_app!
+  puma.environment "production"
+  puma.quiet
+end
+$stdout.sync = true
+launcher = Puma::Launcher.new(settings)
+launcher.events.on_booted { puts "ready #{port}" }
+launcher.run
