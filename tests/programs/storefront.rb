@@ -1,7 +1,7 @@
 # A Rails application under Puma's cluster, on a free port of loopback. ARGV is a folder, then how
 # many workers, and how many threads each. /prices waits for the server at UPSTREAM_PORT.
 # Each request adds a line to FOLDER/timers: its action, then its seconds in all, in the database,
-# on the processor outside the database, and at the upstream.
+# and at the upstream.
 require "logger"
 require "net/http"
 require "rails"
@@ -33,24 +33,21 @@ ActiveRecord::Base.connection.execute(<<~SQL)
 SQL
 ActiveRecord::Base.connection_pool.disconnect!
 
-def now(clock = Process::CLOCK_MONOTONIC)
-  Process.clock_gettime(clock)
+def now
+  Process.clock_gettime(Process::CLOCK_MONOTONIC)
 end
 
-# The processor's clock, so that waits for the GVL count for neither side.
 module QueryTimer
-  def self.start(*) = Thread.current[:in_database] -= now(Process::CLOCK_THREAD_CPUTIME_ID)
-  def self.finish(*) = Thread.current[:in_database] += now(Process::CLOCK_THREAD_CPUTIME_ID)
+  def self.start(*) = Thread.current[:in_database] -= now
+  def self.finish(*) = Thread.current[:in_database] += now
 end
 
 class ApplicationController < ActionController::Base
   around_action do |_, action|
     Thread.current[:in_database] = @upstream = 0
-    began = [now, now(Process::CLOCK_THREAD_CPUTIME_ID)]
+    began = now
     action.call
-    database = Thread.current[:in_database]
-    cpu = now(Process::CLOCK_THREAD_CPUTIME_ID) - began[1] - database
-    TIMERS.write("#{self.class}##{action_name} #{now - began[0]} #{database} #{cpu} #{@upstream}\n")
+    TIMERS.write("#{self.class}##{action_name} #{now - began} #{Thread.current[:in_database]} #{@upstream}\n")
   end
 end
 ActiveSupport::Notifications.subscribe("sql.active_record", QueryTimer)

@@ -1,5 +1,7 @@
 #include "crystal/requests/http_server.h"
 
+#include <netinet/in.h>
+
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -12,7 +14,14 @@ namespace biopsy::crystal {
 namespace {
 
 constexpr size_t kLongestResource = 4096;
-constexpr uint32_t kBytesOfRequest = 128;
+
+// An object's size is unknown, but its neighbour is often of its type.
+uint32_t end_of(const Object& object) {
+  uint32_t offset = kObjectAlignment;
+  while (offset < Object::kBytes && object.number(offset) != object.type_id())
+    offset += kObjectAlignment;
+  return offset;
+}
 
 enum class Role : uint8_t { kNone, kOfServer, kServing };
 
@@ -60,14 +69,14 @@ std::optional<Context> context_at(const Memory& memory, Address address) {
   if (!is_pointer(address) || address.value() % kObjectAlignment != 0) return std::nullopt;
   const Object context(memory, address, 3 * kWord);
   if (!context.has_type() || context.type_id() == StringHeader::kTypeId) return std::nullopt;
-  const Object request(memory, context[kWord], kBytesOfRequest);
+  const Object request(memory, context[kWord]);
   if (!request.has_type() || !Object(memory, context[2 * kWord], kWord).has_type())
     return std::nullopt;
 
   Context found{.address = address, .response = context[2 * kWord]};
   bool has_version = false;
   const auto is_capital = [](unsigned char letter) { return std::isupper(letter) != 0; };
-  for (uint32_t offset = kWord; offset < kBytesOfRequest; offset += kWord) {
+  for (uint32_t offset = kWord; offset < end_of(request); offset += kWord) {
     const std::string text = read_string(memory, request[offset], kLongestResource).value_or("");
     if (offset == kWord && (text.empty() || !std::ranges::all_of(text, is_capital)))
       return std::nullopt;
@@ -99,18 +108,27 @@ std::optional<Context> context_on(const Memory& memory, const MemoryView& stack)
   return std::ranges::none_of(seen, is_more) ? context : std::nullopt;
 }
 
-// The Response starts with its IO. In a socket, one number is a client's descriptor.
-std::optional<int> socket_of(const Memory& memory, Address response,
+// One of the Response's fields is a socket, which has a type and a protocol side by side. One of
+// its other numbers is a client's descriptor.
+std::optional<int> socket_of(const Memory& memory, const Object& response,
                              const std::map<int, Duration>& clients) {
-  constexpr uint32_t kBytesOfSocket = 192;
-  const Object socket(memory, word_at(memory, response + kWord), kBytesOfSocket);
-  std::set<int> numbers;
-  for (uint32_t offset = 4; offset < kBytesOfSocket; offset += 4) {
-    if (offset % kObjectAlignment == 0 && socket.number(offset) == socket.type_id()) break;
-    const auto number = static_cast<int>(socket.number(offset));
-    if (clients.contains(number)) numbers.insert(number);
+  for (uint32_t field = kWord; field < end_of(response); field += kWord) {
+    const Object socket(memory, response[field]);
+    std::set<int> numbers;
+    bool is_socket = false;
+    for (uint32_t offset = 4; offset < end_of(socket); offset += 4) {
+      const auto number = static_cast<int>(socket.number(offset));
+      if (number == IPPROTO_TCP && socket.number(offset - 4) == SOCK_STREAM) {
+        is_socket = true;
+      } else if (clients.contains(number) &&
+                 (number != AF_INET6 || socket.number(offset + 4) != SOCK_STREAM)) {
+        numbers.insert(number);
+      }
+    }
+    if (!socket.has_type() || !is_socket) continue;
+    return numbers.size() == 1 ? std::optional(*numbers.begin()) : std::nullopt;
   }
-  return numbers.size() == 1 ? std::optional(*numbers.begin()) : std::nullopt;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -135,7 +153,7 @@ Serving read_http_server(const Target& target, const FiberSample& sample,
     if (!context) continue;
     if (!clients) clients = target.silences_of_clients();
     request.identity = context->address.value();
-    request.socket = socket_of(memory, context->response, *clients);
+    request.socket = socket_of(memory, Object(memory, context->response), *clients);
     if (detail < RequestDetail::kMasked) continue;
     request.method = context->method;
     request.path = context->resource;

@@ -165,13 +165,15 @@ std::vector<Address> find_objects(const Memory& memory, const VmRoots& roots, Va
                                   Address klass, Monitor& monitor) {
   const std::optional<Pages> pages = find_pages(memory, roots);
   if (!pages) throw Error("the heap's pages were not found.", "Give the object's address.");
+  // Every object so far is at a multiple of the smallest slot, as a class shows.
+  const uint64_t slot_bytes = klass.value() % 40 == 0 ? 40 : 8;
   std::vector<Address> found;
   for (const uint64_t record : pages->records) {
     monitor.check();
     const Address page = page_of(memory, pages->shape, record);
     const std::vector<uint64_t> words = read_words(memory, page, pages->shape.bytes / 8);
     for (size_t index = 1; index + 1 < words.size(); ++index) {
-      if (words[index + 1] == klass.value() &&
+      if (words[index + 1] == klass.value() && (page + index * 8).value() % slot_bytes == 0 &&
           static_cast<ValueType>(words[index] & kValueTypeMask) == type) {
         found.push_back(page + index * 8);
       }

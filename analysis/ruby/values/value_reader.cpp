@@ -144,7 +144,9 @@ std::optional<std::string> ValueReader::symbol_name(Address value) {
     return std::nullopt;
   }
   if (objects_.type_of(name) != ValueType::kString) throw UnreadableMemory(value);
-  return string(name, kLongest).bytes;
+  Text text = string(name, kLongest);
+  if (text.length > kLongest) throw UnreadableMemory(value);
+  return std::move(text.bytes);
 }
 
 // Up to eight pairs lie in an array. Ruby 3.3 moved that, and the table, into the object.

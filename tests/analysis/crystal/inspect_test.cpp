@@ -5,7 +5,7 @@ namespace biopsy::test {
 namespace {
 
 TEST_CASE("Crystal's values read as it inspects them, as far as the build tells their types") {
-  for (const char* name : {"1.6-default", "1.6-debug", "1.21-debug"}) {
+  for (const std::string name : {"1.6-default", "1.6-debug", "1.21-debug"}) {
     INFO(name);
     const auto build = crystal_build(name);
     if (!build) continue;
@@ -24,7 +24,8 @@ TEST_CASE("Crystal's values read as it inspects them, as far as the build tells 
     } else {
       CHECK_CONTAINS(best["notes"][0].text(), "--debug");
     }
-    check_refused(biopsy({"heap", "inspect", "0x1230", "-p", program.pid_text()}), "no object starts");
+    check_refused(biopsy({"heap", "inspect", "0x1230", "-p", program.pid_text()}),
+                  "no object starts");
   }
 }
 

@@ -13,18 +13,22 @@ struct Server : Served {
   // One request that is answered, on a connection that then stays open, and one that never is.
   void check_stuck_request(const std::string& path) {
     Process idle({"/usr/bin/ruby", "-rnet/http", "-e",
-                  "Net::HTTP.start('127.0.0.1', ARGV[0]) { |s| s.get('/quick'); puts 'got'; $stdout.flush; sleep }", port});
+                  "Net::HTTP.start('127.0.0.1', ARGV[0]) { |s| s.get('/quick'); puts 'got'; "
+                  "$stdout.flush; sleep }",
+                  port});
     idle.wait_for("got");
     const auto began = Clock::now();
     shoppers.get("once", port, path + "?token=" + kSecret);
     const Json answer = await([&](const Json& each) {
-      return each["requests"].items().size() == 1 && each["requests"].find("path", path) != nullptr &&
+      return each["requests"].items().size() == 1 &&
+             each["requests"].find("path", path) != nullptr &&
              each["requests"][0]["age_ms"].number() > 100;
     });
     const Json& request = answer["requests"][0];
     CHECK(request["method"].text() == "GET");
     CHECK_FALSE(request["age_is_least"].flag());
-    CHECK(request["age_ms"].number() < in_milliseconds(Clock::now() - began) + 20);  // the kernel's tick
+    CHECK(request["age_ms"].number() <
+          in_milliseconds(Clock::now() - began) + 20);  // the kernel's tick
     CHECK(request["frame"]["user"].flag());
     CHECK_FALSE(contains(run({"requests"}).out, kSecret));
     CHECK_CONTAINS(run({"requests", "--values"}).out, "?token=" + kSecret);
@@ -44,20 +48,24 @@ TEST_CASE("a bare Rack application under Puma has its age from the socket") {
 }
 
 TEST_CASE("Crystal's HTTP::Server has its requests listed") {
-  for (const char* name : {"1.6-default", "1.21-default", "1.21-release"}) {
+  for (const std::string name : {"1.6-default", "1.21-default", "1.21-release"}) {
     INFO(name);
     const auto build = crystal_build(name);
     if (build) Server({build->of("stuck_server").program()}).check_stuck_request("/stuck");
   }
 }
 
-TEST_CASE("any server that passes an env is read, and an unknown age does not pass a health check") {
+TEST_CASE(
+    "any server that passes an env is read, and an unknown age does not pass a health check") {
   for (const Runtime& ruby : rubies()) {
     INFO(ruby.version);
-    const Server server({ruby.executable, "-e",
-                         "class App; def call(e); puts 'port 0'; $stdout.flush; Fiber.new { sleep }.resume; end; end;"
-                         "App.new.call({'REQUEST_METHOD' => 'PUT', 'SCRIPT_NAME' => '/a', 'PATH_INFO' => '/b'})"});
-    const Json answer = server.await([](const Json& each) { return count_doing(each, "sleeps") == 1; });
+    const Server server(
+        {ruby.executable, "-e",
+         "class App; def call(e); puts 'port 0'; $stdout.flush; Fiber.new { sleep }.resume; end; "
+         "end;"
+         "App.new.call({'REQUEST_METHOD' => 'PUT', 'SCRIPT_NAME' => '/a', 'PATH_INFO' => '/b'})"});
+    const Json answer =
+        server.await([](const Json& each) { return count_doing(each, "sleeps") == 1; });
     CHECK(answer["requests"][0]["path"].text() == "/a/b");
     CHECK(answer["requests"][0]["name"].text() == "App#call");
     CHECK(answer["requests"][0]["age_is_least"].flag());
@@ -68,14 +76,17 @@ TEST_CASE("any server that passes an env is read, and an unknown age does not pa
 TEST_CASE("a worker that is used up shows its database pool and its backlog") {
   Storefront shop("/usr/bin/ruby", 1, 3);
   for (int request = 0; request < 3; ++request) shop.get("once", "/search?q=1");
-  shop.await([](const Json& each) { return count_doing(each, "the pool ActiveRecord primary, held by 2 ×") == 1; });
+  shop.await([](const Json& each) {
+    return count_doing(each, "the pool ActiveRecord primary, held by 2 ×") == 1;
+  });
   shop.get("once", "/health");
   const Json answer = shop.await([](const Json& each) {
     return each["listeners"][0]["backlog"].integer() + each["workers"][0]["queued"].integer() == 1;
   });
   CHECK(answer["listeners"][0]["address"].text() == "127.0.0.1:" + shop.port);
   CHECK_CONTAINS(shop.run({"requests"}).out, "3 of 3 workers are blocked.");
-  check_refused(biopsy({"requests", "--fail-on", "age>1h", "-p", shop.puma.pid_text()}), "--children");
+  check_refused(biopsy({"requests", "--fail-on", "age>1h", "-p", shop.puma.pid_text()}),
+                "--children");
 }
 
 }  // namespace

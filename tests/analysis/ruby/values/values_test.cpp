@@ -37,7 +37,8 @@ struct Damaged : Memory {
 
   size_t read_some(Address address, std::span<std::byte> into) const override {
     const size_t count = source.read_some(address, into);
-    if (place && count >= 8 && place - address <= count - 8) std::memcpy(&into[place - address], &word, 8);
+    if (place && count >= 8 && place - address <= count - 8)
+      std::memcpy(&into[place - address], &word, 8);
     if (count == 8) words_read.push_back(address);
     return count;
   }
@@ -79,7 +80,8 @@ TEST_CASE("random nested values read as Ruby inspects them, after a compaction")
       REQUIRE(lines.size() == reader.values.objects().array_length(all));
       for (size_t index = 0; index < lines.size(); ++index) {
         INFO(ruby.version, ", seed ", seed, ", value ", index);
-        CHECK(reader.printer.print(reader.values.objects().array_at(all, index), kWhole) == lines[index]);
+        CHECK(reader.printer.print(reader.values.objects().array_at(all, index), kWhole) ==
+              lines[index]);
       }
     }
   }
@@ -116,7 +118,7 @@ TEST_CASE("whichever word is damaged, printing ends within its limits") {
       const auto right = reader.cached.read<uint64_t>(memory.place);
       const uint64_t choices[] = {random(), right ^ uint64_t{1} << random() % 64, value.value(), 0};
       memory.word = choices[round % 4];
-      CHECK(reader.printer.print(value).size() < 16'000);
+      CHECK(reader.printer.print(value).size() < 20'000);  // a symbol of 4 KiB, in escapes
     }
   }
 }
@@ -124,10 +126,10 @@ TEST_CASE("whichever word is damaged, printing ends within its limits") {
 TEST_CASE("each kind of name that `heap leaks` gives leads to its value") {
   const std::string block = "values.rb:" + std::to_string(line_of(program(), "# the block"));
   const std::pair<std::string, std::string> names[] = {
-      {"Prices::TABLE[\"tea\"]", "[3, 4]"},     {"Prices::TABLE[:milk].y", "6"},
-      {"Till.@@opened", "[:monday]"},           {"Till#@drawer", "[7]"},
-      {"$settings[:level]", "3"},               {"Thread.current[:log]", "[\"kept\"]"},
-      {"seen at the top level", "[:top]"},      {"caught in a block at " + block, "[:caught]"},
+      {"Prices::TABLE[\"tea\"]", "[3, 4]"}, {"Prices::TABLE[:milk].y", "6"},
+      {"Till.@@opened", "[:monday]"},       {"Till#@drawer", "[7]"},
+      {"$settings[:level]", "3"},           {"Thread.current[:log]", "[\"kept\"]"},
+      {"seen at the top level", "[:top]"},  {"caught in a block at " + block, "[:caught]"},
       {"Prices::TABLE[\"tea\"][-1]", "4"}};
   for (const Runtime& ruby : rubies()) {
     const Values values({ruby.executable});
@@ -141,14 +143,16 @@ TEST_CASE("each kind of name that `heap leaks` gives leads to its value") {
     CHECK_CONTAINS(inner["receiver"].text(), " @drawer=[7]>");
     std::string locals;
     for (const Json& each : inner["locals"].items()) {
-      locals += each["name"].text() + "=" + each["value"].text() + (each["stale"].flag() ? "? " : " ");
+      locals +=
+          each["name"].text() + "=" + each["value"].text() + (each["stale"].flag() ? "? " : " ");
     }
     CHECK(locals == "coin=1 inner=41 coins=[2, 5] rest=[:a] unit=\"cent\" block=#<Proc> total=12 ");
     CHECK(frame_of(listing, "Till#count")["locals"].items().size() == 5);
   }
 }
 
-TEST_CASE("heap inspect gives whole strings, fields and the newest entries, and refuses a wrong name") {
+TEST_CASE(
+    "heap inspect gives whole strings, fields and the newest entries, and refuses a wrong name") {
   const Values values({"/usr/bin/ruby"});
   const Json cache = values.inspect("Prices.@cache");
   CHECK(cache["type"].text() == "Hash");
@@ -161,11 +165,14 @@ TEST_CASE("heap inspect gives whole strings, fields and the newest entries, and 
   CHECK(last["fields"][0]["name"].text() == "[303]");
   CHECK(last["field_count"].integer() == 304);
 
-  check_refused(biopsy({"heap", "inspect", "Prices::NONE.@x", "-p", values.pid_text()}), "there is no Prices::NONE.");
+  check_refused(biopsy({"heap", "inspect", "Prices::NONE.@x", "-p", values.pid_text()}),
+                "there is no Prices::NONE.");
   check_refused(biopsy({"heap", "inspect", "0x1230", "-p", values.pid_text()}), "no object starts");
 
-  output_of({build_path("biopsy"), "heap", "dump", values.path("heap.json"), "--max-pause", "5s", "-p", values.pid_text()});
-  CHECK(biopsy_json({"heap", "inspect", values.path("heap.json"), address})["value"].text() == whole);
+  output_of({build_path("biopsy"), "heap", "dump", values.path("heap.json"), "--max-pause", "5s",
+             "-p", values.pid_text()});
+  CHECK(biopsy_json({"heap", "inspect", values.path("heap.json"), address})["value"].text() ==
+        whole);
 }
 
 TEST_CASE("values are read in both debuggers and from a core") {
@@ -177,7 +184,8 @@ TEST_CASE("values are read in both debuggers and from a core") {
   };
   for (const Front front : kDebuggers) check(run_in_debugger(front, values.pid(), lines));
   const Words core{"--core", values.write_core(values.path("core"))};
-  check({biopsy(Words{"heap", "inspect", "Till.@@opened"} + core), biopsy(Words{"fibers", "--locals"} + core)});
+  check({biopsy(Words{"heap", "inspect", "Till.@@opened"} + core),
+         biopsy(Words{"fibers", "--locals"} + core)});
 }
 
 TEST_CASE("under a JIT, the variables of a frame that runs are marked") {
@@ -189,7 +197,8 @@ TEST_CASE("under a JIT, the variables of a frame that runs are marked") {
   program.wait_for("ready");
   Json listing;
   wait_until("it spins", [&] {
-    listing = biopsy_json({"fibers", "--locals", "--no-copy", "--max-pause", "5s", "-p", program.pid_text()});
+    listing = biopsy_json(
+        {"fibers", "--locals", "--no-copy", "--max-pause", "5s", "-p", program.pid_text()});
     return listing["fibers"][0]["stack"][0]["function"].text() == "Object#spin";
   });
   const Json& stack = listing["fibers"][0]["stack"];

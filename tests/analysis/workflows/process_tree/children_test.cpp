@@ -59,6 +59,38 @@ TEST_CASE("the worker that leaks is the outlier, and its holder is named") {
   }
 }
 
+TEST_CASE("all workers are watched over one interval") {
+  Process pool(
+      {"ruby", "-e",
+       "$stdout.sync = true; 3.times { fork { $log = {}; puts 'worker'; n = 0;"
+       "loop { 50.times { $log[\"key-#{n += 1}\"] = 'y' * 1000 }; sleep 0.02 } } }; sleep"});
+  for (int worker = 0; worker < 3; ++worker) pool.wait_for("worker");
+  const Words on_all{"-p", pool.pid_text(), "--children", "--max-pause", "5s"};
+  const Outcome outcome =
+      biopsy(Words{"heap", "leaks", "-d", "1s", "--snapshots", "3", "--values", "--json"} + on_all);
+  CHECK(outcome.err.find("Recording") == outcome.err.rfind("Recording"));
+  const Json answer = Json::parse(outcome.out);
+  CHECK(answer["suspects"].where("holder", "$log")["pids"].items().size() == 3);
+  const Json& newest = answer["processes"][1]["suspects"][0]["newest"];
+  REQUIRE(newest.items().size() == 5);
+  CHECK(std::stoi(newest[4].text().substr(5)) == std::stoi(newest[0].text().substr(5)) + 4);
+
+  const Outcome report = biopsy(Words{"report", "-d", "300ms", "--json"} + on_all);
+  CHECK(report.err.find("Recording") == report.err.rfind("Recording"));
+  CHECK(Json::parse(report.out)["processes"].items().size() == 4);
+}
+
+TEST_CASE("tracing is switched in every process of a pool") {
+  const Pool pool;
+  for (const std::string word : {"on", "off"}) {
+    biopsy_json(pool.on_all({"tracing", word}));
+    const Json answer = biopsy_json(pool.on_all({"tracing", "status"}));
+    REQUIRE(answer["processes"].items().size() == 4);
+    for (const Json& each : answer["processes"].items())
+      CHECK(each["sections"].items().empty() == (word == "off"));
+  }
+}
+
 TEST_CASE("each process gets a dump of its own, and a redacted one has the sizes but no strings") {
   const Pool pool;
   const Scratch scratch;
