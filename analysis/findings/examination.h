@@ -63,7 +63,7 @@ struct Examination {
   int pid = 0;
   std::string title;
   std::string runtime;
-  std::optional<FiberSnapshot> first_look;  // before a server's timeout can end its requests
+  std::optional<FiberSnapshot> serving;  // taken first, before a server's timeout ends its requests
   Part<FiberSnapshot> fibers;
   Part<HeapFinding> heap;
   Part<GrowthFinding> growth;

@@ -25,15 +25,16 @@ Reading::Reading(int root, std::vector<Vitals> parts) : processes(std::move(part
   total.pid = root;
   if (processes.empty()) return;
   total.gauges.fill(0.0);
+  total[Gauge::kAge].reset();
   total.calls.emplace();
   for (const Vitals& part : processes) {
     for (const GaugeSpelling& each : kGauges) {
       std::optional<double>& sum = total[each.gauge];
       const std::optional<double> value = part[each.gauge];
-      if (!sum || !value) {
-        sum.reset();
+      if (each.gauge == Gauge::kAge) {
+        sum = std::max(sum, value);  // of those that are known
       } else {
-        sum = each.gauge == Gauge::kAge ? std::max(*sum, *value) : *sum + *value;
+        sum = sum && value ? std::optional(*sum + *value) : std::nullopt;
       }
     }
     total.fibers_age = std::max(total.fibers_age, part.fibers_age);

@@ -54,14 +54,14 @@ std::map<std::string, uint64_t> count_statements(Values& values, Calls calls) {
 
 // The script that starts a server is the application's too, so only its frames further in count.
 std::vector<bool> find_idle_stacks(const Profile& profile) {
-  enum class Role : uint8_t { kNone, kInServer, kAtWork };
+  enum class Role : uint8_t { kNone, kInApplication, kInServer, kAtWork };
   struct Facts {
-    bool is_servers, is_sign_of_work, is_applications, is_wait;
+    bool is_servers, is_chore, is_sign_of_work, is_applications, is_wait;
   };
   std::vector<Facts> facts;
   for (FrameId id = 0; id < profile.frame_count(); ++id) {
     const Frame& frame = profile.frame(id);
-    facts.push_back({has_any(frame.file, kFilesOfServers) || has_any(frame.file, kFilesOfChores),
+    facts.push_back({has_any(frame.file, kFilesOfServers), has_any(frame.file, kFilesOfChores),
                      std::ranges::any_of(kSignsOfWork,
                                          [&](auto sign) { return frame.function.ends_with(sign); }),
                      package_of(frame) == kApplication,
@@ -74,8 +74,10 @@ std::vector<bool> find_idle_stacks(const Profile& profile) {
     Role& role = roles[stack] = roles[profile.caller_of(stack)];
     if (top.is_sign_of_work || (role == Role::kInServer && top.is_applications)) {
       role = Role::kAtWork;
-    } else if (role == Role::kNone && top.is_servers) {
+    } else if ((role != Role::kAtWork && top.is_servers) || (role == Role::kNone && top.is_chore)) {
       role = Role::kInServer;
+    } else if (role == Role::kNone && top.is_applications) {
+      role = Role::kInApplication;
     }
     idle[stack] = role == Role::kInServer && top.is_wait;
   }

@@ -21,12 +21,22 @@ inline constexpr Server kServers[] = {
 };
 
 // A thread that only waits in any of these files has nothing to do.
-inline constexpr std::string_view kFilesOfServers[] = {
-    "/lib/puma/", "/lib/sidekiq/", "/unicorn/http_server.rb", "/webrick/server.rb", "/lib/falcon/"};
+inline constexpr std::string_view kFilesOfServers[] = {"/lib/puma/",
+                                                       "/sidekiq/cli.rb",
+                                                       "/sidekiq/launcher.rb",
+                                                       "/sidekiq/processor.rb",
+                                                       "/sidekiq/scheduled.rb",
+                                                       "/unicorn/http_server.rb",
+                                                       "/pitchfork/http_server.rb",
+                                                       "/webrick/server.rb",
+                                                       "/lib/falcon/",
+                                                       "/thin/server.rb",
+                                                       "/phusion_passenger/request_handler"};
+
+// The same, unless the application has called them.
 inline constexpr std::string_view kFilesOfChores[] = {
-    "/executor/ruby_thread_pool_executor.rb",
-    "/executor/timer_set.rb",
-    "/abstract/connection_pool.rb",
+    "/webrick/utils.rb",          "/executor/ruby_thread_pool_executor.rb",
+    "/executor/timer_set.rb",     "/abstract/connection_pool.rb",
     "/connection_pool/reaper.rb",
 };
 
@@ -39,8 +49,10 @@ struct Place {
   std::string_view way;
 };
 
-// Any other server is known by the `env` that it passes.
-inline constexpr Place kRackEnv{"Puma::Request#handle_request", "env"};
+// Each has an `env` until the body is sent. Any other server is known by the one that it passes.
+inline constexpr std::string_view kCallersOfRack[] = {
+    "Puma::Request#handle_request", "Rack::Handler::WEBrick#service",
+    "Rackup::Handler::WEBrick#service", "Unicorn::HttpServer#process_client"};
 inline constexpr std::string_view kClientSockets[] = {"puma.socket", "puma.socket @socket",
                                                       "unicorn.socket"};
 

@@ -49,6 +49,11 @@ class Finder {
       const auto time = as_time(values_.number(at(calls, {function, way})));
       if (time && (!request_.started || time < request_.started)) request_.started = time;
     }
+    for (const Call& call : request_.kind == Request::Kind::kJob ? all : Calls()) {
+      if (request_.started || call.frame->function != kEventStart.function) continue;
+      if (values_.text(values_.local(call, "name")) != kJobEvent) continue;
+      request_.started = as_time(values_.number(follow(values_, call, kEventStart.way)), 1e-3);
+    }
     request_.identity ^= request_.started.value_or(Duration()).count();
     add_statement(calls);
     if (detail_ >= RequestDetail::kMasked) add_host(calls);
@@ -69,7 +74,8 @@ class Finder {
     const std::string& function = call.frame->function;
     if (function == kSidekiqJob.function) return read_sidekiq_job(calls);
     if (function == kActiveJob) return read_active_job(calls);
-    if (function == kRackEnv.function) return read_http(calls, at(calls, kRackEnv));
+    if (std::ranges::count(kCallersOfRack, function) > 0)
+      return read_http(calls, values_.local(call, "env"));
     if (!call.code) return false;
     const auto [name, value] = values_.first_parameter(call);
     const bool is_call = function.ends_with("#call") || function.ends_with(".call");
@@ -135,11 +141,6 @@ class Finder {
     request_.name = values_.class_name(job);
     if (detail_ >= RequestDetail::kMasked) request_.job_id = checked(text_at(job, "@job_id"), "-_");
     add_arguments(values_.field(job, "@arguments"));
-    for (const Call& call : calls) {
-      if (call.frame->function != kEventStart.function || request_.started) continue;
-      if (values_.text(values_.local(call, "name")) != kJobEvent) continue;
-      request_.started = as_time(values_.number(follow(values_, call, kEventStart.way)), 1e-3);
-    }
     return true;
   }
 

@@ -25,6 +25,11 @@ bool is_one_of(std::string_view word, std::string_view keywords) {
   return std::ranges::count(all, upper) > 0;
 }
 
+// Between brackets, which quote a name in some dialects and hold an array in others.
+bool has_open_quote(std::string_view text) {
+  return std::ranges::count(text, '\'') % 2 != 0 || std::ranges::count(text, '"') % 2 != 0;
+}
+
 class Masker {
  public:
   explicit Masker(std::string_view sql) : rest_(sql) {}
@@ -41,15 +46,16 @@ class Masker {
       const size_t end = rest_.find("*/", 2);
       return skip_comment(rest_.find("/*", 2) < end ? kNowhere : end, 2);  // only some nest them
     }
-    if (rest_.starts_with("--") || rest_.starts_with("# "))
+    if (rest_.starts_with("--") || (letter == '#' && rest_.find_first_of(">-") != 1))
       return skip_comment(rest_.find('\n'), 1);
     if (std::isspace(letter) != 0) return skip_comment(0, 1);
     if (letter == '\'' || letter == '"' || letter == '`') return take_quoted(rest_[0]);
+    if (letter == '[' && has_open_quote(rest_.substr(0, rest_.find(']')))) return mask(kNowhere);
     if (letter == '$') return take_dollar();
     if (!is_in_word(letter)) return keep(1);
     const std::string_view word = word_at(rest_);
     if (std::isdigit(letter) != 0) return mask(word.size());
-    if (is_one_of(word, "INSERT")) lists_columns_ = true;
+    if (is_one_of(word, "INSERT") && trim(out_).empty()) lists_columns_ = true;
     if (is_one_of(word, "VALUES VALUE SELECT SET")) lists_columns_ = false;
     keep(word.size());
     expects_name_ = is_one_of(word, "FROM JOIN INTO UPDATE TABLE");
@@ -84,8 +90,9 @@ class Masker {
     const size_t end = rest_.find(quote, 1);
     if (end == kNowhere || rest_[end - 1] == '\\') return mask(kNowhere);
     const std::string_view inside = rest_.substr(1, end - 1);
-    const bool stands_for_name = quote == '`' || expects_name_ || lists_columns_ ||
-                                 out_.ends_with('.') || rest_.substr(end + 1).starts_with('.');
+    const bool stands_for_name =
+        quote == '`' || (expects_name_ && !trim(rest_.substr(end + 1)).starts_with(')')) ||
+        lists_columns_ || out_.ends_with('.') || rest_.substr(end + 1).starts_with('.');
     const bool is_name = quote != '\'' && word_at(inside) == inside && stands_for_name;
     is_name ? keep(end + 1) : mask(end + 1);
   }

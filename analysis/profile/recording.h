@@ -52,6 +52,7 @@ struct Recording {
   std::map<std::pair<std::string, std::string>, uint64_t> repeats;
   void add_repeat(const std::string& request, const std::string& sql, uint64_t times);
 
+  std::vector<int> profiled_pids;  // those whose profilers did not fail
   std::optional<Duration> pause;
   std::optional<int> exit_status;
   std::vector<std::string> notes;

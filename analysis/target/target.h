@@ -40,6 +40,11 @@ struct ListeningSocket {
   uint64_t limit = 0;
 };
 
+struct ClientSocket {
+  Duration silence{};       // since the client last sent anything
+  bool has_unread = false;  // so that was after the request
+};
+
 // A program under inspection. Its memory can be read at any time, but is only still inside
 // while_stopped().
 class Target : public Memory {
@@ -60,8 +65,8 @@ class Target : public Memory {
   // The other end of a socket: "10.0.0.7:5432". Empty if that is unknown.
   virtual std::string peer_of(int /*descriptor*/) const { return {}; }
 
-  // By descriptor: for how long each client that it has accepted has sent nothing.
-  virtual std::map<int, Duration> silences_of_clients() const { return {}; }
+  // By descriptor: the TCP connections that it has accepted.
+  virtual std::map<int, ClientSocket> client_sockets() const { return {}; }
   virtual std::optional<std::vector<ListeningSocket>> listening_sockets() const {
     return std::nullopt;
   }
@@ -106,6 +111,9 @@ class Target : public Memory {
   // stood still on our account, which is zero for one that a debugger holds anyway.
   virtual Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) = 0;
+
+  // Lets it get ready for the next while_stopped(), on another processor.
+  virtual void expect_stop() {}
 
   // Throws Unsafe if a stop of this length, on our account, would be over the limit.
   virtual void check_stop(Duration /*estimate*/) const {}

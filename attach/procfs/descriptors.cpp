@@ -29,12 +29,13 @@ std::string endpoint(std::string_view listed) {
 }
 
 // The kernel names a socket's protocol "TCP", "UDPv6", "UNIX-STREAM" and so on.
-std::string table_of(const std::string& socket) {
+std::vector<std::string> tables_of(const std::string& socket) {
   std::array<char, 32> bytes{};
   getxattr(socket.c_str(), "system.sockprotoname", bytes.data(), bytes.size() - 1);
   const std::string_view name(bytes.data());
-  if (name.starts_with("UNIX")) return "unix";
-  return std::string(name.starts_with("UDP") ? "udp" : "tcp") + (name.ends_with("v6") ? "6" : "");
+  if (name.empty()) return {"tcp", "tcp6", "udp", "udp6", "unix"};
+  if (name.starts_with("UNIX")) return {"unix"};
+  return {std::string(name.starts_with("UDP") ? "udp" : "tcp") + (name.ends_with("v6") ? "6" : "")};
 }
 
 }  // namespace
@@ -60,8 +61,9 @@ Descriptors::Facts Descriptors::look_up(int number) {
   if (!sockets_->contains(inode)) {
     constexpr int kRest = 10;
     constexpr size_t kMostKept = 1 << 18;
-    const std::string protocol = table_of(proc::descriptor_path(pid_, number));
-    if (const auto began = Clock::now(); began >= next_readings_[protocol]) {
+    for (const std::string& protocol : tables_of(proc::descriptor_path(pid_, number))) {
+      const auto began = Clock::now();
+      if (began < next_readings_[protocol]) continue;
       if (sockets_->size() > kMostKept) sockets_->clear();
       read_sockets(protocol);
       next_readings_[protocol] = began + (Clock::now() - began) * kRest;
@@ -74,9 +76,10 @@ Descriptors::Facts Descriptors::look_up(int number) {
 void Descriptors::read_sockets(const std::string& protocol) {
   const auto add = [&](std::string_view inode, const std::string& own, const std::string& peer) {
     const std::string name = protocol.substr(0, 3);
-    sockets_->insert_or_assign(std::string(inode), peer.ends_with(":0")
-                                ? Facts{fmt::format("{} listening on {}", name, own)}
-                                : Facts{fmt::format("{} {} to {}", name, own, peer), peer});
+    sockets_->insert_or_assign(std::string(inode),
+                               peer.ends_with(":0")
+                                   ? Facts{fmt::format("{} listening on {}", name, own)}
+                                   : Facts{fmt::format("{} {} to {}", name, own, peer), peer});
   };
   if (protocol.starts_with("tcp") && proc::list_tcp_sockets(pid_, protocol == "tcp6", add)) return;
 
@@ -85,7 +88,7 @@ void Descriptors::read_sockets(const std::string& protocol) {
     const auto words = split(line, ' ');
     if (protocol == "unix" && words.size() >= 7) {
       sockets_->emplace(words[6],
-                       Facts{words.size() > 7 ? fmt::format("unix {}", words[7]) : "unix socket"});
+                        Facts{words.size() > 7 ? fmt::format("unix {}", words[7]) : "unix socket"});
     } else if (words.size() >= 10 && words[0].ends_with(':')) {
       add(words[9], endpoint(words[1]), endpoint(words[2]));
     }

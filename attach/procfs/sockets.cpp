@@ -157,10 +157,10 @@ std::optional<std::vector<ListeningSocket>> listening_sockets(int pid) {
 }
 
 // The kernel lists the listeners of a family first.
-std::map<int, Duration> silences_of_clients(int pid) {
+std::map<int, ClientSocket> client_sockets(int pid) {
   const std::map<uint64_t, int> own = sockets_of(pid);
   std::set<uint16_t> ports;
-  std::map<int, Duration> found;
+  std::map<int, ClientSocket> found;
   dump_tcp(open_diagnostics(pid), 1 << TCP_LISTEN | 1 << TCP_ESTABLISHED | 1 << TCP_CLOSE_WAIT,
            [&](const inet_diag_msg& record, std::string_view more) {
              if (record.idiag_state == TCP_LISTEN) ports.insert(record.id.idiag_sport);
@@ -170,8 +170,9 @@ std::map<int, Duration> silences_of_clients(int pid) {
                  !ports.contains(record.id.idiag_sport)) {
                return;
              }
-             found[number->second] =
-                 std::chrono::milliseconds(start_of<tcp_info>(facts).tcpi_last_data_recv);
+             found[number->second] = {
+                 std::chrono::milliseconds(start_of<tcp_info>(facts).tcpi_last_data_recv),
+                 record.idiag_rqueue > 1};  // a FIN counts as one
            });
   return found;
 }

@@ -20,6 +20,6 @@ bool list_tcp_sockets(int pid, bool of_version_6, const SocketVisitor& visit);
 std::optional<std::vector<ListeningSocket>> listening_sockets(int pid);
 
 // By descriptor, for its TCP connections that a listener has accepted.
-std::map<int, Duration> silences_of_clients(int pid);
+std::map<int, ClientSocket> client_sockets(int pid);
 
 }  // namespace biopsy::proc

@@ -67,8 +67,8 @@ std::string LocalProcess::name() const {
   return fmt::format("process {}", pid_);
 }
 
-std::map<int, Duration> LocalProcess::silences_of_clients() const {
-  return proc::silences_of_clients(pid_);
+std::map<int, ClientSocket> LocalProcess::client_sockets() const {
+  return proc::client_sockets(pid_);
 }
 
 std::optional<std::vector<ListeningSocket>> LocalProcess::listening_sockets() const {

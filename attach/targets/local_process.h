@@ -34,7 +34,7 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
     return descriptors_.describe(number);
   }
   std::string peer_of(int descriptor) const override { return descriptors_.peer_of(descriptor); }
-  std::map<int, Duration> silences_of_clients() const override;
+  std::map<int, ClientSocket> client_sockets() const override;
   std::optional<std::vector<ListeningSocket>> listening_sockets() const override;
   FileLock file_lock_of(int descriptor) const override;
   std::optional<Duration> cpu_time_of(int thread) const override;

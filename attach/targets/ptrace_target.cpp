@@ -22,15 +22,20 @@ void PtraceTarget::check_stop_of_all_threads() const {
   safeguards().check_pause(guardian::estimate_stop(pid()), "stopping " + name());
 }
 
+void PtraceTarget::expect_stop() {
+  if (!next_guardian_) next_guardian_ = std::make_unique<guardian::Client>(executable());
+}
+
 Duration PtraceTarget::while_stopped(
     const std::function<void(const std::vector<Thread>&)>& take_sample) {
   check_stop_of_all_threads();
   Monitor silent;
   const guardian::Subject subject{pid(), safeguards()};
-  guardian::Client guardian(executable());
-  auto stopped = guardian.request(guardian::Stop{subject}, silent);
+  expect_stop();
+  const std::unique_ptr<guardian::Client> guardian = std::move(next_guardian_);
+  auto stopped = guardian->request(guardian::Stop{subject}, silent);
   take_sample(stopped);
-  auto resumed = guardian.request(guardian::Resume{}, silent);
+  auto resumed = guardian->request(guardian::Resume{}, silent);
   const auto pause = resumed.pause;
   if (!resumed.was_held) {
     throw Error(fmt::format("{} was let go after {}, before all of it had been read.", name(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "attach/guardian/client.h"
 #include "attach/targets/local_process.h"
 
 namespace biopsy {
@@ -11,6 +12,7 @@ class PtraceTarget : public LocalProcess {
 
   Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) override;
+  void expect_stop() override;
   void check_stop(Duration estimate) const override {
     safeguards().check_pause(estimate, "reading " + name());
   }
@@ -28,6 +30,8 @@ class PtraceTarget : public LocalProcess {
  private:
   void require_not_suspended() const;
   void check_stop_of_all_threads() const;
+
+  std::unique_ptr<guardian::Client> next_guardian_;
 };
 
 }  // namespace biopsy

@@ -19,6 +19,7 @@ using namespace std::chrono_literals;
 using Kind = Option::Kind;
 
 constexpr Duration kBetweenLooks = 250ms;
+constexpr int kLooksInSilence = 4;
 
 constexpr Option kWatch{"watch", Kind::kDuration, "TIME", "redraw it until Ctrl-C (1s)",
                         "",      std::nullopt,    "1s"};
@@ -47,15 +48,7 @@ class Survey {
   std::unique_ptr<Report> run() {
     if (const auto interval = arguments_.duration(kWatch)) return watch(*interval);
     std::unique_ptr<RequestsReport> report = look();
-    // One whose age is only a lower bound is not cleared until it has ended.
-    std::set<Identity> doubted = view_.longest_age ? unaged_in(*report) : std::set<Identity>();
-    while (!doubted.empty() && !report->found_failure() && root_->is_live() &&
-           root_->let_run(kBetweenLooks, invocation_.monitor())) {
-      report = look();
-      const std::set<Identity> still = unaged_in(*report);
-      std::erase_if(doubted, [&](const Identity& each) { return !still.contains(each); });
-    }
-    return report;
+    return view_.longest_age ? check(std::move(report), *view_.longest_age) : std::move(report);
   }
 
  private:
@@ -65,10 +58,35 @@ class Survey {
     std::set<Identity> found;
     for (const auto& [pid, snapshot] : report.processes()) {
       for (const Request& each : snapshot.serving.requests) {
-        if (each.age_is_least && each.identity != 0) found.emplace(pid, each.fiber, each.identity);
+        if (each.age_is_least) found.emplace(pid, each.fiber, each.identity);
       }
     }
     return found;
+  }
+
+  // A request whose age is only a lower bound is not cleared until it has ended.
+  std::unique_ptr<Report> check(std::unique_ptr<RequestsReport> report, Duration longest) {
+    const auto end = Clock::now() + longest + kBetweenLooks;
+    std::set<Identity> doubted = unaged_in(*report);
+    for (int looks = 1; !report->found_failure(); ++looks) {
+      if (doubted.empty() && blind_spot_.empty()) break;
+      if (!blind_spot_.empty() && (looks > 1 || !root_->is_live())) {
+        throw Error("cannot tell whether a request is too old. " + blind_spot_,
+                    "`requests` without --fail-on shows what is known.");
+      }
+      if (looks == kLooksInSilence)
+        invocation_.tell(
+            "A request's age is unknown, so this waits for it to end or to pass the limit.");
+      if (!root_->is_live() || (looks > 1 && last_look_ > end) ||
+          !root_->let_run(kBetweenLooks, invocation_.monitor())) {
+        throw Error("cannot tell whether a request is too old, since nothing records its age.",
+                    "`requests` without --fail-on shows it.");
+      }
+      report = look();
+      const std::set<Identity> still = unaged_in(*report);
+      std::erase_if(doubted, [&](const Identity& each) { return !still.contains(each); });
+    }
+    return report;
   }
 
   std::unique_ptr<Report> watch(Duration interval) {
@@ -85,6 +103,7 @@ class Survey {
         .symbols_file = arguments_.text(options::kUnstripped).value_or(""),
         .requests = arguments_.has(kValues) ? RequestDetail::kValues : RequestDetail::kMasked,
         .serving_only = true};
+    last_look_ = Clock::now();
     std::vector<RequestsReport::Process> processes;
     const auto read = [&](Target& target, int pid) {
       FiberLooks looks(invocation_.runtimes().detect(target), target, options,
@@ -100,13 +119,19 @@ class Survey {
       read(*root_, process != nullptr ? process->pid() : 0);
       const Serving& serving = processes[0].snapshot.serving;
       if (serving.requests.empty() && !serving.workers && has_workers(invocation_, *root_)) {
-        if (view_.longest_age) {
-          throw Error(root_->name() + " serves nothing itself, so it says nothing of its workers.",
-                      "Add --children.");
-        }
         notes.emplace_back("Its child processes may do the work. Add --children.");
       }
     }
+    std::vector<std::string> gaps = notes;
+    for (const auto& [pid, snapshot] : processes) {
+      gaps.insert(gaps.end(), snapshot.serving.notes.begin(), snapshot.serving.notes.end());
+    }
+    if (std::ranges::none_of(processes,
+                             [](const auto& each) { return each.snapshot.serving.is_server; })) {
+      gaps.emplace_back("No known server or job runner was found.");
+      notes.push_back(gaps.back() + " `fibers` shows each stack.");
+    }
+    blind_spot_ = gaps.empty() ? "" : gaps.front();
     return std::make_unique<RequestsReport>(std::move(processes), std::move(notes), view_);
   }
 
@@ -115,6 +140,8 @@ class Survey {
   RequestsReport::View view_;
   std::unique_ptr<Target> root_;
   std::map<int, RequestAges> ages_;
+  Clock::time_point last_look_;
+  std::string blind_spot_;  // why the last look may have missed a request
 };
 
 }  // namespace

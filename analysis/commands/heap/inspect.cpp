@@ -17,7 +17,8 @@ constexpr uint64_t kDeepest = 64;
 constexpr uint64_t kMostFields = 100'000;
 
 constexpr Option kDepth{"depth", Option::Kind::kNumber, "N", "how deep to print (4)"};
-constexpr Option kCount = options::reworded(options::kCount, "items of each collection (100)");
+constexpr Option kCount =
+    options::reworded(options::kCount, "items of each collection (100), or bytes of a string");
 constexpr Option kNewest{"newest", Option::Kind::kFlag, "", "list a collection's last items"};
 
 InspectOptions options_of(const Arguments& arguments) {
@@ -25,6 +26,7 @@ InspectOptions options_of(const Arguments& arguments) {
                          .symbols_file = arguments.text(options::kUnstripped).value_or("")};
   options.depth = arguments.number(kDepth).value_or(options.depth);
   options.most_fields = arguments.number(kCount).value_or(options.most_fields);
+  if (arguments.has(kCount)) options.string_bytes = options.most_fields;
   if (options.depth > kDeepest || options.most_fields > kMostFields) {
     throw UsageError(fmt::format("heap inspect: --depth takes at most {}, and --count {}.",
                                  kDeepest, kMostFields));
@@ -108,7 +110,7 @@ on with .@field, ::Constant or [key]. The output has the program's own data.
   biopsy heap inspect PriceList.@cache -p 4211 --newest -c 5
   biopsy heap inspect 0x7f3a10c8 --core core.4211)",
           .options = {options::kPid, options::kCore, options::kExecutable, options::kLast, kDepth,
-                      kCount, kNewest, options::kUnstripped},
+                      kCount, kNewest, options::kUnstripped, options::kSkipCheck},
           .instead_of_children = kFindInCluster,
           .run = run};
 }

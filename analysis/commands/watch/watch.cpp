@@ -195,8 +195,10 @@ class Watch : public Family::Listener {
   void warn_if_blind(const Trigger& trigger, const Reading& reading) const {
     const auto knows = [&](const Vitals& each) { return each[trigger.gauge()].has_value(); };
     if (std::ranges::any_of(reading.processes, knows)) return;
-    invocation_.monitor().warn(
-        fmt::format("\"{}\" cannot hold while that figure is unknown.", trigger.condition()));
+    invocation_.monitor().warn(fmt::format(
+        "\"{}\" cannot hold while that figure is unknown.{}", trigger.condition(),
+        trigger.gauge() == Gauge::kAge && !view_.shows_processes ? " For a cluster, add --children."
+                                                                 : ""));
   }
 
   void show(const Reading& reading) {

@@ -111,7 +111,7 @@ std::optional<Context> context_on(const Memory& memory, const MemoryView& stack)
 // One of the Response's fields is a socket, which has a type and a protocol side by side. One of
 // its other numbers is a client's descriptor.
 std::optional<int> socket_of(const Memory& memory, const Object& response,
-                             const std::map<int, Duration>& clients) {
+                             const std::map<int, ClientSocket>& clients) {
   for (uint32_t field = kWord; field < end_of(response); field += kWord) {
     const Object socket(memory, response[field]);
     std::set<int> numbers;
@@ -142,7 +142,7 @@ Serving read_http_server(const Target& target, const FiberSample& sample,
     serving.is_server = serving.is_server || added.role != Role::kNone;
   }
   const CachedMemory memory(target);
-  std::optional<std::map<int, Duration>> clients;
+  std::optional<std::map<int, ClientSocket>> clients;
   for (size_t index = 0; index < snapshot.fibers.size(); ++index) {
     const Fiber& fiber = snapshot.fibers[index];
     const Activity& activity = activities[fiber.stack];
@@ -151,7 +151,7 @@ Serving read_http_server(const Target& target, const FiberSample& sample,
         serving.requests.emplace_back(Request{.fiber = fiber.id, .name = activity.name});
     const std::optional<Context> context = context_on(memory, sample.fibers[index].stack);
     if (!context) continue;
-    if (!clients) clients = target.silences_of_clients();
+    if (!clients) clients = target.client_sockets();
     request.identity = context->address.value();
     request.socket = socket_of(memory, Object(memory, context->response), *clients);
     if (detail < RequestDetail::kMasked) continue;

@@ -149,7 +149,7 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
     add(title, describe_step(step));
     title = "";
   }
-  title = "newest";
+  title = "ends with";
   for (const std::string& entry : suspect.newest) add(std::exchange(title, ""), entry);
   title = "allocated";
   const std::vector<LeakSuspect::Site> sites = sites_of(suspect);

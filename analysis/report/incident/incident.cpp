@@ -135,7 +135,7 @@ Incident::Incident(Examination examined, Monitor& monitor)
       runtime(std::move(examined.runtime)),
       trend(std::move(examined.trend)) {
   if (examined.fibers.found) add_fibers(*std::move(examined.fibers.found));
-  if (examined.first_look) add_saturation(*examined.first_look);
+  if (examined.serving) add_saturation(*examined.serving);
   if (examined.cpu.found) add_profile(*std::move(examined.cpu.found));
   if (examined.resident) add_resident(*examined.resident);
   if (examined.heap.found) add_heap(*examined.heap.found, monitor);
@@ -186,9 +186,10 @@ void Incident::add_saturation(const FiberSnapshot& snapshot) {
     for (const Line& line : lines) sentences.push_back(line.text);
   }
   if (sentences.empty() && requests.empty()) return;
-  if (sentences.empty())
-    sentences.push_back("Under way: " + format_count(requests.size(), "request") + ".");
+  if (sentences.empty()) sentences.push_back(format_count(requests.size()) + " under way.");
   is_saturated = text.is_saturated();
+  workers = snapshot.serving.workers;
+  if (!requests.empty()) oldest_request = requests[0].age;
   Finding finding{"saturation", is_saturated, join(sentences, " ")};
   for (const Request& each : first(requests, kMostRows)) {
     std::vector<std::string> cells;
@@ -257,7 +258,11 @@ void Incident::add_growth(GrowthFinding found) {
                                  format_bytes(change))
                    : "The resident size did not rise.");
   }
-  if (!found.diff) return;
+  if (!found.diff) {
+    findings.back().details.emplace_back(
+        "The new objects are not listed for so large a cluster. Run this on the one process.");
+    return;
+  }
   auto report = std::make_unique<HeapDiffReport>(*std::move(found.diff),
                                                  HeapDiffReport::Context{.rows = kMostRows});
   growth.document = report->document();

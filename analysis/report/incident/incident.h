@@ -43,6 +43,8 @@ struct Incident {
 
   std::optional<uint64_t> stuck_fibers;
   bool is_saturated = false;
+  std::optional<Workers> workers;
+  Duration oldest_request{};
   std::optional<Tally> live;
   std::optional<int64_t> growth_bytes;  // of the live heap
   std::optional<int64_t> resident_growth_bytes;

@@ -20,6 +20,7 @@ using Finding = Incident::Finding;
 using Figure = std::optional<double>;
 
 constexpr double kMebibyte = 1 << 20;
+constexpr double kLongRequestMs = 5000;
 
 std::optional<uint64_t> resident_of(const Incident& incident) {
   if (incident.trend.empty()) return std::nullopt;
@@ -44,6 +45,8 @@ constexpr Yardstick kYardsticks[] = {
      [](const Incident& it) {
        return it.suspects.empty() ? Figure(0) : Figure(it.resident_growth_bytes);
      }},
+    {"it has the oldest request", kLongRequestMs,
+     [](const Incident& it) { return Figure(in_milliseconds(it.oldest_request)); }},
     {"it takes the most memory", 16 * kMebibyte,
      [](const Incident& it) { return Figure(resident_of(it)); }},
     {"it takes the most CPU", 30, [](const Incident& it) { return it.cpu_percent; }},
@@ -60,6 +63,28 @@ std::array<NamedPart, 4> parts_of(const Incident& incident) {
            {"heap", "The heap is", incident.heap},
            {"growth", "The heap's growth is", incident.growth},
            {"profile", "The CPU profile is", incident.profile}}};
+}
+
+// Of a whole cluster, with a line for each process whose requests are slow.
+std::optional<Finding> saturation_of(const std::vector<Incident>& incidents) {
+  Finding whole{"saturation"};
+  uint64_t busy = 0;
+  uint64_t size = 0;
+  for (const Incident& each : incidents) {
+    busy += each.workers ? each.workers->busy.size() : 0;
+    size += each.workers ? each.workers->size : 0;
+    whole.is_alarming = whole.is_alarming || each.is_saturated;
+    const auto own = std::ranges::find(each.findings, whole.kind, &Finding::kind);
+    if (own != each.findings.end() && !own->details.empty() &&
+        each.oldest_request > std::chrono::seconds(1)) {
+      whole.details.push_back(fmt::format("The oldest in {}: {}", each.pid, own->details[0]));
+    }
+  }
+  if (size == 0 && whole.details.empty()) return std::nullopt;
+  whole.summary = size == 0
+                      ? "Some requests are slow."
+                      : fmt::format("In all processes, {} of {} workers are busy.", busy, size);
+  return whole;
 }
 
 std::vector<Cell> row_of(const Incident& incident) {
@@ -105,6 +130,8 @@ std::string IncidentReport::headline() const {
 
 std::vector<Finding> IncidentReport::findings() const {
   std::vector<Finding> all = shown().findings;
+  if (auto finding = incidents_.size() > 1 ? saturation_of(incidents_) : std::nullopt)
+    all.insert(all.begin(), *std::move(finding));
   std::ranges::stable_sort(all, std::less(), [](const Finding& each) {
     constexpr std::string_view kOrder[] = {"stuck",  "saturation", "memory", "resident",
                                            "growth", "collector",  "cpu"};

@@ -27,7 +27,6 @@ RequestsReport::RequestsReport(std::vector<Process> processes, std::vector<std::
   const auto note = [&](const std::string& text) {
     if (std::ranges::count(notes_, text) == 0) notes_.push_back(text);
   };
-  bool has_server = false;
   for (const auto& [pid, snapshot] : processes_) {
     for (const Request& request : snapshot.serving.requests) {
       rows_.push_back({texts_.size(), &request});
@@ -38,13 +37,11 @@ RequestsReport::RequestsReport(std::vector<Process> processes, std::vector<std::
                  "--watch keeps looking.");
     }
     texts_.emplace_back(snapshot);
-    has_server = has_server || snapshot.serving.is_server;
     if (snapshot.serving.is_server && !snapshot.serving.listeners)
       note("The listen backlog is unknown.");
     std::ranges::for_each(snapshot.serving.notes, note);
     std::ranges::for_each(snapshot.notes, note);
   }
-  if (!has_server) note("No known server or job runner was found. `fibers` shows each stack.");
   std::ranges::stable_sort(rows_, std::greater(), [](const Row& row) { return row.request->age; });
 }
 
@@ -55,10 +52,9 @@ bool RequestsReport::found_failure() const {
 Paragraph RequestsReport::summarize() const {
   Paragraph text{describe_workers(texts_)};
   if (text.lines.empty()) {
-    text.lines.emplace_back(rows_.empty()
-                                ? "No request or job was found."
-                                : "Under way: " + format_count(rows_.size(), "request") + ".",
-                            Style::kStrong);
+    text.lines.emplace_back(
+        rows_.empty() ? "No request or job was found." : format_count(rows_.size()) + " under way.",
+        Style::kStrong);
   }
   for (size_t index = 0; index < processes_.size(); ++index) {
     for (Line line : texts_[index].shortages()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "ruby/cpu_time/machine.h"
 #include "target/kernel_threads.h"
@@ -147,11 +148,15 @@ bool ThreadWatcher::read_holders() try {
   }
   for (const Address address : holders_) {
     if (!threads_.contains(address)) continue;
-    threads_[address].state = State::kUnknown;
+    // Only a survey sees the queue for the GVL.
+    const State surveyed = std::exchange(threads_[address].state, State::kUnknown);
+    const bool is_queued = looks_since_survey_ == 0 && surveyed == State::kRunnable;
     if (std::find(holders.begin(), holders.end(), address) != holders.end()) continue;
     if (for_holders_.try_read<uint64_t>(address + at_.thread_vm) != vm_.value()) continue;
     const SampledThread sampled = sample_thread(objects, address);
-    if (sampled.status != ThreadStatus::kKilled) update(objects, sampled);
+    if (sampled.status == ThreadStatus::kKilled) continue;
+    WatchedThread& thread = update(objects, sampled);
+    if (is_queued) thread.state = State::kRunnable;
   }
 
   holders_ = std::move(holders);

@@ -163,7 +163,7 @@ class SnapshotBuilder {
                   thread->status != ThreadStatus::kRunnable;
     if (fiber.state == State::kRunning || fiber.is_preempted) {
       progress_.describe(sampled, fiber);
-    } else if (is_current && thread->native && fiber.wait) {
+    } else if (is_current && thread->native && fiber.wait && !options_.serving_only) {
       fiber.cpu_time = target_.cpu_time_of(thread->native->id);
     }
 
@@ -322,6 +322,7 @@ class SnapshotBuilder {
 }  // namespace
 
 FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor) {
+  if (options.serving_only) target.expect_stop();  // which then comes within milliseconds
   const Interpreter ruby(target);
   const Modules modules(target, target.recent_mappings(), options.symbols_file);
   const VmRoots roots = find_vm_roots(target, ruby, modules);

@@ -21,11 +21,6 @@ auto or_nothing(const auto& read) -> decltype(read()) {
 
 }  // namespace
 
-void FrameworkValues::forget_addresses() {
-  locals_.forget_code();
-  constants_.clear();
-}
-
 Address FrameworkValues::without_nil(std::optional<Address> value) const {
   return value && *value != reader_.nil() ? *value : Address();
 }
@@ -47,12 +42,9 @@ Address FrameworkValues::field(Address object, std::string_view name) {
 }
 
 Address FrameworkValues::constant(Address module, std::string_view name) {
-  const auto [known, is_new] = constants_.try_emplace(module);
-  if (is_new) {
-    known->second =
-        or_nothing([&] { return reader_.constants(module ? module : reader_.object_class()); });
-  }
-  return without_nil(find_variable(known->second, name));
+  return or_nothing([&] {
+    return without_nil(reader_.constant(module ? module : reader_.object_class(), name));
+  });
 }
 
 Address FrameworkValues::fiber_local(Address locals, Address key) {

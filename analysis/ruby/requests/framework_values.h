@@ -15,7 +15,7 @@ class FrameworkValues final : public frameworks::Values {
       : reader_(memory, ruby, roots) {}
 
   // After a collection, which may have freed or moved anything.
-  void forget_addresses();
+  void forget_addresses() { locals_.forget_code(); }
 
   Address local(const Call& call, std::string_view name) override;
   std::pair<std::string, Address> first_parameter(const Call& call) override;
@@ -40,7 +40,6 @@ class FrameworkValues final : public frameworks::Values {
   ValueReader reader_;
   const Objects& objects_ = reader_.objects();
   Locals locals_{reader_};
-  std::unordered_map<Address, std::vector<Variable>> constants_;  // by module
 };
 
 }  // namespace biopsy::ruby

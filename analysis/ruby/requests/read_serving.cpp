@@ -11,6 +11,8 @@ namespace {
 
 using frameworks::Task;
 
+constexpr int kMostTries = 8;
+
 void add_calls(const SampledFiber& fiber, Backtraces& backtraces, Task& task) {
   task.objects.push_back(fiber.object);
   task.locals.push_back(fiber.address);
@@ -23,7 +25,7 @@ void add_calls(const SampledFiber& fiber, Backtraces& backtraces, Task& task) {
 }
 
 // Without a scheduler a thread works on one thing, through whichever fibers it has resumed.
-std::vector<Task> tasks_of(const SampledServer& server, const FiberSnapshot& snapshot = {}) {
+std::vector<Task> tasks_of(const SampledServer& server, const FiberSnapshot& snapshot) {
   std::unordered_map<Address, const SampledFiber*> by_address;
   for (const SampledFiber& fiber : server.fibers) by_address[fiber.address] = &fiber;
   std::unordered_set<Address> on_condition;
@@ -65,16 +67,18 @@ Serving read_serving(const SampledServer& server, const FiberSnapshot& snapshot,
 
 void forget_ended_requests(const Memory& target, const SampledServer& server, Serving& serving) {
   if (serving.requests.empty()) return;
-  const CachedMemory memory(target);
-  std::vector<SampledFiber> fibers;
-  for (const SampledFiber& fiber : server.fibers) {
-    fibers.push_back(sample_fiber(Objects(memory, server.roots.layout), fiber.address));
-    fibers.back().thread = fiber.thread;
-  }
+  CachedMemory memory(target);
   FrameworkValues values(memory, server.ruby, server.roots);
   std::unordered_set<uint64_t> going_on;
-  for (const Task& task :
-       tasks_of({memory, server.ruby, server.roots, fibers, server.waits, server.backtraces})) {
+  for (const SampledFiber& earlier : server.fibers) {
+    // The innermost frames of one that runs may be torn, and the outer ones are read after them.
+    SampledFiber now = sample_fiber(Objects(memory, server.roots.layout), earlier.address);
+    for (int tries = 0; tries < kMostTries && !now.error.empty(); ++tries) {
+      memory.clear();
+      now = sample_fiber(Objects(memory, server.roots.layout), earlier.address);
+    }
+    Task task;
+    add_calls(now, server.backtraces, task);
     const auto found = frameworks::find_request(values, task.calls, RequestDetail::kNames);
     if (found) going_on.insert(found->request.identity);
   }
@@ -82,7 +86,10 @@ void forget_ended_requests(const Memory& target, const SampledServer& server, Se
     if (going_on.contains(request.identity)) continue;
     request = {.fiber = request.fiber,
                .kind = request.kind,
+               .identity = request.identity,
                .started = request.started,
+               .started_on_wall = request.started_on_wall,
+               .socket = request.socket,
                .has_ended = true};
   }
 }

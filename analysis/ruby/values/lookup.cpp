@@ -30,6 +30,7 @@ class Lookup {
         monitor_(monitor) {}
 
   Address run() {
+    if (rest_.empty()) throw UsageError("heap inspect: the name is empty.");
     if (rest_.ends_with(kAtTopLevel)) return at_top_level();
     if (rest_.find(kInBlock) != rest_.npos) return in_block();
     Address value = start();
@@ -90,7 +91,7 @@ class Lookup {
     if (rest_.starts_with('$')) return found(reader_.global(take_word()));
     take("::");
     const std::string_view word = take_word();
-    const auto constant = find_variable(reader_.constants(reader_.object_class()), word);
+    const auto constant = reader_.constant(reader_.object_class(), word);
     const std::optional<Address> address = constant ? std::nullopt : parse_address(word);
     if (!address) return found(constant);
     if (Printer(reader_).print(*address, {.depth = 0}).starts_with("#<unreadable") ||
@@ -102,7 +103,7 @@ class Lookup {
   }
 
   Address step(Address value) {
-    if (take("::")) return found(find_variable(reader_.constants(value), take_word()));
+    if (take("::")) return found(reader_.constant(value, take_word()));
     if (take("[")) return entry_of(value);
     if (take("#")) return of_instances(value, take_word());
     if (!take(".")) throw UsageError(fmt::format("\"{}\" is no name and no address.", name_));
@@ -118,9 +119,19 @@ class Lookup {
     take("]");
     if (objects_.type_of(collection) == ValueType::kHash) {
       Printer printer(reader_);
-      for (const Entry& entry : reader_.entries(collection).some) {
-        if (printer.print(entry.key, {.string_bytes = key.size()}) == key) return entry.value;
+      size_t searched = 0;
+      for (const bool from_end : {false, true}) {
+        const Entries entries = reader_.entries(collection, {.from_end = from_end});
+        for (const Entry& entry : entries.some) {
+          if (printer.print(entry.key, {.string_bytes = key.size()}) == key) return entry.value;
+        }
+        searched += entries.some.size();
+        if (searched >= entries.count) return found(std::nullopt);
       }
+      throw Error(
+          fmt::format("{} is not among the first and last {} keys, and no others are searched.",
+                      key, format_count(searched / 2)),
+          kUseAnAddress);
     }
     const uint64_t length = objects_.array_length(collection);
     const bool from_end = key.starts_with('-');
@@ -163,8 +174,7 @@ class Lookup {
   Address at_top_level() {
     const std::string_view local = take_until(" ");
     rest_ = {};
-    const Address binding =
-        found(find_variable(reader_.constants(reader_.object_class()), "TOPLEVEL_BINDING"));
+    const Address binding = found(reader_.constant(reader_.object_class(), "TOPLEVEL_BINDING"));
     return found(find_variable(Locals(reader_).captured_by(binding), local));
   }
 

@@ -29,10 +29,9 @@ std::optional<Address> find_variable(const std::vector<Variable>& variables,
 // Process::Tms is a Struct, so this goes through constants, a class's variables and symbols.
 void ValueReader::prove() {
   const auto is_right = [&] {
-    const std::vector<Variable> top = constants(object_class());
-    const auto version = find_variable(top, "RUBY_VERSION");
-    const auto process = find_variable(top, "Process");
-    const auto times = process ? find_variable(constants(*process), "Tms") : std::nullopt;
+    const auto version = constant(object_class(), "RUBY_VERSION");
+    const auto process = constant(object_class(), "Process");
+    const auto times = process ? constant(*process, "Tms") : std::nullopt;
     const auto list = times ? find_variable(variables(*times), "__members__") : std::nullopt;
     return version && list && objects_.type_of(*version) == ValueType::kString &&
            symbol_name(objects_.array_at(*list, 0)) == "utime" &&

@@ -80,6 +80,7 @@ class ValueReader {
 
   // Its own, without those that are yet to be autoloaded.
   std::vector<Variable> constants(Address module);
+  std::optional<Address> constant(Address module, std::string_view name);
   Address object_class() const;
 
   // Thread#[], of a fiber's C struct.
@@ -95,6 +96,8 @@ class ValueReader {
   };
 
   Address extension_of(Address klass) const;
+  std::vector<Entry> constant_table(Address module) const;
+  uint64_t id_of(Address serial) const;
   std::vector<Variable> named(const std::vector<Entry>& entries);
   std::vector<Variable> named_by_serial(const std::vector<Entry>& entries);
   std::vector<Variable> variables_by_index(Address object);

@@ -24,12 +24,13 @@ std::vector<Variable> ValueReader::named(const std::vector<Entry>& entries) {
 }
 
 // An operator's ID is its serial number. Any other has four more bits, which name nothing.
+uint64_t ValueReader::id_of(Address serial) const {
+  return serial <= Address(at_.last_operator) ? serial.value() : serial.value() << 4;
+}
+
 std::vector<Variable> ValueReader::named_by_serial(const std::vector<Entry>& entries) {
   std::vector<Entry> by_id = entries;
-  for (Entry& entry : by_id) {
-    const bool is_operator = entry.key <= Address(at_.last_operator);
-    if (!is_operator) entry.key = Address(entry.key.value() << 4);
-  }
+  for (Entry& entry : by_id) entry.key = Address(id_of(entry.key));
   return named(by_id);
 }
 
@@ -146,14 +147,27 @@ Address ValueReader::find_shapes() const {
   return {};
 }
 
-std::vector<Variable> ValueReader::constants(Address module) {
+// Each entry leads to a record of flags, a line and the value.
+std::vector<Entry> ValueReader::constant_table(Address module) const {
   const ValueType type = objects_.type_of(module);
   if (type != ValueType::kClass && type != ValueType::kModule) return {};
   const Address table = objects_.pointer(extension_of(module), at_.class_constants);
-  if (!table) return {};
-  std::vector<Entry> entries = read_id_table(objects_.memory(), table);
+  return table ? read_id_table(objects_.memory(), table) : std::vector<Entry>();
+}
+
+std::vector<Variable> ValueReader::constants(Address module) {
+  std::vector<Entry> entries = constant_table(module);
   for (Entry& entry : entries) entry.value = objects_.pointer(entry.value, 8);
   return named_by_serial(entries);
+}
+
+std::optional<Address> ValueReader::constant(Address module, std::string_view name) {
+  for (const Entry& entry : constant_table(module)) {
+    if (id_name(id_of(entry.key)) != name) continue;
+    const Address value = objects_.pointer(entry.value, 8);
+    return value != unset() ? std::optional(value) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 std::vector<Variable> ValueReader::fiber_locals(Address fiber) {

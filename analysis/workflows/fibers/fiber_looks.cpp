@@ -23,12 +23,14 @@ FiberSnapshot FiberLooks::look(bool with_reachability, bool is_shown) {
   FiberOptions options = options_;
   options.reachability = options.reachability && with_reachability;
   if (!is_shown) {
-    options.requests = RequestDetail::kNone;
+    // The first of several dates the requests that have no age of their own.
+    options.requests =
+        std::min(options.requests, looks_ == 0 ? RequestDetail::kNames : RequestDetail::kNone);
     options.wants_locals = nullptr;
   }
   FiberSnapshot snapshot = reader_.read_fibers(target_, options, monitor_);
   find_deadlocks(snapshot);
-  ages_.complete(snapshot, target_);
+  if (options.requests != RequestDetail::kNone) ages_.complete(snapshot, target_);
   if (looks_ < BusyFibers::kLeastLooks) ++looks_;
   busy_.add_look(snapshot);
   waits_.add_look(snapshot);
@@ -79,7 +81,7 @@ FiberSnapshot FiberLooks::look_last() {
 }
 
 FiberSnapshot FiberLooks::look_at_gvl() {
-  FiberSnapshot first = look(false, true);
+  FiberSnapshot first = look(false, false);
   if (!target_.is_live() || std::ranges::none_of(first.fibers, blocks_gvl)) return first;
   FiberSnapshot last = look_for(std::chrono::seconds(1));
   last.pause += first.pause;

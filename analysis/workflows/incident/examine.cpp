@@ -68,6 +68,7 @@ class Examiner {
     found_.runtime = runtime_.name();
     context_.tell(fmt::format("Reading the fibers and the heap of {}.", target_.name()));
     note_resident();
+    look_at_requests();
     attempt(found_.fibers.left_out, [&] { look_at_gvl(); });
     take_heap();
     first_ = growth_.snapshots().newest();
@@ -107,11 +108,19 @@ class Examiner {
   // A shared profile is of the other processes too.
   Examination finish(Examination::Part<Recording>& profile, bool is_shared) {
     found_.cpu.left_out = profile.left_out;
-    if (profile.found) {
+    if (profile.found && is_shared &&
+        std::ranges::count(profile.found->profiled_pids, found_.pid) == 0) {
+      found_.cpu.left_out =
+          trim("Its stacks could not be sampled. " + join(profile.found->notes, " "));
+    } else if (profile.found) {
       ran_ += profile.found->profile.duration;
       found_.cpu.found =
           judge_cpu(is_shared ? own_part(*profile.found) : *std::move(profile.found));
     }
+    // By now the time for which they have been seen says more.
+    if (found_.serving &&
+        std::ranges::any_of(found_.serving->serving.requests, &Request::age_is_least))
+      look_at_requests();
     take_heap();
     const std::shared_ptr<Heap> last = growth_.snapshots().newest();  // judging lets go of it
     judge_heaps(std::exchange(first_, nullptr), last);
@@ -145,12 +154,24 @@ class Examiner {
     return {.symbols_file = plan_.symbols_file, .requests = RequestDetail::kNames};
   }
 
+  void look_at_requests() {
+    std::string left_out;  // which the fibers' part then says too
+    attempt(left_out, [&] {
+      FiberOptions options = fiber_options();
+      options.reachability = false;
+      options.serving_only = true;
+      FiberSnapshot snapshot = FiberLooks(runtime_, target_, options, monitor_).look_once(&ages_);
+      context_.add_pause(snapshot.pause);
+      if (!found_.serving || !snapshot.serving.requests.empty())
+        found_.serving = std::move(snapshot);
+    });
+  }
+
   // So that no copy waits in vain for the GVL.
   void look_at_gvl() {
     FiberLooks looks(runtime_, target_, fiber_options(), monitor_);
     FiberSnapshot snapshot = looks.look_at_gvl();
     context_.add_pause(snapshot.pause);
-    if (snapshot.serving.is_server) found_.first_look = snapshot;
     if (has_verdict(snapshot, Fiber::Stuck::kBlocksGvl)) found_.fibers.found = std::move(snapshot);
   }
 
@@ -198,6 +219,7 @@ class Examiner {
   const Runtime& runtime_;
   ExaminationPlan plan_;
   ProcessGrowth growth_;
+  RequestAges ages_;
   std::optional<FiberLooks> looks_;
   std::shared_ptr<Heap> first_;
   bool has_first_ = false;  // though it may not have been kept

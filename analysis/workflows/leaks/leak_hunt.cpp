@@ -17,11 +17,11 @@ namespace biopsy {
 namespace {
 
 // The holder may have moved or died since, and then there is nothing to show.
-void add_newest_entries(const Runtime& runtime, const Target& target, const DumpOptions& options,
+void add_newest_entries(const Runtimes& runtimes, const Target& target, const DumpOptions& options,
                         LeakSuspect& suspect, Monitor& monitor) try {
   constexpr uint64_t kShown = 5;
   constexpr size_t kLongest = 160;
-  const auto* inspector = runtime.find<ValueInspector>();
+  const auto* inspector = runtimes.detect(target).find<ValueInspector>();
   const auto holder = std::ranges::find_if(suspect.path, &Holding::is_collection);
   if (inspector == nullptr || holder == suspect.path.end() || holder - suspect.path.begin() > 1)
     return;
@@ -137,7 +137,7 @@ class Hunt {
     const bool shows_values = schedule_.with_values && growth->snapshots().newest();
     for (LeakSuspect& suspect : (hunts_[&target] = growth->judge()).suspects) {
       if (!shows_values) break;
-      add_newest_entries(context_.runtimes().detect(target), target, schedule_.options, suspect,
+      add_newest_entries(context_.runtimes(), target, schedule_.options, suspect,
                          context_.monitor());
     }
   }

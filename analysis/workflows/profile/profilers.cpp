@@ -122,6 +122,8 @@ void Profilers::keep(int pid, Active& active) {
     active.recording.notes.push_back(
         fmt::format("The profile of process {} ends early: {}", pid, active.failure->what()));
   }
+  if (plan_.tells_processes_apart && !active.failure && !was_too_brief)
+    finished_.profiled_pids.push_back(pid);
   const bool is_labelled = plan_.tells_processes_apart || ++programs_kept_ <= kMostProcessLabels;
   merge_into(finished_, active.recording, is_labelled ? active.label : "(other processes)");
 }

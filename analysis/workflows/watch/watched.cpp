@@ -118,8 +118,15 @@ void Watched::look_at_requests(Vitals& vitals) try {
       FiberLooks(runtime_, *target_, options, monitor_).look_once(&ages_);
   vitals.pause += snapshot.pause;
   const std::vector<Request>& requests = snapshot.serving.requests;
-  if (snapshot.serving.is_server)
-    vitals[Gauge::kAge] = requests.empty() ? 0 : in_milliseconds(requests[0].age);
+  const Serving& serving = snapshot.serving;
+  if (!requests.empty()) {
+    const Request& oldest = requests[0];
+    if (!oldest.age_is_least || oldest.identity != 0)
+      vitals[Gauge::kAge] = in_milliseconds(oldest.age);
+  } else if (serving.is_server &&
+             (serving.workers || process_.processes().children(process_.pid()).empty())) {
+    vitals[Gauge::kAge] = 0;  // which a cluster's parent does not say of its workers
+  }
   if (!requests.empty()) vitals.oldest_request = requests[0].name;
 } catch (const Error& error) {
   warn_once("the requests", error.what());

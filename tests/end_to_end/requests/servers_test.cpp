@@ -73,6 +73,36 @@ TEST_CASE(
   }
 }
 
+TEST_CASE("a health check fails where it cannot look, and a lone script's waits are not idle") {
+  const Server script({"/usr/bin/ruby", "-rlogger", "-ractive_record", "-e",
+                       "ActiveRecord::Base.establish_connection(adapter: 'sqlite3', database: "
+                       "':memory:', pool: 1, checkout_timeout: 600);"
+                       "pool = ActiveRecord::Base.connection_pool; pool.checkout; puts 'port 0'; "
+                       "$stdout.flush; pool.checkout"});
+  const Json answer =
+      script.await([](const Json& each) { return each["pools"][0]["waiting"].integer() == 1; });
+  CHECK(answer["pools"][0]["in_use"].integer() == 1);
+  check_refused(script.run({"requests", "--fail-on", "age>1h"}), "No known server");
+  CHECK(script.ask({"profile", "--mode", "wall", "-d", "200ms"})["application"][0]["own"].number() >
+        0);
+}
+
+TEST_CASE("an ActiveJob outside Sidekiq has its age from Rails 7's own event") {
+  const auto ruby = installed("rails-debian-13/bin/ruby");
+  if (!ruby) return;
+  const Server script(
+      {*ruby, "-ractive_job", "-e",
+       "ActiveJob::Base.logger = Logger.new(File::NULL); ActiveJob::Base.queue_adapter = :async;"
+       "class NapJob < ActiveJob::Base; def perform(_) = (puts 'port 0'; $stdout.flush; sleep); "
+       "end;"
+       "NapJob.perform_later(1); sleep"});
+  const Json job = script.await(
+      [](const Json& each) { return count_doing(each, "sleeps") == 1; })["requests"][0];
+  CHECK(job["name"].text() == "NapJob");
+  CHECK(job["arguments"][0].text() == "Integer");
+  CHECK_FALSE(job["age_is_least"].flag());
+}
+
 TEST_CASE("a worker that is used up shows its database pool and its backlog") {
   Storefront shop("/usr/bin/ruby", 1, 3);
   for (int request = 0; request < 3; ++request) shop.get("once", "/search?q=1");
@@ -85,6 +115,13 @@ TEST_CASE("a worker that is used up shows its database pool and its backlog") {
   });
   CHECK(answer["listeners"][0]["address"].text() == "127.0.0.1:" + shop.port);
   CHECK_CONTAINS(shop.run({"requests"}).out, "3 of 3 workers are blocked.");
+  CHECK(shop.ask({"report", "-d", "100ms"})["findings"]
+            .where("kind", "saturation")["summary"]
+            .text() == "In all processes, 3 of 3 workers are busy.");
+  CHECK_CONTAINS(biopsy({"watch", "-d", "1s", "--interval", "50ms", "--no-fibers", "--when",
+                         "age>1ms", "-p", shop.puma.pid_text()})
+                     .err,
+                 "add --children");
   check_refused(biopsy({"requests", "--fail-on", "age>1h", "-p", shop.puma.pid_text()}),
                 "--children");
 }
