@@ -58,12 +58,12 @@ void Channel::send(const Message& message, const std::function<void()>& meanwhil
     throw HungUp();
 }
 
-Message Channel::receive() {
+Message Channel::receive(const std::function<void()>& meanwhile) {
   Header header{};
-  receive_bytes(&header, sizeof header);
+  receive_bytes(&header, sizeof header, nullptr);
   Message message(static_cast<Kind>(header.kind));
   message.body_.resize(header.bytes);
-  receive_bytes(message.body_.data(), header.bytes);
+  receive_bytes(message.body_.data(), header.bytes, meanwhile);
   if (header.descriptors == 0) return message;
   Envelope envelope;
   if (TEMP_FAILURE_RETRY(recvmsg(descriptor(), &envelope.message, MSG_CMSG_CLOEXEC)) != 1)
@@ -98,8 +98,9 @@ void Channel::send_bytes(const void* bytes, size_t count, const std::function<vo
   }
 }
 
-void Channel::receive_bytes(void* bytes, size_t count) {
+void Channel::receive_bytes(void* bytes, size_t count, const std::function<void()>& meanwhile) {
   for (size_t done = 0; done < count;) {
+    while (meanwhile && !await(POLLIN, std::chrono::milliseconds(1))) meanwhile();
     keep_deadline(POLLIN);
     const ssize_t got = recv(descriptor(), static_cast<char*>(bytes) + done, count - done, 0);
     if (got == 0 || (got < 0 && errno != EINTR)) throw HungUp();

@@ -127,7 +127,7 @@ class Channel {
 
   // `meanwhile` is called each millisecond for which the other end takes nothing.
   void send(const Message& message, const std::function<void()>& meanwhile = {});
-  Message receive();
+  Message receive(const std::function<void()>& meanwhile = nullptr);
 
   // Whether receive() would return or throw at once, after waiting for up to `limit`.
   bool is_ready(Duration limit) const;
@@ -142,7 +142,7 @@ class Channel {
   bool await(int16_t event, Duration limit) const;
   void keep_deadline(int16_t event) const;
   void send_bytes(const void* bytes, size_t count, const std::function<void()>& meanwhile);
-  void receive_bytes(void* bytes, size_t count);
+  void receive_bytes(void* bytes, size_t count, const std::function<void()>& meanwhile);
 
   Descriptor socket_;
   std::optional<Clock::time_point> deadline_;

@@ -47,11 +47,11 @@ class Server : public Scheduler::Host {
       if (stopped_ && !channel_.is_ready(stopped_->deadline() - Clock::now())) resume();
       if (spool_) spool_->fill_until_ready(channel_);
       watch_copy_until_asked();
-      Message request = channel_.receive();
+      Message request = channel_.receive(watching_copy());
       if (request.kind() == Kind::kDismiss) return leftovers_.forget();
       Message answer = answer_to(std::move(request));
       if (answer.kind() != Kind::kDone) drop_copy();
-      channel_.send(answer);
+      channel_.send(answer, watching_copy());
       if (answer.kind() != Kind::kDone) return;
     }
   }
@@ -69,7 +69,10 @@ class Server : public Scheduler::Host {
 
   char original_byte(Address address) override {
     channel_.send(Message(Kind::kBreakpoint, address));
-    return channel_.receive().take<char>();
+    watch_copy_until_asked();
+    const char byte = channel_.receive(watching_copy()).take<char>();
+    if (copy_failure_) std::rethrow_exception(copy_failure_);
+    return byte;
   }
 
  private:
@@ -88,6 +91,12 @@ class Server : public Scheduler::Host {
       watch_.reset();
       copy_failure_ = std::current_exception();
     }
+  }
+
+  // The command may be suspended half-way through a message.
+  std::function<void()> watching_copy() {
+    if (!watch_ || stopped_) return nullptr;
+    return [this] { look_at_copy(); };
   }
 
   void watch_copy_until_asked() {

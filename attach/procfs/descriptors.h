@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <string>
 #include <memory>
+#include <string>
 
 #include "base/duration.h"
 

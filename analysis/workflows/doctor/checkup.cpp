@@ -214,7 +214,7 @@ class Examination {
     }
     std::vector<std::string> unknown;
     for (const GaugeSpelling& each : kGauges) {
-      if (!vitals[each.gauge]) unknown.emplace_back(each.word);
+      if (!vitals[each.gauge] && each.gauge != Gauge::kAge) unknown.emplace_back(each.word);
     }
     return unknown.empty() ? "with every column" : "without " + join(unknown, ", ") + reason;
   }

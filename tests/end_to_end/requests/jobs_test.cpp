@@ -34,17 +34,20 @@ struct Jobs : Served {
 
   void check(const Json& answer) const {
     REQUIRE(answer["requests"].items().size() == 5);
-    for (const auto& [id, time] : began) CHECK(answer["requests"].where("job_id", id)["kind"].text() == "job");
+    for (const auto& [id, time] : began)
+      CHECK(answer["requests"].where("job_id", id)["kind"].text() == "job");
     const Json& charge = answer["requests"].where("name", "ChargeJob");
     CHECK(charge["arguments"][0].text() + charge["arguments"][1].text() == "IntegerHash");
-    CHECK(charge["frame"]["line"].integer() == line_of(source_path("tests/programs/jobs.rb"), "# the charge"));
+    CHECK(charge["frame"]["line"].integer() ==
+          line_of(source_path("tests/programs/jobs.rb"), "# the charge"));
     CHECK(answer["requests"].where("name", "SwapJob")["arguments"].items().size() == 2);
     const Json& pool = answer["pools"].where("name", "Billing::POOL");
     CHECK(pool["size"].integer() == 2);
     CHECK(pool["in_use"].integer() == 2);
     CHECK(pool["waiting"].integer() == 1);
     REQUIRE(pool["holders"].items().size() == 2);
-    CHECK(answer["requests"].where("fiber", pool["holders"][0].text())["name"].text() == "ChargeJob");
+    CHECK(answer["requests"].where("fiber", pool["holders"][0].text())["name"].text() ==
+          "ChargeJob");
     CHECK(answer["deadlocks"].items().size() == 1);
     CHECK(answer["workers"][0]["busy"].integer() == 5);
     CHECK(answer["workers"][0]["size"].integer() == 6);
@@ -56,7 +59,8 @@ struct Jobs : Served {
   std::map<std::string, double> began;
 };
 
-TEST_CASE("Sidekiq's jobs have their classes, ids, ages and pools, and their arguments stay private") {
+TEST_CASE(
+    "Sidekiq's jobs have their classes, ids, ages and pools, and their arguments stay private") {
   for (const std::string& ruby : rubies_with_gems()) {
     INFO(ruby);
     const Jobs jobs(ruby);
@@ -92,7 +96,8 @@ TEST_CASE("the jobs are found in both debuggers, in a core, by report and by wat
     jobs.check(Json::parse(run_in(front, jobs.sidekiq.pid(), "requests --json").out));
   }
   const Scratch scratch;
-  const Json in_core = biopsy_json({"requests", "--core", jobs.sidekiq.write_core(scratch.path("core"))});
+  const Json in_core =
+      biopsy_json({"requests", "--core", jobs.sidekiq.write_core(scratch.path("core"))});
   jobs.check(in_core);
   CHECK(in_core["requests"][0]["age_is_least"].flag());
 
@@ -103,8 +108,9 @@ TEST_CASE("the jobs are found in both debuggers, in a core, by report and by wat
   CHECK(finding["details"].items().size() == 5);
   CHECK_FALSE(contains(read_file(scratch.path("page.html")), kSecret));
 
-  const Outcome watched = jobs.run({"watch", "-d", "50ms", "--no-fibers", "--json", "--when", "age>1ms",
-                                    "--then", "requests", "--dir", scratch.path("evidence")});
+  const Outcome watched =
+      jobs.run({"watch", "-d", "50ms", "--no-fibers", "--json", "--when", "age>1ms", "--then",
+                "requests", "--dir", scratch.path("evidence")});
   CHECK_CONTAINS(watched.err, "age>1ms, in ");
   const std::vector<std::string_view> lines = split(watched.out, '\n');
   CHECK(Json::parse(std::string(lines.at(0)))["oldest_request_ms"].number() > 1);
@@ -117,14 +123,17 @@ TEST_CASE("all eight jobs of a wedged Sidekiq are named") {
   Process silent({"/usr/bin/ruby", "-rsocket", "-e",
                   "s = TCPServer.new('127.0.0.1', 0); puts s.addr[1]; $stdout.flush; sleep"});
   const Redis redis;
-  const Words settings{"env", "REDIS_URL=unix://" + redis.path("socket"), "SILENT_PORT=" + silent.read_line()};
+  const Words settings{"env", "REDIS_URL=unix://" + redis.path("socket"),
+                       "SILENT_PORT=" + silent.read_line()};
   output_of(settings + Words{"/usr/bin/ruby", *file});
   const Process sidekiq(settings + Words{"sidekiq", "-r", *file, "-c", "10"});
   Json answer;
   wait_until("they are wedged", [&] {
-    const Outcome outcome = biopsy({"requests", "--json", "--max-pause", "10s", "-p", sidekiq.pid_text()});
+    const Outcome outcome =
+        biopsy({"requests", "--json", "--max-pause", "10s", "-p", sidekiq.pid_text()});
     if (outcome.exit_code == 0) answer = Json::parse(outcome.out);
-    return outcome.exit_code == 0 && count_doing(answer, "waits for") == 8 && count_doing(answer, "deadlock") == 2;
+    return outcome.exit_code == 0 && count_doing(answer, "waits for") == 8 &&
+           count_doing(answer, "deadlock") == 2;
   });
   CHECK(count_doing(answer, "the pool CRM, held by 2 × CrmSyncJob") == 3);
   CHECK(answer["pools"].where("name", "CRM")["holders"].items().size() == 2);

@@ -23,7 +23,8 @@ std::map<std::string, Timers> timers_in(const std::string& lines) {
   return sums;
 }
 
-// A share of 1,000 samples is good to 1.6 points. A timer also runs while its thread waits for the GVL.
+// A share of 1,000 samples is good to 1.6 points. A timer also runs while its thread waits for the
+// GVL.
 void check_split(const Json& group, const Timers& timed) {
   const auto share = [&](const char* part) {
     return group["split"][part].number() / group["total"].number();
@@ -32,8 +33,9 @@ void check_split(const Json& group, const Timers& timed) {
   const double network = timed.upstream / timed.whole;
   MESSAGE(group["name"].text(), ": database ", share("database"), " against ", database,
           ", network ", share("network"), " against ", network);
-  for (const auto& [ours, theirs] : {std::pair(share("database"), database), std::pair(share("network"), network),
-                                     std::pair(share("cpu") + share("gc"), 1 - database - network)}) {
+  for (const auto& [ours, theirs] :
+       {std::pair(share("database"), database), std::pair(share("network"), network),
+        std::pair(share("cpu") + share("gc"), 1 - database - network)}) {
     CHECK(theirs > ours - 0.1);
     CHECK(theirs < ours + share("gvl") + 0.1);
   }

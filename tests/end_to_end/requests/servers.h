@@ -41,7 +41,8 @@ struct Served {
 
 inline size_t count_doing(const Json& answer, const std::string& part) {
   size_t count = 0;
-  for (const Json& request : answer["requests"].items()) count += contains(request["doing"].text(), part) ? 1 : 0;
+  for (const Json& request : answer["requests"].items())
+    count += contains(request["doing"].text(), part) ? 1 : 0;
   return count;
 }
 

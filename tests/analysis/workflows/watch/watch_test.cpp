@@ -285,7 +285,7 @@ TEST_CASE("wrong usage of watch is refused before any process is opened") {
            {{"--when", "rss>lots"}, "not a condition"},
            {{"--when", "stuck for ever"}, "not a condition"},
            {{"--when", "stuck", "--no-fibers"}, "can never hold"},
-           {{"--when", "stuck", "--then", "reboot"}, "dump, profile or report"},
+           {{"--when", "stuck", "--then", "reboot"}, "dump, profile, report or requests"},
            {{"--then", "dump"}, "goes with --when"},
            {{"--statsd", "8125"}, "HOST:PORT"},
            {{"--statsd", Listener().name, "--prefix", "a:1|c"}, "name of a metric"},
