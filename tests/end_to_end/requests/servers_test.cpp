@@ -13,8 +13,8 @@ struct Server : Served {
   // One request that is answered, on a connection that then stays open, and one that never is.
   void check_stuck_request(const std::string& path) {
     Process idle({"/usr/bin/ruby", "-rnet/http", "-e",
-                  "Net::HTTP.start('127.0.0.1', ARGV[0]) { |s| s.get('/quick'); puts 'got'; "
-                  "$stdout.flush; sleep }",
+                  ("Net::HTTP.start('127.0.0.1', ARGV[0]) { |s| s.get('/quick'); puts 'got'; "
+                   "$stdout.flush; sleep }"),
                   port});
     idle.wait_for("got");
     const auto began = Clock::now();
@@ -41,9 +41,9 @@ struct Server : Served {
 
 TEST_CASE("a bare Rack application under Puma has its age from the socket") {
   Server puma({"/usr/bin/ruby", "-rpuma", "-rpuma/server", "-e",
-               "app = ->(e) { sleep if e['PATH_INFO'] != '/quick'; [200, {}, []] };"
-               "s = Puma::Server.new(app); s.add_tcp_listener('127.0.0.1', 0);"
-               "puts \"port #{s.connected_ports[0]}\"; $stdout.flush; s.run.join"});
+               ("app = ->(e) { sleep if e['PATH_INFO'] != '/quick'; [200, {}, []] };"
+                "s = Puma::Server.new(app); s.add_tcp_listener('127.0.0.1', 0);"
+                "puts \"port #{s.connected_ports[0]}\"; $stdout.flush; s.run.join")});
   puma.check_stuck_request("/stuck");
 }
 
@@ -61,9 +61,10 @@ TEST_CASE(
     INFO(ruby.version);
     const Server server(
         {ruby.executable, "-e",
-         "class App; def call(e); puts 'port 0'; $stdout.flush; Fiber.new { sleep }.resume; end; "
-         "end;"
-         "App.new.call({'REQUEST_METHOD' => 'PUT', 'SCRIPT_NAME' => '/a', 'PATH_INFO' => '/b'})"});
+         ("class App; def call(e); puts 'port 0'; $stdout.flush; Fiber.new { sleep }.resume; end; "
+          "end;"
+          "App.new.call({'REQUEST_METHOD' => 'PUT', 'SCRIPT_NAME' => '/a', 'PATH_INFO' => "
+          "'/b'})")});
     const Json answer =
         server.await([](const Json& each) { return count_doing(each, "sleeps") == 1; });
     CHECK(answer["requests"][0]["path"].text() == "/a/b");
@@ -75,10 +76,10 @@ TEST_CASE(
 
 TEST_CASE("a health check fails where it cannot look, and a lone script's waits are not idle") {
   const Server script({"/usr/bin/ruby", "-rlogger", "-ractive_record", "-e",
-                       "ActiveRecord::Base.establish_connection(adapter: 'sqlite3', database: "
-                       "':memory:', pool: 1, checkout_timeout: 600);"
-                       "pool = ActiveRecord::Base.connection_pool; pool.checkout; puts 'port 0'; "
-                       "$stdout.flush; pool.checkout"});
+                       ("ActiveRecord::Base.establish_connection(adapter: 'sqlite3', database: "
+                        "':memory:', pool: 1, checkout_timeout: 600);"
+                        "pool = ActiveRecord::Base.connection_pool; pool.checkout; puts 'port 0'; "
+                        "$stdout.flush; pool.checkout")});
   const Json answer =
       script.await([](const Json& each) { return each["pools"][0]["waiting"].integer() == 1; });
   CHECK(answer["pools"][0]["in_use"].integer() == 1);
@@ -92,10 +93,10 @@ TEST_CASE("an ActiveJob outside Sidekiq has its age from Rails 7's own event") {
   if (!ruby) return;
   const Server script(
       {*ruby, "-ractive_job", "-e",
-       "ActiveJob::Base.logger = Logger.new(File::NULL); ActiveJob::Base.queue_adapter = :async;"
-       "class NapJob < ActiveJob::Base; def perform(_) = (puts 'port 0'; $stdout.flush; sleep); "
-       "end;"
-       "NapJob.perform_later(1); sleep"});
+       ("ActiveJob::Base.logger = Logger.new(File::NULL); ActiveJob::Base.queue_adapter = :async;"
+        "class NapJob < ActiveJob::Base; def perform(_) = (puts 'port 0'; $stdout.flush; sleep); "
+        "end;"
+        "NapJob.perform_later(1); sleep")});
   const Json job = script.await(
       [](const Json& each) { return count_doing(each, "sleeps") == 1; })["requests"][0];
   CHECK(job["name"].text() == "NapJob");
