@@ -100,12 +100,12 @@ Sample take_sample(Target& target, const VmRoots& roots, const std::vector<Addre
   return sample;
 }
 
-State state_of(const SampledFiber& fiber, const SampledThread& thread) {
+State state_of(const SampledFiber& fiber, const SampledThread& thread, bool blocks_gvl) {
   if (fiber.address != thread.fiber) {
     if (fiber.status == FiberStatus::kCreated) return State::kNew;
     return fiber.error.empty() ? State::kWaiting : State::kUnknown;
   }
-  if (thread.holds_gvl) return thread.blocks_gvl() ? State::kWaiting : State::kRunning;
+  if (thread.holds_gvl) return blocks_gvl ? State::kWaiting : State::kRunning;
   if (thread.status == ThreadStatus::kRunnable) return State::kRunnable;
   const bool computes = thread.is_outside_gvl && thread.native && !thread.call;
   return computes ? State::kRunning : State::kWaiting;
@@ -131,7 +131,8 @@ class SnapshotBuilder {
     if (options.wants_locals) values_.emplace(target, *sample.memory, ruby, roots, modules);
     for (const SampledFiber& fiber : sample.fibers) {
       const SampledThread* thread = waits_.thread_of(fiber);
-      if (thread != nullptr && thread->fiber == fiber.address && thread->blocks_gvl()) {
+      if (thread != nullptr && thread->fiber == fiber.address && thread->blocks_gvl() &&
+          !is_taking_gvl(*thread)) {
         gvl_blockers_[thread->ractor] = waits_.id_of(fiber);
       }
     }
@@ -145,7 +146,8 @@ class SnapshotBuilder {
     const bool is_root = thread->root_fiber == sampled.address;
     if (sampled.status == FiberStatus::kTerminated && !is_current && !is_root) return;
 
-    Fiber fiber{.id = waits_.id_of(sampled), .state = state_of(sampled, *thread)};
+    Fiber fiber{.id = waits_.id_of(sampled),
+                .state = state_of(sampled, *thread, gvl_blockers_.contains(thread->ractor))};
     const std::optional<Frame> site = backtraces_.site_of(is_root ? thread->proc : sampled.proc);
     if (site) fiber.spawn_site = intern(*site, sites_, snapshot_.spawn_sites);
     if (is_root) {
@@ -231,7 +233,7 @@ class SnapshotBuilder {
 
   void describe_gvl(const SampledThread& thread, Fiber& fiber) {
     const auto blocker = gvl_blockers_.find(thread.ractor);
-    if (thread.blocks_gvl()) {
+    if (thread.holds_gvl && blocker != gvl_blockers_.end()) {
       fiber.wait = {.kind = Wait::Kind::kNative,
                     .detail = "blocked" + blocking_call(thread) + ", with the GVL"};
     } else if (fiber.state == State::kRunnable && blocker != gvl_blockers_.end()) {
@@ -240,6 +242,17 @@ class SnapshotBuilder {
     } else {
       fiber.is_preempted = fiber.state == State::kRunnable && !thread.is_woken;
     }
+  }
+
+  // A thread is named as the holder a moment before it is woken, and under load that moment lasts.
+  bool is_taking_gvl(const SampledThread& thread) {
+    const std::vector<Frame> frames = native_frames(thread);
+    const auto caller = std::ranges::find_if(frames, [&](const Frame& frame) {
+      return modules_.at(frame.address) != modules_.at(frames.front().address);
+    });
+    return caller != frames.end() && modules_.at(caller->address) == roots_.library &&
+           (caller[-1].function.find("pthread_cond_") != std::string::npos ||
+            caller[-1].function.find("pthread_mutex_lock") != std::string::npos);
   }
 
   // " in pthread_mutex_lock": the function by which it entered the innermost library.

@@ -137,8 +137,8 @@ when "endless-loops"
 when "endless-job"
   keep_filled(JOBS, 20_000)
   thread("worker") { loop { count_to(JOBS.pop) } }
-  thread("hog") { loop { STARTED << (job = JOBS.pop); loop { count_to(job) } } }
-  await { STARTED.size == 1 }
+  thread("hog") { loop { job = JOBS.pop; loop { count_to($in_job = job) } } }
+  await { $in_job }
 when "lost-reply"
   asleep thread("client") { Queue.new.pop }
 when "dead-upstream"
