@@ -182,6 +182,13 @@ TEST_CASE("a thread that wants the GVL is runnable") {
     if (!is_one_of(ruby, {"2.7", "4.0"})) continue;
     INFO(ruby.version);
     Scene scene({ruby.executable}, {"rivals"});
+    // After its last line it needs the GVL once more, for which it waits as long as a rival does.
+    wait_until("the main thread sleeps", [&] {
+      const Json listing =
+          biopsy_json({"fibers", "--no-copy", "--max-pause", "5s", "-p", scene.pid_text()});
+      return listing["fibers"].where("name", "main")["stack"][0]["function"].text() ==
+             "Kernel#sleep";
+    });
     const Usage usage = scene.record(500);
     const FiberUsage& first = scene.find(usage, "first");
     const FiberUsage& second = scene.find(usage, "second");
