@@ -67,7 +67,8 @@ TEST_CASE("a three-to-one split is measured within 3 points, under the fibers th
     for (const Way way : ways()) {
       CAPTURE(program);
       CAPTURE(way);
-      const char* span = way == Way::kStops ? "400" : "100";
+      // Stops come at random: of 4,000, the share has a standard error of 0.7 points.
+      const char* span = way == Way::kStops ? "1000" : "100";
       const Json report = profile(way, {"--by", "fiber", "--", program, "fibers", span});
       const double heavy = total_of(report, "heavy");
       const double light = total_of(report, "light");
