@@ -40,7 +40,7 @@ string(JOIN "|" readers "analysis/(base|target|heap|fibers|frameworks|profile|re
 string(JOIN "|" too_slow "heap/(growth|dominator_tree|retained_outline)" consumers real_traces
        "crystal/(switching|verdicts|options)" "attach/(doctor|guards|disturbance)")
 string(JOIN "|" long "crystal/(waits|inspect|census|still_heap|catalog|core)" "ruby/fibers/(stacks|waits)"
-       live_dump heap/contents)
+       live_dump heap/contents dump_format/crystal)
 
 # One executable a folder, such as analysis_heap_tests; one CTest test a file.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
