@@ -115,8 +115,8 @@ TEST_CASE("--gc drops the garbage of every Ruby, and runs no finalizer") {
     CHECK(trial.instances_dumped("Doomed") < 5);  // a stale word on a stack may keep one
     CHECK(trial.instances_dumped("MadeByFinalizer") == 0);
     trial.soak("busy", {"--gc"});
-    CHECK(trial.instances_dumped("Garbage") <
-          50);  // of thousands; a busy stack has more stale words
+    // Of thousands. Ruby scans the C stack, where the last turns of the loop left one to four.
+    CHECK(trial.instances_dumped("Garbage") < 20);
   }
 }
 
@@ -149,7 +149,7 @@ TEST_CASE("Ruby is dumped with busy Ractors") {
     if (!is_at_least(ruby, "3.0")) continue;
     INFO("Ruby ", ruby.version);
     Trial trial({ruby.executable});
-    // A known limit: each other Ractor may be caught filling in a Hash, with a stale word in it.
+    // Before 3.2, dump_all does not bring the others to a safe point. One may be filling a Hash.
     if (!is_at_least(ruby, "3.2")) trial.excuse_missing(3);
     const Json summary = trial.soak("asleep", {}, "ractors.rb");
     if (!summary.is_null()) CHECK(objects_of("HeldByRactor", summary) == 27);
