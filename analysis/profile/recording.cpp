@@ -10,7 +10,8 @@ Recording Recording::with(Profile other) const {
           .period = period,
           .samples = samples,
           .ticks = ticks,
-          .torn_samples = torn_samples};
+          .torn_samples = torn_samples,
+          .repeats = repeats};
 }
 
 void Recording::add_repeat(const std::string& request, const std::string& sql, uint64_t times) {
