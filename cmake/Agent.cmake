@@ -16,6 +16,7 @@ function(biopsy_agent name folder entry host)
     LINK_OPTIONS "-nostdlib;-static;-fno-sanitize=all;-fuse-ld=bfd;LINKER:--build-id=none,-e,${entry},-T,${script}"
     LINK_DEPENDS ${script}
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/analysis)
   add_dependencies(${host} ${name})
   set_source_files_properties(${folder}/blob.S PROPERTIES
     COMPILE_DEFINITIONS BIOPSY_AGENT_FILE="${CMAKE_CURRENT_BINARY_DIR}/${name}"

@@ -17,6 +17,8 @@ const std::vector<Command>& command_table() {
       heap_diff_command(),
       heap_track_command(),
       heap_leaks_command(),
+      heap_malloc_command(),
+      heap_trim_command(),
 
       // fibers
       fibers_command(),

@@ -17,6 +17,8 @@ Command heap_generations_command();
 Command heap_diff_command();
 Command heap_track_command();
 Command heap_leaks_command();
+Command heap_malloc_command();
+Command heap_trim_command();
 Command fibers_command();
 Command fibers_select_command();
 Command requests_command();

@@ -2,6 +2,7 @@
 
 #include "crystal/allocations/allocators.h"
 #include "crystal/allocations/track.h"
+#include "crystal/allocations/trim.h"
 #include "crystal/cpu_time/sample_usage.h"
 #include "crystal/crystal.h"
 #include "crystal/gc/counters.h"
@@ -53,6 +54,7 @@ class Crystal final : public Runtime,
                       public SchedulerEvents,
                       public StackProfiler,
                       public AllocationTracker,
+                      public MallocTrimmer,
                       public CollectorReader {
  public:
   std::string_view name() const override { return "Crystal"; }
@@ -153,6 +155,11 @@ class Crystal final : public Runtime,
                                 const std::function<void()>& on_start,
                                 Monitor& monitor) const override {
     return crystal::track_allocations(target, options, on_start, monitor);
+  }
+
+  Duration trim_malloc(Target& target, const native::TrimCall& trim,
+                       Monitor& monitor) const override {
+    return crystal::trim_malloc(target, trim, monitor);
   }
 
   Read open_collector(const Target& target) const override {

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "fibers/snapshot.h"
+#include "findings/limits.h"
+#include "findings/malloc_use.h"
 #include "heap/diff/diff.h"
 #include "heap/dominators/retained_outline.h"
 #include "heap/heap.h"
@@ -71,6 +73,8 @@ struct Examination {
   std::vector<Resident> trend;
   std::optional<ResidentSize> resident;        // at the last heap
   std::optional<uint64_t> unexplained_growth;  // steady, where no heap could be compared
+  std::optional<MallocUse> malloc;
+  std::vector<LimitOutlook> limits;
 };
 
 }  // namespace biopsy

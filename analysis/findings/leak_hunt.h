@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "findings/malloc_use.h"
 #include "heap/leaks/leaks.h"
 #include "heap/queries/resident_size.h"
 
@@ -15,6 +16,7 @@ struct LeakHunt {
   std::optional<Duration> elapsed;         // from the first to the last; dumps do not record it
   std::optional<ResidentSize> resident;    // of a process, at the last snapshot
   std::optional<int64_t> resident_growth;  // since the first
+  std::optional<MallocUse> malloc;         // at the last snapshot, if it could be read
   bool is_garbage_piling_up = false;
   bool records_sites = false;  // whether the runtime can
   uint64_t skipped_lines = 0;

@@ -24,17 +24,27 @@ Reading::Reading(int root, std::vector<Vitals> parts) : processes(std::move(part
   mark_outliers(processes, root);
   total.pid = root;
   if (processes.empty()) return;
-  total.gauges.fill(0.0);
-  total[Gauge::kAge].reset();
+  for (const GaugeSpelling& each : kGauges) {
+    if (each.total == GaugeSpelling::Total::kSum) total[each.gauge] = 0;
+  }
   total.calls.emplace();
   for (const Vitals& part : processes) {
     for (const GaugeSpelling& each : kGauges) {
       std::optional<double>& sum = total[each.gauge];
       const std::optional<double> value = part[each.gauge];
-      if (each.gauge == Gauge::kAge) {
-        sum = std::max(sum, value);  // of those that are known
-      } else {
+      if (each.total == GaugeSpelling::Total::kSum) {
         sum = sum && value ? std::optional(*sum + *value) : std::nullopt;
+      } else if (value &&
+                 (!sum || (*value > *sum) == (each.total == GaugeSpelling::Total::kMost))) {
+        sum = value;
+      }
+    }
+    for (const LimitOutlook& limit : part.limits) {
+      const auto same = std::ranges::find(total.limits, limit.kind, &Limit::kind);
+      if (same == total.limits.end()) {
+        total.limits.push_back(limit);
+      } else if (limit.percent() > same->percent()) {
+        *same = limit;
       }
     }
     total.fibers_age = std::max(total.fibers_age, part.fibers_age);

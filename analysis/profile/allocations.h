@@ -11,6 +11,7 @@ namespace biopsy {
 struct TrackOptions {
   std::optional<Duration> duration;  // none: until Ctrl-C or the target's exit
   bool every = false;
+  bool native = false;  // malloc and mmap, and not the collector's allocator
   std::string symbols_file;
 };
 
@@ -26,12 +27,14 @@ struct Allocations {
 
   std::string source;  // "process 4211"
   bool is_sampled = true;
+  bool is_native = false;
   uint64_t samples = 0;
   uint64_t lost_samples = 0;
   Duration pause{};
   std::optional<int> exit_status;  // of a program that was started, and has ended
   std::string standard_library;    // the folder, with its last slash
   std::string liveness_left_out;   // why it is unknown what is still alive; empty if it is known
+  std::map<FrameId, std::string> packages;  // of the C frames whose library is part of one
   std::vector<std::string> notes;
 };
 

@@ -7,7 +7,10 @@
 #include "heap/dump_format/dump_reader.h"
 #include "heap/dump_format/object_counter.h"
 #include "heap/dump_format/redactor.h"
+#include "malloc/tracking/track_native.h"
 #include "profile/profiler.h"
+#include "ruby/allocations/track.h"
+#include "ruby/allocations/trim.h"
 #include "ruby/call_counter/call_timer.h"
 #include "ruby/call_counter/profiler.h"
 #include "ruby/call_counter/shared.h"
@@ -37,6 +40,8 @@ class Ruby final : public Runtime,
                    public StackProfiler,
                    public CallCounter,
                    public MethodTimer,
+                   public AllocationTracker,
+                   public MallocTrimmer,
                    public CollectorReader {
  public:
   std::string_view name() const override { return "Ruby"; }
@@ -132,6 +137,21 @@ class Ruby final : public Runtime,
   std::unique_ptr<CallTimer> open_timer(Target& target, const std::string& method,
                                         Monitor& monitor) const override {
     return open_call_timer(target, method, monitor);
+  }
+
+  void check_allocators(const Target& target, const std::string& symbols_file) const override {
+    std::vector<std::string> notes;
+    native::find_native_functions(target, Modules(target, symbols_file), notes);
+  }
+  Allocations track_allocations(Target& target, const TrackOptions& options,
+                                const std::function<void()>& on_start,
+                                Monitor& monitor) const override {
+    return ruby::track_allocations(target, options, on_start, monitor);
+  }
+
+  Duration trim_malloc(Target& target, const native::TrimCall& trim,
+                       Monitor& monitor) const override {
+    return ruby::trim_malloc(target, trim, monitor);
   }
 
   Read open_collector(const Target& target) const override {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "malloc/read_malloc.h"
 #include "runtime/runtime.h"
 
 // What a Runtime may be able to do. The target must outlive whatever is opened on it.
@@ -60,14 +61,21 @@ struct HolderNamer : AbilityTexts {
 
 struct AllocationTracker : AbilityTexts {
   static constexpr std::string_view kJob = "hook its allocations";
-  static constexpr std::string_view kInstead =
-      "Use `tracing on`, and later `heap generations all`, to see what allocates.";
   virtual ~AllocationTracker() = default;
 
   // Throws what the first step of tracking would, which only reads.
   virtual void check_allocators(const Target&, const std::string& symbols_file) const = 0;
   virtual Allocations track_allocations(Target&, const TrackOptions&,
                                         const std::function<void()>& on_start, Monitor&) const = 0;
+};
+
+// Calls into malloc in the target itself, at a moment when the calling thread is outside it.
+struct MallocTrimmer : AbilityTexts {
+  static constexpr std::string_view kJob = "trim its malloc";
+  virtual ~MallocTrimmer() = default;
+
+  // Gives the pause.
+  virtual Duration trim_malloc(Target&, const native::TrimCall&, Monitor&) const = 0;
 };
 
 // Measures each fiber's CPU time by samples.

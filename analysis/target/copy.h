@@ -38,6 +38,9 @@ class Copy : public Memory {
   // As they were at the instant of the copy, the main thread first.
   virtual const std::vector<Thread>& threads() const = 0;
 
+  // Its resident memory, without files' pages.
+  virtual uint64_t anonymous_bytes() const = 0;
+
   // Fresh zeroed memory.
   virtual Address allocate(size_t bytes) = 0;
   virtual void write(Address address, std::string_view bytes) = 0;

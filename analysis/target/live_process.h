@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/limit.h"
 #include "target/allocation_hooks.h"
 #include "target/target.h"
 
@@ -34,11 +35,36 @@ class ProcessTable {
   // As `ps` shows it: "puma: cluster worker 0".
   virtual std::string title(int pid) const = 0;
 
+  virtual std::vector<std::string> thread_names(int pid) const = 0;
+
   // Nothing for a process that has ended.
   virtual std::optional<Usage> usage(int pid) const = 0;
 
   // Without biopsy and its copies, and without one that still borrows its parent's memory.
   virtual std::vector<int> children(int pid) const = 0;
+};
+
+// A process's memory, read in a way that leaves shared what it shares with its parent.
+class ProcessPages : public Memory {
+ public:
+  // How much of this range is in RAM. Quickest for ranges that come in address order.
+  virtual uint64_t resident_bytes(Address start, uint64_t bytes) = 0;
+};
+
+// Follows what the kernel limits for one process, with no stop.
+class LimitReader {
+ public:
+  virtual ~LimitReader() = default;
+
+  // Of each kind that has a limit, the one that leaves the least. What takes long to count is
+  // counted less often. Throttling is counted since its cgroup was made.
+  virtual std::vector<Limit> read() = 0;
+
+  // The free memory without which a copy is refused.
+  virtual uint64_t memory_for_copy() const = 0;
+
+  // Once it has ended.
+  virtual Ending ending() = 0;
 };
 
 // A Target that is a process of this machine is also this.
@@ -48,6 +74,9 @@ class LiveProcess {
 
   virtual int pid() const = 0;
   virtual const ProcessTable& processes() const = 0;
+
+  virtual std::unique_ptr<ProcessPages> open_pages() const = 0;
+  virtual std::unique_ptr<LimitReader> open_limits() const = 0;
 
   // For words that our own code in it reads. Writing takes no stop, and after an exec does nothing.
   virtual Descriptor open_memory_for_writing() const = 0;

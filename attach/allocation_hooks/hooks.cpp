@@ -36,18 +36,21 @@ class Hooks : public AllocationHooks {
       // In all, longer than a thread waits for room in the ring of a run that was killed.
       access.target.let_run(tries * tries * 1ms, monitor);
     }
-    if (!image_.trampoline) {
+    if (!plan.allocators.empty() && !image_.trampoline) {
       monitor.warn(
           "with this build of the collector, an exception that escapes from a finalizer "
           "would end the process while it is being tracked.");
     }
     file_->allocate();
     file_->shared().pid = proc::innermost_id(access.subject.pid);
+    file_->shared().interpreter = plan.interpreter;
     std::ranges::sort(image_.inner_calls);
-    reader_.emplace(file_->shared(), plan.every, unwinder, [this](Address instruction) {
-      return instruction - site_.code < kCodeBytes ||
-             std::ranges::binary_search(image_.inner_calls, instruction + 1);
-    });
+    const auto ends_stack = [this, ends = plan.ends_stack](Address instruction) {
+      return is_agents(instruction) || (ends && ends(instruction));
+    };
+    reader_.emplace(file_->shared(), plan.every,
+                    Stacks(file_->shared(), access.target, unwinder, ends_stack),
+                    std::bind_front(&Hooks::is_inner_call, this));
   }
 
   Hooks(const Hooks&) = delete;
@@ -67,11 +70,27 @@ class Hooks : public AllocationHooks {
     give_buffer_back();
   }
 
+  void follow_in(Copy& copy, const std::function<void()>& work, Listener& listener) override {
+    reader_->follow_in(copy, site_.code + kCodeBytes, work, listener);
+  }
+
   uint64_t lost() const override { return load(file_->shared().lost); }
   uint64_t lapses() const override { return load(file_->shared().lapses); }
   Duration pause() const override { return planting_pause_ + changes_.pause(); }
 
  private:
+  bool is_agents(Address instruction) const { return instruction - site_.code < kCodeBytes; }
+
+  // Native functions are always called by the agent. A collector's allocator may call a finalizer,
+  // so there only the innermost frames count, between which one helper may lie.
+  bool is_inner_call(const Backtrace& stack) const {
+    const size_t depth = image_.inner_calls.empty() ? SIZE_MAX : 2;
+    const auto frames = std::span(stack.instructions);
+    return std::ranges::any_of(frames.first(std::min(depth, frames.size())), [&](Address at) {
+      return is_agents(at) || std::ranges::binary_search(image_.inner_calls, at + 1);
+    });
+  }
+
   // The hooks go in inert.
   bool try_to_install(const Access& access, const Plan& plan, Unwinder& unwinder,
                       Monitor& monitor) {
@@ -79,7 +98,8 @@ class Hooks : public AllocationHooks {
     if (access.debugged != nullptr) shown.emplace(*access.debugger(), access.subject.pid);
     const Memory& memory = shown ? static_cast<const Memory&>(*shown) : access.target;
     const std::vector<Mapping> mappings = access.target.mappings();
-    image_ = build_image(plan, memory, mappings, unwinder);
+    image_ = plan.functions.empty() ? build_image(plan, memory, mappings, unwinder)
+                                    : build_native_image(plan, memory, mappings);
     site_ = find_site(access.target, mappings, image_.code, image_.near);
     changes_.guardian().request(guardian::WatchAgent{access.subject, image_.code}, monitor);
     Descriptor file =

@@ -34,5 +34,7 @@ struct Image {
 // Throws Unsafe for an allocator that cannot be shown to be safe to hook.
 Image build_image(const AllocationHooks::Plan& plan, const Memory& memory,
                   const std::vector<Mapping>& mappings, Unwinder& unwinder);
+Image build_native_image(const AllocationHooks::Plan& plan, const Memory& memory,
+                         const std::vector<Mapping>& mappings);
 
 }  // namespace biopsy::agent

@@ -18,12 +18,21 @@ namespace {
 constexpr uint64_t kPrivateBytes = kCodeBytes + kPageBytes;
 constexpr uint64_t kNoFile = ~uint64_t{0};
 
-// Below the program, where neither its heap nor a stack grows.
-Address free_place_below(const std::vector<Mapping>& mappings, Address near) {
+// Below the code, where neither a heap nor a stack grows. Gigabytes may lie there without a gap,
+// and then it goes above the libraries, far from where the stack can reach.
+Address free_place_by(const std::vector<Mapping>& mappings, Address near) {
+  constexpr uint64_t kReach = 1 << 30;
   for (auto above = mappings.rbegin(); above != mappings.rend(); ++above) {
     const Address floor = std::next(above) == mappings.rend() ? Address() : std::next(above)->end;
-    if (above->start <= near && above->start - floor >= 4 * kPrivateBytes) {
+    if (above->start <= near && near - above->start < kReach &&
+        above->start - floor >= 4 * kPrivateBytes) {
       return above->start - 2 * kPrivateBytes;
+    }
+  }
+  for (size_t index = 1; near && index < mappings.size(); ++index) {
+    const Address floor = mappings[index - 1].end;
+    if (floor > near && mappings[index].start - floor >= 4 * kPrivateBytes) {
+      return floor + kPrivateBytes;
     }
   }
   return {};
@@ -33,7 +42,7 @@ uint64_t checked(const HeldProcess& process, int64_t result, std::string_view jo
   if (result >= 0) return result;
   throw Unsafe(fmt::format("process {} cannot {} for the hooks: {}.", process.pid, job,
                            describe_errno(static_cast<int>(-result))),
-               "It takes Linux 4.14, 15 MiB of address space and one free descriptor.");
+               "It takes Linux 4.14, 16 MiB of address space and one free descriptor.");
 }
 
 Address map(const HeldProcess& process, Address at, uint64_t bytes, uint64_t protection,
@@ -93,7 +102,7 @@ void close_shared_files(const HeldProcess& process) {
 
 Site find_site(const Memory& memory, const std::vector<Mapping>& mappings, std::string_view code,
                Address near) {
-  Site site{.wanted = free_place_below(mappings, near)};
+  Site site{.wanted = free_place_by(mappings, near)};
   for (const Mapping& mapping : mappings) {
     if (mapping.shared && mapping.size() == kSharedBytes &&
         mapping.path == std::string("/memfd:") + kSharedName) {

@@ -3,19 +3,38 @@
 #include <algorithm>
 #include <cstring>
 
+#include "attach/arch/bytes.h"
+#include "target/copy.h"
+
 namespace biopsy::agent {
 namespace {
 
 constexpr size_t kHeaderWords = sizeof(Header) / sizeof(uint64_t);
+constexpr size_t kUnmapWords = sizeof(UnmapRecord) / sizeof(uint64_t);
 constexpr size_t kSampleWords = sizeof(SampleRecord) / sizeof(uint64_t);
+
+void check_length(uint64_t words) {
+  if (words == kHeaderWords || words == kUnmapWords) return;
+  if (words >= kSampleWords && words <= kMostRecordWords) return;
+  throw Error("the process has overwritten the hooks' buffer.",
+              "Something in it writes to memory that is not its own.");
+}
+
+// The first `count` of `rest`, or as many as it has.
+template <typename T>
+std::span<T> take(std::span<T>& rest, size_t count) {
+  const std::span<T> taken = rest.first(std::min(count, rest.size()));
+  rest = rest.subspan(taken.size());
+  return taken;
+}
 
 }  // namespace
 
-RingReader::RingReader(Shared& shared, bool every, Unwinder& unwinder,
-                       std::function<bool(Address)> is_inner_call)
+RingReader::RingReader(Shared& shared, bool every, Stacks stacks,
+                       std::function<bool(const Backtrace&)> is_inner_call)
     : shared_(shared),
       mode_(every ? Mode::kEvery : Mode::kSample),
-      stacks_(shared, unwinder),
+      stacks_(std::move(stacks)),
       is_inner_call_(std::move(is_inner_call)) {
   renew_lease();
 }
@@ -27,10 +46,7 @@ void RingReader::drain(AllocationHooks::Listener& listener) {
     uint64_t* start = &shared_.ring[consumed_ % kRingWords];
     const uint64_t words = load(*start);
     if (words == 0) break;  // still being written
-    if (words != kHeaderWords && (words < kSampleWords || words > kMostRecordWords)) {
-      throw Error("the process has overwritten the hooks' buffer.",
-                  "Something in it writes to memory that is not its own.");
-    }
+    check_length(words);
     const std::span record(start, words);
     pass_on(record, listener);
     std::ranges::fill(record, 0);
@@ -42,26 +58,63 @@ void RingReader::drain(AllocationHooks::Listener& listener) {
 
 void RingReader::pass_on(std::span<const uint64_t> words, AllocationHooks::Listener& listener) {
   SampleRecord record{};
-  std::memcpy(&record, words.data(), std::min(sizeof record, words.size_bytes()));
+  std::memcpy(static_cast<void*>(&record), words.data(),
+              std::min(sizeof record, words.size_bytes()));
   const Address object(~record.header.hidden);
+  if (words.size() == kUnmapWords) return listener.unmapped(object, record.bytes);
   if (watched_.erase(object) != 0) {
     unwatch(object);
     listener.reused(object);
   }
   if (words.size() == kHeaderWords) return;
 
-  const Backtrace& stack = stacks_.read(record, words.subspan(kSampleWords));
-  // The allocator that was called first reports the same object next. One helper may lie between.
-  const auto innermost =
-      std::span(stack.instructions).first(std::min<size_t>(2, stack.instructions.size()));
-  if (std::ranges::any_of(innermost, is_inner_call_)) return unwatch(object);
+  words = words.subspan(kSampleWords);
+  const auto addresses = take(words, record.frames);
+  std::span<const std::byte> rest = std::as_bytes(words);
+  const InterpreterRecord& vm = record.interpreter;
+  const AllocationHooks::InterpreterStack interpreter{Address(vm.context), Address(vm.start),
+                                                      vm.bytes, take(rest, vm.value_bytes),
+                                                      take(rest, vm.frame_bytes)};
+  const Backtrace& stack = stacks_.read(record, addresses, rest);
+  const bool is_watched = !record.call.is_of_mappings();
+  // The allocator that was called first reports the same memory next.
+  if (is_inner_call_(stack)) {
+    if (is_watched) unwatch(object);
+    return;
+  }
 
   const auto bytes = static_cast<double>(record.bytes) + 1;
   const double weight = std::max(1.0, static_cast<double>(record.interval) / bytes);
   // One huge object is one sample, and no reason to take fewer.
   pacer_.count(std::min(weight * bytes, 2 * static_cast<double>(record.interval) + 256));
-  watched_.insert(object);
-  listener.allocated({object, record.bytes, weight, &stack});
+  if (is_watched) watched_.insert(object);
+  listener.allocated({object, record.bytes, weight, &stack, record.call, interpreter});
+}
+
+// The copy's hooks get a buffer of their own, in which they sample nothing.
+void RingReader::follow_in(Copy& copy, Address state, const std::function<void()>& work,
+                           AllocationHooks::Listener& listener) {
+  constexpr size_t kPiece = 64 << 10;
+  const Address buffer = copy.allocate(kSharedBytes);
+  for (size_t at = 0; at < sizeof shared_.watched; at += kPiece) {
+    copy.write(buffer + offsetof(Shared, watched) + at,
+               {reinterpret_cast<const char*>(&shared_.watched[at]), kPiece});
+  }
+  copy.write(buffer + offsetof(Shared, mode), bytes_of(Mode::kEvery));
+  copy.write_word(state + offsetof(AgentState, shared), buffer.value());
+  work();
+
+  if (copy.read<uint64_t>(buffer + offsetof(Shared, lapses)) != 0) {
+    throw Error("the copy freed more than the hooks' buffer holds.");
+  }
+  std::vector<uint64_t> ring(
+      std::min(copy.read<uint64_t>(buffer + offsetof(Shared, reserved)), kRingWords));
+  copy.read_exactly(buffer + offsetof(Shared, ring), std::as_writable_bytes(std::span(ring)));
+  for (std::span<const uint64_t> rest = ring; !rest.empty() && rest[0] != 0;) {
+    check_length(rest[0]);
+    const auto record = take(rest, rest[0]);
+    if (record.size() >= kHeaderWords && record.size() <= kUnmapWords) pass_on(record, listener);
+  }
 }
 
 void RingReader::unwatch(Address object) {

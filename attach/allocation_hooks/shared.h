@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "target/native_call.h"
+
 // What the agent and biopsy both know. The agent has no library, so nothing here may need one.
 namespace biopsy::agent {
 
 // The version keeps a later build from reusing memory of another shape.
-inline constexpr char kSharedName[] = "biopsy-agent-1";
+inline constexpr char kSharedName[] = "biopsy-agent-2";
 
 template <typename T>
 T load(const T& place) {
@@ -55,6 +57,7 @@ struct Cursor {
 
 inline constexpr uint64_t kMostFrames = 2048;
 inline constexpr uint64_t kMostStackBytes = 128 << 10;
+inline constexpr uint64_t kMostInterpreterBytes = 384 << 10;
 
 // The start of each record in the ring.
 struct Header {
@@ -62,8 +65,19 @@ struct Header {
   uint64_t hidden;  // the object's address, inverted so that no collector takes it for a pointer
 };
 
-// A record that is more than a header. Return addresses follow, and then a copy of the stack from
-// `rest` on, where the agent did not know the way.
+struct UnmapRecord {
+  Header header;
+  uint64_t bytes;
+};
+
+struct InterpreterRecord {
+  uint64_t context;  // 0 if the thread has none
+  uint64_t start, bytes;
+  uint32_t value_bytes, frame_bytes;
+};
+
+// Return addresses follow, then the interpreter's values and frames, and then a copy of the stack
+// from `rest` on, where the agent did not know the way.
 struct SampleRecord {
   Header header;
   uint64_t bytes;
@@ -71,11 +85,14 @@ struct SampleRecord {
   uint32_t frames;
   uint32_t stack_bytes;
   Cursor rest;  // its return address is 0 if the stack is whole
+  InterpreterRecord interpreter;
+  NativeCall call;
 };
 
 inline constexpr uint64_t kRingWords = 1 << 20;
 inline constexpr uint64_t kMostRecordWords =
-    (sizeof(SampleRecord) + kMostStackBytes) / sizeof(uint64_t) + kMostFrames;
+    (sizeof(SampleRecord) + kMostStackBytes + kMostInterpreterBytes) / sizeof(uint64_t) +
+    kMostFrames;
 
 // An interval in bytes at which nothing is sampled.
 inline constexpr uint64_t kNever = 0;
@@ -87,6 +104,7 @@ struct Shared {
   int32_t pid;        // as the target knows it
   uint64_t interval;  // an allocation is sampled with the chance (bytes + 1) / interval
   uint64_t salt;
+  InterpreterLayout interpreter;
 
   // The lease: records since biopsy last came, and when the agent first found that to be many.
   alignas(64) uint64_t unattended;
@@ -111,6 +129,7 @@ struct Shared {
   struct Lesson {
     uint64_t return_address;
     uint64_t step;
+    uint64_t call;  // the code before it, since another library may come to lie there
   };
   static constexpr uint64_t kLessons = 1 << 17;
   static constexpr uint64_t kMostProbes = 16;
@@ -131,12 +150,6 @@ struct Shared {
     }
     return nullptr;
   }
-
-  Step step_at(uint64_t return_address) {
-    const Lesson* lesson = lesson_for(return_address);
-    const bool known = lesson != nullptr && load(lesson->return_address) == return_address;
-    return __builtin_bit_cast(Step, known ? load(lesson->step) : 0);
-  }
 };
 
 // The page after the agent's code. The kernel gives a forked child zeros here, so neither a child
@@ -147,7 +160,7 @@ struct AgentState {
 };
 
 inline constexpr uint64_t kPageBytes = 4096;
-inline constexpr uint64_t kCodeBytes = 2 * kPageBytes;
+inline constexpr uint64_t kCodeBytes = 3 * kPageBytes;
 inline constexpr uint64_t kSharedBytes = (sizeof(Shared) / kPageBytes + 1) * kPageBytes;
 
 }  // namespace biopsy::agent

@@ -22,17 +22,16 @@ Step step_of(const FrameShape& shape) {
 
 }  // namespace
 
-const Backtrace& Stacks::read(const SampleRecord& record, std::span<const uint64_t> body) {
+const Backtrace& Stacks::read(const SampleRecord& record, std::span<const uint64_t> addresses,
+                              std::span<const std::byte> stack) {
   trace_.instructions.clear();
   trace_.error.clear();
-  const size_t frames = std::min<size_t>(record.frames, body.size());
-  for (const uint64_t address : body.first(frames)) trace_.instructions.emplace_back(address - 1);
+  for (const uint64_t address : addresses) trace_.instructions.emplace_back(address - 1);
   if (record.rest.return_address == 0) return trace_;
-  if (frames >= kMostFrames) {
+  if (addresses.size() >= kMostFrames) {
     trace_.error = "the stack is deeper than " + format_count(kMostFrames, "frame");
     return trace_;
   }
-  const auto stack = std::as_bytes(body.subspan(frames));
   try {
     finish(record.rest, stack.first(std::min<size_t>(record.stack_bytes, stack.size())));
   } catch (const Error&) {
@@ -54,7 +53,8 @@ void Stacks::finish(Cursor cursor, std::span<const std::byte> stack) {
   };
   while (cursor.return_address != 0) {
     const Address instruction(cursor.return_address - 1);
-    const Step step = step_of(unwinder_.shape_at(instruction));
+    const Step step = ends_stack_(instruction) ? Step{Step::Kind::kOutermost}
+                                               : step_of(unwinder_.shape_at(instruction));
     Cursor caller = cursor;
     if (step.kind == Step::Kind::kOutermost) {
       caller.return_address = 0;
@@ -78,6 +78,9 @@ void Stacks::finish(Cursor cursor, std::span<const std::byte> stack) {
 void Stacks::teach(uint64_t return_address, Step step) {
   Shared::Lesson* lesson = shared_.lesson_for(return_address);
   if (lesson == nullptr || load(lesson->return_address) != 0) return;
+  const auto call = code_.try_read<uint64_t>(Address(return_address) - sizeof(uint64_t));
+  if (!call && step.kind != Step::Kind::kOutermost) return;
+  store(lesson->call, call.value_or(0));
   store(lesson->step, std::bit_cast<uint64_t>(step));
   store(lesson->return_address, return_address);
 }

@@ -147,6 +147,19 @@ bool Cgroup::operator==(const Cgroup& other) const {
          ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
+std::optional<uint64_t> Statistics::find(const std::string& key) const {
+  const size_t at = lines_.find("\n" + key + " ");
+  if (at == std::string::npos) return std::nullopt;
+  const std::string_view rest = std::string_view(lines_).substr(at + key.size() + 2);
+  return parse_unsigned(rest.substr(0, rest.find('\n')));
+}
+
+uint64_t Statistics::sum(std::initializer_list<const char*> keys) const {
+  uint64_t total = 0;
+  for (const char* key : keys) total += find(key).value_or(0);
+  return total;
+}
+
 Cgroups::Cgroups(int pid, std::string_view controller, const std::string& proc_folder) {
   const std::string folder = fmt::format("{}/{}", proc_folder, pid);
   const auto member = membership_in(read_whole_file(folder + "/cgroup").value_or(""), controller);

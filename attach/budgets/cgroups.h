@@ -33,9 +33,21 @@ class Cgroup {
   bool is_version_2_;
 };
 
+// Lines of "key number", as in memory.stat.
+class Statistics {
+ public:
+  explicit Statistics(const std::string& lines) : lines_("\n" + lines) {}
+
+  std::optional<uint64_t> find(const std::string& key) const;
+  uint64_t sum(std::initializer_list<const char*> keys) const;
+
+ private:
+  std::string lines_;
+};
+
 // The cgroups that limit one resource of a process.
 struct Cgroups {
-  // `controller` is "memory" or "pids". `proc_folder` is where /proc is read.
+  // `controller` is "memory", "pids" or "cpu". `proc_folder` is where /proc is read.
   Cgroups(int pid, std::string_view controller, const std::string& proc_folder = "/proc");
 
   std::string path;             // as we see it; it starts with "/.." outside our own namespace

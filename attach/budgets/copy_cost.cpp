@@ -53,6 +53,11 @@ Duration check_copy_cost(int pid, size_t mappings, const Safeguards& safeguards)
   return pause;
 }
 
+uint64_t memory_for_copy(int pid) {
+  const uint64_t bytes = expected_bytes(proc::status(pid));
+  return bytes + memory_to_leave(bytes);
+}
+
 CopyWatch::CopyWatch(int pid, const Safeguards& safeguards)
     : pid_(pid),
       safeguards_(safeguards),

@@ -11,6 +11,9 @@ namespace biopsy {
 // Throws Unsafe if a copy would take too long or too much. Gives the expected pause.
 Duration check_copy_cost(int pid, size_t mappings, const Safeguards& safeguards);
 
+// The free memory without which that refuses.
+uint64_t memory_for_copy(int pid);
+
 // Looks at the target's limits for as long as its copy exists. The copy is the OOM killer's first
 // choice, but some cgroups are killed as a whole.
 class CopyWatch {

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "attach/procfs/proc.h"
-#include "base/numbers.h"
-#include "base/text.h"
 
 namespace biopsy {
 namespace {
@@ -15,50 +13,30 @@ uint64_t less(uint64_t number, uint64_t part) {
   return number - std::min(number, part);
 }
 
-// memory.stat
-class Statistics {
- public:
-  explicit Statistics(const Cgroup& group) : lines_("\n" + group.text("memory.stat")) {}
-
-  std::optional<uint64_t> find(const std::string& key) const {
-    const size_t at = lines_.find("\n" + key + " ");
-    if (at == std::string::npos) return std::nullopt;
-    const std::string_view rest = std::string_view(lines_).substr(at + key.size() + 2);
-    return parse_unsigned(rest.substr(0, rest.find('\n')));
-  }
-
-  uint64_t sum(std::initializer_list<const char*> keys) const {
-    uint64_t total = 0;
-    for (const char* key : keys) total += find(key).value_or(0);
-    return total;
-  }
-
- private:
-  std::string lines_;
-};
-
 // Past memory.high the process is throttled, which harms it as much as a kill.
-uint64_t free_in_version_2(const Cgroup& group) {
+Headroom::Reading free_in_version_2(const Cgroup& group) {
   const uint64_t limit = std::min(group.number("memory.max").value_or(kNoLimit),
                                   group.number("memory.high").value_or(kNoLimit));
-  if (limit >= kNoLimit) return UINT64_MAX;
-  const Statistics counts(group);
+  if (limit >= kNoLimit) return {};
+  const Statistics counts(group.text("memory.stat"));
   const uint64_t cache = less(counts.sum({"active_file", "inactive_file"}),
                               counts.sum({"file_mapped", "file_dirty", "file_writeback"}));
-  return less(limit, less(group.number("memory.current").value_or(0), cache));
+  return {.bytes = less(limit, less(group.number("memory.current").value_or(0), cache)),
+          .limit = limit};
 }
 
 // The outermost cgroup that can be seen also knows the least limit of those above it.
-uint64_t free_in_version_1(const Cgroup& group, bool is_outermost) {
+Headroom::Reading free_in_version_1(const Cgroup& group, bool is_outermost) {
   uint64_t limit = group.number("memory.limit_in_bytes").value_or(kNoLimit);
   const bool may_inherit = is_outermost && group.text("cgroup.sane_behavior").empty();  // no root
-  if (limit >= kNoLimit && !may_inherit) return UINT64_MAX;
-  const Statistics counts(group);
+  if (limit >= kNoLimit && !may_inherit) return {};
+  const Statistics counts(group.text("memory.stat"));
   limit = std::min(limit, counts.find("hierarchical_memory_limit").value_or(kNoLimit));
-  if (limit >= kNoLimit) return UINT64_MAX;
+  if (limit >= kNoLimit) return {};
   const uint64_t cache = less(counts.sum({"total_active_file", "total_inactive_file"}),
                               counts.sum({"total_mapped_file", "total_dirty", "total_writeback"}));
-  return less(limit, less(group.number("memory.usage_in_bytes").value_or(0), cache));
+  return {.bytes = less(limit, less(group.number("memory.usage_in_bytes").value_or(0), cache)),
+          .limit = limit};
 }
 
 }  // namespace
@@ -66,19 +44,22 @@ uint64_t free_in_version_1(const Cgroup& group, bool is_outermost) {
 Headroom::Reading Headroom::read_cgroups() const {
   Reading least;
   for (const Cgroup& group : cgroups_.visible) {
-    const uint64_t free = group.is_version_2()
-                              ? free_in_version_2(group)
-                              : free_in_version_1(group, &group == &cgroups_.visible.back());
-    if (free < least.bytes) least = {free, "in its cgroup " + group.name()};
+    const Reading free = group.is_version_2()
+                             ? free_in_version_2(group)
+                             : free_in_version_1(group, &group == &cgroups_.visible.back());
+    if (free.bytes < least.bytes)
+      least = {free.bytes, "in its cgroup " + group.name(), free.limit, &group};
   }
   return least;
 }
 
 Headroom::Reading Headroom::read() const {
   const Reading least = read_cgroups();
-  const auto kibibytes = proc::Fields(proc_folder_ + "/meminfo").number("MemAvailable");
+  const proc::Fields machine(proc_folder_ + "/meminfo");
+  const auto kibibytes = machine.number("MemAvailable");
   return kibibytes && *kibibytes * 1024 < least.bytes
-             ? Reading{*kibibytes * 1024, "on this machine"}
+             ? Reading{*kibibytes * 1024, "on this machine",
+                       machine.number("MemTotal").value_or(0) * 1024}
              : least;
 }
 

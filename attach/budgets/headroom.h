@@ -13,6 +13,8 @@ class Headroom {
   struct Reading {
     uint64_t bytes = UINT64_MAX;
     std::string where;  // "on this machine", "in its cgroup /app"
+    uint64_t limit = 0;
+    const Cgroup* group = nullptr;  // null for the machine
   };
 
   // `proc_folder` is where /proc is read.

@@ -1,6 +1,7 @@
 #include "attach/budgets/own_budget.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -67,11 +68,21 @@ void OwnBudget::protect(int pid, bool is_our_child) {
 
 void OwnBudget::offer_ourselves_to_the_oom_killer() {
   if (!earlier_oom_score_) earlier_oom_score_ = read_whole_file("/proc/self/oom_score_adj");
-  proc::set_oom_score(getpid(), "1000");
+  if (!is_outlasting_) proc::set_oom_score(getpid(), "1000");
+}
+
+void OwnBudget::outlast_target(bool is_on) {
+  is_outlasting_ = true;  // setting the score allocates
+  if (earlier_oom_score_) proc::set_oom_score(getpid(), is_on ? *earlier_oom_score_ : "1000");
+  is_outlasting_ = is_on;
+}
+
+void OwnBudget::give_back() {
+  malloc_trim(0);
 }
 
 bool OwnBudget::claim(uint64_t bytes) {
-  if (!safeguards_.check_memory) return false;
+  if (!safeguards_.check_memory || is_outlasting_) return false;
   const std::lock_guard lock(mutex_);
   if (is_measuring_ || (target_ == 0 && !has_memory_limit_)) return false;
   claimed_ += bytes;

@@ -20,6 +20,8 @@ class OwnBudget : public Budget {
 
   void protect(int pid, bool is_our_child) override;
   bool claim(uint64_t bytes) override;
+  void outlast_target(bool is_on) override;
+  void give_back() override;
   void claim_for_file(uint64_t bytes) override;
   bool has_memory_limit() const override { return has_memory_limit_; }
   bool allows_workers() const override { return allows_workers_; }
@@ -35,6 +37,7 @@ class OwnBudget : public Budget {
   uint64_t resident_at_first_;
   std::atomic<bool> has_memory_limit_;
   std::atomic<bool> allows_workers_ = true;
+  std::atomic<bool> is_outlasting_ = false;
   std::atomic<uint64_t> in_files_ = 0;
   std::optional<std::string> earlier_oom_score_;
 

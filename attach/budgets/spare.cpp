@@ -20,15 +20,6 @@ uint64_t spare_of(uint64_t limit, uint64_t now, uint64_t peak) {
   return less(limit, peak <= limit ? std::max(now, peak) : now);
 }
 
-// From the file, since prlimit() takes more rights than tracing does. Nothing for "unlimited".
-std::optional<uint64_t> soft_limit(int pid, std::string_view row) {
-  const std::string table = read_whole_file(proc::path(pid, "limits")).value_or("");
-  const size_t at = table.find(row);
-  if (at == std::string::npos) return std::nullopt;
-  const auto words = split(std::string_view(table).substr(at + row.size()), ' ');
-  return words.empty() ? std::nullopt : parse_unsigned(words.front());
-}
-
 // The fourth word of /proc/loadavg is "running/all".
 uint64_t tasks_of_the_machine() {
   const std::string line = read_whole_file("/proc/loadavg").value_or("");
@@ -45,6 +36,17 @@ uint64_t tasks_of_user(uint64_t user) {
   return tasks;
 }
 
+}  // namespace
+
+// From the file, since prlimit() takes more rights than tracing does.
+std::optional<uint64_t> soft_limit(int pid, std::string_view row) {
+  const std::string table = read_whole_file(proc::path(pid, "limits")).value_or("");
+  const size_t at = table.find(row);
+  if (at == std::string::npos) return std::nullopt;
+  const auto words = split(std::string_view(table).substr(at + row.size()), ' ');
+  return words.empty() ? std::nullopt : parse_unsigned(words.front());
+}
+
 Spare spare_tasks_of_user(int pid) {
   constexpr uint64_t kPlenty = 1000;
   const uint64_t user = proc::status(pid).number("Uid").value_or(0);
@@ -53,8 +55,6 @@ Spare spare_tasks_of_user(int pid) {
   if (!limit || user == 0 || less(*limit, tasks_of_the_machine()) > kPlenty) return {};
   return {less(*limit, tasks_of_user(user)), "RLIMIT_NPROC", user == getuid()};
 }
-
-}  // namespace
 
 std::vector<Spare> spare_tasks(int pid, const Cgroups& cgroups) {
   std::vector<Spare> spares{spare_tasks_of_user(pid)};

@@ -16,6 +16,12 @@ struct Spare {
   bool binds_us = false;  // biopsy's own tasks count against it too
 };
 
+// Of a row of /proc/PID/limits. Nothing for "unlimited".
+std::optional<uint64_t> soft_limit(int pid, std::string_view row);
+
+// Unlimited where there are plenty.
+Spare spare_tasks_of_user(int pid);
+
 // One for each limit. `cgroups` are its own, of the controller "pids".
 std::vector<Spare> spare_tasks(int pid, const Cgroups& cgroups);
 

@@ -80,6 +80,14 @@ class ProcTable : public ProcessTable {
     return std::string(trim(join(words, " ")));
   }
 
+  std::vector<std::string> thread_names(int pid) const override {
+    std::vector<std::string> names;
+    for (const int thread : proc::threads(pid)) {
+      names.emplace_back(trim(read_whole_file(proc::path(thread, "comm")).value_or("")));
+    }
+    return names;
+  }
+
   std::vector<int> children(int pid) const override {
     std::vector<int> children = has_lists_ ? listed_children(pid) : sought_children(pid);
     std::erase_if(children, [&](int child) { return is_ours(child) || share_memory(pid, child); });

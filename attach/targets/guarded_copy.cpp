@@ -45,6 +45,10 @@ size_t GuardedCopy::read_some(Address address, std::span<std::byte> into) const 
   return count;
 }
 
+uint64_t GuardedCopy::anonymous_bytes() const {
+  return proc::status(pid_).number("RssAnon").value_or(0) * 1024;
+}
+
 Address GuardedCopy::map(uint64_t bytes, uint64_t protection) {
   return ask(guardian::Allocate{bytes, protection});
 }

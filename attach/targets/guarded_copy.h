@@ -23,6 +23,7 @@ class GuardedCopy : public Copy {
   size_t read_some(Address address, std::span<std::byte> into) const override;
   Duration pause() const override { return pause_; }
   const std::vector<Thread>& threads() const override { return threads_; }
+  uint64_t anonymous_bytes() const override;
   Address allocate(size_t bytes) override;
   void write(Address address, std::string_view bytes) override;
   uint64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) override;

@@ -10,9 +10,11 @@
 
 #include "attach/arch/machine.h"
 #include "attach/budgets/copy_cost.h"
+#include "attach/budgets/limit_reader.h"
 #include "attach/budgets/needs.h"
 #include "attach/budgets/tracing_limit.h"
 #include "attach/procfs/file_locks.h"
+#include "attach/procfs/pages.h"
 #include "attach/procfs/proc.h"
 #include "attach/procfs/proc_thread.h"
 #include "attach/procfs/process_table.h"
@@ -41,6 +43,16 @@ LocalProcess::LocalProcess(int pid, std::string executable)
   // It takes the same permission as attaching does.
   const Descriptor memory(open(proc::path(pid_, "mem").c_str(), O_RDONLY | O_CLOEXEC));
   if (!memory || !proc::is_alive(pid_)) throw explain_refusal(pid_);
+}
+
+std::unique_ptr<ProcessPages> LocalProcess::open_pages() const {
+  std::unique_ptr<ProcessPages> pages = proc::open_pages(pid_);
+  if (!pages) throw explain_refusal(pid_);
+  return pages;
+}
+
+std::unique_ptr<LimitReader> LocalProcess::open_limits() const {
+  return open_limit_reader(pid_);
 }
 
 Descriptor LocalProcess::open_memory_for_writing() const {

@@ -23,6 +23,8 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
 
   int pid() const final { return pid_; }
   const ProcessTable& processes() const override;
+  std::unique_ptr<ProcessPages> open_pages() const override;
+  std::unique_ptr<LimitReader> open_limits() const override;
   Descriptor open_memory_for_writing() const override;
   bool limit_tracing(const TracingState& state) override;
   void follow_closely(Duration stretch) override;

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -20,6 +21,11 @@ struct Registers {
   Address program_counter() const { return Address(rip); }
   Address stack_pointer() const { return Address(rsp); }
   bool is_in_system_call() const { return static_cast<int64_t>(orig_rax) >= 0; }
+  // In poll, select, epoll_wait, io_uring_enter or their kin, which no allocator calls.
+  bool waits_for_events() const {
+    constexpr uint64_t kCalls[] = {7, 23, 232, 270, 271, 281, 426, 441};
+    return std::ranges::count(kCalls, orig_rax) > 0;
+  }
   Address thread_pointer() const { return Address(fs_base); }
   uint64_t first_argument() const { return rdi; }
 

@@ -47,7 +47,13 @@ class Budget {
   // must be touched at once, or else the next claim would not see them. Safe on any thread.
   virtual bool claim(uint64_t /*bytes*/) { return false; }
 
-  // The same for bytes that go into a file which lies in memory.
+  // While this is on, nothing is refused, and the OOM killer does not choose us first.
+  virtual void outlast_target(bool /*is_on*/) {}
+
+  // Returns to the kernel what has been freed.
+  virtual void give_back() {}
+
+  // The same as claim() for bytes that go into a file which lies in memory.
   virtual void claim_for_file(uint64_t /*bytes*/) {}
 
   // Whether a cgroup limits our memory, and so our page cache too.

@@ -14,6 +14,8 @@ using Kind = Option::Kind;
 constexpr size_t kDefaultDepth = 5;
 
 constexpr Option kEvery{"every", Kind::kFlag, "", "record every allocation: exact, and slow"};
+constexpr Option kNative{"native", Kind::kFlag, "",
+                         "track malloc and mmap; in Ruby it always does"};
 constexpr Option kDepth{"depth", Kind::kNumber, "N",
                         "frames that tell stacks apart (5), and always as far as your code"};
 constexpr Option kSkip{"skip", Kind::kNumber, "N", "leave out this many innermost frames"};
@@ -48,6 +50,7 @@ std::unique_ptr<Report> run(Invocation& invocation) {
   const HeapTrackReport::View view = view_of(arguments);
   const TrackOptions options{.duration = recording_duration(arguments),
                              .every = arguments.has(kEvery),
+                             .native = arguments.has(kNative),
                              .symbols_file = arguments.text(options::kUnstripped).value_or("")};
   const std::unique_ptr<Target> target = invocation.open_target();
   if (!target->is_live()) throw UsageError("a core does not run, so it allocates nothing.");
@@ -60,23 +63,24 @@ std::unique_ptr<Report> run(Invocation& invocation) {
 }  // namespace
 
 Command heap_track_command() {
-  return {
-      .name = "heap track",
-      .summary = "show which stacks allocate what survives (Crystal)",
-      .details = R"(
-Hooks the allocator of a running Crystal program for a while, takes the hooks
-out, and lists each stack's allocations and bytes, and how many are still alive.
-It samples unless told --every. After --, it starts a program and records from
-its first allocation.
+  return {.name = "heap track",
+          .summary = "show which stacks allocate what survives",
+          .details = R"(
+Hooks an allocator for a while, takes the hooks out, and lists each stack's
+allocations and bytes, and how many are still alive. In Crystal that is the
+collector's. In Ruby, and with --native, it is malloc, new and mmap, with C
+frames and the program's in one stack. It samples unless told --every. After --,
+it starts a program and records from its start.
 
-  biopsy heap track -p 4211 -d 30s -o alive.svg
+  biopsy heap track --native -p 4211 -d 30s -o alive.svg
   biopsy heap track --every -- ./importer data.csv)",
-      .options = {options::kPid, options::kRecordFor, kEvery, kDepth, kSkip, kMinBytes, kSort,
-                  options::kCount, options::kUnstripped, options::kMaxPause, options::kSkipCheck},
-      .instead_of_children = "Pick one with `heap leaks --children`, and name it with -p.",
-      .exports = {Format::kSvg, Format::kHtml, Format::kFolded, Format::kPprof},
-      .takes_program = true,
-      .run = run};
+          .options = {options::kPid, options::kRecordFor, kNative, kEvery, kDepth, kSkip, kMinBytes,
+                      kSort, options::kCount, options::kUnstripped, options::kMaxPause,
+                      options::kSkipCheck},
+          .instead_of_children = "Pick one with `heap leaks --children`, and name it with -p.",
+          .exports = {Format::kSvg, Format::kHtml, Format::kFolded, Format::kPprof},
+          .takes_program = true,
+          .run = run};
 }
 
 }  // namespace biopsy

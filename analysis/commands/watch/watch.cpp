@@ -4,11 +4,15 @@
 #include <map>
 #include <utility>
 
+#include "base/budget/budget.h"
+#include "base/text.h"
 #include "commands/cli/live_screen.h"
 #include "commands/cli/shared_options.h"
 #include "commands/table.h"
 #include "commands/watch/actions.h"
+#include "commands/watch/flight_recorder.h"
 #include "commands/watch/statsd.h"
+#include "report/memory/limits_text.h"
 #include "report/watch/readings.h"
 #include "workflows/process_tree/family.h"
 #include "workflows/watch/trigger.h"
@@ -36,9 +40,10 @@ constexpr Option kTimed{"time", Kind::kText, "METHOD", "count and time its calls
 constexpr Option kStatsd{"statsd", Kind::kText, "HOST:PORT", "send the readings there, over UDP"};
 constexpr Option kPrefix{"prefix", Kind::kText, "NAME", "of the metrics' names (biopsy)"};
 constexpr Option kWhen{"when", Kind::kText, "CONDITION",
-                       "'rss>2G', 'cpu>90% for 30s', 'age>30s' or 'stuck'"};
-constexpr Option kThen{"then", Kind::kText, "ACTION", "dump, profile, report or requests"};
-constexpr Option kFolder{"dir", Kind::kText, "FOLDER", "where the actions write (.)"};
+                       "'memory>80%', 'oom<2m', 'cpu>90% for 30s', 'stuck'"};
+constexpr Option kThen{"then", Kind::kText, "ACTION",
+                       "evidence, dump, leaks, profile, report, requests, ..."};
+constexpr Option kFolder{"dir", Kind::kText, "FOLDER", "for the actions, and the trend at an exit"};
 constexpr Option kCooldown{"cooldown", Kind::kDuration, "TIME",
                            "before it can fire again for a process (5m)"};
 constexpr Option kMaxDisk{"max-disk", Kind::kBytes, "SIZE", "for the actions' files in all (1G)"};
@@ -53,8 +58,9 @@ void check_options(const Invocation& invocation) {
   }
   for (const auto& [option, needed] :
        {std::pair(kPrefix, kStatsd), std::pair(kThen, kWhen), std::pair(kCooldown, kWhen),
-        std::pair(kFolder, kThen), std::pair(kMaxDisk, kThen), std::pair(kRedact, kThen)}) {
+        std::pair(kMaxDisk, kThen), std::pair(kRedact, kThen)}) {
     if (!arguments.has(option) || arguments.has(needed)) continue;
+    if (needed.name == kThen.name && arguments.has(kFolder)) continue;
     throw UsageError(fmt::format("watch: --{} goes with --{}.", option.name, needed.name));
   }
   if (arguments.duration(kInterval).value_or(1s) < kShortestInterval) {
@@ -77,6 +83,11 @@ std::vector<Trigger> triggers_of(const Arguments& arguments) {
   return triggers;
 }
 
+std::vector<std::string> actions_of(const Arguments& arguments) {
+  if (arguments.has(kThen) || !arguments.has(kFolder)) return arguments.all(kThen);
+  return {"evidence"};
+}
+
 std::optional<Statsd> statsd_of(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   if (!arguments.has(kStatsd)) return std::nullopt;
@@ -94,31 +105,39 @@ class Watch : public Family::Listener {
               view_.method},
         triggers_(triggers_of(arguments_)),
         statsd_(statsd_of(invocation)),
-        actions_(invocation, arguments_.all(kThen), arguments_.text(kFolder).value_or("."),
-                 arguments_.bytes(kMaxDisk).value_or(kUsualDiskBytes)),
+        actions_(invocation, actions_of(arguments_), arguments_.text(kFolder).value_or("."),
+                 arguments_.bytes(kMaxDisk).value_or(kUsualDiskBytes),
+                 arguments_.has(kThen) || arguments_.has(kFolder),
+                 [this] { return recorder_.lines(); }),
         clock_(invocation.open_target()),
         root_(live_process_of(*clock_).pid()),
         family_(invocation, clock_,
                 view_.shows_processes ? Family::Reach::kAllDescendants
                                       : Family::Reach::kThroughWrappers,
                 *this) {
-    view_.shows_age = plan_.looks_at_requests =
-        std::ranges::count(triggers_, Gauge::kAge, &Trigger::gauge) > 0;
+    for (Trigger& trigger : triggers_) {
+      view_.in_conditions.push_back(trigger.gauge());
+      if (actions_.need_copy()) trigger.leave_room_for_copy();
+    }
+    plan_.looks_at_requests = std::ranges::count(view_.in_conditions, Gauge::kAge) > 0;
   }
 
-  void run() {
+  void run() try {
     begin();
-    const Duration interval = arguments_.duration(kInterval).value_or(1s);
     const auto duration = arguments_.duration(kDuration);
     const auto end = duration ? Clock::now() + *duration : Clock::time_point::max();
     for (auto due = Clock::now();;) {
       take_reading();
       if (actions_.was_interrupted() || due >= end || Clock::now() >= end) break;
       // Readings that an action has cost are dropped.
-      due = std::min(end, (due + interval > Clock::now() ? due : Clock::now()) + interval);
+      due = std::min(end, (due + interval_ > Clock::now() ? due : Clock::now()) + interval_);
       if (!wait_until(due)) break;
     }
     for (const std::string& sentence : family_.left_out()) invocation_.monitor().warn(sentence);
+  } catch (const OverBudget&) {
+    const Budget::Scope briefly(Budget::unlimited());
+    save_trend(root_);
+    throw;
   }
 
   void take(int pid, std::shared_ptr<Target> target, const Runtime& runtime) override {
@@ -128,9 +147,35 @@ class Watch : public Family::Listener {
     watched_.try_emplace(pid, std::move(target), runtime, seat, plan_, invocation_.monitor());
   }
 
-  void drop(int pid) override { watched_.erase(pid); }
+  // A worker that ends in order is no news.
+  void drop(int pid) override {
+    if (!watched_.contains(pid)) return;
+    const std::optional<Ending> ending = watched_.at(pid).ending();
+    watched_.erase(pid);
+    if (!ending) return;
+    const bool was_killed = ending->signal || ending->out_of_memory != Ending::OutOfMemory::kNo;
+    if (!was_killed && (!clock_ || pid != live_process_of(*clock_).pid())) return;
+    announced_ = pid;
+    const std::string cause = describe(*ending);
+    invocation_.tell(
+        fmt::format("Process {} has exited{}{}.", pid, cause.empty() ? "" : ": ", cause));
+    Exit exit{pid, *ending};
+    recorder_.add(exit_json(exit));
+    exit.files = save_trend(pid);
+    if (invocation_.writes(Format::kJson) && (was_killed || !exit.files.empty())) {
+      print(exit_json(exit));
+    }
+  }
 
  private:
+  std::vector<std::string> save_trend(int pid) const {
+    const auto file =
+        arguments_.has(kFolder) && readings_ > 0 ? actions_.save_trend(pid) : std::nullopt;
+    if (!file) return {};
+    invocation_.tell("The last readings are in " + *file);
+    return {*file};
+  }
+
   void begin() {
     if (!view_.shows_processes) invocation_.runtimes().detect(*clock_);
     family_.look();
@@ -170,7 +215,8 @@ class Watch : public Family::Listener {
       family_.look();
       if (end != SampledRun::End::kExited) return end == SampledRun::End::kElapsed;
       const int pid = live_process_of(*clock_).pid();
-      invocation_.tell(fmt::format("Process {} has exited.", pid));
+      if (watched_.contains(pid)) drop(pid);
+      if (announced_ != pid) invocation_.tell(fmt::format("Process {} has exited.", pid));
       clock_ = view_.shows_processes ? family_.open_survivor() : nullptr;
       if (!clock_ || live_process_of(*clock_).pid() == pid) return false;
     }
@@ -184,8 +230,12 @@ class Watch : public Family::Listener {
     if (parts.empty()) return;
     const Reading reading(root_, std::move(parts));
     show(reading);
+    recorder_.add(reading_json(reading, view_));
     const auto now = Clock::now();
     ++readings_;
+    // Kubernetes kills all that is in a container, so nothing can be written afterwards.
+    if (recorder_.notice_end(reading, interval_)) save_trend(root_);
+    plan_.only_reads = recorder_.is_outlasting();
     for (Trigger& trigger : triggers_) {
       if (readings_ == kReadingsToKnowAll) warn_if_blind(trigger, reading);
       while (const auto pid = trigger.check(reading, now)) fire(trigger, *pid, reading);
@@ -194,7 +244,9 @@ class Watch : public Family::Listener {
 
   void warn_if_blind(const Trigger& trigger, const Reading& reading) const {
     const auto knows = [&](const Vitals& each) { return each[trigger.gauge()].has_value(); };
+    const auto knows_memory = reading.total[Gauge::kMemory].has_value();
     if (std::ranges::any_of(reading.processes, knows)) return;
+    if (trigger.gauge() == Gauge::kTimeToOom && knows_memory) return;  // a trend takes seconds
     invocation_.monitor().warn(fmt::format(
         "\"{}\" cannot hold while that figure is unknown.{}", trigger.condition(),
         trigger.gauge() == Gauge::kAge && !view_.shows_processes ? " For a cluster, add --children."
@@ -218,7 +270,10 @@ class Watch : public Family::Listener {
     const bool names_it = trigger.gauge() == Gauge::kAge && !oldest.empty();
     invocation_.tell(fmt::format("Triggered by process {}: {}{}", pid, trigger.condition(),
                                  names_it ? ", in " + oldest : ""));
-    const Firing firing{trigger.condition(), pid, actions_.run_on(pid, [&] { keep_timing(); })};
+    Firing firing{trigger.condition(), pid};
+    recorder_.within_budget([&] { firing.files = actions_.run_on(pid, [&] { keep_timing(); }); });
+    if (firing.files.size() > 1) invocation_.tell("Saved " + join(firing.files, ", "));
+    recorder_.add(firing_json(firing, cause));
     if (statsd_) statsd_->send({"triggers:1|c"});
     if (invocation_.writes(Format::kJson)) print(firing_json(firing, cause));
   }
@@ -228,6 +283,8 @@ class Watch : public Family::Listener {
 
   const Invocation& invocation_;
   const Arguments& arguments_;
+  Duration interval_ = arguments_.duration(kInterval).value_or(1s);
+  FlightRecorder recorder_;
   ReadingView view_;
   WatchPlan plan_;
   std::vector<Trigger> triggers_;
@@ -238,6 +295,7 @@ class Watch : public Family::Listener {
   std::map<int, Watched> watched_;
   Family family_;
   uint64_t readings_ = 0;
+  int announced_ = 0;  // the last process whose end was told
   size_t rows_ = 0;
 };
 
@@ -255,16 +313,17 @@ std::unique_ptr<Report> run(Invocation& invocation) {
 
 Command watch_command() {
   return {.name = "watch",
-          .summary = "follow memory, CPU, the collector and fibers, and act on a condition",
+          .summary = "follow memory, CPU, fibers and limits, and act on a condition",
           .details = R"(
 Prints a reading each second, as text or JSON lines, or sends it to StatsD. Only
 the count of fibers needs a stop, so that is refreshed less often. A trigger
 fires once, until its condition has ended and the cool-down has passed. --when
 and --then can be repeated. It takes no -o: redirect its output instead.
-In a debugger, type `biopsy watch`.
+With --dir and no --then, it saves all the evidence that fits. When the process
+ends, it says why. In a debugger, type `biopsy watch`.
 
   biopsy watch -p 4200 --children --statsd 127.0.0.1:8125 --prefix shop
-  biopsy watch -p 4211 --when 'rss>2G' --then dump --dir /var/tmp/shop)",
+  biopsy watch -p 4211 --when 'oom<2m' --dir /var/tmp/shop)",
           .options = {options::kPid, kDuration, kInterval, kChildren, kNoFibers, kTimed, kStatsd,
                       kPrefix, kWhen, kThen, kFolder, kCooldown, kMaxDisk, kRedact,
                       options::kUnstripped, options::kMaxPause, options::kSkipCheck},

@@ -21,7 +21,11 @@ struct LeakSuspect {
 
   enum class Kind : uint8_t { kObjects, kFibers, kNative };
 
+  // For kNative, where malloc's own figures tell.
+  enum class Cause : uint8_t { kUnknown, kNeverFreed, kFragmentation };
+
   Kind kind = Kind::kObjects;
+  Cause cause = Cause::kUnknown;
   std::string name;           // as the source spells it; empty where that is unknown
   std::vector<Holding> path;  // in the last snapshot: the holder first, its root or class last
   std::string

@@ -52,6 +52,7 @@ std::string part_that_grew(const MemoryAccount& first, const MemoryAccount& last
   if (2 * growth_of(&ResidentSize::stacks) > bytes) return "stacks";
   if (2 * growth_of(&ResidentSize::mapped_files) > bytes) return "mapped_files";
   if (2 * growth_of(&ResidentSize::other) > bytes) return "other";
+  if (2 * growth_of(&ResidentSize::anonymous) > bytes) return "anonymous";
   const int64_t heap = rise(first.heap_bytes.value_or(0), last.heap_bytes.value_or(0));
   return 2 * (heap - rise(first.live_bytes, last.live_bytes)) > bytes ? "garbage_and_free"
                                                                       : "malloc";
@@ -60,6 +61,48 @@ std::string part_that_grew(const MemoryAccount& first, const MemoryAccount& last
 void charge(LeakSuspect& suspect, int64_t bytes) {
   suspect.native_bytes += bytes;
   suspect.growth.bytes += bytes;
+}
+
+void add_native_suspect(std::vector<LeakSuspect>& suspects, std::span<const MemoryAccount> accounts,
+                        int64_t bytes) {
+  using Cause = LeakSuspect::Cause;
+  const MemoryAccount& first = accounts.front();
+  const MemoryAccount& last = accounts.back();
+  LeakSuspect& suspect = suspects.emplace_back(
+      LeakSuspect{.kind = LeakSuspect::Kind::kNative, .type = part_that_grew(first, last, bytes)});
+  charge(suspect, bytes);
+  for (const MemoryAccount& each : accounts) suspect.sizes.push_back(each.unreclaimable_bytes);
+  if (suspect.type == "anonymous") suspect.cause = Cause::kNeverFreed;
+  if (suspect.type != "malloc" || !first.in_use_of_malloc || !last.in_use_of_malloc) return;
+  const int64_t used = rise(*first.in_use_of_malloc, *last.in_use_of_malloc);
+  const int64_t free =
+      rise(first.resident.free_in_malloc.value_or(0), last.resident.free_in_malloc.value_or(0));
+  suspect.cause = free > used ? Cause::kFragmentation : Cause::kNeverFreed;
+  if (4 * (used + free) < bytes) {
+    suspect.type = "anonymous";
+    suspect.cause = Cause::kNeverFreed;
+  }
+}
+
+// A leak that fills malloc's free space does not show in the resident size until that is used up.
+int64_t growth_inside_malloc(std::span<const MemoryAccount> accounts) {
+  constexpr size_t kLeastAccounts = 5;  // fewer rise in a row too often by chance
+  Series own;
+  uint64_t most_garbage = 0;
+  for (const MemoryAccount& each : accounts) {
+    if (!each.in_use_of_malloc) return 0;
+    own.push_back(rise(0, *each.in_use_of_malloc) - rise(0, each.live_bytes + each.garbage_bytes) -
+                  rise(0, each.injected_bytes));
+    most_garbage = std::max(most_garbage, each.garbage_bytes);
+  }
+  const int64_t filled = rise(accounts.back().resident.free_in_malloc.value_or(0),
+                              accounts.front().resident.free_in_malloc.value_or(0));
+  const int64_t objects = rise(accounts.front().live_bytes, accounts.back().live_bytes);
+  const bool is_leak = own.size() >= kLeastAccounts &&
+                       keeps_pace(own, std::vector<double>(own.size() - 1, 1)) &&
+                       gain(own) >= std::max({2 * kLeastBytes, rise(0, most_garbage), objects}) &&
+                       2 * filled >= gain(own);
+  return is_leak ? gain(own) : 0;
 }
 
 // Each has a part of the new stacks by its number of entries. Gives what they were charged.
@@ -122,6 +165,11 @@ bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeR
     suspect.growth.bytes = std::min<uint64_t>(suspect.growth.bytes, resident);
   }
   const std::optional<uint64_t> steady = steady_growth(readings);
+  if (const int64_t inside = growth_inside_malloc(accounts);
+      inside > 2 * rise(0, steady.value_or(0))) {
+    add_native_suspect(suspects, accounts, inside);
+    return false;
+  }
   if (!steady) return false;
 
   // The first snapshot may have met a peak, of objects or of the whole.
@@ -139,10 +187,7 @@ bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeR
       owner != suspects.end()) {
     charge(*owner, rest);
   } else if (rest > kMostOverheadOfObjects * objects) {
-    LeakSuspect& suspect = suspects.emplace_back(
-        LeakSuspect{.kind = LeakSuspect::Kind::kNative, .type = part_that_grew(first, last, rest)});
-    charge(suspect, rest);
-    for (const MemoryAccount& each : accounts) suspect.sizes.push_back(each.unreclaimable_bytes);
+    add_native_suspect(suspects, accounts, rest);
   }
   return false;
 }

@@ -25,6 +25,7 @@ struct MemoryAccount {
   uint64_t garbage_bytes = 0;
   std::optional<uint64_t> collections;
   std::optional<uint64_t> heap_bytes;  // that the collector has mapped for objects
+  std::optional<uint64_t> in_use_of_malloc;
 };
 
 // By how much the lowest readings have risen, if that was steadily and by enough to matter. The

@@ -1,56 +1,77 @@
-#include "crystal/allocations/sample_totals.h"
+#include "malloc/tracking/sample_totals.h"
 
 #include <algorithm>
 
-#include "crystal/allocations/allocators.h"
-#include "crystal/symbols/profile_frames.h"
 #include "heap/graph/hash.h"
 
-namespace biopsy::crystal {
-namespace {
+namespace biopsy::native {
 
 using enum Allocations::Amount;
 
-// Once inlined, "GC.malloc" is only "malloc", so its place tells.
-bool only_passes_on(const Frame& frame) {
-  return is_allocator_wrapper(frame.function) ||
-         (frame.origin == Frame::Origin::kStandardLibrary &&
-          (frame.file.ends_with("/gc/boehm.cr") || frame.file.ends_with("/gc.cr")));
-}
-
-}  // namespace
-
-size_t SampleTotals::HashOfStack::operator()(const Backtrace& stack) const {
-  const auto bytes = std::as_bytes(std::span(stack.instructions));
-  return hash_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+size_t SampleTotals::HashOfSite::operator()(const Site& site) const {
+  const auto bytes = std::as_bytes(std::span(site.second.instructions));
+  return hash_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()}) + site.first;
 }
 
 void SampleTotals::allocated(const AllocationHooks::Sample& sample) {
+  const std::optional<StackId> callers = callers_ ? callers_(sample) : kEmptyStack;
+  if (!callers) return;
   ++samples_;
-  Amounts& site = sites_[*sample.stack];
-  const Survivor survivor{&site, sample.weight, sample.weight * static_cast<double>(sample.bytes)};
-  site[kCount] += survivor.count;
-  site[kBytes] += survivor.bytes;
-  survivors_[sample.object] = survivor;
+  Amounts& site = sites_[{*callers, *sample.stack}];
+  site[kCount] += sample.weight;
+  site[kBytes] += sample.weight * static_cast<double>(sample.bytes);
+  const Survivor survivor{&site, sample.weight, sample.bytes};
+  if (sample.call.is_of_mappings()) {
+    unmapped(sample.object, sample.bytes);
+    mappings_[sample.object] = survivor;
+  } else {
+    survivors_[sample.object] = survivor;
+  }
+}
+
+void SampleTotals::unmapped(Address start, uint64_t bytes) {
+  const Address end = start + bytes;
+  auto at = mappings_.upper_bound(start);
+  if (at != mappings_.begin()) --at;
+  while (at != mappings_.end() && at->first < end) {
+    const auto [first, whole] = *at;
+    const Address last = first + whole.bytes;
+    if (last <= start) {
+      ++at;
+      continue;
+    }
+    at = mappings_.erase(at);
+    if (first < start) mappings_[first] = {whole.site, whole.weight, start - first};
+    if (last > end) mappings_[end] = {whole.site, whole.weight, last - end};
+  }
 }
 
 void SampleTotals::count_live(const std::function<bool(Address object)>& is_alive) {
   for (const auto& [object, survivor] : survivors_) {
     if (!is_alive(object)) continue;
-    (*survivor.site)[kLiveCount] += survivor.count;
-    (*survivor.site)[kLiveBytes] += survivor.bytes;
+    (*survivor.site)[kLiveCount] += survivor.weight;
+    (*survivor.site)[kLiveBytes] += survivor.weight * static_cast<double>(survivor.bytes);
   }
 }
 
-void SampleTotals::add_to(Profile& profile, Symbolizer& symbolizer) const {
-  ProfileFrames profile_frames(profile, symbolizer);
-  for (const auto& [stack, amounts] : sites_) {
-    std::vector<FrameId> frames = profile_frames.of(stack.instructions, stack.error.empty());
-    frames.erase(frames.begin(), std::find_if_not(frames.begin(), frames.end(), [&](FrameId id) {
-                   return only_passes_on(profile.frame(id));
-                 }));
-    profile.add(profile.stack_of(frames), amounts);
+void SampleTotals::count_mapped(
+    const std::function<uint64_t(Address start, uint64_t bytes)>& bytes_that_count) {
+  for (const auto& [start, survivor] : mappings_) {
+    const auto bytes = static_cast<double>(bytes_that_count(start, survivor.bytes));
+    (*survivor.site)[kLiveCount] += survivor.weight;
+    (*survivor.site)[kLiveBytes] += survivor.weight * bytes;
   }
 }
 
-}  // namespace biopsy::crystal
+void SampleTotals::add_to(Profile& profile, const Frames& frames_of) const {
+  for (const auto& [site, amounts] : sites_) {
+    StackId stack = site.first;
+    const std::vector<FrameId> frames = frames_of(site.second, stack != kEmptyStack);
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+      stack = profile.extend(stack, *frame);
+    }
+    profile.add(stack, amounts);
+  }
+}
+
+}  // namespace biopsy::native

@@ -51,6 +51,13 @@ std::string holder_of(const LeakSuspect& suspect) {
 }
 
 std::string headline_of(const LeakSuspect& suspect) {
+  if (suspect.cause == LeakSuspect::Cause::kFragmentation) {
+    return "Fragmentation: malloc keeps more and more of what was freed";
+  }
+  if (suspect.cause == LeakSuspect::Cause::kNeverFreed) {
+    return suspect.type == "malloc" ? "Native leak: memory from malloc that is not freed"
+                                    : "Native leak: anonymous mappings that are not unmapped";
+  }
   if (suspect.path.empty()) return holder_of(suspect);
   if (suspect.is_of_finalizers()) return suspect.type + " objects that finalizers hold";
   const Holding& holder = suspect.path.front();
@@ -71,6 +78,16 @@ std::string describe_growth(const LeakSuspect& suspect) {
       "{} ({} of it {} that grew with them)", growth::describe(suspect.growth),
       format_bytes(suspect.native_bytes),
       suspect.kind == LeakSuspect::Kind::kFibers ? "stacks and native memory" : "native memory");
+}
+
+std::string next_step_for(const LeakSuspect& suspect) {
+  if (suspect.cause == LeakSuspect::Cause::kFragmentation) {
+    return "`biopsy heap malloc -p PID` names the remedy, and `heap trim` gives it back.";
+  }
+  const bool can_be_tracked = suspect.type == "malloc" || suspect.type == "anonymous";
+  return suspect.kind == LeakSuspect::Kind::kNative && can_be_tracked
+             ? "`biopsy heap track --native -p PID -d 30s` finds the code that allocates it."
+             : "";
 }
 
 std::string describe_step(const Holding& step) {
@@ -94,6 +111,9 @@ void write_fields(JsonWriter& json, const LeakSuspect& suspect) {
   json.field("holder", holder_of(suspect)).field("named", !suspect.name.empty());
   constexpr std::string_view kKinds[] = {"objects", "fibers", "native"};
   json.field("kind", kKinds[static_cast<size_t>(suspect.kind)]).field("type", suspect.type);
+  constexpr std::string_view kCauses[] = {"", "leak", "fragmentation"};
+  json.field_or_null("cause", kCauses[static_cast<size_t>(suspect.cause)]);
+  json.field_or_null("next_step", next_step_for(suspect));
   json.field_or_null("block", suspect.block).field("native_bytes", suspect.native_bytes);
   json.field("growth_objects", suspect.growth.objects);
   json.field("growth_bytes", suspect.growth.bytes);

@@ -11,6 +11,7 @@
 #include "report/growth/growth_parts.h"
 #include "report/growth/leak_suspect.h"
 #include "report/growth/resident_report.h"
+#include "report/memory/malloc_report.h"
 
 namespace biopsy {
 namespace {
@@ -32,7 +33,11 @@ std::string describe_kind(const FiberKind& kind) {
   return example.spawned_at.file.empty() ? words + " without a name" : words;
 }
 
-std::string advice_on_part(std::string_view part) {
+std::string advice_on(const LeakSuspect& suspect) {
+  if (suspect.cause == LeakSuspect::Cause::kFragmentation)
+    return "malloc's free space, and no leak";
+  if (suspect.cause == LeakSuspect::Cause::kNeverFreed) return "a C extension or library";
+  const std::string& part = suspect.type;
   if (part == "stacks")
     return "threads or fibers that do not end; `biopsy fibers` lists the program's own";
   if (part == "mapped_files") return "shared memory, or files in a tmpfs, that stay mapped";
@@ -131,7 +136,8 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
                                    rate ? "minute" : "dump"));
   if (suspect.kind == LeakSuspect::Kind::kNative) {
     add("process", describe_sizes(suspect));
-    add("suspect", advice_on_part(suspect.type));
+    add("suspect", advice_on(suspect));
+    if (const std::string step = next_step_for(suspect); !step.empty()) add("next", step);
     return text;
   }
   add("held", describe_sizes(suspect));
@@ -160,8 +166,24 @@ Paragraph HeapLeaksReport::details(const LeakSuspect& suspect) const {
   return text;
 }
 
+// It leads where nothing grows, since it is then the answer.
+Document HeapLeaksReport::opening() const {
+  std::vector<std::string> lines;
+  if (hunt_.malloc && is_fragmented(*hunt_.malloc)) {
+    lines = remedies_for(*hunt_.malloc);
+    lines.insert(lines.begin(), describe_fragmentation(*hunt_.malloc));
+  } else if (hunt_.resident) {
+    lines = describe_half_empty_pages(*hunt_.resident);
+  }
+  if (lines.empty()) return {verdict()};
+  Paragraph fragmentation{{lines.begin(), lines.end()}};
+  fragmentation.lines[0].style = Style::kAlarm;
+  if (hunt_.suspects.empty()) return {fragmentation, verdict()};
+  return {verdict(), fragmentation};
+}
+
 Document HeapLeaksReport::document() const {
-  Document document{verdict()};
+  Document document = opening();
   const size_t most = rows_.value_or(kSuspectsShown);
   if (!hunt_.slowing.empty()) document.emplace_back(describe_slowing(first(hunt_.slowing, most)));
   const auto shown = first(hunt_.suspects, most);

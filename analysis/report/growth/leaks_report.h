@@ -19,6 +19,7 @@ class HeapLeaksReport : public Report {
 
  private:
   Paragraph verdict() const;
+  Document opening() const;
   Paragraph details(const LeakSuspect& suspect) const;
   std::optional<double> per_second(uint64_t growth) const;
 

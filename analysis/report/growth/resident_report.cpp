@@ -18,12 +18,15 @@ struct Part {
   const char* title;
   uint64_t bytes;
   bool is_estimate;
+  std::optional<uint64_t> free_bytes;
 };
 
-std::array<Part, 6> parts_of(const ResidentSize& size) {
+std::array<Part, 7> parts_of(const ResidentSize& size) {
   return {{{"live_objects", "live objects", size.live_objects, true},
-           {"garbage_and_free", "garbage and free slots", size.garbage_and_free, true},
-           {"malloc", "malloc, besides objects", size.malloc, true},
+           {"garbage_and_free", "garbage and free slots", size.garbage_and_free, true,
+            size.free_slots > 0 ? std::optional(size.free_slots) : std::nullopt},
+           {"malloc", "malloc, besides objects", size.malloc, true, size.free_in_malloc},
+           {"anonymous", "anonymous mappings", size.anonymous, true},
            {"stacks", "fiber and thread stacks", size.stacks, true},
            {"mapped_files", "mapped files", size.mapped_files, false},
            {"other", "the rest", size.other, true}}};
@@ -43,6 +46,11 @@ Table describe(const ResidentSize& size) {
   for (const Part& part : parts_of(size)) {
     table.rows.push_back({fmt::format("{}{}", part.title, part.is_estimate ? " (estimate)" : ""),
                           format_bytes(part.bytes), share_of(part, size)});
+    if (!part.free_bytes) continue;
+    const Part free{.bytes = *part.free_bytes};
+    table.rows.push_back({Cell("  of that, free", Style::kFaint),
+                          Cell(format_bytes(free.bytes), Style::kFaint),
+                          Cell(share_of(free, size), Style::kFaint)});
   }
   table.rows.push_back(
       {Cell("in all", Style::kStrong), Cell(format_bytes(size.total()), Style::kStrong), "100%"});
@@ -50,13 +58,21 @@ Table describe(const ResidentSize& size) {
 }
 
 std::string summarize(const ResidentSize& size) {
-  std::array<Part, 6> parts = parts_of(size);
+  std::array<Part, 7> parts = parts_of(size);
   std::ranges::stable_sort(parts, std::greater(), &Part::bytes);
   std::vector<std::string> largest;
   for (const Part& part : std::span(parts).first(3)) {
     largest.push_back(share_of(part, size) + " " + part.title);
   }
   return join(largest, "; ");
+}
+
+std::vector<std::string> describe_half_empty_pages(const ResidentSize& size) {
+  if (!is_much_to_be_free(size.free_slots, size.total())) return {};
+  return {
+      fmt::format("Fragmentation: {}, {} of the resident size, is free slots in the heap's pages.",
+                  format_bytes(size.free_slots), share_of({.bytes = size.free_slots}, size)),
+      "The heap once held far more objects. Avoid that peak, or call GC.compact after it."};
 }
 
 std::string_view title_of_part(std::string_view key) {
@@ -74,8 +90,14 @@ void write_json(JsonWriter& json, const std::optional<ResidentSize>& size,
   }
   json.object([&] {
     json.field("bytes", size->total()).field("growth_bytes", growth_bytes);
+    const bool in_malloc = is_much_to_be_free(size->free_in_malloc.value_or(0), size->total());
+    const bool in_pages = is_much_to_be_free(size->free_slots, size->total());
+    json.field_or_null("fragmented", std::string(in_malloc  ? "malloc"
+                                                 : in_pages ? "garbage_and_free"
+                                                            : ""));
     json.objects("parts", parts_of(*size), [&](const Part& part) {
       json.field("name", part.key).field("bytes", part.bytes).field("estimated", part.is_estimate);
+      json.field("free_bytes", part.free_bytes);
     });
   });
 }

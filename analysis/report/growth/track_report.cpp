@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "profile/formats/pprof/writer.h"
 #include "profile/formats/writers.h"
+#include "profile/queries/packages.h"
 #include "report/flames/profile_flame.h"
 #include "report/render/frame_text.h"
 #include "report/render/rows.h"
@@ -80,12 +81,27 @@ std::vector<Frame> HeapTrackReport::frames_of(StackId site) const {
   return frames;
 }
 
+// The innermost gem or shard, unless the application's own code comes first.
+std::string HeapTrackReport::package_at(StackId site) const {
+  std::string package = kNativeCode;
+  for (const FrameId id : by_site_.frames_of(site)) {
+    const auto known = allocations_.packages.find(id);
+    std::string own =
+        known != allocations_.packages.end() ? known->second : package_of(by_site_.frame(id));
+    if (own.empty()) continue;
+    if (own != kStandardLibrary) return own;
+    package = std::move(own);
+  }
+  return package;
+}
+
 Paragraph HeapTrackReport::summarize() const {
   const char* about = allocations_.is_sampled && total(kCount) > 0 ? "about " : "";
-  Paragraph summary{{Line(
-      fmt::format("In {}, {} asked for {}{}.", format_duration(by_site_.duration),
-                  allocations_.source, about, describe_amount(totals_[kBytes], totals_[kCount])),
-      Style::kStrong)}};
+  Paragraph summary{
+      {Line(fmt::format("In {}, {} asked {}for {}{}.", format_duration(by_site_.duration),
+                        allocations_.source, allocations_.is_native ? "malloc and mmap " : "",
+                        about, describe_amount(totals_[kBytes], totals_[kCount])),
+            Style::kStrong)}};
   if (knows_liveness()) {
     summary.lines.emplace_back(
         fmt::format("Still alive at the end: {}{}.", about,
@@ -121,6 +137,7 @@ Document HeapTrackReport::with_table(Table table) const {
 
 Document HeapTrackReport::document() const {
   Table table{.columns = {{"Alive"}, {"Allocated"}, {"Stack"}}, .layout = Table::Layout::kRecords};
+  if (allocations_.is_native) table.columns.insert(table.columns.end() - 1, {"Package"});
   for (const StackId site : shown(kDefaultRows)) {
     const std::span<const double> values = by_site_.values(site);
     table.rows.push_back(
@@ -129,6 +146,8 @@ Document HeapTrackReport::document() const {
              Style::kStrong),
          describe_amount(values[kBytes], values[kCount]),
          describe_frames(allocations_.standard_library, frames_of(site))});
+    std::vector<Cell>& row = table.rows.back();
+    if (allocations_.is_native) row.emplace(row.end() - 1, package_at(site));
   }
   return with_table(std::move(table));
 }
@@ -160,6 +179,7 @@ void HeapTrackReport::write_json(JsonWriter& json) const {
     json.field("live_bytes", if_known(values[kLiveBytes]));
   };
   json.field("method", allocations_.is_sampled ? "samples" : "every");
+  json.field("native", allocations_.is_native);
   json.field("samples", allocations_.samples).field("lost_samples", allocations_.lost_samples);
   json.field("duration_ms", in_milliseconds(by_site_.duration));
   json.field("pause_ms", in_milliseconds(allocations_.pause));
@@ -169,7 +189,7 @@ void HeapTrackReport::write_json(JsonWriter& json) const {
   json.strings("notes", allocations_.notes);
   json.objects("sites", shown(sites_.size()), [&](StackId site) {
     write_amounts(by_site_.values(site));
-    json.key("stack").array([&] {
+    json.field("package", package_at(site)).key("stack").array([&] {
       for (const Frame& frame : frames_of(site)) json.value(frame);
     });
   });

@@ -28,6 +28,7 @@ class HeapTrackReport : public Report {
   uint64_t total(Allocations::Amount amount) const { return rounded(totals_[amount]); }
   std::span<const StackId> shown(size_t usual_rows) const;
   std::vector<Frame> frames_of(StackId site) const;
+  std::string package_at(StackId site) const;
   Paragraph summarize() const;
   Document with_table(Table table) const;
 

@@ -17,6 +17,8 @@
 #include "report/growth/leak_suspect.h"
 #include "report/growth/resident_report.h"
 #include "report/heap/summary_report.h"
+#include "report/memory/limits_text.h"
+#include "report/memory/malloc_report.h"
 #include "report/profile/profile_report.h"
 #include "report/profile/profile_text.h"
 #include "report/render/frame_text.h"
@@ -133,11 +135,14 @@ Incident::Incident(Examination examined, Monitor& monitor)
     : pid(examined.pid),
       title(std::move(examined.title)),
       runtime(std::move(examined.runtime)),
-      trend(std::move(examined.trend)) {
+      trend(std::move(examined.trend)),
+      limits(std::move(examined.limits)) {
   if (examined.fibers.found) add_fibers(*std::move(examined.fibers.found));
   if (examined.serving) add_saturation(*examined.serving);
   if (examined.cpu.found) add_profile(*std::move(examined.cpu.found));
   if (examined.resident) add_resident(*examined.resident);
+  if (examined.malloc && is_fragmented(*examined.malloc)) add_fragmentation(*examined.malloc);
+  if (!findings.empty()) add_limits();
   if (examined.heap.found) add_heap(*examined.heap.found, monitor);
   if (examined.growth.found) add_growth(*std::move(examined.growth.found));
   if (examined.unexplained_growth) {
@@ -215,6 +220,27 @@ void Incident::add_resident(const ResidentSize& size) {
                       false,
                       fmt::format("The resident size is {}.", format_bytes(size.total())),
                       {"By estimate: " + summarize(size) + "."}});
+  if (const auto lines = describe_half_empty_pages(size); !lines.empty()) {
+    findings.push_back({"fragmentation", true, lines[0], {lines[1]}});
+  }
+}
+
+void Incident::add_fragmentation(const MallocUse& use) {
+  findings.push_back({"fragmentation", true, describe_fragmentation(use), remedies_for(use)});
+}
+
+void Incident::add_limits() {
+  const LimitOutlook* nearest = nearest_of(limits);
+  if (nearest == nullptr) return;
+  Finding finding{
+      "limits", nearest->is_near(),
+      fmt::format("{}: {}.", nearest->is_near() ? "It is near a limit" : "Its nearest limit",
+                  describe_briefly(*nearest))};
+  for (const LimitOutlook& each : limits) finding.details.push_back(describe(each));
+  if (std::ranges::count(limits, Limit::Kind::kMemory, &Limit::kind) == 0) {
+    finding.details.emplace_back("memory: unknown, since its cgroup is not mounted here");
+  }
+  findings.push_back(std::move(finding));
 }
 
 void Incident::add_growth(GrowthFinding found) {
@@ -232,9 +258,15 @@ void Incident::add_growth(GrowthFinding found) {
         "growth", true,
         most > 0 ? fmt::format("The {} grew by {} in {}.",
                                is_native ? "resident size" : "live heap", format_bytes(most), time)
-                 : fmt::format("Part of the heap grew steadily for {}.", time)};
+                 : fmt::format("Part of the {} grew steadily for {}.",
+                               is_native ? "process" : "heap", time)};
+    if (const auto cause = suspects.front().cause; cause != LeakSuspect::Cause::kUnknown) {
+      finding.summary.insert(
+          0, cause == LeakSuspect::Cause::kNeverFreed ? "A native leak. " : "Fragmentation. ");
+    }
     for (const LeakSuspect& suspect : first(suspects, kMostDetails)) {
       finding.details.push_back(describe_suspect(suspect));
+      if (std::string step = next_step_for(suspect); !step.empty()) finding.details.push_back(step);
     }
     if (!is_native && !groups.empty()) {
       finding.details.push_back("The largest group of new objects: " + groups.front());

@@ -15,8 +15,7 @@ namespace biopsy {
 // An Examination in words and pictures. It keeps no heap, so a whole cluster's take little room.
 struct Incident {
   struct Finding {
-    std::string_view
-        kind;  // "stuck", "saturation", "memory", "resident", "growth", "cpu" or "collector"
+    std::string_view kind;  // as in JSON
     bool is_alarming = false;
     std::string summary;
     std::vector<std::string> details;
@@ -41,6 +40,8 @@ struct Incident {
   std::vector<Resident> trend;
   std::optional<ResidentSize> resident;  // at the last heap
 
+  std::vector<LimitOutlook> limits;
+
   std::optional<uint64_t> stuck_fibers;
   bool is_saturated = false;
   std::optional<Workers> workers;
@@ -57,6 +58,8 @@ struct Incident {
   void add_saturation(const FiberSnapshot& snapshot);
   void add_heap(const HeapFinding& found, Monitor& monitor);
   void add_resident(const ResidentSize& size);
+  void add_fragmentation(const MallocUse& use);
+  void add_limits();
   void add_growth(GrowthFinding found);
   void add_profile(CpuFinding found);
 };

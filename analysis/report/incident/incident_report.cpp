@@ -12,6 +12,7 @@
 #include "findings/outlier.h"
 #include "report/growth/leak_suspect.h"
 #include "report/growth/resident_report.h"
+#include "report/memory/limits_text.h"
 
 namespace biopsy {
 namespace {
@@ -39,6 +40,10 @@ constexpr Yardstick kYardsticks[] = {
     {"it has the most stuck fibers", 1, [](const Incident& it) { return Figure(it.stuck_fibers); }},
     {"its workers or a pool are used up", 0.5,
      [](const Incident& it) { return Figure(it.is_saturated); }},
+    {"it is near a limit", 0.5,
+     [](const Incident& it) {
+       return Figure(std::ranges::any_of(it.limits, &LimitOutlook::is_near));
+     }},
     {"its heap grew the most", kMebibyte,
      [](const Incident& it) { return Figure(it.growth_bytes); }},
     {"its resident size grew the most", 4 * kMebibyte,
@@ -133,8 +138,9 @@ std::vector<Finding> IncidentReport::findings() const {
   if (auto finding = incidents_.size() > 1 ? saturation_of(incidents_) : std::nullopt)
     all.insert(all.begin(), *std::move(finding));
   std::ranges::stable_sort(all, std::less(), [](const Finding& each) {
-    constexpr std::string_view kOrder[] = {"stuck",  "saturation", "memory", "resident",
-                                           "growth", "collector",  "cpu"};
+    constexpr std::string_view kOrder[] = {"stuck",    "saturation", "memory",
+                                           "resident", "growth",     "fragmentation",
+                                           "limits",   "collector",  "cpu"};
     return std::pair(!each.is_alarming, std::ranges::find(kOrder, each.kind) - kOrder);
   });
   for (const NamedPart& each : parts_of(shown())) {
@@ -208,6 +214,7 @@ void IncidentReport::write_json(JsonWriter& json) const {
     json.key(named.key);
     report != nullptr ? json.object([&] { report->write_json(json); }) : json.null();
   }
+  write_limits(json, shown().limits);
   json.key("resident");
   biopsy::write_json(json, shown().resident, shown().resident_growth_bytes);
   json.objects("suspects", shown().suspects,

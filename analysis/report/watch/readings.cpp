@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "base/moment.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "report/memory/limits_text.h"
 
 namespace biopsy {
 namespace {
@@ -40,6 +42,7 @@ struct Timings {
 
 std::string cell(std::optional<double> value, Unit unit) {
   if (!value) return "?";
+  if (std::isinf(*value)) return "-";
   if (unit == Unit::kPercent) return fmt::format("{:.0f}%", *value);
   if (unit == Unit::kMilliseconds) {
     return format_duration(Duration(static_cast<int64_t>(*value * 1e6)));
@@ -48,19 +51,22 @@ std::string cell(std::optional<double> value, Unit unit) {
   return unit == Unit::kBytes ? format_bytes(whole) : format_count(whole);
 }
 
-std::string column(std::string_view text, Unit unit) {
-  return fmt::format(" {:>{}}", text, unit == Unit::kCount || unit == Unit::kPercent ? 7 : 10);
+std::string column(std::string_view text, Unit unit, size_t least = 0) {
+  const size_t usual = unit == Unit::kCount || unit == Unit::kPercent ? 7 : 10;
+  return fmt::format(" {:>{}}", text, std::max(usual, least));
+}
+
+std::optional<double> finite(std::optional<double> value) {
+  return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
 std::string row(std::string_view time, std::string_view who, const Vitals& vitals,
                 const ReadingView& view) {
   std::string text(time);
-  const auto add = [&](std::optional<double> value, Unit unit) {
-    text += column(cell(value, unit), unit);
-  };
   if (view.shows_processes) text += column(who, Unit::kCount);
   for (const GaugeSpelling& each : kGauges) {
-    if (view.shows_age || each.gauge != Gauge::kAge) add(vitals[each.gauge], each.unit);
+    if (view.shows(each))
+      text += column(cell(vitals[each.gauge], each.unit), each.unit, each.word.size());
   }
   if (view.method.empty()) return text;
   text += column(vitals.calls ? format_count(vitals.calls->size()) : "?", Unit::kCount);
@@ -74,13 +80,14 @@ std::string row(std::string_view time, std::string_view who, const Vitals& vital
 void write_vitals(JsonWriter& json, const Vitals& vitals, const ReadingView& view) {
   json.field("pid", vitals.pid);
   for (const GaugeSpelling& each : kGauges) {
-    const std::optional<double> value = vitals[each.gauge];
+    const std::optional<double> value = finite(vitals[each.gauge]);
     if (value && is_whole(each.unit)) {
       json.field(each.key, static_cast<uint64_t>(*value));
     } else {
       json.field(each.key, value);
     }
   }
+  write_limits(json, vitals.limits);
   json.key("fibers_age_ms");
   vitals.fibers_age ? json.value(in_milliseconds(*vitals.fibers_age)) : json.null();
   json.field("pause_ms", in_milliseconds(vitals.pause)).key("timings");
@@ -96,12 +103,13 @@ void write_vitals(JsonWriter& json, const Vitals& vitals, const ReadingView& vie
   });
 }
 
-std::string json_line(std::string_view kind, const Reading& reading, const auto& write_fields) {
+std::string json_line(std::string_view kind, std::chrono::system_clock::time_point time,
+                      const auto& write_fields) {
   StringSink line;
   JsonWriter json(line);
   json.object([&] {
     json.field("version", kJsonVersion).field("kind", kind);
-    json.field("time", std::chrono::duration<double>(reading.time.time_since_epoch()).count());
+    json.field("time", std::chrono::duration<double>(time.time_since_epoch()).count());
     write_fields(json);
   });
   return line.text() + "\n";
@@ -117,7 +125,7 @@ std::string metric_word(std::string_view text) {
 
 void add_gauges(std::string_view scope, const Vitals& vitals, std::vector<std::string>& metrics) {
   for (const GaugeSpelling& each : kGauges) {
-    const std::optional<double> value = vitals[each.gauge];
+    const std::optional<double> value = finite(vitals[each.gauge]);
     if (!value) continue;
     metrics.push_back(
         fmt::format("{}{}:{:.{}f}|g", scope, each.key, *value, is_whole(each.unit) ? 0 : 3));
@@ -145,12 +153,13 @@ std::string reading_heading(const ReadingView& view) {
   std::string text = "time    ";
   if (view.shows_processes) text += column("pid", Unit::kCount);
   for (const GaugeSpelling& each : kGauges) {
-    if (view.shows_age || each.gauge != Gauge::kAge) text += column(each.word, each.unit);
+    if (view.shows(each)) text += column(each.word, each.unit);
   }
-  if (view.method.empty()) return text + "\n";
-  text += column("calls", Unit::kCount);
-  for (const char* word : {"mean", "p95", "max"}) text += column(word, Unit::kMilliseconds);
-  return text + "\n";
+  if (!view.method.empty()) {
+    text += column("calls", Unit::kCount);
+    for (const char* word : {"mean", "p95", "max"}) text += column(word, Unit::kMilliseconds);
+  }
+  return text + "  nearest limit\n";
 }
 
 std::string reading_text(const Reading& reading, const ReadingView& view) {
@@ -162,11 +171,13 @@ std::string reading_text(const Reading& reading, const ReadingView& view) {
                         each.is_outlier ? "(outlier) " : "",
                         shorten(printable(each.title), kLongestTitle));
   }
-  return text + row(time, "sum", reading.total, view) + "\n";
+  const LimitOutlook* nearest = nearest_of(reading.total.limits);
+  return fmt::format("{}{}  {}\n", text, row(time, "sum", reading.total, view),
+                     nearest != nullptr ? describe_briefly(*nearest) : "?");
 }
 
 std::string reading_json(const Reading& reading, const ReadingView& view) {
-  return json_line("reading", reading, [&](JsonWriter& json) {
+  return json_line("reading", reading.time, [&](JsonWriter& json) {
     write_vitals(json, reading.total, view);
     if (!view.shows_processes) return;
     json.objects("processes", reading.processes, [&](const Vitals& each) {
@@ -177,8 +188,19 @@ std::string reading_json(const Reading& reading, const ReadingView& view) {
 }
 
 std::string firing_json(const Firing& firing, const Reading& cause) {
-  return json_line("trigger", cause, [&](JsonWriter& json) {
+  return json_line("trigger", cause.time, [&](JsonWriter& json) {
     json.field("pid", firing.pid).field("when", firing.condition).strings("files", firing.files);
+  });
+}
+
+std::string exit_json(const Exit& exit) {
+  const Ending& ending = exit.ending;
+  return json_line("exit", std::chrono::system_clock::now(), [&](JsonWriter& json) {
+    constexpr std::string_view kAnswers[] = {"no", "probably", "yes"};
+    json.field("pid", exit.pid).field("exit_code", ending.exit_code);
+    json.field_or_null("signal", ending.signal ? name_of_signal(*ending.signal) : "");
+    json.field("oom_killed", kAnswers[static_cast<size_t>(ending.out_of_memory)]);
+    json.strings("files", exit.files);
   });
 }
 

@@ -30,15 +30,6 @@ std::optional<uint32_t> find_kernel_id_offset(const Memory& memory, const Interp
   return ruby.find("gnu_get_libc_version") ? thread_id_offset_of_old_glibc() : std::nullopt;
 }
 
-Address pthread_of(const Objects& objects, Address thread) {
-  const Layout& at = objects.layout();
-  const auto follow = [&](Address from, int32_t offset) {
-    return Address(from ? objects.memory().try_read<uint64_t>(from + offset).value_or(0) : 0);
-  };
-  return follow(at.thread_native == kAbsent ? thread : follow(thread, at.thread_native),
-                at.native_pthread);
-}
-
 // Other C libraries do not, but musl has only pointers and a canary before it.
 std::optional<uint32_t> probe_kernel_id_offset(const Target& target, const VmRoots& roots) {
   constexpr uint32_t kLatest = 128;
@@ -54,6 +45,15 @@ std::optional<uint32_t> probe_kernel_id_offset(const Target& target, const VmRoo
 }
 
 }  // namespace
+
+Address pthread_of(const Objects& objects, Address thread) {
+  const Layout& at = objects.layout();
+  const auto follow = [&](Address from, int32_t offset) {
+    return Address(from ? objects.memory().try_read<uint64_t>(from + offset).value_or(0) : 0);
+  };
+  return follow(at.thread_native == kAbsent ? thread : follow(thread, at.thread_native),
+                at.native_pthread);
+}
 
 std::optional<FiberIdentity> identify_fiber(const Objects& objects, Address thread, Address fiber,
                                             bool is_root) try {

@@ -28,6 +28,9 @@ struct FiberIdentity {
 std::optional<FiberIdentity> identify_fiber(const Objects& objects, Address thread, Address fiber,
                                             bool is_root);
 
+// Also its thread pointer. Null for an M:N thread that is parked.
+Address pthread_of(const Objects& objects, Address thread);
+
 struct WatchedThread {
   enum class State : uint8_t {
     kUnknown,

@@ -57,20 +57,6 @@ Stream open_stream(Vm& vm, Sink& out) {
   return {io, file};
 }
 
-// Finalizers are the program's own code, and might release the GVL. Ruby calls them through
-// rb_check_funcall, so for this long that does nothing.
-void collect_without_finalizers(Vm& vm) {
-  Copy& copy = vm.copy();
-  const Address call_finalizer = vm.ruby().require("rb_check_funcall");
-  const std::string original =
-      copy.redirect(call_finalizer, copy.bind(vm.ruby().require("rb_thread_current"), {}));
-  vm.call("rb_gc_enable");
-  // Before Ruby 3.4, rb_gc_start leaves the finalizers of what it freed in their table.
-  vm.send(vm.protect("rb_path2class", {vm.c_string("ObjectSpace")}), "garbage_collect");
-  vm.protect("rb_gc_start");  // frees those finalizers
-  copy.write(call_finalizer, original);
-}
-
 void dump_all(Vm& vm, const DumpOptions& options, Sink& out) {
   if (options.collect_first) collect_without_finalizers(vm);
   vm.call("rb_gc_disable");  // also finishes a collection that is under way
@@ -93,6 +79,20 @@ void dump_all(Vm& vm, const DumpOptions& options, Sink& out) {
 }
 
 }  // namespace
+
+// Finalizers are the program's own code, and might release the GVL. Ruby calls them through
+// rb_check_funcall, so for this long that does nothing.
+void collect_without_finalizers(Vm& vm) {
+  Copy& copy = vm.copy();
+  const Address call_finalizer = vm.ruby().require("rb_check_funcall");
+  const std::string original =
+      copy.redirect(call_finalizer, copy.bind(vm.ruby().require("rb_thread_current"), {}));
+  vm.call("rb_gc_enable");
+  // Before Ruby 3.4, rb_gc_start leaves the finalizers of what it freed in their table.
+  vm.send(vm.protect("rb_path2class", {vm.c_string("ObjectSpace")}), "garbage_collect");
+  vm.protect("rb_gc_start");  // frees those finalizers
+  copy.write(call_finalizer, original);
+}
 
 DumpResult dump_copy(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor,
                      const std::function<void(const Copy&)>& afterwards) {

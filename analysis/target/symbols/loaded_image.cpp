@@ -43,6 +43,29 @@ std::vector<LoadedImage> LoadedImage::all_in(const Target& target,
   return images;
 }
 
+std::vector<LoadedImage> LoadedImage::in_search_order(const Target& target,
+                                                      const std::vector<Mapping>& mappings) {
+  struct Link {
+    Address bias, name, dynamic_section, next;
+  };
+  std::vector<LoadedImage> images = all_in(target, mappings);
+  const auto program = std::ranges::find_if(
+      images, [](const LoadedImage& image) { return static_cast<bool>(image.loaders_record_); });
+  if (program == images.end()) return images;
+  std::vector<Address> order;
+  auto next = target.try_read<Address>(program->loaders_record_ + sizeof(Address));
+  while (next && order.size() < kLongestChain) {
+    const auto link = target.try_read<Link>(*next);
+    if (!link) break;
+    order.push_back(link->dynamic_section);
+    next = link->next;
+  }
+  std::ranges::stable_sort(images, {}, [&](const LoadedImage& image) {
+    return std::ranges::find(order, image.dynamic_section_) - order.begin();
+  });
+  return images;
+}
+
 LoadedImage::LoadedImage(const Memory& memory, const Mapping& first_mapping)
     : memory_(&memory), path_(first_mapping.path) {
   const ImageHeaders headers = read_image_headers(memory, first_mapping.start);
@@ -57,12 +80,14 @@ LoadedImage::LoadedImage(const Memory& memory, const Mapping& first_mapping)
 }
 
 void LoadedImage::read_dynamic_section(Address section, uint64_t bytes) {
+  dynamic_section_ = section;
   std::vector<Elf64_Dyn> entries(std::min(bytes / sizeof(Elf64_Dyn), kMostDynamicEntries));
   memory_->read_exactly(section, std::as_writable_bytes(std::span(entries)));
   for (const Elf64_Dyn& entry : entries) {
     // glibc relocates these pointers in place; musl does not.
     const Address pointer(entry.d_un.d_ptr + (entry.d_un.d_ptr < bias_ ? bias_ : 0));
     if (entry.d_tag == DT_NULL) break;
+    if (entry.d_tag == DT_DEBUG) loaders_record_ = Address(entry.d_un.d_ptr);
     if (entry.d_tag == DT_SYMTAB) symbols_ = pointer;
     if (entry.d_tag == DT_STRTAB) names_ = pointer;
     if (entry.d_tag == DT_GNU_HASH) gnu_hash_ = pointer;

@@ -18,6 +18,10 @@ class LoadedImage {
   static std::vector<LoadedImage> all_in(const Target& target,
                                          const std::vector<Mapping>& mappings);
 
+  // As the loader searches them for a symbol, so that a preloaded library comes before libc.
+  static std::vector<LoadedImage> in_search_order(const Target& target,
+                                                  const std::vector<Mapping>& mappings);
+
   const std::string& path() const { return path_; }
 
   // Where the last executable segment ends.
@@ -40,6 +44,8 @@ class LoadedImage {
   std::string path_;
   uint64_t bias_ = 0;
   Address end_of_code_;
+  Address dynamic_section_;
+  Address loaders_record_;  // r_debug; only the executable has it
   Address symbols_, names_, gnu_hash_, classic_hash_;
 
   struct Relocations {

@@ -60,6 +60,7 @@ class Examination {
     try_command("heap track", [&] { return try_tracking(); });
     try_command("heap leaks",
                 [&] { return "each snapshot " + try_heap(Intrusion::kCopy) + doubt_of_room(); });
+    try_command("heap malloc", [&] { return try_malloc(); });
     try_command("tracing", [&] { return try_tracing(); });
     try_command("tracing record", [&] { return try_recording(); });
     try_command("profile", [&] { return try_profile(); });
@@ -166,6 +167,11 @@ class Examination {
     return "by hooks on its allocator";
   }
 
+  std::string try_malloc() {
+    const native::MallocOptions options{.makes_copy = false, .symbols_file = symbols_file_};
+    return "of " + native::read_malloc(*target_, options, monitor_).allocator;
+  }
+
   std::string try_tracing() {
     const auto& tracing = runtime_->require<TracingSwitch>(*target_);
     const TracingStatus status = tracing.tracing_status(*target_, monitor_);
@@ -214,7 +220,7 @@ class Examination {
     }
     std::vector<std::string> unknown;
     for (const GaugeSpelling& each : kGauges) {
-      if (!vitals[each.gauge] && each.gauge != Gauge::kAge) unknown.emplace_back(each.word);
+      if (!vitals[each.gauge] && each.is_usual()) unknown.emplace_back(each.word);
     }
     return unknown.empty() ? "with every column" : "without " + join(unknown, ", ") + reason;
   }

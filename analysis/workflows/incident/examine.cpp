@@ -14,6 +14,7 @@
 #include "workflows/incident/diagnoses.h"
 #include "workflows/leaks/process_growth.h"
 #include "workflows/profile/profile_run.h"
+#include "workflows/watch/limit_trends.h"
 
 namespace biopsy {
 namespace {
@@ -56,8 +57,8 @@ class Examiner {
         target_(target),
         runtime_(context.runtimes().detect(target_)),
         plan_(std::move(plan)),
-        growth_(context, runtime_, target, {.symbols_file = plan_.symbols_file},
-                columns_of(plan_)) {}
+        growth_(context, runtime_, target, {.symbols_file = plan_.symbols_file}, columns_of(plan_)),
+        limits_(live_process_of(target), std::chrono::hours(24)) {}
 
   // A heap comes before and after each of two steps, since it takes three to see steady growth.
   // The first is kept whole, to be compared with the last, if it has at most so many objects.
@@ -121,6 +122,8 @@ class Examiner {
     if (found_.serving &&
         std::ranges::any_of(found_.serving->serving.requests, &Request::age_is_least))
       look_at_requests();
+    std::string unused;
+    attempt(unused, [&] { found_.malloc = growth_.read_malloc(); });
     take_heap();
     const std::shared_ptr<Heap> last = growth_.snapshots().newest();  // judging lets go of it
     judge_heaps(std::exchange(first_, nullptr), last);
@@ -210,6 +213,7 @@ class Examiner {
     growth_.read_size();
     if (const auto usage = live_process_of(target_).processes().usage(found_.pid)) {
       found_.trend.push_back({last_noted_ - start_, usage->resident_bytes});
+      found_.limits = limits_.read();
     }
   }
 
@@ -219,6 +223,7 @@ class Examiner {
   const Runtime& runtime_;
   ExaminationPlan plan_;
   ProcessGrowth growth_;
+  LimitTrends limits_;
   RequestAges ages_;
   std::optional<FiberLooks> looks_;
   std::shared_ptr<Heap> first_;

@@ -79,6 +79,7 @@ void ProcessGrowth::take_snapshot(Duration now) {
   // Just before the heap, which is of the instant at which the taking starts.
   const Vitals collector = read_collector();
   const uint64_t tracing = bytes_of_tracing();
+  malloc_ = read_malloc();
   const ResidentMappings mappings(target_);
   const size_t earlier_readings = readings_.size();
   read_size();
@@ -88,11 +89,11 @@ void ProcessGrowth::take_snapshot(Duration now) {
   snapshots_.add(std::move(taken.heap), now);
   if (mappings.empty() || readings_.size() == earlier_readings) return;
 
-  MemoryAccount account = mappings.account_for(
-      runtime_.require<HeapReader>(target_), *snapshots_.newest(),
-      snapshots_.digests().back().reachable.bytes, readings_.back().bytes, tracing);
+  MemoryAccount account =
+      mappings.account_for(runtime_.require<HeapReader>(target_), *snapshots_.newest(),
+                           snapshots_.digests().back().reachable.bytes, readings_.back().bytes,
+                           tracing, malloc_, count_of(collector[Gauge::kHeap]));
   account.collections = count_of(collector[Gauge::kCollections]);
-  account.heap_bytes = count_of(collector[Gauge::kHeap]);
   accounts_.push_back(account);
 }
 
@@ -113,6 +114,13 @@ void ProcessGrowth::read_size() {
 
 std::optional<ResidentSize> ProcessGrowth::resident() const {
   return accounts_.empty() ? std::nullopt : std::optional(accounts_.back().resident);
+}
+
+std::optional<MallocUse> ProcessGrowth::read_malloc() const try {
+  return native::read_malloc(target_, {.makes_copy = false}, context_.monitor());
+} catch (const Error&) {
+  context_.monitor().check();  // a --timeout is an Error too
+  return std::nullopt;
 }
 
 Vitals ProcessGrowth::read_collector() try {
@@ -163,6 +171,7 @@ LeakHunt ProcessGrowth::judge() {
     hunt.is_garbage_piling_up =
         add_native_growth(hunt.suspects, readings_, accounts_, wraps_native_memory);
     hunt.resident = resident();
+    hunt.malloc = malloc_;
     hunt.resident_growth =
         static_cast<int64_t>(hunt.resident->total() - accounts_.front().resident.total());
   }

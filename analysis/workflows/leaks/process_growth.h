@@ -28,6 +28,9 @@ class ProcessGrowth {
   // Of the newest snapshot.
   std::optional<ResidentSize> resident() const;
 
+  // By reads alone. Nothing for an allocator that is unknown, or that changes too fast.
+  std::optional<MallocUse> read_malloc() const;
+
   // With fewer than kLeastSnapshots there is no suspect. It frees the newest heap, and may stop the
   // process again for names.
   LeakHunt judge();
@@ -46,6 +49,7 @@ class ProcessGrowth {
   CollectorReader::Read collector_;
   std::vector<MemoryAccount> accounts_;  // one for each snapshot, unless the kernel did not tell
   std::vector<SizeReading> readings_;
+  std::optional<MallocUse> malloc_;  // at the newest snapshot
   Clock::time_point start_ = Clock::now();
 };
 

@@ -71,7 +71,9 @@ ResidentMappings::ResidentMappings(const Target& target) {
 
 MemoryAccount ResidentMappings::account_for(const HeapReader& reader, const Heap& heap,
                                             uint64_t live, uint64_t unreclaimable_bytes,
-                                            uint64_t tracing_bytes) const {
+                                            uint64_t tracing_bytes,
+                                            const std::optional<MallocUse>& malloc,
+                                            std::optional<uint64_t> pages_of_objects) const {
   const HeapGraph& graph = heap.graph();
   const std::vector<bool> holds_objects = holding_objects(mappings_, graph);
   ResidentSize size;
@@ -104,22 +106,38 @@ MemoryAccount ResidentMappings::account_for(const HeapReader& reader, const Heap
     return taken;
   };
   const uint64_t garbage = std::max(owned_bytes(graph, reader), live) - live;
+  const MallocUse::Share share = malloc ? malloc->total : MallocUse::Share();
+  const uint64_t free = take(share.free_resident_bytes);
+  const uint64_t besides_malloc = data - std::min(data, share.in_use_bytes);
   ours += take(tracing_bytes);
   if (const std::optional<uint64_t> mapped = heap.origin().heap_bytes) {
-    size.malloc = take(arenas);  // first, as the collector has mapped more than it has touched
+    // First, as the collector has mapped more than it has touched.
+    const uint64_t surely = std::min(share.in_use_bytes, data - std::min(data, *mapped));
+    size.malloc = free + take(std::max(arenas - std::min(arenas, free), surely));
     size.live_objects = take(live);
     size.garbage_and_free = take(*mapped - std::min(*mapped, live));
+    if (malloc) size.anonymous = take(data);
   } else {
+    // The objects' buffers are part of what is in use of malloc.
+    const uint64_t slots = reader.free_slot_bytes(graph);
+    const uint64_t pages = pages_of_objects.value_or(live + garbage + slots);
+    if (malloc) size.anonymous = take(besides_malloc - std::min(besides_malloc, pages));
     size.live_objects = take(live);
-    size.garbage_and_free = take(garbage + reader.free_slot_bytes(graph));
-    size.malloc = take(data);  // a collector that maps no heap of its own lives on malloc
+    size.garbage_and_free = take(garbage);
+    size.free_slots = take(slots);
+    size.malloc = free + take(malloc ? share.in_use_bytes : data);
+    size.free_slots += take(data);  // pages that are wholly empty
+    size.garbage_and_free += size.free_slots;
   }
+  if (malloc) size.free_in_malloc = free;
   size.other += data + ours;
   return {.resident = size,
           .unreclaimable_bytes = unreclaimable_bytes - std::min(ours, unreclaimable_bytes),
           .injected_bytes = ours,
           .live_bytes = live,
-          .garbage_bytes = garbage};
+          .garbage_bytes = garbage,
+          .heap_bytes = pages_of_objects,
+          .in_use_of_malloc = malloc ? std::optional(share.in_use_bytes) : std::nullopt};
 }
 
 // Where objects never move they can be read afterwards, and a pointer to malloc's memory shows.

@@ -28,11 +28,11 @@ std::optional<double> parse_limit(std::string_view text, Unit unit) {
 UsageError not_a_condition(std::string_view text) {
   std::vector<std::string> words;
   for (const GaugeSpelling& each : kGauges) words.emplace_back(each.word);
-  return UsageError(
-      fmt::format("watch: \"{}\" is not a condition.", text),
-      fmt::format("Quote one such as 'rss>2G', 'cpu>90% for 30s', 'gc-time>5s' or 'stuck'. It can "
-                  "name: {}.",
-                  join(words, ", ")));
+  return UsageError(fmt::format("watch: \"{}\" is not a condition.", text),
+                    fmt::format("Quote one such as 'rss>2G', 'cpu>90% for 30s', 'memory>80%', "
+                                "'oom<2m' or 'stuck'. It can "
+                                "name: {}.",
+                                join(words, ", ")));
 }
 
 }  // namespace
@@ -74,7 +74,9 @@ std::optional<int> Trigger::check(const Reading& reading, Clock::time_point now)
   std::optional<int> fired;
   for (const Vitals& process : reading.processes) {
     State& state = present[process.pid] = states_[process.pid];
-    const std::optional<double> value = process[gauge_];
+    const std::optional<double> value = leaves_room_ && process.time_for_copy
+                                            ? in_milliseconds(*process.time_for_copy)
+                                            : process[gauge_];
     if (!value || !(is_upper_limit_ ? *value > limit_ : *value < limit_)) {
       state.holds_since.reset();
       if (value) state.has_fired = false;

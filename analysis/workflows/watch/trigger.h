@@ -18,6 +18,9 @@ class Trigger {
   const std::string& condition() const { return condition_; }
   Gauge gauge() const { return gauge_; }
 
+  // Makes "oom<2m" count to the moment at which a copy no longer fits.
+  void leave_room_for_copy() { leaves_room_ = gauge_ == Gauge::kTimeToOom; }
+
   // Gives one process for which it fires now. Call it with every reading until it gives none.
   std::optional<int> check(const Reading& reading, Clock::time_point now);
 
@@ -32,6 +35,7 @@ class Trigger {
   Duration cooldown_;
   Gauge gauge_ = Gauge::kStuck;
   bool is_upper_limit_ = true;
+  bool leaves_room_ = false;
   double limit_ = 0;
   Duration lasting_{};
   std::map<int, State> states_;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <thread>
 #include <utility>
 
 #include "workflows/process_tree/family.h"
@@ -30,7 +32,8 @@ Watched::Watched(std::shared_ptr<Target> target, const Runtime& runtime, size_t 
       process_(live_process_of(*target_)),
       seat_(seat),
       plan_(plan),
-      monitor_(monitor) {}
+      monitor_(monitor),
+      limits_(process_, std::chrono::seconds(5)) {}
 
 std::optional<Vitals> Watched::read(size_t company) {
   const ProcessTable& processes = process_.processes();
@@ -47,12 +50,39 @@ std::optional<Vitals> Watched::read(size_t company) {
   cpu_time_ = usage->cpu_time;
   cpu_read_at_ = now;
 
+  read_limits(vitals);
   read_collector(vitals);
   if (plan_.looks_at_fibers) look_at_fibers(company, vitals);
-  if (plan_.looks_at_requests) look_at_requests(vitals);
+  if (plan_.looks_at_requests && !plan_.only_reads) look_at_requests(vitals);
   if (!plan_.method.empty()) read_timings(vitals);
   if (!processes.usage(process_.pid())) return std::nullopt;
   return vitals;
+}
+
+void Watched::read_limits(Vitals& vitals) {
+  constexpr Gauge kByKind[] = {Gauge::kMemory, Gauge::kMappings, Gauge::kDescriptors, Gauge::kTasks,
+                               Gauge::kThrottled};
+  vitals.limits = limits_.read();
+  for (const LimitOutlook& limit : vitals.limits) {
+    vitals[kByKind[static_cast<size_t>(limit.kind)]] = limit.percent();
+    if (limit.kind != Limit::Kind::kMemory || !limit.per_second) continue;
+    const std::optional<Duration> left = limit.time_left();
+    vitals[Gauge::kTimeToOom] = left ? in_milliseconds(*left) : INFINITY;
+    // What a copy needs grows with the process, by a third as much.
+    const std::optional<Duration> fits = limit.time_left(limits_.reader().memory_for_copy());
+    if (fits > Duration()) vitals.time_for_copy = *fits * 3 / 4;
+  }
+}
+
+// Giving back gigabytes takes the kernel a while, and the status comes last.
+std::optional<Ending> Watched::ending() const {
+  const ProcessTable& processes = process_.processes();
+  const auto end = Clock::now() + std::chrono::seconds(2);
+  while (processes.is_alive(process_.pid())) {
+    if (processes.usage(process_.pid()) || Clock::now() > end) return std::nullopt;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return limits_.reader().ending();
 }
 
 // The search fails in a program that is starting, or whose heap grows in the middle of it. So it is
@@ -69,7 +99,7 @@ void Watched::read_collector(Vitals& vitals) try {
 }
 
 void Watched::look_at_fibers(size_t company, Vitals& vitals) {
-  if (const auto began = Clock::now(); began >= next_look_) {
+  if (const auto began = Clock::now(); began >= next_look_ && !plan_.only_reads) {
     fibers_ = stuck_ = std::nullopt;
     Duration heap_time{};
     Duration heap_pause{};

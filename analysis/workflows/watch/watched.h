@@ -9,6 +9,7 @@
 #include "profile/call_timer.h"
 #include "target/live_process.h"
 #include "workflows/fibers/fiber_looks.h"
+#include "workflows/watch/limit_trends.h"
 
 namespace biopsy {
 
@@ -17,6 +18,7 @@ struct WatchPlan {
   std::string symbols_file;
   std::string method;  // to time, if any
   bool looks_at_requests = false;
+  bool only_reads = false;  // for now, since a stop takes memory
 };
 
 // One program under `watch`. Only its fibers, requests and timings need a stop.
@@ -30,6 +32,9 @@ class Watched {
   // Nothing once it has exited. The time for looking at fibers is shared among `company` programs.
   std::optional<Vitals> read(size_t company);
 
+  // Nothing if it still runs, as after an exec.
+  std::optional<Ending> ending() const;
+
   // Hooks the plan's method; read() does so too, but only warns of a failure.
   void start_timing();
 
@@ -37,6 +42,7 @@ class Watched {
   void keep_timing();
 
  private:
+  void read_limits(Vitals& vitals);
   void read_collector(Vitals& vitals);
   void look_at_fibers(size_t company, Vitals& vitals);
   void look_at_requests(Vitals& vitals);
@@ -55,6 +61,7 @@ class Watched {
   std::optional<Duration> cpu_time_;
   Clock::time_point cpu_read_at_;
   CollectorReader::Read collector_;
+  LimitTrends limits_;
 
   std::optional<FiberLooks> looks_;
   std::optional<double> fibers_, stuck_;

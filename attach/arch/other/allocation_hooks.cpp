@@ -11,4 +11,9 @@ Image build_image(const AllocationHooks::Plan& /*plan*/, const Memory& /*memory*
   throw Unsafe("allocations can be tracked only on x86-64.");
 }
 
+Image build_native_image(const AllocationHooks::Plan& /*plan*/, const Memory& /*memory*/,
+                         const std::vector<Mapping>& /*mappings*/) {
+  throw Unsafe("allocations can be tracked only on x86-64.");
+}
+
 }  // namespace biopsy::agent

@@ -68,11 +68,40 @@ std::optional<FunctionCode::Instruction> FunctionCode::decode(size_t offset) con
   } else if (category == ZYDIS_CATEGORY_COND_BR && (family == 0x70 || family == 0x80)) {
     instruction.kind = Kind::kBranch;
     instruction.condition = decoded.opcode & 0x0f;
-  } else if ((decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE) != 0 ||
-             category == ZYDIS_CATEGORY_INTERRUPT || category == ZYDIS_CATEGORY_SYSCALL) {
+  } else if (is_direct || category == ZYDIS_CATEGORY_INTERRUPT ||
+             category == ZYDIS_CATEGORY_SYSCALL) {
     instruction.kind = Kind::kUnmovable;
+  } else if ((decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE) != 0) {
+    instruction.kind = Kind::kRelative;
   }
   return instruction;
+}
+
+// It reaches its operand through r11, which nothing before it may have set.
+std::string FunctionCode::with_absolute_operand(size_t offset) const {
+  ZydisDisassembledInstruction found;
+  for (size_t at = 0; at <= offset; at += found.info.length) {
+    ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, 0, &bytes_[at], bytes_.size() - at, &found);
+    if (std::string_view(found.text).find("r11") != std::string_view::npos) {
+      refuse("one of its first instructions cannot be moved");
+    }
+  }
+  ZydisEncoderRequest request;
+  ZydisEncoderDecodedInstructionToEncoderRequest(&found.info, found.operands,
+                                                 found.info.operand_count_visible, &request);
+  Address operand;
+  for (ZydisEncoderOperand& each : std::span(request.operands, request.operand_count)) {
+    if (each.type != ZYDIS_OPERAND_TYPE_MEMORY || each.mem.base != ZYDIS_REGISTER_RIP) continue;
+    operand = entry_ + (offset + found.info.length + each.mem.displacement);
+    each.mem.base = ZYDIS_REGISTER_R11;
+    each.mem.displacement = 0;
+  }
+  std::string code(ZYDIS_MAX_INSTRUCTION_LENGTH, '\0');
+  ZyanUSize length = code.size();
+  if (!operand || ZYAN_FAILED(ZydisEncoderEncodeInstruction(&request, code.data(), &length))) {
+    refuse("one of its first instructions cannot be moved");
+  }
+  return "\x49\xbb" + bytes_of(operand) + code.substr(0, length);  // mov r11
 }
 
 bool FunctionCode::is_padding(size_t from, size_t to) const {
@@ -87,7 +116,7 @@ bool FunctionCode::is_padding(size_t from, size_t to) const {
 void FunctionCode::refuse(std::string_view reason) const {
   throw Unsafe(
       fmt::format("the allocator at {} cannot be hooked safely: {}.", to_string(entry_), reason),
-      "Use `heap diff`, or link the program with the collector as a shared library.");
+      "`heap leaks` and `heap malloc` need no hooks.");
 }
 
 std::string FunctionCode::moved_entry() const {
@@ -110,8 +139,9 @@ std::string FunctionCode::moved_entry() const {
       code += static_cast<char>(0x70 | (instruction.condition ^ 1));
       code += static_cast<char>(far_jump({}).size());
     }
-    code += instruction.destination ? far_jump(instruction.destination)
-                                    : bytes_.substr(offset, instruction.length);
+    code += instruction.destination               ? far_jump(instruction.destination)
+            : instruction.kind == Kind::kRelative ? with_absolute_operand(offset)
+                                                  : bytes_.substr(offset, instruction.length);
     offset += instruction.length;
     if (instruction.falls_through) continue;
     if (!is_padding(offset, kJumpBytes)) refuse("it is shorter than a jump");

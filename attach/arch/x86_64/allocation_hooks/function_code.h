@@ -20,7 +20,7 @@ class FunctionCode {
   FunctionCode(const Memory& memory, Address entry, std::string_view first_bytes);
 
   // Code that runs anywhere and does what calling the function does, without using its first
-  // kJumpBytes. Throws Unsafe if those cannot be replaced.
+  // kJumpBytes. It may change r11, as any call may. Throws Unsafe if those cannot be replaced.
   std::string moved_entry() const;
 
   std::vector<Address> return_addresses() const;
@@ -31,7 +31,16 @@ class FunctionCode {
 
  private:
   struct Instruction {
-    enum class Kind : uint8_t { kPlain, kPadding, kCall, kBranch, kJump, kReturn, kUnmovable };
+    enum class Kind : uint8_t {
+      kPlain,
+      kPadding,
+      kCall,
+      kBranch,
+      kJump,
+      kReturn,
+      kRelative,
+      kUnmovable
+    };
     Kind kind = Kind::kPlain;
     size_t length = 0;
     Address destination;    // of a direct branch or jump
@@ -40,6 +49,7 @@ class FunctionCode {
   };
 
   std::optional<Instruction> decode(size_t offset) const;
+  std::string with_absolute_operand(size_t offset) const;
   bool is_padding(size_t from, size_t to) const;
   [[noreturn]] void refuse(std::string_view reason) const;
 

@@ -10,6 +10,7 @@
 #include "attach/allocation_hooks/shared.h"
 #include "attach/arch/bytes.h"
 #include "attach/arch/x86_64/allocation_hooks/function_code.h"
+#include "attach/arch/x86_64/allocation_hooks/hook_code.h"
 #include "target/unwind/unwinder.h"
 
 extern "C" const char biopsy_agent_start[], biopsy_agent_end[];
@@ -21,10 +22,6 @@ using namespace std::string_literals;
 
 constexpr std::string_view kTrampoline = "\xff\xd0\xff\xe3";  // call rax; jmp rbx
 constexpr size_t kCallBytes = 2;
-
-// Before each hook stand this mark and what the hook replaces. So a process that has hooks and no
-// journal, as a forked child does, can still be given its own code back.
-constexpr std::string_view kMark = "biopsy:1";
 
 // As instructions number them.
 enum Register : uint8_t { kRbx = 3, kRbp = 5, kRsi = 6, kRdi = 7 };
@@ -69,12 +66,6 @@ std::string on_stack(uint8_t opcode, uint8_t number, uint32_t offset) {
 std::string move(uint8_t to, uint8_t from) {
   return {static_cast<char>(0x48 | (from >> 3) << 2 | to >> 3), '\x89',
           static_cast<char>(0xc0 | (from & 7) << 3 | (to & 7))};
-}
-
-// Appends an instruction that ends in the distance to an offset in the image.
-void refer(std::string& code, std::string_view opcode, size_t offset) {
-  code += opcode;
-  code += bytes_of(static_cast<int32_t>(offset - (code.size() + sizeof(int32_t))));
 }
 
 // `allocator` is the offset of code that does the real work. If all it does is jump to `shortcut`,
@@ -123,21 +114,6 @@ void append_hook(std::string& code, const HookFrame& frame, size_t allocator, Ad
   refer(code, "\xe9", 0);                   // jmp allocated
 }
 
-// What an earlier hook replaced, if that is what `address` is.
-std::optional<std::string> replaced_by_hook_at(const Memory& memory, Address address) {
-  const auto words = memory.try_read<std::array<uint64_t, 2>>(address - 2 * sizeof(uint64_t));
-  if (!words || bytes_of((*words)[0]) != kMark) return std::nullopt;
-  return bytes_of((*words)[1]);
-}
-
-Change change_of_entry(const Memory& memory, Address entry) {
-  const std::string found = memory.read_bytes(entry, kJumpBytes);
-  const Address destination = entry + kJumpBytes + int64_t{memory.read<int32_t>(entry + 1)};
-  const auto replaced =
-      found[0] == '\xe9' ? replaced_by_hook_at(memory, destination) : std::nullopt;
-  return {entry, found, {}, replaced.value_or(found).substr(0, kJumpBytes), true};
-}
-
 // Where calls through the slot end up. One that is not bound yet leads back into its own file, to
 // code that would bind it over our hook.
 Address destination_of(const AllocationHooks::Allocator& allocator, const Memory& memory,
@@ -176,10 +152,7 @@ Image build_image(const AllocationHooks::Plan& plan, const Memory& memory,
   Image image{.code = std::string(biopsy_agent_start, biopsy_agent_end)};
   std::vector<FunctionCode> functions;
   for (const AllocationHooks::Allocator& allocator : plan.allocators) {
-    const Mapping* mapping = find_mapping(mappings, allocator.entry);
-    if (mapping == nullptr || !mapping->executable || mapping->shared) {
-      throw Unsafe("the allocator at " + to_string(allocator.entry) + " is not in loaded code.");
-    }
+    require_loaded_code(mappings, allocator.entry);
     functions.emplace_back(memory, allocator.entry,
                            change_of_entry(memory, allocator.entry).original);
     std::ranges::copy(functions.back().return_addresses(), std::back_inserter(image.inner_calls));
@@ -207,32 +180,12 @@ Image build_image(const AllocationHooks::Plan& plan, const Memory& memory,
       image.code += functions[i].moved_entry();
       image.near = allocator.entry;
     }
-    replaced.resize(sizeof(uint64_t));
-    image.code.resize((image.code.size() + 15) / 16 * 16, '\xcc');
-    image.code += std::string(kMark) + replaced;
-    image.hooks.push_back({change, image.code.size()});
+    start_hook(image, change, replaced);
     append_hook(image.code, frame, real_work, destination,
                 allocator.size_argument == 0 ? kRdi : kRsi);
   }
   if (image.code.size() > kCodeBytes) throw std::logic_error("the agent outgrew its pages");
   return image;
-}
-
-std::vector<Change> Image::changes_for(Address base) const {
-  std::vector<Change> changes;
-  if (trampoline) changes.push_back(*trampoline);
-  for (auto [change, offset] : hooks) {
-    const auto distance = static_cast<int64_t>(base + offset - (change.address + kJumpBytes));
-    if (!change.replaces_instructions) {
-      change.wanted = bytes_of(base + offset);
-    } else if (distance == static_cast<int32_t>(distance)) {
-      change.wanted = "\xe9" + bytes_of(static_cast<int32_t>(distance));
-    } else {
-      throw Unsafe("there is no free memory within a jump of the allocator.");
-    }
-    changes.push_back(change);
-  }
-  return changes;
 }
 
 }  // namespace biopsy::agent
