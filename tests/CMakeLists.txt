@@ -20,6 +20,11 @@ foreach(name IN ITEMS canary io_worker refuse_vector_writes)
   add_dependencies(biopsy_support ${name})
 endforeach()
 
+add_library(native_work MODULE programs/native_work.c)
+set_target_properties(native_work PROPERTIES
+  PREFIX "" C_VISIBILITY_PRESET default COMPILE_OPTIONS "-O1;-g;-fno-builtin" LINK_OPTIONS "")
+add_dependencies(biopsy_support native_work)
+
 if(BIOPSY_SANITIZE)
   add_library(sanitizer_first MODULE programs/sanitizer_first.c)
   target_compile_options(sanitizer_first PRIVATE -fno-sanitize=all)
@@ -36,7 +41,8 @@ endif()
 # The others spend their time in other programs, or need a biopsy that keeps up.
 string(JOIN "|" readers "analysis/(base|target|heap|fibers|frameworks|profile|report|commands|runtime)/"
        "analysis/crystal/[a-z_]*$" "analysis/crystal/(profiler/parked|tracing/replay)"
-       "analysis/ruby/(fibers|heap|values)/" "attach/[a-z_]*$" "attach/budgets/headroom")
+       "analysis/ruby/(fibers|heap|values)/" "attach/[a-z_]*$" "attach/budgets/headroom"
+       "analysis/malloc/census")
 string(JOIN "|" too_slow "heap/(growth|dominator_tree|retained_outline)" consumers real_traces
        "crystal/(switching|verdicts|options)" "attach/(doctor|guards|disturbance)")
 string(JOIN "|" long "crystal/(waits|inspect|census|still_heap|catalog|core)" "ruby/fibers/(stacks|waits)"

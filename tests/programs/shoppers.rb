@@ -1,5 +1,6 @@
 # The clients of storefront.rb, and its upstream, which answers /slow late and /never not at all.
-# Prints its own port. Then each line of input is "once PORT PATH" or "often PORT PATH".
+# Prints its own port. Then each line of input is "HOW PORT PATH", where HOW is "once",
+# "often" or a number of times.
 require "socket"
 $stdout.sync = true
 upstream = TCPServer.new("127.0.0.1", 0)
@@ -23,6 +24,6 @@ end
 
 $stdin.each_line do |line|
   how, port, path = line.split
-  Thread.new { how == "once" ? get(port, path) : loop { get(port, path) && sleep(0.01) } }
+  Thread.new { how == "often" ? loop { get(port, path) && sleep(0.01) } : [how.to_i, 1].max.times { get(port, path) } }
   puts "asked"
 end

@@ -61,6 +61,11 @@ class OrdersController < ApplicationController
     render plain: "ok"
   end
 
+  # Needs native_work.c.
+  def thumbnail
+    render plain: leak_buffer(200_000)
+  end
+
   # Waits inside a statement, which has the request's secret in it.
   def search
     connection = Line.connection
@@ -81,6 +86,7 @@ end
 Rails.application.routes.draw do
   get "/orders" => "orders#index"
   get "/health" => "orders#health"
+  get "/thumbnail" => "orders#thumbnail"
   get "/search" => "orders#search"
   get "/prices/:id" => "prices#show"
 end

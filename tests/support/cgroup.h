@@ -11,7 +11,7 @@ namespace biopsy::test {
 // it, as under Kubernetes. Destroy its processes first.
 class Cgroup {
  public:
-  // `controller` is "memory" or "pids".
+  // `controller` is "memory", "pids" or "cpu".
   explicit Cgroup(const std::string& controller);
   Cgroup(const Cgroup&) = delete;
   ~Cgroup();

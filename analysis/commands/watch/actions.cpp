@@ -162,7 +162,7 @@ std::vector<std::string> Actions::run_on(int pid, const std::function<void()>& m
       // Nobody has asked for the program's strings, unless `dump` is named too.
       const bool hides = redacts || std::ranges::count(names_, "dump") == 0;
       for (const std::string_view each : kWithCopy) run(each, hides);
-    } else if (!run(name, redacts) && recipe_for(name).needs_copy && bytes_used() < most_bytes_) {
+    } else if (!run(name, redacts) && recipe_for(name).needs_copy && !is_out_of_room_) {
       save_what_fits();
     }
   }
@@ -193,7 +193,8 @@ std::optional<std::string> Actions::run_one(std::string_view name, int pid, bool
     invocation_.monitor().warn(fmt::format("no {} of process {}: {}", name, pid, reason));
     return std::nullopt;
   };
-  if (bytes_used() >= most_bytes_) return give_up(no_room());
+  is_out_of_room_ = bytes_used() >= most_bytes_;
+  if (is_out_of_room_) return give_up(no_room());
 
   const Recipe& recipe = recipe_for(name);
   const std::string path = fresh_path(pid, recipe.ending);
@@ -212,7 +213,8 @@ std::optional<std::string> Actions::run_one(std::string_view name, int pid, bool
   const ExitCode code = invocation_.session().run(backstage, words);
   was_interrupted_ = backstage.was_interrupted;
   if (code != ExitCode::kDone) return give_up(reason_in(backstage.failure));
-  if (bytes_used() > most_bytes_) {
+  is_out_of_room_ = bytes_used() > most_bytes_;
+  if (is_out_of_room_) {
     unlink(path.c_str());
     return give_up("it was removed again, as " + no_room());
   }

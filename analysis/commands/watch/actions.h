@@ -44,6 +44,7 @@ class Actions {
   std::filesystem::path folder_;
   uint64_t most_bytes_;
   std::function<std::string()> trend_;
+  bool is_out_of_room_ = false;  // at the last action
   bool was_interrupted_ = false;
 };
 

@@ -153,8 +153,8 @@ class Watch : public Family::Listener {
     const std::optional<Ending> ending = watched_.at(pid).ending();
     watched_.erase(pid);
     if (!ending) return;
-    const bool was_killed = ending->signal || ending->out_of_memory != Ending::OutOfMemory::kNo;
-    if (!was_killed && (!clock_ || pid != live_process_of(*clock_).pid())) return;
+    const bool is_oom = ending->out_of_memory != Ending::OutOfMemory::kNo;
+    if (!is_oom && !ending->signal && (!clock_ || pid != live_process_of(*clock_).pid())) return;
     announced_ = pid;
     const std::string cause = describe(*ending);
     invocation_.tell(
@@ -162,7 +162,7 @@ class Watch : public Family::Listener {
     Exit exit{pid, *ending};
     recorder_.add(exit_json(exit));
     exit.files = save_trend(pid);
-    if (invocation_.writes(Format::kJson) && (was_killed || !exit.files.empty())) {
+    if (invocation_.writes(Format::kJson) && (is_oom || !exit.files.empty())) {
       print(exit_json(exit));
     }
   }

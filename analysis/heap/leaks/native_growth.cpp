@@ -72,16 +72,13 @@ void add_native_suspect(std::vector<LeakSuspect>& suspects, std::span<const Memo
       LeakSuspect{.kind = LeakSuspect::Kind::kNative, .type = part_that_grew(first, last, bytes)});
   charge(suspect, bytes);
   for (const MemoryAccount& each : accounts) suspect.sizes.push_back(each.unreclaimable_bytes);
-  if (suspect.type == "anonymous") suspect.cause = Cause::kNeverFreed;
   if (suspect.type != "malloc" || !first.in_use_of_malloc || !last.in_use_of_malloc) return;
   const int64_t used = rise(*first.in_use_of_malloc, *last.in_use_of_malloc);
   const int64_t free =
       rise(first.resident.free_in_malloc.value_or(0), last.resident.free_in_malloc.value_or(0));
-  suspect.cause = free > used ? Cause::kFragmentation : Cause::kNeverFreed;
-  if (4 * (used + free) < bytes) {
-    suspect.type = "anonymous";
-    suspect.cause = Cause::kNeverFreed;
-  }
+  // Otherwise memory that was allocated earlier is only now being touched.
+  if (4 * (used + free) >= bytes)
+    suspect.cause = free > used ? Cause::kFragmentation : Cause::kNeverFreed;
 }
 
 // A leak that fills malloc's free space does not show in the resident size until that is used up.

@@ -55,8 +55,7 @@ std::string headline_of(const LeakSuspect& suspect) {
     return "Fragmentation: malloc keeps more and more of what was freed";
   }
   if (suspect.cause == LeakSuspect::Cause::kNeverFreed) {
-    return suspect.type == "malloc" ? "Native leak: memory from malloc that is not freed"
-                                    : "Native leak: anonymous mappings that are not unmapped";
+    return "Native leak: memory from malloc that is not freed";
   }
   if (suspect.path.empty()) return holder_of(suspect);
   if (suspect.is_of_finalizers()) return suspect.type + " objects that finalizers hold";

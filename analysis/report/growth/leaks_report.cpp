@@ -43,6 +43,7 @@ std::string advice_on(const LeakSuspect& suspect) {
   if (part == "mapped_files") return "shared memory, or files in a tmpfs, that stay mapped";
   if (part == "garbage_and_free")
     return "a heap that is still warming up, or whose pages stay half empty";
+  if (part == "anonymous") return "a library that maps memory itself, or Ruby's buffers warming up";
   if (part == "other") return "code that a JIT or a library keeps making";
   return "a C extension or library that does not free, or malloc's free space";
 }

@@ -18,8 +18,8 @@ class ResidentMappings {
   // Splits them by `heap`, which is of about that moment. `tracing_bytes` are biopsy's, in malloc.
   MemoryAccount account_for(const HeapReader& reader, const Heap& heap, uint64_t live,
                             uint64_t unreclaimable_bytes, uint64_t tracing_bytes,
-                            const std::optional<MallocUse>& malloc,
-                            std::optional<uint64_t> pages_of_objects) const;
+                            const std::optional<MallocUse>& malloc = {},
+                            std::optional<uint64_t> pages_of_objects = {}) const;
 
  private:
   std::vector<Mapping> mappings_;

@@ -99,9 +99,10 @@ class Comparison {
 };
 
 const std::vector<std::string> kOnBoth{
-    "heap dump heap.json", "heap summary",   "heap types --in-place",   "heap leaks -d 100ms",
-    "fibers -d 100ms",     "doctor",         "tracing record -d 100ms", "profile -d 100ms",
-    "watch -d 100ms",      "report -d 100ms"};
+    "heap dump heap.json",     "heap summary",     "heap types --in-place",
+    "heap leaks -d 100ms",     "fibers -d 100ms",  "doctor",
+    "tracing record -d 100ms", "profile -d 100ms", "watch -d 100ms",
+    "report -d 100ms",         "heap malloc",      "heap track --native -d 100ms"};
 
 TEST_CASE("tracing off gives the memory of the sites back") {
   Limited target(limited_ruby(0, "nothing"));
@@ -116,7 +117,8 @@ TEST_CASE("tracing off gives the memory of the sites back") {
 
 TEST_CASE("a Ruby is left as it was") {
   Comparison({"/usr/bin/ruby", source_path("tests/programs/steady.rb")}, "echo", "echo")
-      .run(kOnBoth + Words{"tracing on", "profile --exact -d 100ms", "watch -d 100ms --time step"});
+      .run(kOnBoth + Words{"heap trim", "tracing on", "profile --exact -d 100ms",
+                           "watch -d 100ms --time step"});
 }
 
 TEST_CASE("a Crystal with several threads is left as it was") {

@@ -62,7 +62,7 @@ struct Scene {
 
   // The outermost first, without their classes.
   std::string names(const Memory& memory) const {
-    Profile profile({{"samples", "count"}});
+    Profile profile({Measure{"samples", "count"}});
     ruby::StackReader::Trail trail;
     const auto reading =
         ruby::StackReader(memory, *ruby, roots, {}, profile).read(context, thread, trail);

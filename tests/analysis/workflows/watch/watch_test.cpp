@@ -210,16 +210,19 @@ TEST_CASE("a trigger fires once, and again only after its condition has ended") 
 TEST_CASE("a deadlock triggers, and an action that fails or finds no room is a warning") {
   Subject subject;
   subject.order("deadlock");
-  const Scratch folder;
   const auto check_warned = [&](const Words& limit, const std::string& reason) {
+    const Scratch folder;
     Process watch(subject.watch(Words{"--json", "--then", "dump", "--dir", folder.path()} + limit));
-    CHECK(await_trigger(watch)["files"].items().empty());
+    const size_t saved = await_trigger(watch)["files"].items().size();
     const Json reading = next_line(watch);
     const Outcome outcome = watch.interrupt();
     CHECK(outcome.exit_code == 0);
     CHECK_CONTAINS(outcome.err, "warning: no dump");
     CHECK_CONTAINS(outcome.err, reason);
-    CHECK(folder.names().empty());
+    // What needs no copy is saved in its place, unless the disk is what lacks.
+    CHECK((saved == 0) == contains(reason, "--max-disk"));
+    CHECK(folder.names().size() == saved);
+    for (const std::string& name : folder.names()) CHECK_FALSE(contains(name, "heap"));
     return reading["stuck_fibers"];
   };
   CHECK(check_warned({"--when", "stuck", "--max-disk", "1k"}, "--max-disk").integer() == 2);
@@ -285,7 +288,7 @@ TEST_CASE("wrong usage of watch is refused before any process is opened") {
            {{"--when", "rss>lots"}, "not a condition"},
            {{"--when", "stuck for ever"}, "not a condition"},
            {{"--when", "stuck", "--no-fibers"}, "can never hold"},
-           {{"--when", "stuck", "--then", "reboot"}, "dump, profile, report or requests"},
+           {{"--when", "stuck", "--then", "reboot"}, "requests, fibers, malloc, or evidence"},
            {{"--then", "dump"}, "goes with --when"},
            {{"--statsd", "8125"}, "HOST:PORT"},
            {{"--statsd", Listener().name, "--prefix", "a:1|c"}, "name of a metric"},
