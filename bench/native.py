@@ -64,7 +64,7 @@ def measure_tracking(ruby: str, heaptrack: str, runs: int) -> None:
                 after = times_per_request([control, ours])[1]
                 rows.append((tracked / baseline, after / baseline,
                              report["samples"] / report["duration_ms"] * 1000))
-        with Shop(ruby, folder / "second control") as control, \
+        with Shop(ruby, folder / "second-control") as control, \
                 Shop(ruby, folder / "theirs", [heaptrack, "-o", folder / "heaptrack"]) as theirs:
             # What it starts beside the application gets the other processor, as biopsy does.
             for pid in subprocess.check_output(["pgrep", "-g", str(theirs.process.pid)]).split():

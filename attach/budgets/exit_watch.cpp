@@ -25,6 +25,13 @@ std::optional<int> status_in(const Descriptor& process) {
   return knows && (facts.mask & kExit) != 0 ? std::optional(facts.status) : std::nullopt;
 }
 
+// Empty for the root, and for a cgroup that is gone.
+std::string events_of(const Cgroups& groups) {
+  if (groups.visible.empty()) return {};
+  const Cgroup& own = groups.visible.front();
+  return own.text(own.is_version_2() ? "memory.events" : "memory.oom_control");
+}
+
 }  // namespace
 
 ExitWatch::ExitWatch(int pid, const Cgroups& groups)
@@ -42,10 +49,7 @@ void ExitWatch::count_kills() {
     const uint64_t kills = Statistics(lines).sum({"oom_kill"});
     if (kills > counter.kills) counter = {kills, Clock::now()};
   };
-  if (!groups_.visible.empty()) {
-    const Cgroup& own = groups_.visible.front();
-    note(in_cgroup_, own.text(own.is_version_2() ? "memory.events" : "memory.oom_control"));
-  }
+  note(in_cgroup_, events_of(groups_));
   note(on_machine_, read_whole_file("/proc/vmstat").value_or(""));
 }
 
@@ -78,8 +82,7 @@ Ending ExitWatch::ending() {
       !groups_.visible.empty() && groups_.visible[0].text("cgroup.procs").empty();
   if (rose(in_cgroup_)) {
     ending.out_of_memory = status || was_alone ? kYes : kProbably;
-  } else if (rose(on_machine_) &&
-             (groups_.visible.empty() || groups_.visible[0].text("memory.stat").empty())) {
+  } else if (rose(on_machine_) && events_of(groups_).empty()) {
     ending.out_of_memory = kProbably;
   }
   return ending;

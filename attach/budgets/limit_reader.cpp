@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "attach/budgets/copy_cost.h"
 #include "attach/budgets/exit_watch.h"
@@ -33,10 +34,23 @@ class Reader : public LimitReader {
   explicit Reader(int pid)
       : pid_(pid),
         headroom_(pid),
-        own_groups_(getpid(), "memory"),
+
         task_groups_(pid, "pids"),
         cpu_groups_(pid, "cpu"),
-        exit_(pid, headroom_.cgroups()) {}
+        exit_(pid, headroom_.cgroups()) {
+    const Cgroups ours(getpid(), "memory");
+    for (const Cgroup& group : headroom_.cgroups().visible) {
+      if (ours.path == headroom_.cgroups().path || std::ranges::count(ours.visible, group) > 0) {
+        shared_with_us_.push_back(&group);
+      }
+    }
+    // Each holds a descriptor, and a cluster has many workers.
+    std::erase_if(task_groups_.visible,
+                  [](const Cgroup& each) { return !each.number("pids.max"); });
+    std::erase_if(cpu_groups_.visible, [](const Cgroup& each) {
+      return !each.number("cpu.cfs_quota_us") && std::isdigit(each.text("cpu.max")[0]) == 0;
+    });
+  }
 
   std::vector<Limit> read() override {
     constexpr int kRestForCounting = 50;
@@ -62,8 +76,8 @@ class Reader : public LimitReader {
     Headroom::Reading free = headroom_.read_cgroups();
     if (free.group == nullptr) free = headroom_.read();
     if (free.limit == 0) return;
-    const bool has_us = free.group == nullptr || own_groups_.path == headroom_.cgroups().path ||
-                        std::ranges::count(own_groups_.visible, *free.group) > 0;
+    const bool has_us =
+        free.group == nullptr || std::ranges::count(shared_with_us_, free.group) > 0;
     const proc::Fields ours("/proc/self/status");
     limits.push_back(
         {Kind::kMemory, free.limit - std::min(free.limit, free.bytes), free.limit,
@@ -114,7 +128,8 @@ class Reader : public LimitReader {
 
   int pid_;
   Headroom headroom_;
-  Cgroups own_groups_, task_groups_, cpu_groups_;
+  Cgroups task_groups_, cpu_groups_;
+  std::vector<const Cgroup*> shared_with_us_;
   ExitWatch exit_;
   std::vector<Limit> counted_;
   Clock::time_point next_count_;

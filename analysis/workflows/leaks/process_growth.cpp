@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/budget/budget.h"
 #include "fibers/snapshot.h"
 #include "findings/vitals.h"
 #include "heap/graph/vocabulary.h"
@@ -121,6 +122,8 @@ std::optional<MallocUse> ProcessGrowth::read_malloc() const try {
 } catch (const Error&) {
   context_.monitor().check();  // a --timeout is an Error too
   return std::nullopt;
+} catch (const OverBudget&) {
+  return std::nullopt;  // a heap may still fit where the list of all free chunks does not
 }
 
 Vitals ProcessGrowth::read_collector() try {
