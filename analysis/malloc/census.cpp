@@ -57,7 +57,7 @@ MallocUse Census::finish(const std::function<uint64_t(Address, uint64_t)>& resid
     size_of(each.chunk_bytes).free_resident_bytes += free;
     if (each.in_use_bytes > 0) continue;
     const auto pages = static_cast<int64_t>(free / kPageBytes);
-    use_.trim_time += each.bytes > kPageBytes ? 3us + pages * 800ns : 150ns;
+    use_.trim_time += each.bytes > kPageBytes ? 3us + pages * 900ns : 150ns;
   }
   uint64_t unsized = use_.total.in_use_bytes;
   for (const MallocUse::Size& size : use_.sizes) unsized -= std::min(unsized, size.in_use_bytes);

@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "attach/allocation_hooks/shared.h"
+#include "attach/arch/machine.h"
 #include "attach/procfs/proc.h"
 
 namespace biopsy::agent {
@@ -81,10 +82,10 @@ bool may_be_in_agent(const HeldProcess& process, const Thread& thread, Address c
   const auto is_inside = [&](Address at) { return at - code < kCodeBytes; };
   if (is_inside(thread.registers.program_counter())) return true;
   if (!proc::blocks_signals(thread.id)) return false;
-  std::vector<Address> stack((16 << 10) / sizeof(Address));
+  std::vector<uint64_t> stack((16 << 10) / sizeof(uint64_t));
   process.memory.read_some(thread.registers.stack_pointer(),
                            std::as_writable_bytes(std::span(stack)));
-  return std::ranges::any_of(stack, is_inside);
+  return std::ranges::any_of(machine::interrupted_places(stack), is_inside);
 }
 
 void close_shared_files(const HeldProcess& process) {

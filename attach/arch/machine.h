@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,9 @@ inline Address place_for_note(const Registers& registers) {
 // Enough to unwind from.
 Registers registers_of_frame(uint64_t program_counter, uint64_t stack_pointer,
                              uint64_t frame_pointer);
+
+// The places at which signals may have interrupted a thread, going by the words of its stack.
+std::vector<Address> interrupted_places(std::span<const uint64_t> stack);
 
 // Registers to set, and bytes to write at the stack pointer that they hold.
 struct PreparedCall {

@@ -139,7 +139,8 @@ Json check_verdicts(const std::string& pid) {
 TEST_CASE("doctor foretells which recordings work on Ruby, also under another tracer") {
   RubyHolder holder("asleep");
   const Json alone = check_verdicts(holder.pid_text());
-  CHECK_CONTAINS(alone.where("command", "heap track")["fix"].text(), "tracing on");
+  CHECK(alone.where("command", "heap track")["works"].flag());
+  CHECK(alone.where("command", "heap malloc")["detail"].text() == "of glibc");
   CHECK(alone.where("command", "watch")["detail"].text() == "with every column");
 
   RubyHolder held("asleep");

@@ -40,6 +40,16 @@ Registers registers_of_frame(uint64_t program_counter, uint64_t stack_pointer,
   return {.rbp = frame_pointer, .rip = program_counter, .rsp = stack_pointer};
 }
 
+// A signal's frame has rip, the flags and the code segment in a row, as a return address has not.
+std::vector<Address> interrupted_places(std::span<const uint64_t> stack) {
+  constexpr uint16_t kUserCodeSegment = 0x33;
+  std::vector<Address> places;
+  for (size_t at = 0; at + 2 < stack.size(); ++at) {
+    if (static_cast<uint16_t>(stack[at + 2]) == kUserCodeSegment) places.emplace_back(stack[at]);
+  }
+  return places;
+}
+
 PreparedCall prepare_call(const Registers& interrupted, Address function,
                           const std::vector<uint64_t>& arguments, Address return_address) {
   Registers registers = interrupted;

@@ -183,12 +183,9 @@ TEST_CASE("both debuggers record while they let the program run") {
   }
 }
 
-TEST_CASE("a Ruby process, a wrong --sort and too short a --timeout are refused") {
+TEST_CASE("a wrong --sort and too short a --timeout are refused") {
   Process ruby({"ruby", "-e", "puts :ready; $stdout.flush; gets"});
   ruby.wait_for("ready");
-  const Outcome refused = biopsy({"heap", "track", "-p", ruby.pid_text(), "-d", "1"});
-  CHECK(refused.exit_code == 1);
-  CHECK_CONTAINS(refused.err, "runs Ruby");
   CHECK(biopsy({"heap", "track", "-p", ruby.pid_text(), "--sort", "size"}).exit_code == 2);
   CHECK(biopsy({"heap", "track", "-p", ruby.pid_text(), "--timeout", "1"}).exit_code == 2);
 }

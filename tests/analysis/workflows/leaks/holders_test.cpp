@@ -131,8 +131,9 @@ TEST_CASE("the report marks estimates, and ends with the whole") {
   write_json(json, size, -8);
   CHECK_CONTAINS(
       out.text(),
-      R"({"bytes":4194304,"growth_bytes":-8,"parts":[{"name":"live_objects","bytes":3145728,)");
-  CHECK_CONTAINS(out.text(), R"({"name":"mapped_files","bytes":1048576,"estimated":false})");
+      R"({"bytes":4194304,"growth_bytes":-8,"fragmented":null,"parts":[{"name":"live_objects","bytes":3145728,)");
+  CHECK_CONTAINS(out.text(),
+                 R"({"name":"mapped_files","bytes":1048576,"estimated":false,"free_bytes":null})");
 }
 
 }  // namespace
