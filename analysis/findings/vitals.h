@@ -87,6 +87,7 @@ struct Vitals {
   bool is_outlier = false;
   std::vector<LimitOutlook> limits;
   std::optional<Duration> time_for_copy;  // until a copy no longer fits, if it does now
+  Duration foresight{};  // how far ahead that and the time to the OOM kill can be trusted
 
   std::optional<double>& operator[](Gauge gauge) { return gauges[static_cast<size_t>(gauge)]; }
   std::optional<double> operator[](Gauge gauge) const { return gauges[static_cast<size_t>(gauge)]; }

@@ -1,6 +1,8 @@
 #include "attach/guardian/client.h"
 
 #include <sys/socket.h>
+#include <sys/wait.h>
+#include <sysexits.h>
 
 #include <cerrno>
 
@@ -60,6 +62,13 @@ Message Client::exchange(const Message& message, Monitor& monitor, const EventHa
     }
   } catch (const HungUp&) {
     if (failure_) std::rethrow_exception(failure_);  // the caller has tried another way since
+    if (siginfo_t end{}; waitid(P_PID, pid_, &end, WEXITED | WNOWAIT | __WALL) == 0 &&
+                         end.si_code == CLD_EXITED && end.si_status == EX_TEMPFAIL) {
+      throw Unsafe(
+          "the single executable has to unpack itself a second time for this, and too little "
+          "memory is free in its cgroup.",
+          "Run it from the host or a sidecar, or install the package, which needs less.");
+    }
     throw Error("biopsy's guardian process was killed. The target carries on.",
                 "Run the command again.");
   }

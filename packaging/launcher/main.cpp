@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,7 +38,7 @@ uintptr_t word(const void* pointer) {
 class Launcher {
  public:
   [[noreturn]] void launch(std::span<char*> arguments, char** environment) {
-    require_room();
+    require_room(arguments[0]);
     // An unmounted /proc leaves no name by which the loader could open a memfd.
     if (access("/proc/self/fd", X_OK) != 0) make_folder();
     const std::string executable = unpack(biopsy_cargo[1]);
@@ -85,12 +86,13 @@ class Launcher {
   }
 
   // What is unpacked is memory that cannot be reclaimed, and a service may share our limit.
-  static void require_room() {
+  static void require_room(std::string_view name) {
     uint64_t needed = 8 << 20;  // for biopsy to get as far as its own checks
     for (const CarriedFile* file = biopsy_cargo; file->name != nullptr; ++file)
       needed += file->size;
     const uint64_t left = free_memory();
     if (left >= needed) return;
+    if (name == "biopsy-guardian") _exit(EX_TEMPFAIL);  // its command says why
     std::fprintf(
         stderr,
         "biopsy: the single executable needs %ju MiB to start, and only %ju MiB is free in "

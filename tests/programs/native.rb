@@ -27,6 +27,15 @@ def calls_for_ever(_)
   Thread.new { loop { create_call && sleep(0.005) } } && 0
 end
 
+def grows_for_ever(bytes)
+  Thread.new { loop { grow_buffer(bytes) && sleep(0.0005) } } && 0
+end
+
+def fills_a_string(bytes)
+  $log = String.new(capacity: bytes)
+  Thread.new { loop { ($log << "x" * 20_000) && sleep(0.01) } } && 0
+end
+
 def garbage(count)
   GC.disable
   count.times { scratch }

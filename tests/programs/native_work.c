@@ -72,6 +72,14 @@ long fragment(long count) {
   return 0;
 }
 
+long grow_buffer(long bytes) {
+  static char* buffer;
+  static long size;
+  buffer = realloc(buffer, size + bytes);
+  memset(buffer + size, 1, bytes);
+  return size += bytes;
+}
+
 long map_pages(long count) {
   last = memset(mapped(count * 4096), 1, count * 4096);
   return 0;
@@ -153,7 +161,7 @@ long idle_threads(long count) {
 
 #define METHOD(name) \
   static VALUE name##_method(VALUE self, VALUE number) { return (VALUE)name((long)number >> 1) << 1 | 1; }
-METHOD(leak_each_kind) METHOD(fragment) METHOD(own_figure) METHOD(work) METHOD(map_pages) METHOD(map_apart)
+METHOD(leak_each_kind) METHOD(fragment) METHOD(own_figure) METHOD(work) METHOD(grow_buffer) METHOD(map_pages) METHOD(map_apart)
 
 static VALUE leak_buffer_method(VALUE self, VALUE bytes) {
   leak_buffer((long)bytes >> 1);
@@ -169,5 +177,6 @@ void Init_native_work(void) {
   define("own_figure", own_figure_method, 1);
   define("map_pages", map_pages_method, 1);
   define("map_apart", map_apart_method, 1);
+  define("grow_buffer", grow_buffer_method, 1);
   define("work", work_method, 1);
 }

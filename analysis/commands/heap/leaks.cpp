@@ -12,6 +12,7 @@
 #include "commands/table.h"
 #include "report/cluster/cluster_leaks_report.h"
 #include "report/growth/leaks_report.h"
+#include "report/memory/malloc_report.h"
 #include "workflows/leaks/leak_hunt.h"
 
 namespace biopsy {
@@ -69,8 +70,10 @@ std::unique_ptr<Report> hunt_in_cluster(Invocation& invocation, const LeakSchedu
     LeakHunt hunt = std::move(hunts.at(&target));
     merged->add(pid, hunt.suspects);
     const bool leaks = !hunt.suspects.empty();
+    const char* besides =
+        hunt.malloc && is_fragmented(*hunt.malloc) ? "; malloc is fragmented" : "";
     const std::shared_ptr<Report> report = report_on(std::move(hunt), invocation.arguments());
-    return ProcessResult{.in_brief = leaks ? "it leaks" : "no leak found",
+    return ProcessResult{.in_brief = std::string(leaks ? "it leaks" : "no leak found") + besides,
                          .is_alarming = leaks,
                          .in_full = report->document(),
                          .write_json = [report](JsonWriter& json) { report->write_json(json); }};

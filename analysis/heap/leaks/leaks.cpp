@@ -25,6 +25,7 @@ constexpr size_t kMostSuspectsInCrowd = 8;
 struct History {
   Series entries, objects, bytes;
   bool was_always_there = true;
+  bool was_replaced = false;  // by another object, or moved
 
   void subtract(const History& part) {
     for (size_t i = 0; i < bytes.size(); ++i) {
@@ -62,6 +63,7 @@ class Judge {
         history.was_always_there = places[i] != kNoMatch;
         if (places[i] == kNoMatch) continue;
         const Holding& then = digests[at].holdings[places[i]];
+        history.was_replaced = history.was_replaced || then.address != holdings_[i].address;
         history.entries[at] = static_cast<int64_t>(then.entries);
         history.objects[at] = static_cast<int64_t>(then.held.objects);
         history.bytes[at] = static_cast<int64_t>(then.held.bytes);
@@ -93,7 +95,9 @@ class Judge {
     // A stack's entries are its words that look like pointers, and a few more come by chance.
     const bool gains_bytes = gain(own.bytes) >= kLeastBytes &&
                              (holding.kind != ObjectKind::kInternal || pace_.is_steady(own.bytes));
-    const bool gains_entries = pace_.is_steady_in_entries(own.entries) &&
+    // A string's entries are its bytes, and one passing string is often longer than the last.
+    const bool is_passing = holding.kind == ObjectKind::kString && own.was_replaced;
+    const bool gains_entries = !is_passing && pace_.is_steady_in_entries(own.entries) &&
                                (gain(own.entries) >= kLeastEntries || gains_bytes);
     std::vector<Found> in_crowd;
     for (const uint32_t child : owned_[index]) {

@@ -63,22 +63,44 @@ void charge(LeakSuspect& suspect, int64_t bytes) {
   suspect.growth.bytes += bytes;
 }
 
+// Of what is in use of malloc. Only its changes mean anything, since slots are not malloc's.
+int64_t besides_objects(const MemoryAccount& account) {
+  return rise(0, account.in_use_of_malloc.value_or(0)) - rise(0, account.injected_bytes) -
+         (account.objects_use_malloc ? rise(0, account.live_bytes + account.garbage_bytes) : 0);
+}
+
 void add_native_suspect(std::vector<LeakSuspect>& suspects, std::span<const MemoryAccount> accounts,
                         int64_t bytes) {
-  using Cause = LeakSuspect::Cause;
   const MemoryAccount& first = accounts.front();
   const MemoryAccount& last = accounts.back();
-  LeakSuspect& suspect = suspects.emplace_back(
-      LeakSuspect{.kind = LeakSuspect::Kind::kNative, .type = part_that_grew(first, last, bytes)});
+  LeakSuspect suspect{.kind = LeakSuspect::Kind::kNative,
+                      .type = part_that_grew(first, last, bytes)};
+  if (suspect.type == "malloc" && first.in_use_of_malloc && last.in_use_of_malloc) {
+    const int64_t used = std::max<int64_t>(besides_objects(last) - besides_objects(first), 0);
+    const uint64_t free_now = last.resident.free_in_malloc.value_or(0);
+    const int64_t free = rise(first.resident.free_in_malloc.value_or(0), free_now);
+    if (4 * (used + free) < bytes) {
+      // Memory that was allocated earlier is only now being written to.
+      const auto filler = std::ranges::find_if(suspects, [](const LeakSuspect& each) {
+        return each.growth.bytes == 0 && each.growth_entries > 0;
+      });
+      if (filler != suspects.end()) {
+        filler->growth.bytes = bytes;
+        return;
+      }
+    } else if (used >= free || used >= 2 * kLeastBytes) {
+      suspect.cause = used >= free || free_now < kMuchFreeBytes
+                          ? LeakSuspect::Cause::kNeverFreed
+                          : LeakSuspect::Cause::kFragmentation;
+    } else if (free_now >= kMuchFreeBytes) {
+      suspect.cause = LeakSuspect::Cause::kFragmentation;
+    } else {
+      return;  // any malloc keeps that much at hand
+    }
+  }
   charge(suspect, bytes);
   for (const MemoryAccount& each : accounts) suspect.sizes.push_back(each.unreclaimable_bytes);
-  if (suspect.type != "malloc" || !first.in_use_of_malloc || !last.in_use_of_malloc) return;
-  const int64_t used = rise(*first.in_use_of_malloc, *last.in_use_of_malloc);
-  const int64_t free =
-      rise(first.resident.free_in_malloc.value_or(0), last.resident.free_in_malloc.value_or(0));
-  // Otherwise memory that was allocated earlier is only now being touched.
-  if (4 * (used + free) >= bytes)
-    suspect.cause = free > used ? Cause::kFragmentation : Cause::kNeverFreed;
+  suspects.push_back(std::move(suspect));
 }
 
 // A leak that fills malloc's free space does not show in the resident size until that is used up.
@@ -88,8 +110,7 @@ int64_t growth_inside_malloc(std::span<const MemoryAccount> accounts) {
   uint64_t most_garbage = 0;
   for (const MemoryAccount& each : accounts) {
     if (!each.in_use_of_malloc) return 0;
-    own.push_back(rise(0, *each.in_use_of_malloc) - rise(0, each.live_bytes + each.garbage_bytes) -
-                  rise(0, each.injected_bytes));
+    own.push_back(besides_objects(each));
     most_garbage = std::max(most_garbage, each.garbage_bytes);
   }
   const int64_t filled = rise(accounts.back().resident.free_in_malloc.value_or(0),

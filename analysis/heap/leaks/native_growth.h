@@ -26,6 +26,7 @@ struct MemoryAccount {
   std::optional<uint64_t> collections;
   std::optional<uint64_t> heap_bytes;  // that the collector has mapped for objects
   std::optional<uint64_t> in_use_of_malloc;
+  bool objects_use_malloc = false;  // for their buffers
 };
 
 // By how much the lowest readings have risen, if that was steadily and by enough to matter. The

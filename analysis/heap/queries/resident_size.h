@@ -5,9 +5,11 @@
 
 namespace biopsy {
 
-// Whether that is more than any allocator keeps at hand.
+// More than any allocator keeps at hand.
+inline constexpr uint64_t kMuchFreeBytes = 16 << 20;
+
 inline bool is_much_to_be_free(uint64_t bytes, uint64_t whole) {
-  return bytes >= 16 << 20 && bytes >= whole / 4;
+  return bytes >= kMuchFreeBytes && bytes >= whole / 4;
 }
 
 // Where a process's resident memory is, in bytes. The parts add up to total().

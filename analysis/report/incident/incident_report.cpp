@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "findings/outlier.h"
 #include "report/growth/leak_suspect.h"
 #include "report/growth/resident_report.h"
@@ -155,14 +156,18 @@ Document IncidentReport::describe_processes() const {
   Document document;
   if (incidents_.size() > 1) {
     Table table;
-    for (const char* title : {"PID", "Resident", "Live heap", "Growth", "CPU", "Stuck"}) {
+    for (const char* title : {"PID", "Resident", "Live heap", "Heap growth", "CPU", "Stuck"}) {
       table.columns.push_back({title, Column::Align::kRight});
     }
     table.columns.insert(table.columns.end(), {{"Process"}, {""}});
     for (const Incident& each : incidents_) {
       const bool is_outlier = &each == &shown() && !outlier_reason_.empty();
+      std::vector<std::string> marks;
+      if (is_outlier) marks.emplace_back("outlier");
+      if (std::ranges::count(each.findings, "fragmentation", &Finding::kind) > 0)
+        marks.emplace_back("fragmented");
       table.rows.emplace_back(row_of(each))
-          .emplace_back(is_outlier ? "outlier" : "", is_outlier ? Style::kAlarm : Style::kPlain);
+          .emplace_back(join(marks, ", "), marks.empty() ? Style::kPlain : Style::kAlarm);
     }
     const std::string choice =
         outlier_reason_.empty()

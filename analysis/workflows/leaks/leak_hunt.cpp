@@ -55,7 +55,14 @@ class Hunt {
       Target& target = turns_[index];
       growths_[index] = std::make_unique<ProcessGrowth>(
           context_, context_.runtimes().detect(target), target, schedule_.options);
-      take(index);
+      try {
+        take(index);
+      } catch (const Unsafe& refusal) {
+        throw Unsafe(
+            refusal.what(),
+            refusal.next_step() +
+                " For native memory, `heap malloc` and `heap track --native` work without a copy.");
+      }
       growths_[index]->make_room();
     });
     context_.announce_recording(turns_.root(), schedule_.duration);

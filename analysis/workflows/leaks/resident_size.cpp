@@ -137,7 +137,8 @@ MemoryAccount ResidentMappings::account_for(const HeapReader& reader, const Heap
           .live_bytes = live,
           .garbage_bytes = garbage,
           .heap_bytes = pages_of_objects,
-          .in_use_of_malloc = malloc ? std::optional(share.in_use_bytes) : std::nullopt};
+          .in_use_of_malloc = malloc ? std::optional(share.in_use_bytes) : std::nullopt,
+          .objects_use_malloc = !heap.origin().heap_bytes};
 }
 
 // Where objects never move they can be read afterwards, and a pointer to malloc's memory shows.

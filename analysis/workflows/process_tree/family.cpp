@@ -133,7 +133,11 @@ void Family::offer(int pid, Member& member) {
     member.failure = refusal;
     member.is_refused = true;
   } catch (const Error& error) {
-    if (processes_.program_id(pid) == member.program || !member.failure) member.failure = error;
+    const bool is_exiting =
+        member.last_had_runtime && member.program.empty() && !processes_.usage(pid);
+    if (!is_exiting && (processes_.program_id(pid) == member.program || !member.failure)) {
+      member.failure = error;
+    }
   }
   member.last_try = Clock::now();
   member.next_try = member.last_try + time_to_next_try(member.last_try - member.since);

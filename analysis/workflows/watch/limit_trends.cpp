@@ -34,21 +34,21 @@ double rate_in(std::span<const TrendPoint> points) {
 
 }  // namespace
 
-std::optional<double> steady_rate(std::span<const TrendPoint> points) {
+std::optional<Trend> trend_of(std::span<const TrendPoint> points) {
   if (points.size() < kParts || points.back().at - points.front().at < kShortestTrend) {
     return std::nullopt;
   }
-  double fastest = 0;
+  Trend trend;
   for (const Duration window : kWindows) {
     const auto first =
         std::ranges::lower_bound(points, points.back().at - window, {}, &TrendPoint::at);
     const auto recent = points.last(std::max<size_t>(points.end() - first, kParts));
     // What has fallen since, as after a trim, is no longer on its way up.
-    if (recent.back().value > recent[recent.size() / 2].value) {
-      fastest = std::max(fastest, rate_in(recent));
-    }
+    if (recent.back().value <= recent[recent.size() / 2].value) continue;
+    const double rate = rate_in(recent);
+    if (rate > 0) trend = {std::max(trend.per_second, rate), recent.back().at - recent.front().at};
   }
-  return fastest;
+  return trend;
 }
 
 std::vector<LimitOutlook> LimitTrends::read() {
@@ -70,7 +70,9 @@ std::vector<LimitOutlook> LimitTrends::read() {
     while (points.size() > kParts && now - points.front().at > std::end(kWindows)[-1]) {
       points.erase(points.begin());
     }
-    outlooks.push_back({limit, steady_rate(points)});
+    const std::optional<Trend> trend = trend_of(points);
+    outlooks.push_back(trend ? LimitOutlook{limit, trend->per_second, trend->steady_for}
+                             : LimitOutlook{limit});
   }
   return outlooks;
 }

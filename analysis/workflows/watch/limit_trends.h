@@ -14,9 +14,13 @@ struct TrendPoint {
   double value = 0;
 };
 
-// How fast the values rise by the second at present; 0 unless that is steady. Nothing while there
-// are too few to tell.
-std::optional<double> steady_rate(std::span<const TrendPoint> points);
+struct Trend {
+  double per_second = 0;  // at present; 0 unless the values rise steadily
+  Duration steady_for{};
+};
+
+// Nothing while there are too few to tell.
+std::optional<Trend> trend_of(std::span<const TrendPoint> points);
 
 // Follows a process's limits, and the pace at which it nears them.
 class LimitTrends {

@@ -77,7 +77,9 @@ std::optional<int> Trigger::check(const Reading& reading, Clock::time_point now)
     const std::optional<double> value = leaves_room_ && process.time_for_copy
                                             ? in_milliseconds(*process.time_for_copy)
                                             : process[gauge_];
-    if (!value || !(is_upper_limit_ ? *value > limit_ : *value < limit_)) {
+    const bool is_guess = gauge_ == Gauge::kTimeToOom && !is_upper_limit_ &&
+                          value > in_milliseconds(process.foresight);
+    if (!value || is_guess || !(is_upper_limit_ ? *value > limit_ : *value < limit_)) {
       state.holds_since.reset();
       if (value) state.has_fired = false;
       continue;

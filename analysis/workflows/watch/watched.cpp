@@ -68,6 +68,7 @@ void Watched::read_limits(Vitals& vitals) {
     if (limit.kind != Limit::Kind::kMemory || !limit.per_second) continue;
     const std::optional<Duration> left = limit.time_left();
     vitals[Gauge::kTimeToOom] = left ? in_milliseconds(*left) : INFINITY;
+    vitals.foresight = limit.foresight();
     // What a copy needs grows with the process, by a third as much.
     const std::optional<Duration> fits = limit.time_left(limits_.reader().memory_for_copy());
     if (fits > Duration()) vitals.time_for_copy = *fits * 3 / 4;

@@ -46,6 +46,14 @@ TEST_CASE("a leak that only fills malloc's free space is found") {
   CHECK(hunt["suspects"][0]["cause"].text() == "leak");
 }
 
+TEST_CASE("a string that fills the room that it has is the suspect, and no library") {
+  Native program(native_ruby());
+  program.call("fills_a_string 500000000");
+  const Json suspects = program.ask({"heap", "leaks", "-d", "4s"})["suspects"];
+  REQUIRE(suspects.items().size() == 1);
+  CHECK(suspects[0]["holder"].text() == "$log");
+}
+
 TEST_CASE("half-empty pages and anonymous mappings are counted apart from malloc") {
   Native program(native_ruby());
   program.call("half_empty_pages 1000000");

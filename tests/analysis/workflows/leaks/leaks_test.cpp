@@ -79,6 +79,23 @@ TEST_CASE("a stack that gains a stale word each time, and one large object once,
   CHECK(biopsy_json(words)["suspects"].items().empty());
 }
 
+TEST_CASE("a string that gets longer is a suspect, but not passing strings that each are longer") {
+  for (const bool is_same : {true, false}) {
+    const Scratch scratch;
+    Words words{"heap", "leaks"};
+    for (int step = 1; step <= 3; ++step) {
+      const std::string address = is_same ? "0x100" : "0x" + std::to_string(step * 100);
+      const std::string size = std::to_string(300'000 + step * 9000);
+      words.push_back(scratch.write(std::to_string(step) + ".json",
+                                    R"({"type":"ROOT","root":"machine_context","references":[")" +
+                                        address + "\"]}\n" + R"({"address":")" + address +
+                                        R"(","type":"STRING","bytesize":)" + size +
+                                        R"(,"memsize":)" + size + "}\n"));
+    }
+    CHECK(biopsy_json(words)["suspects"].items().size() == (is_same ? 1 : 0));
+  }
+}
+
 TEST_CASE("each planted leak is the only suspect, under its name in the source") {
   struct Planted {
     Words program;

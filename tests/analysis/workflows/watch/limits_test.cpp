@@ -8,6 +8,7 @@
 #include "support/programs/native.h"
 #include "support/rounds.h"
 #include "workflows/watch/limit_trends.h"
+#include "workflows/watch/trigger.h"
 
 namespace biopsy::test {
 namespace {
@@ -16,7 +17,8 @@ std::optional<double> rate_of(const std::vector<double>& each_second) {
   std::vector<TrendPoint> points;
   for (const double value : each_second)
     points.push_back({std::chrono::seconds(points.size()), value});
-  return steady_rate(points);
+  const std::optional<Trend> trend = trend_of(points);
+  return trend ? std::optional(trend->per_second) : std::nullopt;
 }
 
 TEST_CASE("a trend is steady growth, and not a step, a sawtooth or the past") {
@@ -31,6 +33,16 @@ TEST_CASE("a trend is steady growth, and not a step, a sawtooth or the past") {
   std::vector<double> stairs;
   for (int second = 0; second < 300; ++second) stairs.push_back(second - second % 20);
   CHECK(*rate_of(stairs) == within(0.1, 1));
+}
+
+TEST_CASE("a forecast fires only once its trend has lasted for a quarter of it") {
+  Trigger trigger("oom<2m", {});
+  Vitals vitals{.pid = 1,
+                .foresight = LimitOutlook{.steady_for = std::chrono::seconds(2)}.foresight()};
+  vitals[Gauge::kTimeToOom] = 33'000;
+  CHECK(trigger.check(Reading(1, {vitals}), Clock::now()) == std::nullopt);
+  vitals[Gauge::kTimeToOom] = 7'000;
+  CHECK(trigger.check(Reading(1, {vitals}), Clock::now()) == 1);
 }
 
 // The files of a folder, by how their names end.
@@ -150,8 +162,7 @@ TEST_CASE("a report gives each limit, and the time left of one that nears") {
     began = clock.call
     loop { FILES << File.open("/dev/null") if FILES.size < 500 + (clock.call - began) * 20 })"});
   program.wait_for("ready");
-  REQUIRE(cpu.is_version_2() ? cpu.set("cpu.max", "20000 100000")
-                             : cpu.set("cpu.cfs_quota_us", "20000"));
+  REQUIRE(cpu.set(cpu.is_version_2() ? "cpu.max" : "cpu.cfs_quota_us", "20000"));
   const Json report =
       biopsy_json({"report", "-p", program.pid_text(), "-d", "2s", "--max-pause", "10s"});
   const Json& limits = report["limits"];

@@ -22,13 +22,13 @@ extern "C" [[gnu::section(".text.entry")]] uint64_t intercepted(const Caller& ca
                                                                 Function real) {
   using Kind = NativeCall::Kind;
   const uint64_t* given = caller.arguments;
+  bool was_followed = false;
   if (call.freed != NativeCall::kNone && given[call.freed] != 0) {
     Shared* shared = load(state.shared);
-    if (call.is_of_mappings()) [[unlikely]] {
-      report_address(state, given[0], given[1]);
-    } else if (shared != nullptr && load(shared->watchers_of(given[call.freed])) != 0)
-        [[unlikely]] {
-      report_address(state, given[call.freed]);
+    was_followed = call.is_of_mappings() ||
+                   (shared != nullptr && load(shared->watchers_of(given[call.freed])) != 0);
+    if (was_followed) [[unlikely]] {
+      report_address(state, given[call.freed], call.is_of_mappings() ? given[1] : 0);
     }
   }
   const bool swaps = call.kind == Kind::kAlignedNew;
@@ -39,7 +39,9 @@ extern "C" [[gnu::section(".text.entry")]] uint64_t intercepted(const Caller& ca
 
   const uint64_t bytes =
       given[call.size] * (call.count == NativeCall::kNone ? 1 : given[call.count]);
-  const uint64_t interval = draw(*shared, &caller.return_address, bytes);
+  uint64_t interval = draw(*shared, &caller.return_address, bytes);
+  // Once the sampling has ended, a sample that is resized would otherwise pass for freed.
+  if (was_followed && load(shared->interval) == kNever) interval = 1;
   if (interval == kNever) [[likely]] {
     return result;
   }
