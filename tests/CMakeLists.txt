@@ -46,7 +46,10 @@ string(JOIN "|" readers "analysis/(base|target|heap|fibers|frameworks|profile|re
 string(JOIN "|" too_slow "heap/(growth|dominator_tree|retained_outline)" consumers real_traces
        "crystal/(switching|verdicts|options)" "attach/(doctor|guards|disturbance)")
 string(JOIN "|" long "crystal/(waits|inspect|census|still_heap|catalog|core)" "ruby/fibers/(stacks|waits)"
-       live_dump heap/contents dump_format/crystal)
+       live_dump heap/contents dump_format/crystal queries/objects)
+# These repeat what other tests check on more scenes or builds. They too are left to .ci/full.
+string(JOIN "|" variations builds/layouts verdicts/leak_scenes soak/debugger_kills real_traces
+       cpu_time/clocks)
 
 # One executable a folder, such as analysis_heap_tests; one CTest test a file.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
@@ -74,6 +77,9 @@ foreach(file IN LISTS tests)
     if(name MATCHES "${long}")
       set_tests_properties(${name} PROPERTIES LABELS reader_long)
     endif()
+  endif()
+  if(name MATCHES "${variations}")
+    set_property(TEST ${name} APPEND PROPERTY LABELS variations)
   endif()
 endforeach()
 add_executable(toy analysis/runtime/program/main.cpp)
