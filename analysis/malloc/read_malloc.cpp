@@ -13,7 +13,7 @@
 namespace biopsy::native {
 namespace {
 
-constexpr int kMostCopies = 3;
+constexpr int kMostTries = 3;
 
 std::vector<Variables> variables_of(const Memory& memory, const Module& library) {
   constexpr uint64_t kMostWords = 4 << 20;
@@ -69,14 +69,14 @@ class Reading {
     const auto resident = std::bind_front(&ProcessPages::resident_bytes, pages.get());
     std::optional<MallocUse> use;
     std::optional<Error> failure;
-    try {
-      use = take_census(*pages, false).finish(resident);
-    } catch (const Inconsistent& error) {
-      failure = error;
-    }
+    for (int tries = 0; !use && tries < kMostTries; ++tries) try {
+        use = take_census(*pages, false).finish(resident);
+      } catch (const Inconsistent& error) {
+        failure = error;
+      }
     Duration pause{};
     std::string left_out;
-    for (int copies = 0; options_.makes_copy && copies < kMostCopies; ++copies) try {
+    for (int copies = 0; options_.makes_copy && copies < kMostTries; ++copies) try {
         const std::unique_ptr<Copy> copy = target_.make_copy(monitor_);
         pause += copy->pause();
         use = take_census(*copy, true).finish(resident);
@@ -112,7 +112,7 @@ class Reading {
     } catch (const Inconsistent& error) {
       throw Inconsistent(
           fmt::format("the malloc of {} cannot be read: {}.", target_.name(), error.what()),
-          target_.is_live() ? "It may be changing too fast. Try again, without --no-copy."
+          target_.is_live() ? "It may be changing too fast. Try again."
                             : "A thread was inside malloc, or the heap is damaged.");
     }
     throw Error(fmt::format("the malloc of {} is in {}, and is not glibc's, musl's or jemalloc 5.",

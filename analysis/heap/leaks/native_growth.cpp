@@ -52,7 +52,8 @@ std::string part_that_grew(const MemoryAccount& first, const MemoryAccount& last
   if (2 * growth_of(&ResidentSize::stacks) > bytes) return "stacks";
   if (2 * growth_of(&ResidentSize::mapped_files) > bytes) return "mapped_files";
   if (2 * growth_of(&ResidentSize::other) > bytes) return "other";
-  if (2 * growth_of(&ResidentSize::anonymous) > bytes) return "anonymous";
+  // Without malloc's figures, those mappings count as its own.
+  if (first.in_use_of_malloc && 2 * growth_of(&ResidentSize::anonymous) > bytes) return "anonymous";
   const int64_t heap = rise(first.heap_bytes.value_or(0), last.heap_bytes.value_or(0));
   return 2 * (heap - rise(first.live_bytes, last.live_bytes)) > bytes ? "garbage_and_free"
                                                                       : "malloc";
