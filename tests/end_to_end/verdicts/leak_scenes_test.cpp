@@ -136,7 +136,7 @@ TEST_CASE("report names what grows, though it is not the largest, and native gro
 
   const Json native = Leaking(plain("leaks", "malloc")).ask({"report", "-d", "1s"});
   CHECK(native["findings"][0]["alarming"].flag());
-  CHECK(native["findings"][0]["details"][0].text().starts_with("Native memory: malloc"));
+  CHECK(native["findings"][0]["details"][0].text().starts_with("Native leak: "));
   for (const char* own : {"Ractor", "Thread", "IMEMO"}) {
     CHECK(!contains(native["findings"].where("kind", "memory")["summary"].text(), own));
   }
