@@ -21,7 +21,9 @@ def burst_of_threads
   end
   started = Dir.children("/proc/self/task") - before
   threads.each { |id| c.("pthread_detach", 1).call(id.unpack1("Q")) }
-  sleep 0.001 while started.any? { |task| File.exist?("/proc/self/task/#{task}") }
+  # The timer of `tracing on --for` may have started among them, and lasts.
+  of_ruby = -> { Thread.list.map { |thread| thread.native_thread_id.to_s } }
+  sleep 0.001 while (started - of_ruby.()).any? { |task| File.exist?("/proc/self/task/#{task}") }
 end
 
 WORK = {

@@ -33,7 +33,7 @@ TEST_CASE("under any pids.max, the target keeps the tasks that it needs") {
   for (const double step : sweep(6, 44, 3)) {
     for (const bool is_inside : {false, true}) {
       const long limit = std::lround(step);
-      INFO("pids.max ", limit, is_inside ? ", inside" : ", outside");
+      INFO("pids.max ", limit, std::string(is_inside ? ", inside" : ", outside"));
       const Cgroup group("pids");
       if (!group) return;
       REQUIRE(group.set("pids.max", std::to_string(limit)));
