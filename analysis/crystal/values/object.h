@@ -40,8 +40,13 @@ class Object {
   }
   uint8_t byte(uint32_t offset) const { return static_cast<uint8_t>(number(offset)); }
 
-  // No program has nearly so many types.
-  bool has_type() const { return type_id() > 0 && type_id() < 1 << 20; }
+  // No program has nearly so many types. But where the heap lies just past a multiple of 4 GiB, the
+  // lower half of a pointer into it is that small too.
+  bool has_type() const {
+    const uint64_t high = address_.value() >> 32;
+    const bool is_near_pointer = high > 1 && is_pointer(words_[0]) && number(4) - high + 1 <= 2;
+    return type_id() > 0 && type_id() < 1 << 20 && !is_near_pointer;
+  }
 
  private:
   Address address_;

@@ -45,6 +45,23 @@ struct Bytes {
   uint64_t lock = add({11});
 };
 
+TEST_CASE(
+    "the middle of a channel is no channel, though a pointer's lower half is a small number") {
+  constexpr uint64_t kHeap = uint64_t{0x7f12} << 32;
+  constexpr uint64_t kFiber = kHeap + 16, kLock = kHeap + 32, kRing = kHeap + 48,
+                     kChannel = kHeap + 80;
+  std::vector<uint64_t> words{0,      0, kFiberType, 0, 11,    0, kRing, kRing,
+                              kFiber, 0, 12,         0, kLock, 0, 0,     kRing};
+  words.resize(128);
+  const MemoryView memory(Address(kHeap), std::as_bytes(std::span(words)));
+  WaitObjects objects(memory, {.type_id = kFiberType}, false);
+  objects.examine(Address(kChannel + 16));
+  CHECK(objects.evidence_on(Address(kFiber)) == nullptr);
+  objects.examine(Address(kChannel));
+  REQUIRE(objects.evidence_on(Address(kFiber)) != nullptr);
+  CHECK(objects.evidence_on(Address(kFiber))->channels.at(0).channel == Address(kChannel));
+}
+
 TEST_CASE("a channel is read whether its lock is an object, a number or nothing") {
   Bytes bytes;
   const uint64_t ring = bytes.ring_of_one();

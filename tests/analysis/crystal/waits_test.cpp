@@ -17,6 +17,7 @@ FiberSnapshot settled_look(const StuckProcess& program) {
     snapshot = program.look();
     std::set<std::string> parked;
     for (const Fiber& fiber : snapshot.fibers) {
+      if (fiber.name == "main" && !fiber.is_runtimes && !fiber.wait) return false;  // after "ready"
       if (!fiber.name || !kParkedForGood.contains(*fiber.name)) continue;
       const bool locks = fiber.name == "left" || fiber.name == "right";
       if (!fiber.wait || (locks && fiber.wait->kind == Kind::kSleep)) return false;
