@@ -5,7 +5,7 @@
 
 #include "base/monitor.h"
 #include "findings/malloc_use.h"
-#include "target/memory/memory.h"
+#include "malloc/blocks.h"
 
 namespace biopsy::native {
 
@@ -71,5 +71,10 @@ class Census {
 std::optional<Census> read_glibc(const AllocatorSource& source);
 std::optional<Census> read_jemalloc(const AllocatorSource& source);
 std::optional<Census> read_musl(const AllocatorSource& source);
+
+// The same. `source.memory` must outlive the result.
+BlockSizes blocks_of_glibc(const AllocatorSource& source);
+BlockSizes blocks_of_jemalloc(const AllocatorSource& source);
+BlockSizes blocks_of_musl(const AllocatorSource& source);
 
 }  // namespace biopsy::native

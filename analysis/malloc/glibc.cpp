@@ -220,9 +220,12 @@ std::vector<Address> ring_from(const Memory& memory, Address main, uint64_t top_
   return {};
 }
 
-}  // namespace
+struct Ring {
+  std::vector<Address> arenas;
+  uint64_t top_offset = 0;
+};
 
-std::optional<Census> read_glibc(const AllocatorSource& source) {
+std::optional<Ring> find_ring(const AllocatorSource& source) {
   for (const Variables& variables : source.variables) {
     const std::vector<uint64_t>& words = variables.words;
     for (size_t i = 2 * kBins; i + 1 < words.size(); ++i) {
@@ -230,12 +233,42 @@ std::optional<Census> read_glibc(const AllocatorSource& source) {
       if (words[i] != head_of(main, kBins - 1).value() || words[i + 1] != words[i]) continue;
       // After the fast bins, with and without a flag for them; or in a release that has none.
       for (const uint64_t top_offset : {96, 88, 8}) {
-        const std::vector<Address> arenas = ring_from(source.memory, main, top_offset);
-        if (!arenas.empty()) return Reader(source, top_offset).read(arenas);
+        Ring ring{ring_from(source.memory, main, top_offset), top_offset};
+        if (!ring.arenas.empty()) return ring;
       }
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Census> read_glibc(const AllocatorSource& source) {
+  const std::optional<Ring> ring = find_ring(source);
+  if (!ring) return std::nullopt;
+  return Reader(source, ring->top_offset).read(ring->arenas);
+}
+
+// A chunk is mapped alone, or else the next one says that it is in use.
+BlockSizes blocks_of_glibc(const AllocatorSource& source) {
+  if (!find_ring(source)) return {};
+  return [&memory = source.memory, most = source.most_bytes](Address start) -> uint64_t {
+    constexpr uint64_t kPreviousIsInUse = 1, kIsMapped = 2;
+    if (start.value() % kHeaderBytes != 0) return 0;
+    const auto is_size = [&](uint64_t word) {
+      return (word & 8) == 0 && word > 16 && word <= most;
+    };
+    const uint64_t word = memory.try_read<uint64_t>(start - 8).value_or(0);
+    const uint64_t bytes = word & ~uint64_t{7};
+    if (!is_size(word) || bytes < kLeastChunk) return 0;
+    if ((word & kIsMapped) != 0) {
+      const bool is_whole = start.value() % kPageBytes == kHeaderBytes && bytes % kPageBytes == 0;
+      return is_whole ? bytes - kHeaderBytes : 0;
+    }
+    const uint64_t next = memory.try_read<uint64_t>(start - 8 + bytes).value_or(0);
+    return is_size(next) && (next & (kPreviousIsInUse | kIsMapped)) == kPreviousIsInUse ? bytes - 8
+                                                                                        : 0;
+  };
 }
 
 }  // namespace biopsy::native

@@ -107,10 +107,7 @@ bool add(const Extent& extent, const BitLayout& layout, Census& census) {
   return true;
 }
 
-}  // namespace
-
-std::optional<Census> read_jemalloc(const AllocatorSource& source) {
-  constexpr size_t kMostTornPart = 50;  // a thread may be changing an extent at any instant
+std::vector<Extent> read_extents(const AllocatorSource& source) {
   std::vector<Extent> extents;
   for (const Variables& variables : source.variables) {
     const std::vector<Address> leaves = find_leaves(source, variables);
@@ -119,6 +116,30 @@ std::optional<Census> read_jemalloc(const AllocatorSource& source) {
       std::ranges::copy(read_leaf(source, leaf, SIZE_MAX), std::back_inserter(extents));
     }
   }
+  return extents;
+}
+
+}  // namespace
+
+// The tree has no class for an extent that is not in use.
+BlockSizes blocks_of_jemalloc(const AllocatorSource& source) {
+  std::vector<Extent> extents = read_extents(source);
+  if (extents.empty()) return {};
+  std::ranges::sort(extents, {}, &Extent::address);
+  return [extents = std::move(extents)](Address start) -> uint64_t {
+    const auto after = std::ranges::upper_bound(extents, start, {}, &Extent::address);
+    if (after == extents.begin() || std::prev(after)->size_class >= kSizeClasses) return 0;
+    const Extent& extent = *std::prev(after);
+    const uint64_t size = bytes_of_class(extent.size_class);
+    const uint64_t offset = start - extent.address;
+    const bool is_start = extent.is_slab() ? offset % size == 0 : offset == 0;
+    return is_start && offset + size <= extent.bytes() ? size : 0;
+  };
+}
+
+std::optional<Census> read_jemalloc(const AllocatorSource& source) {
+  constexpr size_t kMostTornPart = 50;  // a thread may be changing an extent at any instant
+  const std::vector<Extent> extents = read_extents(source);
   if (extents.empty()) return std::nullopt;
   for (const BitLayout& layout : kLayouts) {
     Census census("jemalloc");

@@ -26,14 +26,14 @@ struct Area {
   Group groups[(kPageBytes - 24) / sizeof(Group)];
 };
 
-// From class 12 on, as many units as let 7, 6, 5 or 4 slots fit in a power of two. 0 for no class.
+// 0 for no class.
 uint64_t stride_of(const Group& group) {
-  constexpr uint64_t kSmallest[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15};
-  constexpr uint64_t kClasses = 48;
-  const uint64_t index = group.size_class();
+  constexpr uint16_t kUnits[] = {
+      1,   2,   3,   4,    5,    6,    7,    8,    9,    10,   12,   15,   18,   20,   25,   31,
+      36,  42,  50,  63,   72,   84,   102,  127,  146,  170,  204,  255,  292,  340,  409,  511,
+      584, 682, 818, 1023, 1169, 1364, 1637, 2047, 2340, 2730, 3276, 4095, 4680, 5460, 6552, 8191};
   if (group.slots() == 1 && group.mapped_bytes() > 0) return group.mapped_bytes() - kUnit;
-  if (index < std::size(kSmallest)) return kSmallest[index] * kUnit;
-  return index < kClasses ? ((uint64_t{16} << index / 4) - 1) / (7 - index % 4) * kUnit : 0;
+  return group.size_class() < std::size(kUnits) ? kUnits[group.size_class()] * kUnit : 0;
 }
 
 std::vector<Group> read_groups(const AllocatorSource& source, Address first, uint64_t secret) {
@@ -75,10 +75,8 @@ Census count(const std::vector<Group>& groups) {
   return census;
 }
 
-}  // namespace
-
-// Its state starts with a random word, which each page of records repeats.
-std::optional<Census> read_musl(const AllocatorSource& source) {
+// Its state starts with a random word, which each page of records repeats. Gives the first page.
+Address find_areas(const AllocatorSource& source) {
   for (const Variables& variables : source.variables) {
     const std::vector<uint64_t>& words = variables.words;
     for (size_t i = 0; i + 8 < words.size(); ++i) {
@@ -88,11 +86,44 @@ std::optional<Census> read_musl(const AllocatorSource& source) {
             source.memory.try_read<uint64_t>(Address(first)) != words[i]) {
           continue;
         }
-        return count(read_groups(source, Address(first), words[i]));
+        return Address(first);
       }
     }
   }
-  return std::nullopt;
+  return {};
+}
+
+// The four bytes before a block lead to its group, and say how much of its slot it leaves unused.
+uint64_t size_of_block(const Memory& memory, Address start) {
+  struct Prefix {
+    uint8_t is_far, slot_and_slack;
+    uint16_t units;
+  };
+  constexpr uint64_t kSlackIsAtTheEnd = 5;
+  const auto prefix = memory.try_read<Prefix>(start - sizeof(Prefix));
+  if (start.value() % kUnit != 0 || !prefix || prefix->is_far != 0) return 0;
+  const Address base = start - kUnit * prefix->units - kUnit;
+  const auto group = memory.try_read<Group>(memory.try_read<Address>(base).value_or(Address()));
+  const uint64_t slot = prefix->slot_and_slack & 0x1f;
+  if (!group || group->memory != base || slot >= group->slots()) return 0;
+  const Address end = base + kUnit + (slot + 1) * stride_of(*group) - sizeof(Prefix);
+  uint64_t slack = prefix->slot_and_slack >> 5;
+  if (slack == kSlackIsAtTheEnd) slack = memory.try_read<uint32_t>(end - 4).value_or(UINT32_MAX);
+  // With the rounding that the others' sizes have.
+  return end > start && end - start > slack ? end - start - slack + 4 : 0;
+}
+
+}  // namespace
+
+std::optional<Census> read_musl(const AllocatorSource& source) {
+  const Address first = find_areas(source);
+  if (!first) return std::nullopt;
+  return count(read_groups(source, first, source.memory.read<uint64_t>(first)));
+}
+
+BlockSizes blocks_of_musl(const AllocatorSource& source) {
+  if (!find_areas(source)) return {};
+  return [&memory = source.memory](Address start) { return size_of_block(memory, start); };
 }
 
 }  // namespace biopsy::native

@@ -27,6 +27,18 @@ std::vector<Variables> variables_of(const Memory& memory, const Module& library)
   return all;
 }
 
+uint64_t writable_bytes(const Modules& modules) {
+  uint64_t mapped = 0;
+  for (const Mapping& each : modules.mappings()) mapped += each.writable ? each.size() : 0;
+  return mapped;
+}
+
+Error unknown_allocator(const Target& target, const Module& library, const std::string& next_step) {
+  return Error(fmt::format("the malloc of {} is in {}, and is not glibc's, musl's or jemalloc 5.",
+                           target.name(), base_name(library.path())),
+               next_step);
+}
+
 // A core has zeros for the pages that were not in memory.
 uint64_t written_bytes(const Memory& core, Address start, uint64_t bytes) {
   if (bytes <= kPageBytes) return bytes;
@@ -100,11 +112,10 @@ class Reading {
 
  private:
   Census take_census(const Memory& memory, bool is_still) const {
-    uint64_t mapped = 0;
-    for (const Mapping& each : modules_.mappings()) mapped += each.writable ? each.size() : 0;
     const std::vector<Variables> variables = variables_of(memory, library_);
     // It may have grown since its mappings were listed.
-    const AllocatorSource source{memory, variables, 2 * mapped, is_still, monitor_};
+    const AllocatorSource source{memory, variables, 2 * writable_bytes(modules_), is_still,
+                                 monitor_};
     try {
       for (const auto read : {read_glibc, read_musl, read_jemalloc}) {
         if (std::optional<Census> census = read(source)) return *std::move(census);
@@ -115,9 +126,7 @@ class Reading {
           target_.is_live() ? "It may be changing too fast. Try again."
                             : "A thread was inside malloc, or the heap is damaged.");
     }
-    throw Error(fmt::format("the malloc of {} is in {}, and is not glibc's, musl's or jemalloc 5.",
-                            target_.name(), base_name(library_.path())),
-                "`heap track --native` works with any malloc.");
+    throw unknown_allocator(target_, library_, "`heap track --native` works with any malloc.");
   }
 
   // A thread that waits in the kernel is seldom inside malloc.
@@ -147,6 +156,23 @@ MallocUse read_malloc(Target& target, const MallocOptions& options, Monitor& mon
   Reading reading(target, options, monitor);
   const auto* process = dynamic_cast<const LiveProcess*>(&target);
   return process != nullptr ? reading.of_process(*process) : reading.of_core();
+}
+
+BlockSizes find_blocks(const Target& target, const Memory& memory, const Modules& modules,
+                       Monitor& monitor) {
+  const Module& library = Libraries(target, modules).allocator();
+  const std::vector<Variables> variables = variables_of(memory, library);
+  const AllocatorSource source{memory, variables, writable_bytes(modules), true, monitor};
+  for (const auto find : {blocks_of_glibc, blocks_of_musl, blocks_of_jemalloc}) {
+    BlockSizes sizes = find(source);
+    if (!sizes) continue;
+    return [sizes = std::move(sizes), &modules](Address start) -> uint64_t {
+      const Mapping* mapping = find_mapping(modules.mappings(), start);
+      return mapping != nullptr && mapping->writable ? sizes(start) : 0;
+    };
+  }
+  throw unknown_allocator(target, library,
+                          "Read the heap of a process that runs, while its GVL is free.");
 }
 
 TrimCall find_trim(const Target& target, const std::string& allocator,
