@@ -1,11 +1,8 @@
 #include "ruby/ruby_runtime.h"
 
-#include <fmt/core.h>
-
 #include "fibers/cpu_time/probe.h"
 #include "findings/vitals.h"
-#include "heap/dump_format/dump_reader.h"
-#include "heap/dump_format/object_counter.h"
+#include "heap/dump_format/framed_dump.h"
 #include "heap/dump_format/redactor.h"
 #include "malloc/tracking/track_native.h"
 #include "profile/profiler.h"
@@ -17,11 +14,11 @@
 #include "ruby/cpu_time/collector_gauges.h"
 #include "ruby/cpu_time/sample_usage.h"
 #include "ruby/fibers/read_fibers.h"
-#include "ruby/heap/dump_heap.h"
 #include "ruby/heap/free_slots.h"
 #include "ruby/heap/inspect_value.h"
-#include "ruby/heap/name_holders.h"
 #include "ruby/heap/objspace.h"
+#include "ruby/heap/read_heap.h"
+#include "ruby/injection/safe_point.h"
 #include "ruby/profiler/sampler.h"
 #include "ruby/tracing/switch.h"
 #include "ruby/vm/interpreter.h"
@@ -32,7 +29,6 @@ namespace {
 
 class Ruby final : public Runtime,
                    public HeapReader,
-                   public HolderNamer,
                    public ValueInspector,
                    public FiberReader,
                    public TracingSwitch,
@@ -50,24 +46,19 @@ class Ruby final : public Runtime,
 
   TakenHeap read_heap(Target& target, const DumpOptions& options, const HeapColumns& columns,
                       Monitor& monitor) const override {
-    dump_format::DumpReader reader("the heap of " + target.name(), columns, monitor);
-    const Duration pause = dump_heap(target, options, reader, monitor).pause;
-    return {std::make_shared<Heap>(reader.finish()), pause};
+    return ruby::read_heap(target, options, columns, monitor);
   }
 
+  // Where Ruby cannot write its own format, the dump is in biopsy's.
   DumpResult save_heap(Target& target, const DumpOptions& options, Contents contents, Sink& out,
-                       Monitor& monitor) const override {
+                       Monitor& monitor) const override try {
+    if (!target.is_live()) return HeapReader::save_heap(target, options, contents, out, monitor);
     dump_format::Redactor redactor(out);
-    dump_format::ObjectCounter counter(contents == Contents::kRedacted ? redactor : out);
-    const auto write_root = [&](std::string_view name) {
-      out.write(fmt::format(R"({{"type":"ROOT", "root":"{}", "references":[]}})"
-                            "\n",
-                            name));
-    };
-    write_root(dump_format::kFirstRoot);
-    const Duration pause = dump_heap(target, options, counter, monitor).pause;
-    write_root(dump_format::kLastRoot);
-    return {pause, counter.objects()};
+    dump_format::FramedDump dump(contents == Contents::kRedacted ? redactor : out);
+    const Duration pause = dump_heap(target, options, dump, monitor).pause;
+    return {pause, dump.finish()};
+  } catch (const NoSafePoint&) {
+    return HeapReader::save_heap(target, options, contents, out, monitor);
   }
 
   bool runs_code_for_heap() const override { return true; }
@@ -82,12 +73,6 @@ class Ruby final : public Runtime,
 
   uint64_t free_slot_bytes(const HeapGraph& graph) const override {
     return ruby::free_slot_bytes(graph);
-  }
-
-  std::vector<std::string> name_holders(Target& target,
-                                        const std::vector<std::vector<Address>>& paths,
-                                        Duration& pause, Monitor& monitor) const override {
-    return ruby::name_holders(target, paths, pause, monitor);
   }
 
   InspectedValue inspect(const Target& target, const std::string& what,

@@ -48,17 +48,6 @@ struct ValueInspector : AbilityTexts {
                                  Monitor&) const = 0;
 };
 
-// For a heap that does not say which variable holds an object.
-struct HolderNamer : AbilityTexts {
-  static constexpr std::string_view kJob = "name its variables";
-  virtual ~HolderNamer() = default;
-
-  // A name for the first object of each path, or an empty one. Adds to `pause`.
-  virtual std::vector<std::string> name_holders(Target&,
-                                                const std::vector<std::vector<Address>>& paths,
-                                                Duration& pause, Monitor&) const = 0;
-};
-
 struct AllocationTracker : AbilityTexts {
   static constexpr std::string_view kJob = "hook its allocations";
   virtual ~AllocationTracker() = default;

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/budget/budget.h"
 #include "heap/dump_format/dump_writer.h"
+#include "target/live_process.h"
 
 namespace biopsy {
 namespace {
@@ -11,16 +14,36 @@ namespace {
 const HeapReader& checked_reader(const Runtime& runtime, const Target& target,
                                  const DumpOptions& options) {
   const auto& reader = runtime.require<HeapReader>(target);
-  if (reader.runs_code_for_heap() && !target.is_live()) {
-    throw Error(fmt::format("cannot read the heap of {}: only a running {} can list its objects.",
-                            target.name(), runtime.name()),
-                "Use -p PID on a live process. `fibers` does work on this core.");
-  }
   if (options.in_place && !target.is_live()) {
     throw UsageError("--in-place is for a process: a core is read as it is.", "Leave it out.");
   }
   return reader;
 }
+
+// The first line of either format is a root that holds nothing. It gets the process and the time.
+class StampedDump : public Sink {
+ public:
+  StampedDump(const Target& target, Sink& out) : out_(out) {
+    const auto* process = dynamic_cast<const LiveProcess*>(&target);
+    if (process == nullptr) return;
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    keys_ = fmt::format(R"(, "process":"{}", "taken_at_ms":{})",
+                        process->processes().identity(process->pid()),
+                        std::chrono::duration_cast<std::chrono::milliseconds>(now).count());
+  }
+
+  void write(std::string_view bytes) override {
+    const size_t brace = keys_.empty() ? bytes.npos : bytes.find("}\n");
+    if (brace == bytes.npos) return out_.write(bytes);
+    out_.write(bytes.substr(0, brace));
+    out_.write(std::exchange(keys_, {}));
+    out_.write(bytes.substr(brace));
+  }
+
+ private:
+  Sink& out_;
+  std::string keys_;
+};
 
 }  // namespace
 
@@ -43,8 +66,9 @@ TakenHeap take_heap(const Runtime& runtime, Target& target, const DumpOptions& o
 
 DumpResult save_heap(const Runtime& runtime, Target& target, const DumpOptions& options,
                      Contents contents, Sink& out, Monitor& monitor) {
+  StampedDump stamped(target, out);
   return checked_reader(runtime, target, options)
-      .save_heap(target, options, contents, out, monitor);
+      .save_heap(target, options, contents, stamped, monitor);
 }
 
 }  // namespace biopsy

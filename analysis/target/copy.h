@@ -55,6 +55,9 @@ class Copy : public Memory {
   // Fails the system call that the thread is blocked in, as a signal would.
   virtual void interrupt(int thread) = 0;
 
+  // Puts machine code where it can run.
+  virtual Address place_code(std::string_view code) = 0;
+
   // Makes a function that calls `function` with these arguments.
   virtual Address bind(Address function, const std::vector<Operand>& arguments) = 0;
 

@@ -29,6 +29,9 @@ class ProcessTable {
   // Changes with each exec. Empty for a process that has ended, or that we may not read.
   virtual std::string program_id(int pid) const = 0;
 
+  // The same, but also unlike that of any other process, and alike from inside its container.
+  virtual std::string identity(int pid) const = 0;
+
   // A moment at which it had started, at most one tick of the kernel's clock late.
   virtual Clock::time_point started_by(int pid) const = 0;
 

@@ -47,6 +47,10 @@ class ProcTable : public ProcessTable {
   bool is_alive(int pid) const override { return proc::is_alive(pid); }
   std::string program_id(int pid) const override { return proc::identify_program(pid); }
 
+  std::string identity(int pid) const override {
+    return std::to_string(proc::innermost_id(pid)) + "-" + proc::identify_program(pid);
+  }
+
   Clock::time_point started_by(int pid) const override {
     const Duration tick = Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK);
     const auto ticks = static_cast<int64_t>(parse_unsigned(proc::start_time(pid)).value_or(0));

@@ -74,11 +74,14 @@ void GuardedCopy::interrupt(int thread) {
   ask(guardian::Interrupt{thread});
 }
 
-Address GuardedCopy::bind(Address function, const std::vector<Operand>& arguments) {
-  const std::string code = machine::code_to_call(function, arguments);
+Address GuardedCopy::place_code(std::string_view code) {
   const Address address = map(code.size(), PROT_READ | PROT_EXEC);
   write(address, code);
   return address;
+}
+
+Address GuardedCopy::bind(Address function, const std::vector<Operand>& arguments) {
+  return place_code(machine::code_to_call(function, arguments));
 }
 
 std::string GuardedCopy::redirect(Address function, Address replacement) {

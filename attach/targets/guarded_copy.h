@@ -29,6 +29,7 @@ class GuardedCopy : public Copy {
   uint64_t call(int thread, Address function, const std::vector<uint64_t>& arguments) override;
   Progress run() override;
   void interrupt(int thread) override;
+  Address place_code(std::string_view code) override;
   Address bind(Address function, const std::vector<Operand>& arguments) override;
   std::string redirect(Address function, Address replacement) override;
   int open_output(Sink& sink) override;

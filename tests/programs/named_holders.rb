@@ -12,7 +12,8 @@ module Audit
   TRAIL = held("Audit::TRAIL")
   SECRET = held("Audit::SECRET")
   private_constant :SECRET
-  NESTED = { inner: [held("Audit::NESTED")] }
+  NESTED = { 1 => [held("Audit::NESTED")] }
+  CONFIG = {}
   autoload :Missing, "/nonexistent/missing"
 end
 
@@ -41,18 +42,23 @@ end
 # On a thread that ends, so that no stack keeps a stale pointer.
 Thread.new do
   $cache = held("$cache")
-  $doomed = [held("$doomed")]
+  $nested = [held("$nested")]
+  Audit::CONFIG[:routes] = held("Audit::CONFIG[:routes]")
+  Audit::CONFIG["secret key"] = held("Audit::CONFIG")
+  PAIR = Struct.new(:left).new(held("PAIR.left"))
   HANDLER = handler
   Thread.main[:log] = held("Thread.current[:log]")
   Thread.main.thread_variable_set(:jobs, held("Thread.current.thread_variable_get(:jobs)"))
   nil
 end.join
+def work
+  items = held("items in Object#work")
+  Thread.stop
+  items
+end
+worker = Thread.new { work }
+Thread.pass until worker.stop?
 top = held("top at the top level")
 puts "ready"
 
-while $stdin.gets
-  $doomed.clear
-  GC.start
-  SUCCESSORS = Array.new(20_000) { [top.size] }
-  puts "dropped"
-end
+sleep

@@ -52,7 +52,7 @@ Command heap_dump_command() {
           .most_operands = 1,
           .summary = "write a process's heap to a file",
           .details = R"(
-Writes the heap of a Ruby or Crystal process, or of a Crystal core, in the
+Writes the heap of a Ruby or Crystal process, or of its core, in the
 format of Ruby's ObjectSpace.dump_all. The process pauses only to make a copy of
 itself. The file holds the program's strings, so only you can read it. A name
 that ends in .gz or .zst compresses it.

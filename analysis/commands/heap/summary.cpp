@@ -41,9 +41,9 @@ std::optional<double> threshold(const Arguments& arguments) {
                    "For one percent, give 0.01.");
 }
 
-// A snapshot is browsed object by object, so it is worth more of each string, and edge names.
+// A snapshot is browsed object by object, so it is worth more of each string.
 HeapColumns columns_for(const Invocation& invocation) {
-  if (!invocation.writes(Format::kHeapSnapshot)) return {};
+  if (!invocation.writes(Format::kHeapSnapshot)) return {.edge_notes = true};
   return {.edge_notes = true, .text_bytes = HeapColumns::all().text_bytes};
 }
 

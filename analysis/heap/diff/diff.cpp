@@ -28,6 +28,8 @@ void prepare(std::vector<DiffSide>& sides, Monitor& monitor) {
                });
   if (failure) std::rethrow_exception(failure);
   if (sides.size() > 2) sides[2].prepare(monitor);
+  if (std::ranges::all_of(sides, &DiffSide::has_variables)) return;
+  for (DiffSide& side : sides) side.forget_variables();
 }
 
 class Differ {

@@ -45,7 +45,7 @@ struct HeapDiff {
   std::vector<bool> counted;        // by NodeId of the second dump: the objects in `groups`
 };
 
-inline constexpr HeapColumns kDiffColumns{.sites = true, .text_bytes = 0};
+inline constexpr HeapColumns kDiffColumns{.edge_notes = true, .sites = true, .text_bytes = 0};
 
 // What the second of two or three dumps has that the first lacks, and that the third still has.
 HeapDiff diff_heaps(std::span<const HeapGraph* const> graphs, Monitor& monitor,

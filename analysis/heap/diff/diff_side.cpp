@@ -12,7 +12,7 @@ DiffSide::DiffSide(const HeapGraph& heap, SharedNames& names)
 }
 
 void DiffSide::prepare(Monitor& monitor) {
-  holders_.emplace(graph, monitor);
+  holders_.emplace(graph, monitor).use_variables();
   index_.emplace(graph.addresses());
   for (NodeId node = 0; node < graph.object_count(); ++node) {
     if (!is_traced(node)) continue;

@@ -43,6 +43,8 @@ class DiffSide {
   bool is_reachable(NodeId node) const { return holders_->is_reachable(node); }
   size_t reachable_count() const { return holders_->reachable_count(); }
   std::string holder(NodeId node) const { return holders_->name(node); }
+  bool has_variables() const { return holders_->has_variables(); }
+  void forget_variables() { holders_->forget_variables(); }
   NodeId find(Address address) const { return index_->find(address); }
 
   // The object at the address of another dump's, if it has that one's type, size and, for a string,

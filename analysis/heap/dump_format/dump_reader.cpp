@@ -9,12 +9,12 @@
 #include "base/io/input_stream.h"
 #include "base/numbers.h"
 #include "heap/graph/hash.h"
+#include "heap/graph/vocabulary.h"
 
 namespace biopsy::dump_format {
 namespace {
 
 constexpr int kRecentBits = 12;
-constexpr size_t kMostRootNames = 100;
 
 // Ruby 2.7 makes up "#<Class:0x…>" for a class without a name; later releases write none.
 bool is_real_name(std::string_view name) {
@@ -56,13 +56,17 @@ DumpReader::DumpReader(const std::string& name, const HeapColumns& columns, Moni
     : name_(name),
       monitor_(monitor),
       builder_(columns),
-      class_edge_{.name = builder_.edge_name("class")},
+      class_edge_{.name = builder_.edge_name(kClassEdge)},
       recent_types_(size_t{1} << kRecentBits),
-      recent_sites_(size_t{1} << kRecentBits),
-      stream_(name, columns, monitor, [this](const RecordBatch& batch) { add(batch); }) {}
+      recent_sites_(size_t{1} << kRecentBits) {}
 
-Heap DumpReader::finish() {
-  const uint64_t skipped_lines = stream_.finish();
+RecordStream& DumpReader::stream() {
+  if (stream_) return *stream_;
+  return stream_.emplace(name_, builder_.columns(), monitor_,
+                         [this](const RecordBatch& batch) { add(batch); });
+}
+
+HeapGraph DumpReader::finish_graph() {
   for (const auto& [key, type] : types_) {
     const auto name = class_names_.find(type.class_address);
     if (name != class_names_.end() && type.kind != ObjectKind::kInternal) {
@@ -71,7 +75,16 @@ Heap DumpReader::finish() {
     }
   }
   if (!own_) adjust_to_release();
-  HeapGraph graph = std::move(builder_).finish(monitor_);
+  return std::move(builder_).finish(monitor_);
+}
+
+Heap DumpReader::finish(const HeapOrigin& origin) {
+  return Heap(finish_graph(), 0, origin);
+}
+
+Heap DumpReader::finish() {
+  const uint64_t skipped_lines = stream().finish();
+  HeapGraph graph = finish_graph();
   if (!own_) warn_of_gaps(graph, skipped_lines);
   if (graph.roots_are_inferred()) {
     monitor_.warn(fmt::format(
@@ -85,7 +98,10 @@ Heap DumpReader::finish() {
                     "dumps in one?",
                     name_, format_count(graph.repeated_addresses(), "object")));
   }
-  return Heap(std::move(graph), skipped_lines, own_ ? own_->finish(monitor_) : HeapOrigin());
+  HeapOrigin origin = own_ ? own_->finish(monitor_) : HeapOrigin();
+  origin.process = process_;
+  origin.taken_at_ms = taken_at_ms_;
+  return Heap(std::move(graph), skipped_lines, origin);
 }
 
 // A dump does not say which Ruby wrote it. Ractors came after 2.7, and 3.4 dropped the roots
@@ -97,9 +113,7 @@ void DumpReader::adjust_to_release() {
   if (!decimal_texts_.empty() && has_class("Thread") && !has_class("Ractor")) {
     for (const auto& [node, start, hash] : decimal_texts_) builder_.correct_text(node, start, hash);
   }
-  if (!root_names_.contains("global_list") && !root_names_.contains("finalizers")) {
-    builder_.guess_finalizers(std::move(hidden_lists_));
-  }
+  if (!lists_finalizers_) builder_.guess_finalizers(std::move(hidden_lists_));
 }
 
 void DumpReader::warn_of_gaps(const HeapGraph& graph, uint64_t skipped_lines) const {
@@ -107,7 +121,7 @@ void DumpReader::warn_of_gaps(const HeapGraph& graph, uint64_t skipped_lines) co
   constexpr uint64_t kMostDanglingByChance = 50;
   constexpr std::string_view kEffect = "so what only they hold counts as unreachable";
   if (skipped_lines > 0 || graph.roots_are_inferred()) return;  // each has a warning of its own
-  if (root_names_.contains(kFirstRoot) && !root_names_.contains(kLastRoot)) {
+  if (lacks_end_) {
     monitor_.warn(
         fmt::format("{} is cut short: its last line is missing. Later objects may be too, {}.",
                     name_, kEffect));
@@ -118,21 +132,30 @@ void DumpReader::warn_of_gaps(const HeapGraph& graph, uint64_t skipped_lines) co
 }
 
 void DumpReader::add(const RecordBatch& batch) {
+  if (!batch.process.empty()) process_ = batch.process;
+  if (batch.taken_at_ms) taken_at_ms_ = batch.taken_at_ms;
   if (batch.version && !own_) own_.emplace(name_, *batch.version, builder_);
   if (own_) return own_->add(batch);
   for (const Record& record : batch.records) {
     if (!record.is_root()) {
-      add_object(record, batch.references_of(record));
+      add_object(record, batch.references_of(record), edge_numbers_.notes_of(record, batch));
       continue;
     }
-    if (root_names_.size() < kMostRootNames) root_names_.emplace(record.text);
+    if (record.text == kFirstRoot) lacks_end_ = true;
+    if (record.text == kLastRoot) lacks_end_ = false;
     for (const Address target : batch.references_of(record)) {
-      builder_.add_root(record.text, target, record.text == "machine_context");
+      add_root(record.text, target, record.text == kMachineStackRoot);
     }
   }
 }
 
-void DumpReader::add_object(const Record& record, std::span<const Address> references) {
+void DumpReader::add_root(std::string_view name, Address target, bool is_conservative) {
+  if (name == "global_list" || name == kFinalizerRoot) lists_finalizers_ = true;
+  builder_.add_root(name, target, is_conservative);
+}
+
+void DumpReader::add_object(const Record& record, std::span<const Address> references,
+                            std::span<const EdgeNote> notes) {
   const PendingType& type = type_of(record);
   ObjectFacts object{
       .address = record.address,
@@ -157,10 +180,15 @@ void DumpReader::add_object(const Record& record, std::span<const Address> refer
       (type.kind == ObjectKind::kPlain && !record.text.empty())) {
     note_rare_object(record, node);
   }
-  builder_.add_references(references);
+  add_references(builder_, references, notes);
   if (!record.class_address) return;
-  // An IMEMO has no class. That key shows its second word, such as the constant that it caches.
-  builder_.add_reference(record.class_address, record.tag == "IMEMO" ? EdgeNote() : class_edge_);
+  // An IMEMO has no class. That key shows its second word, such as the constant that it caches. A
+  // call's cache has a class there, which it does not keep alive.
+  if (type.kind != ObjectKind::kInternal || record.tag != "IMEMO") {
+    builder_.add_reference(record.class_address, class_edge_);
+  } else if (record.text != "callcache") {
+    builder_.add_reference(record.class_address);
+  }
 }
 
 void DumpReader::note_rare_object(const Record& record, NodeId node) {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <unordered_map>
 
+#include "heap/dump_format/edge_numbers.h"
 #include "heap/dump_format/own_dump.h"
 #include "heap/dump_format/parsing/record_stream.h"
 #include "heap/graph/graph_builder.h"
@@ -21,9 +21,17 @@ class DumpReader : public Sink {
   // `name` is for messages.
   DumpReader(const std::string& name, const HeapColumns& columns, Monitor& monitor);
 
-  void write(std::string_view bytes) override { stream_.write(bytes); }
-  void read_all(InputStream& input) { stream_.read_all(input); }
+  void write(std::string_view bytes) override { stream().write(bytes); }
+  void read_all(InputStream& input) { stream().read_all(input); }
   Heap finish();
+
+  // In place of those, for what lists a Ruby's objects without the text. `notes` go with
+  // `references`, but may end before them.
+  uint32_t edge_name(std::string_view name) { return builder_.edge_name(name); }
+  void add_root(std::string_view name, Address target, bool is_conservative);
+  void add_object(const Record& record, std::span<const Address> references,
+                  std::span<const EdgeNote> notes);
+  Heap finish(const HeapOrigin& origin);
 
  private:
   // A class's record may come after its instances, so types get their names at the end.
@@ -40,11 +48,12 @@ class DumpReader : public Sink {
     uint64_t hash;
   };
 
+  RecordStream& stream();
   void add(const RecordBatch& batch);
+  HeapGraph finish_graph();
   void note_rare_object(const Record& record, NodeId node);
   void adjust_to_release();
   void warn_of_gaps(const HeapGraph& graph, uint64_t skipped_lines) const;
-  void add_object(const Record& record, std::span<const Address> references);
   const PendingType& type_of(const Record& record);
   SiteId site_of(const Record& record);
 
@@ -57,11 +66,15 @@ class DumpReader : public Sink {
   std::unordered_map<Address, std::string> class_names_;
   std::unordered_map<uint64_t, SiteId> sites_;
   std::vector<std::pair<uint64_t, SiteId>> recent_sites_;
-  std::set<std::string, std::less<>> root_names_;
+  bool lacks_end_ = false;
+  bool lists_finalizers_ = false;
   std::vector<NodeId> hidden_lists_;
   std::vector<DecimalText> decimal_texts_;
   std::optional<OwnDump> own_;
-  RecordStream stream_;
+  EdgeNumbers edge_numbers_{builder_};
+  std::string process_;
+  std::optional<uint64_t> taken_at_ms_;
+  std::optional<RecordStream> stream_;
 };
 
 // A plain, gzip or zstd file; "-" is standard input.

@@ -75,6 +75,7 @@ class DumpWriter {
       json.field("conservative", origin.collector.guesses_pointers)
           .field("objects", heap_.object_count());
       json.field("heap_bytes", origin.heap_bytes).field("slack_bytes", origin.slack_bytes);
+      if (origin.is_estimated) json.field("estimated", true);
     });
     put(R"({"type":"ROOT", "root":"biopsy", "biopsy":)", facts.text(), ", \"references\":[]}\n");
   }

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "heap/graph/hash.h"
 
 namespace biopsy::dump_format {
 
@@ -55,26 +54,12 @@ void OwnDump::add_object(const Record& record, const RecordBatch& batch) {
                        .text = record.text,
                        .value_hash = record.value_hash,
                        .listed_references = record.reference_count});
-  std::span<const Address> targets = batch.references_of(record);
-  const size_t noted = builder_.columns().edge_notes ? batch.notes.size() : 0;
-  for (size_t i = record.first_reference; i < noted && !targets.empty(); ++i) {
-    builder_.add_reference(targets.front(), {.name = edge_name(batch.notes[i].name),
-                                             .conservative = batch.notes[i].is_guess ? 1U : 0U});
-    targets = targets.subspan(1);
-  }
-  builder_.add_references(targets);
+  add_references(builder_, batch.references_of(record), edge_numbers_.notes_of(record, batch));
 }
 
 TypeId OwnDump::type_of(Address class_address) {
   const auto [entry, is_new] = types_.try_emplace(class_address);
   if (is_new) entry->second = builder_.add_type("unknown");
-  return entry->second;
-}
-
-uint32_t OwnDump::edge_name(std::string_view name) {
-  if (name.empty()) return 0;
-  const auto [entry, is_new] = edge_names_.try_emplace(hash_bytes(name));
-  if (is_new) entry->second = builder_.edge_name(name);
   return entry->second;
 }
 

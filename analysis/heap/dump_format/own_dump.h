@@ -4,8 +4,7 @@
 #include <unordered_map>
 
 #include "base/monitor.h"
-#include "heap/dump_format/record.h"
-#include "heap/graph/graph_builder.h"
+#include "heap/dump_format/edge_numbers.h"
 
 namespace biopsy::dump_format {
 
@@ -26,14 +25,13 @@ class OwnDump {
  private:
   void add_object(const Record& record, const RecordBatch& batch);
   TypeId type_of(Address class_address);
-  uint32_t edge_name(std::string_view name);
 
   std::string name_;
   VersionRecord version_;
   GraphBuilder& builder_;
   uint64_t objects_ = 0;
   std::unordered_map<Address, TypeId> types_;
-  std::unordered_map<uint64_t, uint32_t> edge_names_;  // by hash
+  EdgeNumbers edge_numbers_{builder_};
 };
 
 }  // namespace biopsy::dump_format

@@ -58,6 +58,8 @@ inline ObjectKind kind_of(std::string_view tag) {
 inline constexpr std::string_view kFirstRoot = "biopsy 1: start";
 inline constexpr std::string_view kLastRoot = "biopsy 1: end";
 
+inline constexpr std::string_view kMachineStackRoot = "machine_context";
+
 // What opens a dump that biopsy wrote itself.
 struct VersionRecord {
   uint64_t number = 0;
@@ -80,6 +82,8 @@ struct RecordBatch {
   // Only in biopsy's own dumps. `notes` go with `references`, but may end before them.
   std::optional<VersionRecord> version;
   std::vector<ReferenceNote> notes;
+  std::string process;
+  std::optional<uint64_t> taken_at_ms;
 
   uint64_t lines = 0;
   uint64_t skipped_lines = 0;

@@ -29,6 +29,11 @@ struct HeapOrigin {
   CollectorTraits collector;
   std::optional<uint64_t> heap_bytes;   // all that the collector has mapped
   std::optional<uint64_t> slack_bytes;  // free slots and the unusable ends of the blocks in use
+  bool is_estimated = false;            // some sizes and references are guesses
+
+  // Of a dump that biopsy wrote of a process.
+  std::string process;                  // the same only for one run of one program
+  std::optional<uint64_t> taken_at_ms;  // since 1970
 
   bool operator==(const HeapOrigin&) const = default;
 };

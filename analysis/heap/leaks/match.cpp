@@ -14,13 +14,11 @@ namespace {
 // slots are reused, so an address only chooses among those that are alike anyway.
 enum class Likeness : uint8_t { kContentAndAddress, kSize, kContent, kNothing };
 
-uint64_t key_of(const Holding& holding, Likeness likeness) {
-  uint64_t key = hash_bytes(holding.via, hash_bytes(holding.type));
-  if (holding.owner == Holding::kNoOwner) key = hash_bytes(holding.label, key);
-  if (likeness == Likeness::kNothing) return key;
-  if (likeness == Likeness::kContentAndAddress) key += holding.address.value();
-  if (likeness == Likeness::kSize) key += holding.held.bytes + (holding.entries << 40);
-  return hash_bytes(holding.content, key);
+// A dump that Ruby wrote by itself has none.
+bool has_names(const HeapDigest& digest) {
+  return std::ranges::any_of(digest.holdings, [](const Holding& holding) {
+    return !holding.via.empty() && holding.via != kClassEdge;
+  });
 }
 
 class Matcher {
@@ -28,6 +26,7 @@ class Matcher {
   Matcher(const HeapDigest& earlier, const HeapDigest& later)
       : earlier_(earlier),
         later_(later),
+        are_named_alike_(has_names(earlier) == has_names(later)),
         matches_(later.holdings.size(), kNoMatch),
         taken_(earlier.holdings.size()) {}
 
@@ -47,6 +46,16 @@ class Matcher {
   }
 
  private:
+  uint64_t key_of(const Holding& holding, Likeness likeness) const {
+    uint64_t key = hash_bytes(holding.type);
+    if (are_named_alike_) key = hash_bytes(holding.via, key);
+    if (holding.owner == Holding::kNoOwner) key = hash_bytes(holding.label, key);
+    if (likeness == Likeness::kNothing) return key;
+    if (likeness == Likeness::kContentAndAddress) key += holding.address.value();
+    if (likeness == Likeness::kSize) key += holding.held.bytes + (holding.entries << 40);
+    return hash_bytes(holding.content, key);
+  }
+
   void find_under_another_owner(uint32_t holding) {
     const auto like =
         anywhere_.find(key_of(later_.holdings[holding], Likeness::kContentAndAddress));
@@ -87,6 +96,7 @@ class Matcher {
 
   const HeapDigest& earlier_;
   const HeapDigest& later_;
+  bool are_named_alike_;
   std::vector<uint32_t> matches_;
   std::vector<bool> taken_;
   std::unordered_map<uint64_t, uint32_t> anywhere_;

@@ -1,6 +1,7 @@
 #include "heap/queries/holders.h"
 
 #include "heap/graph/hash.h"
+#include "heap/graph/vocabulary.h"
 
 namespace biopsy {
 namespace {
@@ -33,9 +34,13 @@ void Holders::reach_from_roots(bool conservative, Monitor& monitor) {
     parents_[node] = parent;
     queue[end++] = node;
   };
-  for (NodeId set = 0; set < graph_.root_sets().size(); ++set) {
-    if (graph_.root_sets()[set].conservative != conservative) continue;
-    for (const NodeId node : graph_.root_sets()[set].objects) reach(node, kFirstRootSet - set);
+  // A global's own root comes last, so that a holder is the same in a dump that has no such roots.
+  for (const bool is_global : {false, true}) {
+    for (NodeId set = 0; set < graph_.root_sets().size(); ++set) {
+      const RootSet& root = graph_.root_sets()[set];
+      if (root.conservative != conservative || is_global_variable(root.name) != is_global) continue;
+      for (const NodeId node : root.objects) reach(node, kFirstRootSet - set);
+    }
   }
   for (size_t next = 0; next < end; ++next) {
     if (next % (1 << 16) == 0) monitor.check();
@@ -65,6 +70,10 @@ Holders::Holder Holders::holder_of(NodeId node) const {
     if (!is_buffer_[graph_.type(holder.owner)]) {
       if (!is_collection(graph_.kind(holder.owner))) break;
       if (holder.container == kNoNode) holder.container = holder.owner;
+      if (const auto named = variables_.find(holder.owner); named != variables_.end()) {
+        holder.variable = &named->second;
+        break;
+      }
     }
     holder.owner = parents_[holder.owner];
   }
@@ -80,6 +89,7 @@ bool Holders::is_named_class(NodeId node) const {
 
 std::string Holders::name(NodeId node) const {
   const Holder holder = holder_of(node);
+  if (holder.variable != nullptr) return *holder.variable;
   std::string words = holder.container == kNoNode ? "" : graph_.type_name(holder.container);
   if (holder.owner == kNoNode) return words;
   if (!words.empty()) words += " in ";
@@ -92,6 +102,7 @@ std::string Holders::name(NodeId node) const {
 
 uint64_t Holders::key(NodeId node) const {
   const Holder holder = holder_of(node);
+  if (holder.variable != nullptr) return hash_bytes(*holder.variable, 3);
   const uint64_t container =
       holder.container == kNoNode ? 0 : 3 * type_hashes_[graph_.type(holder.container)];
   if (holder.owner == kNoNode) return container;

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/monitor.h"
-#include "heap/graph/graph.h"
+#include "heap/names/object_names.h"
 
 namespace biopsy {
 
@@ -25,6 +25,12 @@ class Holders {
   // "Cart", "Array in class Registry", "Hash in root vm"; empty where nothing is known to hold it.
   std::string name(NodeId node) const;
 
+  // Makes a collection that a constant or a variable holds go by its name: "Audit::TRAIL". Both
+  // graphs of a comparison must have such names, or neither may use them.
+  void use_variables() { variables_ = name_variables(graph_); }
+  bool has_variables() const { return !variables_.empty(); }
+  void forget_variables() { variables_.clear(); }
+
   // Equal for equal names, in any graph, and far cheaper.
   uint64_t key(NodeId node) const;
 
@@ -33,8 +39,9 @@ class Holders {
   static constexpr NodeId kFirstRootSet = kNoNode - 1;
 
   struct Holder {
-    NodeId container = kNoNode;  // the collection that holds the object directly
-    NodeId owner = kNoNode;      // the first thing above it that is no collection
+    NodeId container = kNoNode;             // the collection that holds the object directly
+    NodeId owner = kNoNode;                 // the first thing above it that is no collection
+    const std::string* variable = nullptr;  // that holds one of those collections
   };
 
   void reach_from_roots(bool conservative, Monitor& monitor);
@@ -46,6 +53,7 @@ class Holders {
   FlatArray<uint64_t> reached_;
   size_t reachable_count_ = 0;
   FlatArray<NodeId> parents_;
+  std::unordered_map<NodeId, std::string> variables_;
   std::vector<uint64_t> type_hashes_;
   std::vector<bool> is_buffer_;  // by type
 };

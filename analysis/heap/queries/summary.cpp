@@ -47,7 +47,7 @@ std::vector<Tally> retained_by_type(const HeapGraph& graph, const DominatorTree&
 }
 
 Retainer retainer(const HeapGraph& graph, const DominatorTree& tree, NodeId node) {
-  return {graph.address(node), graph.type_name(node), graph.label(node), tree.retained(node)};
+  return {graph.address(node), graph.type_name(node), graph.label(node), tree.retained(node), node};
 }
 
 SummaryRoot describe_root(const HeapGraph& graph, const DominatorTree& tree, NodeId top) {

@@ -40,6 +40,7 @@ struct Retainer {
   std::string type;
   std::string label;
   Tally retained;
+  NodeId node = kNoNode;
 };
 
 // The one object that a summary is about.

@@ -91,7 +91,7 @@ void HeapGraphReport::write_json(JsonWriter& json) const {
   });
   json.objects("references", around_.references, [&](const Neighbourhood::Reference& each) {
     json.field("from", graph.address(each.from)).field("to", graph.address(each.to));
-    heap_.write_fields(json, each.note);
+    HeapObjects::write_fields(json, Via{graph.edge_name(each.note), each.note.conservative != 0});
     json.field("on_path", each.on_path);
   });
   json.objects("roots", around_.roots, [&](const Neighbourhood::Root& root) {

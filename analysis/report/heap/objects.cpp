@@ -5,6 +5,9 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "heap/graph/vocabulary.h"
+#include "heap/names/object_names.h"
+#include "heap/queries/root_path.h"
 #include "heap/queries/search.h"
 
 namespace biopsy {
@@ -40,8 +43,14 @@ std::vector<NodeId> HeapObjects::largest(std::span<const NodeId> objects, size_t
   return chosen;
 }
 
-Table HeapObjects::table(std::span<const NodeId> objects,
-                         std::span<const EdgeNote> references) const {
+Via HeapObjects::via(NodeId holder, NodeId held) const {
+  const EdgeNote note = note_between(graph(), holder, held);
+  const std::string& name = graph().edge_name(note);
+  const std::string key = name == kValueEdge ? name_by_key(graph(), holder, held) : "";
+  return {key.empty() ? name : key, note.conservative != 0};
+}
+
+Table HeapObjects::table(std::span<const NodeId> objects, std::span<const Via> references) const {
   constexpr Column::Align kRight = Column::Align::kRight;
   Table table{.columns = {{"Address"},
                           {"Size", kRight},
@@ -53,8 +62,8 @@ Table HeapObjects::table(std::span<const NodeId> objects,
                           {"Allocated at"}}};
   for (size_t i = 0; i < objects.size(); ++i) {
     const NodeId node = objects[i];
-    const EdgeNote note = i < references.size() ? references[i] : EdgeNote();
-    const std::string via = describe_reference(graph().edge_name(note), note.conservative != 0);
+    const std::string via =
+        i < references.size() ? describe_reference(references[i].name, references[i].is_guess) : "";
     const uint32_t generation = graph().generation(node);
     table.rows.push_back(
         {to_string(graph().address(node)), format_bytes(graph().bytes(node)),
@@ -80,9 +89,8 @@ void HeapObjects::write_fields(JsonWriter& json, NodeId node) const {
   json.field("generation", generation == kNoGeneration ? std::nullopt : std::optional(generation));
 }
 
-void HeapObjects::write_fields(JsonWriter& json, EdgeNote reference) const {
-  json.field_or_null("via", graph().edge_name(reference));
-  json.field("conservative", reference.conservative != 0);
+void HeapObjects::write_fields(JsonWriter& json, const Via& reference) {
+  json.field_or_null("via", reference.name).field("conservative", reference.is_guess);
 }
 
 void HeapObjects::write_fields(JsonWriter& json, const RootSet& root) {

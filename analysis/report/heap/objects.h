@@ -12,6 +12,12 @@ namespace biopsy {
 // A reference's name, marked if it is conservative: "@items", "@data (guess)", "(guess)".
 std::string describe_reference(std::string name, bool is_guess);
 
+// A reference as the user reads it.
+struct Via {
+  std::string name;
+  bool is_guess = false;
+};
+
 // Describes single objects of a heap, the same way in every report.
 class HeapObjects {
  public:
@@ -29,11 +35,13 @@ class HeapObjects {
   // At most `count` of them, those that retain the most first.
   std::vector<NodeId> largest(std::span<const NodeId> objects, size_t count) const;
 
-  // A row for each object. `references` has a note for each, or is empty.
-  Table table(std::span<const NodeId> objects, std::span<const EdgeNote> references = {}) const;
+  Via via(NodeId holder, NodeId held) const;
+
+  // A row for each object. `references` has one for each, or is empty.
+  Table table(std::span<const NodeId> objects, std::span<const Via> references = {}) const;
 
   void write_fields(JsonWriter& json, NodeId node) const;
-  void write_fields(JsonWriter& json, EdgeNote reference) const;
+  static void write_fields(JsonWriter& json, const Via& reference);
   static void write_fields(JsonWriter& json, const RootSet& root);
 
  private:

@@ -17,9 +17,9 @@ std::vector<const RootSet*> HeapPathReport::known_holding_roots() const {
   return roots_holding(heap_.graph(), object());
 }
 
-EdgeNote HeapPathReport::reference_to_step(size_t index) const {
+Via HeapPathReport::reference_to_step(size_t index) const {
   if (index + 1 == path_.objects.size()) return {};
-  return note_between(heap_.graph(), path_.objects[index + 1], path_.objects[index]);
+  return heap_.via(path_.objects[index + 1], path_.objects[index]);
 }
 
 // Of a long chain, the two ends say what the object is and who holds it.
@@ -27,7 +27,7 @@ Table HeapPathReport::chain_table() const {
   const size_t length = path_.objects.size();
   const size_t shown = std::min(length, std::max(kDefaultRows, rows_.value_or(0)));
   std::vector<NodeId> objects;
-  std::vector<EdgeNote> references;
+  std::vector<Via> references;
   for (size_t row = 0; row < shown; ++row) {
     const size_t index = row < shown / 2 ? row : row + length - shown;
     objects.push_back(path_.objects[index]);
@@ -65,10 +65,10 @@ Paragraph HeapPathReport::verdict() const {
 
 Table HeapPathReport::referrer_table() const {
   const std::vector<NodeId> objects = heap_.largest(referrers_, rows_.value_or(kDefaultRows));
-  std::vector<EdgeNote> references;
+  std::vector<Via> references;
   references.reserve(objects.size());
   for (const NodeId each : objects) {
-    references.push_back(note_between(heap_.graph(), each, object()));
+    references.push_back(heap_.via(each, object()));
   }
   Table table = heap_.table(objects, references);
   if (objects.size() < referrers_.size()) {
@@ -97,10 +97,10 @@ Document HeapPathReport::document() const {
 }
 
 void HeapPathReport::write_json(JsonWriter& json) const {
-  const auto write_object = [&](NodeId node, EdgeNote reference) {
+  const auto write_object = [&](NodeId node, const Via& reference) {
     json.object([&] {
       heap_.write_fields(json, node);
-      heap_.write_fields(json, reference);
+      HeapObjects::write_fields(json, reference);
     });
   };
   const auto write_root = [&](const RootSet& root) {
@@ -118,7 +118,7 @@ void HeapPathReport::write_json(JsonWriter& json) const {
   });
   json.key("referrers").array([&] {
     for (const NodeId each : heap_.largest(referrers_, rows_.value_or(SIZE_MAX))) {
-      write_object(each, note_between(heap_.graph(), each, object()));
+      write_object(each, heap_.via(each, object()));
     }
     for (const RootSet* root : known_holding_roots()) write_root(*root);
   });

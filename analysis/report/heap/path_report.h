@@ -22,7 +22,7 @@ class HeapPathReport : public Report {
   NodeId object() const { return path_.objects.front(); }
   const RootSet* known_root() const;
   std::vector<const RootSet*> known_holding_roots() const;
-  EdgeNote reference_to_step(size_t index) const;
+  Via reference_to_step(size_t index) const;
   Table chain_table() const;
   Paragraph verdict() const;
   Table referrer_table() const;

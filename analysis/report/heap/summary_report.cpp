@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "heap/names/object_names.h"
 #include "report/growth/growth_parts.h"
 
 namespace biopsy {
@@ -46,15 +47,16 @@ Table type_table(const std::vector<TypeRow>& types, size_t rows, const Tally& wh
   return table;
 }
 
-Table retainer_table(const HeapSummary& summary) {
+Table retainer_table(const HeapSummary& summary, const std::vector<std::string>& names) {
   Table table = table_of_figures(true);
-  table.columns.insert(table.columns.end(), {{"Address"}, {"Label"}});
-  for (const Retainer& each : summary.top_retainers) {
+  table.columns.insert(table.columns.end(), {{"Address"}, {"Name"}, {"Label"}});
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Retainer& each = summary.top_retainers[i];
     std::vector<Cell>& row = table.rows.emplace_back(figures(each.retained, summary.reachable));
-    row.insert(row.end(), {each.type, to_string(each.address), each.label});
+    row.insert(row.end(), {each.type, to_string(each.address), names[i], each.label});
   }
   if (const uint64_t others = summary.reachable.objects - summary.top_retainers.size()) {
-    table.rows.push_back({"", "", "", more_cell(others), "", ""});
+    table.rows.push_back({"", "", "", more_cell(others), "", "", ""});
   }
   return table;
 }
@@ -84,6 +86,11 @@ Paragraph totals(const HeapSummary& summary, const Heap& heap) {
                                              format_bytes(*origin.slack_bytes),
                                              format_bytes(*origin.heap_bytes)));
   }
+  if (origin.is_estimated) {
+    paragraph.lines.emplace_back(
+        "Estimate:    what classes, code and C structs hold and take was guessed from their "
+        "memory");
+  }
   if (const uint64_t skipped_lines = heap.skipped_lines()) {
     paragraph.lines.emplace_back("Skipped:     " + format_count(skipped_lines, "line"),
                                  Style::kAlarm);
@@ -100,20 +107,28 @@ HeapSummaryReport::HeapSummaryReport(std::shared_ptr<Heap> heap, const Request& 
   const size_t rows = request.rows.value_or(kDefaultRows);
   if (request.root == kNoNode || tree_->is_reachable(request.root)) {
     summary_ = summarize(graph, *tree_, rows, request.root);
-    return;
+  } else {
+    summarize_garbage(rows, monitor);
   }
+  std::vector<NodeId> retainers;
+  for (const Retainer& each : summary_.top_retainers) retainers.push_back(each.node);
+  names_ = name_objects(*heap_, retainers, monitor);
+}
+
+void HeapSummaryReport::summarize_garbage(size_t rows, Monitor& monitor) {
+  const HeapGraph& graph = heap_->graph();
   const HeapSummary whole = summarize(graph, *tree_, 0);
   std::vector<NodeId> roots = graph.roots();
-  roots.push_back(request.root);
+  roots.push_back(request_.root);
   tree_ = &tree_with_garbage_.emplace(graph, roots, monitor);
-  summary_ = summarize(graph, *tree_, rows, request.root);
+  summary_ = summarize(graph, *tree_, rows, request_.root);
   summary_.root->is_reachable = false;
   summary_.unreachable = whole.unreachable;
   summary_.unreachable_by_type = whole.unreachable_by_type;
 }
 
 void HeapSummaryReport::write_export(Format format, Sink& out) const {
-  const RetainedHeap retained{heap_->graph(), *tree_, request_.root};
+  const RetainedHeap retained{heap_->graph(), *tree_, request_.root, heap_.get()};
   if (format == Format::kHeapSnapshot) {
     write_heap_snapshot(retained, out);
   } else {
@@ -128,7 +143,7 @@ Document HeapSummaryReport::document() const {
       Heading{"Types using the most live memory"},
       type_table(summary_.by_type, rows, summary_.reachable, Rest::kSummed),
       Heading{"Objects retaining the most memory"},
-      retainer_table(summary_),
+      retainer_table(summary_, names_),
       Heading{"Types retaining the most memory"},
       type_table(summary_.retained_by_type, rows, summary_.reachable, Rest::kCounted),
   };
@@ -156,7 +171,7 @@ void HeapSummaryReport::write_json(JsonWriter& json) const {
   json.field("roots_inferred", summary_.roots_are_inferred)
       .field("skipped_lines", heap_->skipped_lines());
   const HeapOrigin& origin = heap_->origin();
-  json.field("runtime", origin.runtime);
+  json.field("runtime", origin.runtime).field("estimated", origin.is_estimated);
   json.field("slack_bytes", origin.slack_bytes).field("heap_bytes", origin.heap_bytes);
   write_types("by_type", summary_.by_type);
   write_types("retained_by_type", summary_.retained_by_type);
@@ -166,7 +181,10 @@ void HeapSummaryReport::write_json(JsonWriter& json) const {
     json.field("retained_objects", each.retained.objects);
     json.field("retained_bytes", each.retained.bytes);
   };
-  json.objects("top_retainers", summary_.top_retainers, write_retainer);
+  json.objects("top_retainers", summary_.top_retainers, [&](const Retainer& each) {
+    write_retainer(each);
+    json.field_or_null("name", names_[&each - summary_.top_retainers.data()]);
+  });
   if (!summary_.root) return;
   json.key("root").object([&] {
     write_retainer(summary_.root->object);

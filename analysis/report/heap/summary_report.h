@@ -28,11 +28,14 @@ class HeapSummaryReport : public Report {
   void write_export(Format format, Sink& out) const override;
 
  private:
+  void summarize_garbage(size_t rows, Monitor& monitor);
+
   std::shared_ptr<Heap> heap_;
   Request request_;
   std::optional<DominatorTree> tree_with_garbage_;  // for a root that the heap's own tree lacks
   const DominatorTree* tree_;
   HeapSummary summary_;
+  std::vector<std::string> names_;  // of the top retainers
 };
 
 }  // namespace biopsy

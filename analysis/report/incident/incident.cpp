@@ -211,7 +211,7 @@ void Incident::add_heap(const HeapFinding& found, Monitor& monitor) {
   live = tree.retained(kNoNode);
   findings.push_back(describe_holder(taken->graph(), found.holder, live->bytes));
   heap = {.document = HeapSummaryReport(taken, {}, monitor).document(),
-          .flames = retained_flames({taken->graph(), tree}, {})};
+          .flames = retained_flames({taken->graph(), tree, kNoNode, taken.get()}, {})};
 }
 
 void Incident::add_resident(const ResidentSize& size) {

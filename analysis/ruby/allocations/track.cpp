@@ -10,6 +10,7 @@
 #include "ruby/allocations/sampled_stacks.h"
 #include "ruby/fibers/sample.h"
 #include "ruby/heap/dump_heap.h"
+#include "runtime/heap_reader.h"
 #include "target/frozen_target.h"
 
 namespace biopsy::ruby {

@@ -4,10 +4,9 @@
 #include <unordered_set>
 
 #include "fibers/verdicts/never_wakes.h"
-#include "heap/dump_format/dump_reader.h"
+#include "heap/heap.h"
 #include "ruby/fibers/read_fibers.h"
-#include "ruby/heap/dump_heap.h"
-#include "target/frozen_target.h"
+#include "ruby/heap/read_heap.h"
 
 namespace biopsy::ruby {
 namespace {
@@ -56,25 +55,23 @@ void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor
   const auto could_be = [&](const Fiber& fiber) { return is_candidate(fiber, snapshot); };
   if (std::none_of(snapshot.fibers.begin(), snapshot.fibers.end(), could_be)) return;
   check_reachability(snapshot, monitor, [&](Duration& pause) {
-    if (std::ranges::any_of(snapshot.fibers, blocks_gvl)) {
-      throw Error("Ruby cannot dump its heap while a thread is blocked with the GVL.");
-    }
-    if (!target.is_live()) {
-      throw Error("Ruby's heap cannot be read from a core.",
-                  "Look at the live process with -p PID.");
-    }
-    dump_format::DumpReader reader("the heap of " + target.name(), {.labels = false}, monitor);
     FiberSnapshot dumped;
-    const auto look_again = [&](const Copy& copy) {
-      FrozenTarget frozen(target, copy);
+    const auto look_again = [&](Target& frozen) {
       dumped = read_fibers(frozen, {.reachability = false}, monitor);
     };
-    pause = dump_copy(target, {.patience = kPatience}, reader, monitor, look_again).pause;
-    const Heap heap = reader.finish();
+    const TakenHeap taken =
+        read_heap(target, {.patience = kPatience}, {.labels = false}, monitor, look_again);
+    pause = taken.pause;
+    const Heap& heap = *taken.heap;
     if (heap.skipped_lines() > 0 || heap.graph().roots_are_inferred()) {
       throw Error("part of Ruby's heap could not be read.", "See what heap summary says of it.");
     }
     judge(heap.graph(), dumped, snapshot, monitor);
+    if (heap.origin().is_estimated && has_verdict(snapshot, Fiber::Stuck::kNeverWakes)) {
+      snapshot.notes.emplace_back(
+          "What C extensions hold was guessed, so one of them may yet wake a fiber that is listed "
+          "as never-wakes.");
+    }
   });
 }
 

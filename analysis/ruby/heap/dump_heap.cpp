@@ -1,41 +1,17 @@
 #include "ruby/heap/dump_heap.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <cstdio>
 
-#include "ruby/heap/dump_in_place.h"
+#include "ruby/heap/dump_labeller.h"
 #include "ruby/heap/objspace.h"
-#include "ruby/heap/proc_labeller.h"
-#include "target/frozen_target.h"
 
 namespace biopsy::ruby {
 namespace {
 
-constexpr int kMostCopies = 3;
 constexpr uint64_t kStreamBufferBytes = 1 << 20;  // each write is a stop of the copy
 constexpr uint64_t kFilePointerOffset = 16;       // in RFile, which is public
-constexpr std::string_view kUseInPlace =
-    "use a heap command's --in-place, which needs no copy but holds the process up for the whole "
-    "dump.";
-
-class ProgressSink : public Sink {
- public:
-  ProgressSink(Sink& out, Monitor& monitor) : out_(out), monitor_(monitor) {}
-
-  void write(std::string_view bytes) override {
-    out_.write(bytes);
-    monitor_.progress("dumping the heap", bytes_ += bytes.size(), 0);
-  }
-
-  bool has_begun() const { return bytes_ > 0; }
-
- private:
-  Sink& out_;
-  Monitor& monitor_;
-  uint64_t bytes_ = 0;
-};
 
 struct Stream {
   Vm::Value io;
@@ -57,13 +33,14 @@ Stream open_stream(Vm& vm, Sink& out) {
   return {io, file};
 }
 
-void dump_all(Vm& vm, const DumpOptions& options, Sink& out) {
-  if (options.collect_first) collect_without_finalizers(vm);
-  vm.call("rb_gc_disable");  // also finishes a collection that is under way
+}  // namespace
+
+void dump_all(Vm& vm, HeapView* view, bool free_slots_too, Sink& out) {
   const Vm::Value object_space = vm.protect("rb_path2class", {vm.c_string("ObjectSpace")});
   load_objspace(vm, object_space);
-  const Stream stream = open_stream(vm, out);
-  const Vm::Value full = Vm::boolean(options.free_slots_too);
+  DumpLabeller labeller(view, out);
+  const Stream stream = open_stream(vm, labeller);
+  const Vm::Value full = Vm::boolean(free_slots_too);
   if (vm.ruby().is_at_least(3, 2)) {
     const Vm::Value first_shape = Vm::integer(0);
     vm.send(object_space, "_dump_all", {stream.io, full, vm.nil(), first_shape});
@@ -76,9 +53,8 @@ void dump_all(Vm& vm, const DumpOptions& options, Sink& out) {
     vm.send(object_space, "dump_all", {keywords});
   }
   vm.call("fflush", {stream.file});
+  labeller.finish();
 }
-
-}  // namespace
 
 // Finalizers are the program's own code, and might release the GVL. Ruby calls them through
 // rb_check_funcall, so for this long that does nothing.
@@ -92,50 +68,6 @@ void collect_without_finalizers(Vm& vm) {
   vm.send(vm.protect("rb_path2class", {vm.c_string("ObjectSpace")}), "garbage_collect");
   vm.protect("rb_gc_start");  // frees those finalizers
   copy.write(call_finalizer, original);
-}
-
-DumpResult dump_copy(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor,
-                     const std::function<void(const Copy&)>& afterwards) {
-  const Interpreter checked(target);  // so that a Ruby that is refused costs no pause
-  ProgressSink progress(out, monitor);
-  DumpResult result;
-  for (int copies = 1;; ++copies) {
-    try {
-      const std::unique_ptr<Copy> copy = target.make_copy(monitor);
-      result.pause += copy->pause();
-      const FrozenTarget frozen(target, *copy);  // the target may call exec meanwhile
-      const Interpreter ruby(frozen);
-      Vm vm(*copy, ruby, options.patience);
-      ProcLabeller labeller(frozen, ruby, options.symbols_file, progress);
-      dump_all(vm, options, labeller);
-      labeller.finish();
-      afterwards(*copy);
-      return result;
-    } catch (const CopyFailed& failure) {
-      if (copies == kMostCopies || progress.has_begun()) throw;
-      monitor.warn(fmt::format("{} Taking another copy.", failure.what()));
-    }
-  }
-}
-
-DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
-  if (options.in_place) {
-    ProgressSink progress(out, monitor);
-    const Interpreter ruby(target);
-    ProcLabeller labeller(target, ruby, options.symbols_file, progress);
-    const DumpResult result = dump_in_place(target, ruby, options, labeller, monitor);
-    labeller.finish();
-    return result;
-  }
-  try {
-    return dump_copy(target, options, out, monitor, [](const Copy&) {});
-  } catch (const Unsafe& refusal) {
-    throw Unsafe(refusal.what(), fmt::format("{} Or {}", refusal.next_step(), kUseInPlace));
-  } catch (const CopyFailed& failure) {
-    throw Error(fmt::format("cannot dump {}: {} The process itself carries on.", target.name(),
-                            failure.what()),
-                fmt::format("Try again, or {}", kUseInPlace));
-  }
 }
 
 }  // namespace biopsy::ruby

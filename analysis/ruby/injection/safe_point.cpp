@@ -80,10 +80,11 @@ int run_to_safe_point(Copy& copy, const Interpreter& ruby, Duration patience) {
     if (progress.state == State::kTrapped) return progress.thread;
     if (progress.state == State::kStillRunning) ran += Clock::now() - start;
     if (ran > patience) {
-      throw Error(fmt::format("Ruby reached no safe point in {}: a thread keeps the GVL in native "
-                              "code.",
-                              format_duration(patience)),
-                  "Try again when that call has returned.");
+      throw NoSafePoint(
+          fmt::format("Ruby reached no safe point in {}: a thread keeps the GVL in native "
+                      "code.",
+                      format_duration(patience)),
+          "Try again when that call has returned.");
     }
     if (progress.state == State::kStillRunning) continue;
     // Either nobody has the GVL, or its holder is in a system call that the copy may not make.
@@ -93,9 +94,10 @@ int run_to_safe_point(Copy& copy, const Interpreter& ruby, Duration patience) {
       for (const Thread& thread : copy.threads()) copy.interrupt(thread.id);
     }
   }
-  throw CopyFailed(
+  throw NoSafePoint(
       "Ruby reached no safe point: its main thread, or the one with the GVL, is blocked in native "
-      "code.");
+      "code.",
+      "Try again when that call has returned.");
 }
 
 }  // namespace biopsy::ruby

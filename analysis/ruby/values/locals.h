@@ -31,8 +31,10 @@ class Locals {
   // A collection may free code, and give its address to other code.
   void forget_code() { names_.clear(); }
 
- private:
+  // By their places in an environment. Ruby's own are empty.
   const std::vector<std::string>& names_in(Address iseq);
+
+ private:
   Address block_given(Address environment) const;
 
   ValueReader& reader_;

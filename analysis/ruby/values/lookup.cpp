@@ -88,7 +88,7 @@ class Lookup {
       }
       return only(values);
     }
-    if (rest_.starts_with('$')) return found(reader_.global(take_word()));
+    if (rest_.starts_with('$')) return found(find_variable(reader_.globals(), take_word()));
     take("::");
     const std::string_view word = take_word();
     const auto constant = reader_.constant(reader_.object_class(), word);

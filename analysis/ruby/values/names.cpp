@@ -37,7 +37,8 @@ Address Names::class_member(Address klass, int32_t member, std::string_view vari
     const uint64_t bound = std::min(objects_.number(table, at_.table_bound), kMostClassVariables);
     const Address entries = objects_.pointer(table, at_.table_entries);
     for (uint64_t index = 0; index < bound; ++index) {
-      const Address entry = entries + index * 24;  // a hash, a key and a value
+      const Address entry = entries + index * 24;             // a hash, a key and a value
+      if (objects_.number(entry, 0) == UINT64_MAX) continue;  // deleted
       if (of_id(objects_.number(entry, 8)) == variable) return objects_.pointer(entry, 16);
     }
   }
@@ -55,11 +56,16 @@ Address Names::class_member(Address klass, int32_t member, std::string_view vari
   return {};
 }
 
-std::string Names::of_class(Address klass) const try {
+std::string Names::of_class(Address klass) const {
+  std::string name = path_of_class(klass);
+  return name.starts_with('#') ? "" : name;
+}
+
+std::string Names::path_of_class(Address klass) const try {
   const ValueType type = objects_.type_of(klass);
   if (type != ValueType::kClass && type != ValueType::kModule) return {};
-  std::string name = objects_.string(class_member(klass, at_.class_path, "__classpath__"));
-  return name.starts_with('#') ? "" : name;
+  const Address path = class_member(klass, at_.class_path, "__classpath__");
+  return objects_.string(path ? path : class_member(klass, at_.class_path, "__tmp_classpath__"));
 } catch (const Error&) {
   return {};
 }

@@ -18,6 +18,9 @@ class Names {
   // Empty for an anonymous class too.
   std::string of_class(Address klass) const;
 
+  // Also for a class within an anonymous one: "#<Class:0x…>::Item".
+  std::string path_of_class(Address klass) const;
+
   // Of a method entry: "pop".
   std::string of_method(Address method) const;
 

@@ -21,6 +21,18 @@ struct Extent {
   Address slots;
 };
 
+struct IdTable {
+  uint32_t capacity;
+  uint32_t count;
+  uint32_t used;
+  Address slots;
+};
+
+bool agree(const Order& order, const Extent& extent) {
+  return order.power <= 40 && extent.start <= extent.bound &&
+         extent.bound <= uint64_t{1} << order.power && order.count <= extent.bound - extent.start;
+}
+
 // Each slot is a hash, a key and perhaps a value.
 Entries read_in_order(const Memory& memory, Address table, Address extent_at, bool has_values,
                       Part part) {
@@ -28,10 +40,7 @@ Entries read_in_order(const Memory& memory, Address table, Address extent_at, bo
   const auto order = memory.read<Order>(table);
   const auto extent = memory.read<Extent>(extent_at);
   const uint64_t used = extent.bound - extent.start;
-  if (order.power > 40 || extent.start > extent.bound ||
-      extent.bound > uint64_t{1} << order.power || order.count > used) {
-    throw UnreadableMemory(table);
-  }
+  if (!agree(order, extent)) throw UnreadableMemory(table);
   Entries entries{.count = order.count};
   const uint64_t wanted = std::min(part.most, order.count);
   for (uint64_t step = 0; step < std::min(used, kMostSlots) && entries.some.size() < wanted;
@@ -48,6 +57,12 @@ Entries read_in_order(const Memory& memory, Address table, Address extent_at, bo
 
 }  // namespace
 
+bool is_table(const Memory& memory, Address table) {
+  const auto order = memory.try_read<Order>(table);
+  const auto extent = memory.try_read<Extent>(table + sizeof(Order) + sizeof(Address));
+  return order && extent && order->type && extent->slots && agree(*order, *extent);
+}
+
 Entries read_table(const Memory& memory, Address table, Part part) {
   return read_in_order(memory, table, table + sizeof(Order) + sizeof(Address), true, part);
 }
@@ -56,24 +71,22 @@ Entries read_set_table(const Memory& memory, Address table, Part part) {
   return read_in_order(memory, table, table + sizeof(Order), false, part);
 }
 
+bool is_id_table(const Memory& memory, Address table) {
+  const auto header = memory.try_read<IdTable>(table);
+  return header && (header->capacity == 0 || std::has_single_bit(header->capacity)) &&
+         header->capacity <= kMostSlots && header->count <= header->used &&
+         header->used <= header->capacity;
+}
+
 std::vector<Entry> read_id_table(const Memory& memory, Address table) {
-  struct Header {
-    uint32_t capacity;
-    uint32_t count;
-    uint32_t used;
-    Address slots;
-  };
   struct Slot {
     uint32_t key;
     Address value;
   };
 
-  const auto header = memory.read<Header>(table);
+  const auto header = memory.read<IdTable>(table);
   if (header.capacity == 0 && header.count == 0) return {};
-  if (!std::has_single_bit(header.capacity) || header.capacity > kMostSlots ||
-      header.count > header.used || header.used > header.capacity) {
-    throw UnreadableMemory(table);
-  }
+  if (!is_id_table(memory, table)) throw UnreadableMemory(table);
   std::vector<Slot> slots(header.capacity);
   memory.read_exactly(header.slots, std::as_writable_bytes(std::span(slots)));
   std::vector<Entry> entries;

@@ -24,6 +24,10 @@ struct Entries {
   uint64_t count = 0;  // of all
 };
 
+// Whether the header of an st_table, or of an rb_id_table, could be there.
+bool is_table(const Memory& memory, Address table);
+bool is_id_table(const Memory& memory, Address table);
+
 // An st_table, in the order of insertion.
 Entries read_table(const Memory& memory, Address table, Part part = {});
 

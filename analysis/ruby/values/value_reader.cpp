@@ -68,11 +68,10 @@ Address ValueReader::parent_of(Address klass) const {
   throw UnreadableMemory(klass);
 }
 
-Address ValueReader::class_of(Address object) const {
-  Address klass = objects_.pointer(object, kClass);
+Address ValueReader::real_class(Address klass) const {
   for (int step = 0; klass; ++step, klass = parent_of(klass)) {
     if (objects_.type_of(klass) != ValueType::kClass || step == kMostAncestors) {
-      throw UnreadableMemory(object);
+      throw UnreadableMemory(klass);
     }
     if ((objects_.number(klass, 0) & at_.singleton_flag) == 0) break;
   }

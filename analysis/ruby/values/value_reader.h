@@ -54,7 +54,8 @@ class ValueReader {
   bool is_in_heap(Address value) const { return value.value() % 8 == 0 && value > nil(); }
 
   // Without singleton classes and modules. Null for one of Ruby's own hidden objects.
-  Address class_of(Address object) const;
+  Address class_of(Address object) const { return real_class(objects_.pointer(object, 8)); }
+  Address real_class(Address klass) const;
   Address parent_of(Address klass) const;
   bool is_a(Address object, std::string_view class_name) const;
 
@@ -78,6 +79,22 @@ class ValueReader {
   // a table of the VM's, which is not read.
   std::vector<Variable> variables(Address object);
 
+  // The names of an object's variables by their places, wherever it keeps the values.
+  std::vector<std::string> field_names(Address object);
+
+  // Of the shape in an object's flags.
+  struct FieldCounts {
+    uint32_t used = 0;
+    uint32_t room = 0;
+  };
+  FieldCounts field_counts(uint64_t flags);
+
+  // Of the IMEMO that has another object's variables, from Ruby 4.0 on; else kAbsent.
+  int32_t fields_kind();
+
+  // The shape of objects that have a table for their variables, in Ruby 3.2 to 3.4.
+  uint32_t complex_shape();
+
   // Its own, without those that are yet to be autoloaded.
   std::vector<Variable> constants(Address module);
   std::optional<Address> constant(Address module, std::string_view name);
@@ -86,8 +103,8 @@ class ValueReader {
   // Thread#[], of a fiber's C struct.
   std::vector<Variable> fiber_locals(Address fiber);
 
-  // Nothing if there is none, or if Ruby computes it.
-  std::optional<Address> global(std::string_view name);
+  // Without those that Ruby computes.
+  std::vector<Variable> globals();
 
  private:
   struct Slot {
@@ -100,6 +117,7 @@ class ValueReader {
   uint64_t id_of(Address serial) const;
   std::vector<Variable> named(const std::vector<Entry>& entries);
   std::vector<Variable> named_by_serial(const std::vector<Entry>& entries);
+  std::vector<Slot> slots_by_class(Address object);
   std::vector<Variable> variables_by_index(Address object);
   std::vector<Variable> variables_by_shape(Address owner, Address values);
   const std::vector<Slot>& slots_of(uint32_t shape);
@@ -112,6 +130,7 @@ class ValueReader {
   Objects objects_;
   Names names_;
   std::optional<Address> shapes_;
+  std::optional<int32_t> fields_kind_;
   std::unordered_map<uint64_t, std::string> id_names_;
   std::unordered_map<uint32_t, std::vector<Slot>> slots_;
 };

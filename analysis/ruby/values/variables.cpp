@@ -43,7 +43,8 @@ std::vector<Variable> ValueReader::variables(Address object) {
                                                            : (flags & kIsEmbedded) != 0;
     return is_inside ? owner + kBody : objects_.pointer(owner, kBody);
   };
-  if (type == ValueType::kObject) {
+  if (type == ValueType::kObject ||
+      (type == ValueType::kImemo && objects_.is_imemo(object, fields_kind()))) {
     return has_shapes ? variables_by_shape(object, values_of(object)) : variables_by_index(object);
   }
   if (type != ValueType::kClass && type != ValueType::kModule) return {};
@@ -60,22 +61,70 @@ std::vector<Variable> ValueReader::variables(Address object) {
 }
 
 // Before Ruby 3.2 the class has a table from each name to its place.
-std::vector<Variable> ValueReader::variables_by_index(Address object) {
-  constexpr uint32_t kMostInside = 3;
+std::vector<ValueReader::Slot> ValueReader::slots_by_class(Address object) {
   const Address klass = class_of(object);
   const Address table =
       klass ? objects_.pointer(extension_of(klass), at_.class_variable_indexes) : Address();
   if (!table) return {};
+  std::vector<Slot> slots;
+  for (const auto& [id, place] : read_table(objects_.memory(), table, {kMostVariables}).some) {
+    slots.push_back({id_name(id.value()), ruby_.is_at_least(3, 0)
+                                              ? objects_.number<uint32_t>(place, 0)
+                                              : static_cast<uint32_t>(place.value())});
+  }
+  return slots;
+}
+
+std::vector<Variable> ValueReader::variables_by_index(Address object) {
+  constexpr uint32_t kMostInside = 3;
   const bool is_inside = (objects_.number(object, 0) & kIsEmbedded) != 0;
   const uint32_t count = is_inside ? kMostInside : objects_.number<uint32_t>(object, kBody);
   const Address values = is_inside ? object + kBody : objects_.pointer(object, kBody + 8);
-  std::vector<Entry> found;
-  for (const auto& [id, place] : read_table(objects_.memory(), table, {kMostVariables}).some) {
-    const uint64_t index =
-        ruby_.is_at_least(3, 0) ? objects_.number<uint32_t>(place, 0) : place.value();
-    if (index < count) found.push_back({id, objects_.pointer(values + index * 8, 0)});
+  std::vector<Variable> found;
+  for (const Slot& slot : slots_by_class(object)) {
+    if (slot.index >= count) continue;
+    const Address value = objects_.pointer(values + uint64_t{slot.index} * 8, 0);
+    if (value != unset()) found.push_back({slot.name, value});
   }
-  return named(found);
+  return found;
+}
+
+std::vector<std::string> ValueReader::field_names(Address object) {
+  std::vector<std::string> names;
+  for (const Slot& slot : at_.shape_bytes == kAbsent
+                              ? slots_by_class(object)
+                              : slots_of(objects_.number(object, 0) >> 32 & kShapeIndexMask)) {
+    if (slot.index >= kMostVariables) continue;
+    names.resize(std::max<size_t>(names.size(), slot.index + 1));
+    names[slot.index] = slot.name;
+  }
+  return names;
+}
+
+// The room follows the count. Ruby 4.0 halved the width of both.
+ValueReader::FieldCounts ValueReader::field_counts(uint64_t flags) {
+  const Address counts = shape_at(flags >> 32) + at_.shape_next_index;
+  return {objects_.number<uint16_t>(counts, 0),
+          objects_.number<uint16_t>(counts, ruby_.is_at_least(4, 0) ? 2 : 4)};
+}
+
+// Patch releases number it differently, so this is the kind of one that every Ruby has.
+int32_t ValueReader::fields_kind() {
+  if (!fields_kind_ && at_.class_fields != kAbsent) {
+    const Address process = constant(object_class(), "Process").value_or(Address());
+    const Address times = constant(process, "Tms").value_or(Address());
+    const Address fields = objects_.pointer(extension_of(times), at_.class_fields);
+    fields_kind_ = objects_.number<int32_t>(fields, 0) >> 12 & 0xf;
+  }
+  return fields_kind_.value_or(kAbsent);
+}
+
+uint32_t ValueReader::complex_shape() {
+  constexpr uint32_t kFixedShapes = 32;
+  for (uint32_t id = 0; id < kFixedShapes; ++id) {
+    if (objects_.number<uint8_t>(shape_at(id), at_.shape_type) == at_.complex_shape_type) return id;
+  }
+  return kNoShape;
 }
 
 // An object whose class has too many shapes has a table in place of its values.
@@ -178,7 +227,9 @@ std::vector<Variable> ValueReader::fiber_locals(Address fiber) {
 }
 
 // The table is the one among the library's variables that has $stdout.
-std::optional<Address> ValueReader::global(std::string_view name) {
+std::vector<Variable> ValueReader::globals() {
+  const auto value_getter = ruby_.find("rb_gvar_val_getter");
+  const auto variable_getter = ruby_.find("rb_gvar_var_getter");
   for (const uint64_t word : variables_of(objects_.memory(), *roots_.library)) {
     constexpr uint32_t kFewestSlots = 64;
     const auto slots =
@@ -191,16 +242,17 @@ std::optional<Address> ValueReader::global(std::string_view name) {
       continue;
     }
     if (!find_variable(all, "$stdout")) continue;
-    const std::optional<Address> entry = find_variable(all, name);
-    if (!entry) break;
-    const Address variable = objects_.pointer(*entry, 0);
-    const Address data = objects_.pointer(variable, 8);
-    const Address getter = objects_.pointer(variable, 16);
-    if (getter == ruby_.find("rb_gvar_val_getter")) return data;
-    if (getter == ruby_.find("rb_gvar_var_getter") && data) return objects_.pointer(data, 0);
-    break;
+    std::vector<Variable> found;
+    for (const auto& [name, entry] : all) {
+      const Address variable = objects_.pointer(entry, 0);
+      const Address data = objects_.pointer(variable, 8);
+      const Address getter = objects_.pointer(variable, 16);
+      if (getter == value_getter) found.push_back({name, data});
+      if (getter == variable_getter && data) found.push_back({name, objects_.pointer(data, 0)});
+    }
+    return found;
   }
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace biopsy::ruby

@@ -123,20 +123,24 @@ class Examination {
     require(attach_);
     if (build_.obstacle_to_dump) throw Error(*build_.obstacle_to_dump);
     const auto& reader = runtime_->require<HeapReader>(*target_);
-    if (reader.runs_code_for_heap()) require_free_gvl();
     if (intrusion == Intrusion::kInPlace) {
       if (!reader.runs_code_for_heap()) return "its threads would wait while the heap is read";
+      require_free_gvl();
       clear(intrusion);
       return "its threads would wait for the whole dump";
     }
     const auto [way, pause] =
         reader.check_heap(*target_, [&] { return clear(intrusion).expected_pause; });
-    if (pause == Duration()) return std::string(way);
-    return fmt::format("{}, with a pause of about {}", way, format_duration(pause));
+    const std::string words =
+        fmt::format("{}{}", is_gvl_blocked_ ? "as an estimate, while the GVL is held; " : "", way);
+    if (pause == Duration()) return words;
+    return fmt::format("{}, with a pause of about {}", words, format_duration(pause));
   }
 
   void require_free_gvl() const {
-    if (is_gvl_blocked_) throw gvl_is_blocked();
+    if (!is_gvl_blocked_) return;
+    throw Error("a thread is blocked in native code with the GVL, so no Ruby code can run.",
+                "`biopsy fibers -d 2s` shows where.");
   }
 
   // A graph takes about as much as the heap that it is of.

@@ -111,9 +111,4 @@ bool FiberLooks::is_in_doubt(const FiberSnapshot& latest) const {
          (busy_.was_any_busy_in(looks_) || LastingWaits::count_blocked(latest) > 0);
 }
 
-Error gvl_is_blocked() {
-  return Error("a thread is blocked in native code with the GVL, so no Ruby code can run.",
-               "`biopsy fibers -d 2s` shows where.");
-}
-
 }  // namespace biopsy

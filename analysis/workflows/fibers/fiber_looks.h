@@ -56,7 +56,4 @@ class FiberLooks {
 // Has `look_early` called for each process, several times over the duration.
 void spread_looks(Turns& turns, Duration duration, const std::function<void(size_t)>& look_early);
 
-// For what needs the runtime to run code, after the verdict kBlocksGvl.
-Error gvl_is_blocked();
-
 }  // namespace biopsy

@@ -1,4 +1,5 @@
 #include "workflows/incident/examine.h"
+#include "heap/names/object_names.h"
 
 #include <fmt/core.h>
 
@@ -70,14 +71,11 @@ class Examiner {
     context_.tell(fmt::format("Reading the fibers and the heap of {}.", target_.name()));
     note_resident();
     look_at_requests();
-    attempt(found_.fibers.left_out, [&] { look_at_gvl(); });
     take_heap();
     first_ = growth_.snapshots().newest();
     has_first_ = first_ != nullptr;
     if (first_ && first_->graph().object_count() > most_kept) first_.reset();
     growth_.make_room();
-    if (found_.fibers.found) return;
-    found_.fibers.left_out.clear();
     attempt(found_.fibers.left_out,
             [&] { looks_.emplace(runtime_, target_, fiber_options(), monitor_); });
   }
@@ -132,11 +130,12 @@ class Examiner {
   }
 
  private:
-  // Without the last, it has exited or grown too large to copy, and cannot be asked for a name.
+  // Without the last, it has exited or grown too large to copy.
   void judge_heaps(const std::shared_ptr<Heap>& first, const std::shared_ptr<Heap>& last) {
     if (const auto& heap = last ? last : first) {
       found_.heap = {.found = HeapFinding{heap, find_main_holder(*heap, monitor_)}};
-      if (found_.heap.found->holder && last) name(*found_.heap.found->holder, heap->graph());
+      std::optional<MainHolder>& holder = found_.heap.found->holder;
+      if (holder) holder->variable = name_path(*heap, holder->path.objects, monitor_);
     } else {
       found_.heap.left_out = found_.growth.left_out;
     }
@@ -170,31 +169,10 @@ class Examiner {
     });
   }
 
-  // So that no copy waits in vain for the GVL.
-  void look_at_gvl() {
-    FiberLooks looks(runtime_, target_, fiber_options(), monitor_);
-    FiberSnapshot snapshot = looks.look_at_gvl();
-    context_.add_pause(snapshot.pause);
-    if (has_verdict(snapshot, Fiber::Stuck::kBlocksGvl)) found_.fibers.found = std::move(snapshot);
-  }
-
   void take_heap() {
     attempt(found_.growth.left_out, [&] {
-      if (found_.fibers.found && has_verdict(*found_.fibers.found, Fiber::Stuck::kBlocksGvl)) {
-        throw gvl_is_blocked();
-      }
       growth_.take_snapshot(target_.stands_still() ? ran_ : Duration(Clock::now() - start_));
     });
-  }
-
-  void name(MainHolder& holder, const HeapGraph& graph) {
-    const auto* namer = runtime_.find<HolderNamer>();
-    if (namer == nullptr) return;
-    std::vector<Address> path;
-    for (const NodeId node : holder.path.objects) path.push_back(graph.address(node));
-    Duration pause{};
-    holder.variable = namer->name_holders(target_, {path}, pause, monitor_).at(0);
-    context_.add_pause(pause);
   }
 
   Recording own_part(const Recording& all) const {

@@ -166,18 +166,25 @@ LeakHunt hunt_in_dumps(const std::vector<std::string>& dumps,
                        Monitor& monitor) {
   Snapshots snapshots(monitor);
   Landmarks first;
+  std::string process;
   for (const std::string& dump : dumps) {
     snapshots.make_room();
     std::shared_ptr<Heap> heap = load(dump);
     const Landmarks landmarks(heap->graph(), movement_of(heap->origin()));
     if (snapshots.count() == 0) first = landmarks;
-    if (landmarks.are_of_another_process(first)) {
+    const HeapOrigin origin = heap->origin();
+    if (process.empty()) process = origin.process;
+    if (landmarks.are_of_another_process(first) ||
+        (!origin.process.empty() && origin.process != process)) {
       throw Error(fmt::format("{} and {} are of different processes, so they show no growth.",
                               dumps.front(), dump),
                   "Name dumps of one process. `heap diff` compares any two.");
     }
     const FileVersion version = FileVersion::of(dump).value_or(FileVersion());
-    snapshots.add(std::move(heap), Duration(version.modified_ns));
+    constexpr uint64_t kLatestMs = INT64_MAX / 1'000'000;
+    snapshots.add(std::move(heap), origin.taken_at_ms ? std::chrono::milliseconds(std::min(
+                                                            *origin.taken_at_ms, kLatestMs))
+                                                      : Duration(version.modified_ns));
   }
   LeakHunt hunt = snapshots.judge(Spacing::kGuessed);
   if (hunt.suspects.empty()) hunt.slowing = snapshots.suspects(Spacing::kAny);

@@ -19,23 +19,6 @@ namespace {
 
 constexpr size_t kMostReadings = 100'000;
 
-void ask_for_names(WorkflowContext& context, const HolderNamer& namer, Target& target,
-                   std::vector<LeakSuspect>& suspects) {
-  std::vector<std::vector<Address>> paths;
-  for (const LeakSuspect& suspect : suspects) {
-    std::vector<Address>& path = paths.emplace_back();
-    for (const Holding& step : suspect.path) {
-      if (!step.is_root()) path.push_back(step.address);
-    }
-  }
-  if (std::ranges::all_of(paths, &std::vector<Address>::empty)) return;
-  Duration pause{};
-  const std::vector<std::string> names =
-      namer.name_holders(target, paths, pause, context.monitor());
-  context.add_pause(pause);
-  for (size_t i = 0; i < suspects.size(); ++i) suspects[i].name = names.at(i);
-}
-
 // Also drops the fibers that have ended since the last snapshot.
 void ask_for_spawn_sites(WorkflowContext& context, const Runtime& runtime, Target& target,
                          const std::string& symbols_file, std::vector<SeenFiber>& fibers) {
@@ -180,12 +163,8 @@ LeakHunt ProcessGrowth::judge() {
   }
   snapshots_.make_room();
 
-  // Both take a copy, which --in-place rules out.
-  const auto* namer = runtime_.find<HolderNamer>();
-  if (can_be_asked && !options_.in_place && namer != nullptr) {
-    confirm_finalizers(hunt.suspects);
-    ask_for_names(context_, *namer, target_, hunt.suspects);
-  }
+  // That takes a copy, which --in-place rules out.
+  if (can_be_asked && !options_.in_place) confirm_finalizers(hunt.suspects);
   for (LeakSuspect& suspect : hunt.suspects) {
     if (can_be_asked)
       ask_for_spawn_sites(context_, runtime_, target_, options_.symbols_file, suspect.new_fibers);

@@ -2,6 +2,7 @@
 
 #include "heap/leaks/contents.h"
 #include "heap/leaks/fibers.h"
+#include "heap/names/object_names.h"
 
 namespace biopsy {
 
@@ -17,7 +18,15 @@ std::vector<LeakSuspect> Snapshots::suspects(Spacing spacing) const {
   std::vector<LeakSuspect> found = find_leaks(digests_, spacing, monitor_);
   for (LeakSuspect& suspect : found) {
     if (newest_) extend_to_root(suspect, *newest_, monitor_);
-    if (origin_.collector.names_roots) name_after_root(suspect);
+    if (origin_.collector.names_roots) {
+      name_after_root(suspect);
+    } else if (newest_) {
+      std::vector<NodeId> path;
+      for (const Holding& step : suspect.path) {
+        if (!step.is_root()) path.push_back(step.node);
+      }
+      suspect.name = name_path(*newest_, path, monitor_);
+    }
   }
   // A new fiber is told by its address.
   if (!origin_.collector.moves_objects) {

@@ -124,7 +124,7 @@ TEST_CASE("a thread that is blocked with the GVL is named, and nothing waits for
   const Json report = Json::parse(program.ask({"report", "-d", "500ms", "--json"}).out);
   CHECK(report["findings"][0]["kind"].text() == "stuck");
   CHECK(report["processes"][0]["cpu_percent"].number() < 5);
-  CHECK_CONTAINS(report["processes"][0]["left_out"]["heap"].text(), "blocked in native code");
+  CHECK(report["findings"].find("kind", "memory"));
   CHECK_CONTAINS(program.ask({"doctor"}).out, "blocked in native code");
 }
 

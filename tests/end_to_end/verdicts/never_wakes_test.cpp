@@ -57,14 +57,6 @@ TEST_CASE("the orphan is found with no copy, in a debugger and in a core") {
   CHECK(describe(never_waking(look_at_core(program))) == "1 orphan; ");
 }
 
-TEST_CASE("a Ruby core says that the check was left out") {
-  Process program({"/usr/bin/ruby", source_path("tests/programs/orphans.rb")});
-  program.wait_for("ready");
-  const Json said = look_at_core(program);
-  CHECK(never_waking(said).empty());
-  CHECK_CONTAINS(said["left_out"]["never_wakes"].text(), "cannot be read from a core");
-}
-
 TEST_CASE("a Crystal fiber never wakes only if nothing live can reach what it waits on") {
   Process program({crystal_program("orphans")});
   program.wait_for("ready");
@@ -94,6 +86,8 @@ TEST_CASE("a Ruby thread never wakes only if nothing live can reach it or what i
     Process program({ruby.executable, source_path("tests/programs/orphans.rb")});
     program.wait_for("ready");
     CHECK(describe(never_waking(look_at(program))) ==
+          "1 lost ping; 1 lost pong; 5 lost receiver; 1 lost sender; ");
+    CHECK(describe(never_waking(look_at_core(program))) ==
           "1 lost ping; 1 lost pong; 5 lost receiver; 1 lost sender; ");
   }
 }

@@ -76,6 +76,13 @@ class JsonLineParser {
       record_.kind = kind_of(tag);
       return taken;
     }
+    if (key == "taken_at_ms") return number(batch_.taken_at_ms, [](uint64_t n) { return n; });
+    if (key == "process") {
+      std::string_view process;
+      const bool taken = text(process);
+      batch_.process = process;
+      return taken;
+    }
     if (key == "hex") return exact_text();
     if (key != "value_hash") return std::nullopt;
     Address hash;
@@ -112,6 +119,7 @@ class JsonLineParser {
       if (key == "version") return number(version.number, same);
       if (key == "runtime") return text(runtime);
       if (key == "conservative") return flag(is_conservative);
+      if (key == "estimated") return flag(version.origin.is_estimated);
       if (key == "objects") return number(version.objects, same);
       if (key == "heap_bytes") return number(version.origin.heap_bytes, same);
       if (key == "slack_bytes") return number(version.origin.slack_bytes, same);

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/io/sink.h"
-#include "heap/dominators/dominator_tree.h"
+#include "heap/heap.h"
 #include "report/flames/flame_graph.h"
 
 namespace biopsy {
@@ -13,6 +13,7 @@ struct RetainedHeap {
   const HeapGraph& graph;
   const DominatorTree& tree;
   NodeId top = kNoNode;
+  Heap* named = nullptr;  // the heap of that graph, if objects are to go by their variables
 };
 
 struct DrawingOptions {

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "heap/dominators/retained_outline.h"
+#include "heap/names/object_names.h"
 #include "report/flames/flame_graph.h"
 #include "report/heap/exports/exports.h"
 #include "report/render/diagram.h"
@@ -31,10 +32,26 @@ FlameGraph::Box box_of(const HeapGraph& graph, const OutlineEntry& entry, bool t
   return box;
 }
 
-std::vector<OutlineEntry> outline_of(const RetainedHeap& heap, const DrawingOptions& options,
-                                     double usual_share) {
-  return outline_retained(heap.graph, heap.tree, heap.top,
-                          {options.least_share.value_or(usual_share), options.types_only});
+std::vector<FlameGraph::Box> boxes_of(const RetainedHeap& heap, const DrawingOptions& options,
+                                      double usual_share) {
+  std::vector<FlameGraph::Box> boxes;
+  std::vector<NodeId> objects;
+  for (const OutlineEntry& entry :
+       outline_retained(heap.graph, heap.tree, heap.top,
+                        {options.least_share.value_or(usual_share), options.types_only})) {
+    boxes.push_back(box_of(heap.graph, entry, options.types_only));
+    if (!boxes.back().id.empty()) objects.push_back(entry.example);
+  }
+  if (heap.named == nullptr) return boxes;
+  Monitor silent;
+  const std::vector<std::string> names = name_objects(*heap.named, objects, silent);
+  auto name = names.begin();
+  for (FlameGraph::Box& box : boxes) {
+    if (box.id.empty()) continue;
+    if (!name->empty() && *name != box.detail) box.name += " " + *name;
+    ++name;
+  }
+  return boxes;
 }
 
 std::string title_of(const RetainedHeap& heap) {
@@ -43,8 +60,7 @@ std::string title_of(const RetainedHeap& heap) {
                      format_count(whole.objects, "object"));
 }
 
-FlameGraph flames_of(const RetainedHeap& heap, const std::vector<OutlineEntry>& outline,
-                     bool types_only) {
+FlameGraph flames_of(const RetainedHeap& heap, std::vector<FlameGraph::Box> boxes) {
   FlameGraph flames{
       .title = title_of(heap),
       .caption = {"A box is an object, and its width is the memory that would be freed along with "
@@ -58,20 +74,17 @@ FlameGraph flames_of(const RetainedHeap& heap, const std::vector<OutlineEntry>& 
   if (heap.graph.roots_are_inferred()) {
     flames.caption.emplace_back("The dump has no roots, so garbage is shown too.");
   }
-  for (const OutlineEntry& entry : outline) {
-    flames.boxes.push_back(box_of(heap.graph, entry, types_only));
-  }
+  flames.boxes = std::move(boxes);
   return flames;
 }
 
-Diagram diagram_of(const RetainedHeap& heap, const std::vector<OutlineEntry>& outline,
-                   bool types_only) {
+Diagram diagram_of(const RetainedHeap& heap, const std::vector<FlameGraph::Box>& boxes) {
   Diagram diagram{
       .title = {title_of(heap), "An arrow leads from an object to what it alone keeps alive."},
       .runs_across = true};
   std::vector<size_t> ancestors;
-  for (size_t i = 0; i < outline.size(); ++i) {
-    const FlameGraph::Box box = box_of(heap.graph, outline[i], types_only);
+  for (size_t i = 0; i < boxes.size(); ++i) {
+    const FlameGraph::Box& box = boxes[i];
     std::vector<std::string> lines{shorten(box.name, 2 * kDotLineCharacters)};
     if (!box.detail.empty()) lines.push_back(shorten(box.detail, kDotLineCharacters));
     if (!box.id.empty()) lines.push_back(box.id);
@@ -88,13 +101,13 @@ Diagram diagram_of(const RetainedHeap& heap, const std::vector<OutlineEntry>& ou
 }  // namespace
 
 FlameGraph retained_flames(const RetainedHeap& heap, const DrawingOptions& options) {
-  return flames_of(heap, outline_of(heap, options, kLeastShareInFlames), options.types_only);
+  return flames_of(heap, boxes_of(heap, options, kLeastShareInFlames));
 }
 
 void write_retained_tree(const RetainedHeap& heap, const DrawingOptions& options, Format format,
                          Sink& out) {
   if (format != Format::kDot) return write_flame(retained_flames(heap, options), format, out);
-  write_dot(diagram_of(heap, outline_of(heap, options, kLeastShareInDot), options.types_only), out);
+  write_dot(diagram_of(heap, boxes_of(heap, options, kLeastShareInDot)), out);
 }
 
 }  // namespace biopsy

@@ -165,8 +165,8 @@ TEST_CASE("what does not apply to a runtime is refused with the reason") {
   const std::string of_ruby = ledger.scratch.path("ruby.json");
   biopsy_json({"heap", "dump", of_ruby, "-p", ruby.pid_text()});
   check_refused({"heap", "diff", dump, of_ruby}, "a Crystal heap, with");
-  check_refused({"heap", "types", "--core", ruby.write_core(ledger.scratch.path("core"))},
-                "only a running Ruby");
+  check_refused({"heap", "types", "--gc", "--core", ruby.write_core(ledger.scratch.path("core"))},
+                "--gc is for a process");
 }
 
 }  // namespace

@@ -6,10 +6,8 @@
 #include "attach/targets/ptrace_target.h"
 #include "commands/heap/sources/live_dump.h"
 #include "heap/queries/holders.h"
-#include "heap/queries/root_path.h"
 #include "registry/registry.h"
 #include "report/growth/resident_report.h"
-#include "ruby/heap/name_holders.h"
 #include "support/environment.h"
 #include "support/programs/crystal_programs.h"
 #include "support/programs/ruby_holder.h"
@@ -19,10 +17,6 @@ namespace biopsy::test {
 namespace {
 
 constexpr uint64_t kMiB = 1 << 20;
-
-struct Strict : Monitor {
-  void warn(std::string_view message) override { FAIL_CHECK(std::string(message)); }
-};
 
 ResidentSize explain(const Process& program) {
   PtraceTarget target(program.pid(), build_path("biopsy"));
@@ -36,58 +30,6 @@ ResidentSize explain(const Process& program) {
   CHECK(static_cast<double>(size.total()) == doctest::Approx(kernels).epsilon(0.05));
   CHECK(size.mapped_files > kMiB);
   return size;
-}
-
-TEST_CASE("holders are named as the source spells them, and stale paths are not") {
-  for (const auto& installed : rubies()) {
-    INFO(installed.version);
-    Process program({installed.executable, source_path("tests/programs/named_holders.rb")});
-    std::vector<Address> objects;
-    std::vector<std::string> expected;
-    for (std::string line = program.read_line(); line != "ready"; line = program.read_line()) {
-      objects.push_back(parse_address(line.substr(0, line.find(' '))).value_or(Address()));
-      expected.push_back(line.substr(line.find(' ') + 1));
-    }
-    REQUIRE(expected.size() == 13);
-
-    PtraceTarget target(program.pid(), build_path("biopsy"));
-    Monitor quiet;
-    const auto heap = take_heap(known_runtimes().detect(target), target, {}, {}, quiet).heap;
-    std::vector<std::vector<Address>> paths;
-    for (const Address object : objects) {
-      REQUIRE(heap->find(object) != kNoNode);
-      paths.emplace_back();
-      for (const NodeId node : find_root_path(*heap, heap->find(object), quiet).objects) {
-        paths.back().push_back(heap->graph().address(node));
-      }
-    }
-    // No path, no memory, the middle of an object, and a holder that never held the object.
-    paths.insert(paths.end(), {{},
-                               {Address(8), Address(~uint64_t{7})},
-                               {objects[0] + 8, paths[0].back()},
-                               {objects[0], objects[1]}});
-    expected.resize(paths.size());
-
-    Strict monitor;
-    const auto check_names = [&] {
-      Duration pause{};
-      const std::vector<std::string> names = ruby::name_holders(target, paths, pause, monitor);
-      CHECK(pause > Duration());
-      REQUIRE(names.size() == expected.size());
-      for (size_t i = 0; i < names.size(); ++i) CHECK(names[i] == expected[i]);
-    };
-    check_names();
-
-    program.send("drop\n");
-    program.wait_for("dropped");
-    for (std::string& name : expected) {
-      if (name == "$doomed") name.clear();
-    }
-    check_names();
-    const Outcome outcome = program.finish();
-    CHECK(outcome.exit_code == 0);
-    CHECK(outcome.err.empty());
-  }
 }
 
 TEST_CASE("a Ruby's resident size is split into what it planted") {

@@ -280,12 +280,12 @@ TEST_CASE("a master points to its workers, whose suspects are added up") {
   CHECK(merged["growth_entries"].integer() == entries);
 }
 
-TEST_CASE("--in-place makes no copy for names") {
+TEST_CASE("--in-place has names too") {
   Process target(ruby("global"));
   target.wait_for("ready");
   const Json said = biopsy_json(
       {"heap", "leaks", "-p", target.pid_text(), "-d", "1s", "--snapshots", "3", "--in-place"});
-  CHECK(said["suspects"][0]["holder"].text() == "Array in root global_tbl");
+  CHECK(said["suspects"][0]["holder"].text() == "$log");
 }
 
 TEST_CASE("both debuggers let the process run between snapshots") {

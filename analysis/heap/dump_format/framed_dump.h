@@ -7,17 +7,21 @@
 
 namespace biopsy::dump_format {
 
-// Counts the objects of a dump as Ruby writes it, on its way to another sink.
-class ObjectCounter : public Sink {
+// Puts a first and a last line around a dump as Ruby writes it, and counts its objects.
+class FramedDump : public Sink {
  public:
-  explicit ObjectCounter(Sink& out) : out_(out) {}
+  explicit FramedDump(Sink& out) : out_(out) {}
 
   void write(std::string_view bytes) override;
 
-  uint64_t objects() const { return objects_; }
+  // Gives the count.
+  uint64_t finish();
 
  private:
+  void write_root(std::string_view name);
+
   Sink& out_;
+  bool has_begun_ = false;
   std::string line_start_;
   uint64_t objects_ = 0;
 };

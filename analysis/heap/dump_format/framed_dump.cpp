@@ -1,4 +1,10 @@
-#include "heap/dump_format/object_counter.h"
+#include "heap/dump_format/framed_dump.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "heap/dump_format/record.h"
 
 namespace biopsy::dump_format {
 namespace {
@@ -13,7 +19,19 @@ bool is_object(std::string_view line_start) {
 
 }  // namespace
 
-void ObjectCounter::write(std::string_view bytes) {
+void FramedDump::write_root(std::string_view name) {
+  out_.write(fmt::format(R"({{"type":"ROOT", "root":"{}", "references":[]}})"
+                         "\n",
+                         name));
+}
+
+uint64_t FramedDump::finish() {
+  write_root(kLastRoot);
+  return objects_;
+}
+
+void FramedDump::write(std::string_view bytes) {
+  if (!std::exchange(has_begun_, true)) write_root(kFirstRoot);
   out_.write(bytes);
   for (;;) {
     const size_t end = bytes.find('\n');

@@ -1,0 +1,10 @@
+// Embeds the lister of a heap, which is built from main.cpp.
+
+  .section .rodata
+  .globl biopsy_lister_start, biopsy_lister_end
+  .hidden biopsy_lister_start, biopsy_lister_end
+biopsy_lister_start:
+  .incbin BIOPSY_AGENT_FILE
+biopsy_lister_end:
+
+  .section .note.GNU-stack, "", %progbits
