@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "base/numbers.h"
 
 namespace biopsy {
 
@@ -18,6 +21,32 @@ InputStream::InputStream(const std::string& path, Monitor& monitor)
 }
 
 size_t InputStream::read(std::span<char> into) {
+  const size_t count = read_content(into);
+  refuse_endless_blanks({into.data(), count});
+  return count;
+}
+
+// Every reader skips blank lines, and a few kilobytes can unpack to terabytes of them. Blanks
+// without line ends may be a string's contents.
+void InputStream::refuse_endless_blanks(std::string_view content) {
+  constexpr uint64_t kMostBlankBytes = 4 << 20;
+  constexpr uint64_t kMostLineEnds = 2;
+  const auto ends_line = [](char c) { return c == '\n' || c == '\r'; };
+  if (!std::ranges::all_of(content,
+                           [&](char c) { return ends_line(c) || c == ' ' || c == '\t'; })) {
+    blank_bytes_ = blank_lines_ = 0;
+    return;
+  }
+  blank_bytes_ += content.size();
+  blank_lines_ += std::ranges::count_if(content, ends_line);
+  if (blank_bytes_ > kMostBlankBytes && blank_lines_ > kMostLineEnds) {
+    throw Error(fmt::format("cannot read {}: it has more than {} of blank lines in a row.", name(),
+                            format_bytes(kMostBlankBytes)),
+                "Check that this is the right file.");
+  }
+}
+
+size_t InputStream::read_content(std::span<char> into) {
   if (!decoder_) {
     if (unread_.empty()) return file_.read(into);
     const size_t count = unread_.copy(into.data(), into.size());

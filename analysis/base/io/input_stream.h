@@ -18,9 +18,12 @@ class InputStream {
   const std::string& name() const { return file_.name(); }
 
   // At least one byte, or 0 at the end. Compressed data that stops early ends with a warning.
+  // Throws after megabytes of blank lines.
   size_t read(std::span<char> into);
 
  private:
+  size_t read_content(std::span<char> into);
+  void refuse_endless_blanks(std::string_view content);
   size_t decode(std::span<char> into);
 
   InputFile file_;
@@ -29,6 +32,8 @@ class InputStream {
   std::string buffer_;
   std::string_view unread_;  // of buffer_
   bool ended_ = false;
+  uint64_t blank_bytes_ = 0;  // of the latest reads that gave nothing else
+  uint64_t blank_lines_ = 0;
 };
 
 }  // namespace biopsy
