@@ -20,10 +20,12 @@ foreach(name IN ITEMS canary io_worker refuse_vector_writes)
   add_dependencies(biopsy_support ${name})
 endforeach()
 
-add_library(native_work MODULE programs/native_work.c)
-set_target_properties(native_work PROPERTIES
-  PREFIX "" C_VISIBILITY_PRESET default COMPILE_OPTIONS "-O1;-g;-fno-builtin" LINK_OPTIONS "")
-add_dependencies(biopsy_support native_work)
+foreach(name IN ITEMS native_work crashes)
+  add_library(${name} MODULE programs/${name}.c)
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" C_VISIBILITY_PRESET default COMPILE_OPTIONS "-O1;-g;-fno-builtin" LINK_OPTIONS "")
+  add_dependencies(biopsy_support ${name})
+endforeach()
 
 if(BIOPSY_SANITIZE)
   add_library(sanitizer_first MODULE programs/sanitizer_first.c)

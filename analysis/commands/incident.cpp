@@ -38,8 +38,14 @@ std::unique_ptr<Report> run(Invocation& invocation) {
     context.notes = Cluster(invocation, no_row, examine_all).left_out();
   } else {
     const std::unique_ptr<Target> target = invocation.open_target();
-    Turns turns(*target, invocation.monitor());
-    examine_all(turns);
+    if (target->is_live()) {
+      Turns turns(*target, invocation.monitor());
+      examine_all(turns);
+    } else if (arguments.has(kDuration)) {
+      throw UsageError("a core does not change, so -d has nothing to see.");
+    } else {
+      incidents.emplace_back(examine_core(invocation, *target, plan), invocation.monitor());
+    }
   }
   if (std::ranges::all_of(incidents, [](const Incident& each) { return each.findings.empty(); })) {
     throw Error(incidents[0].fibers.left_out);
@@ -56,12 +62,14 @@ Command report_command() {
 Watches the fibers, then profiles for a while, takes the heap before and after
 each, and prints what it found. The HTML page adds the stacks, the dominator
 tree, both flame graphs and the memory trend. It works offline, and holds no
-string contents without --strings.
+string contents without --strings. Of a core it gives the crash, the fibers and
+the heap.
 
   biopsy report -p 4211 -o incident.html
   biopsy report -p 4200 --children -d 5s -o cluster.html)",
-          .options = {options::kPid, kDuration, options::kChildren, kStrings, options::kUnstripped,
-                      options::kMaxPause, options::kSkipCheck},
+          .options = {options::kPid, options::kCore, options::kExecutable, kDuration,
+                      options::kChildren, kStrings, options::kUnstripped, options::kMaxPause,
+                      options::kSkipCheck},
           .exports = {Format::kHtml},
           .run = run};
 }

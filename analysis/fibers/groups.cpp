@@ -59,6 +59,8 @@ std::vector<FiberGroup> group_fibers(const FiberSnapshot& snapshot,
     return std::tuple(!has_user_code(snapshot, *group[0]), group[0]->state);
   };
   std::stable_sort(groups.begin(), groups.end(), [&](const FiberGroup& a, const FiberGroup& b) {
+    if (snapshot.has_crashed(*a[0]) != snapshot.has_crashed(*b[0]))
+      return snapshot.has_crashed(*a[0]);
     const Fiber::Stuck first = a[0]->stuck;
     const Fiber::Stuck second = b[0]->stuck;
     if (first != second)

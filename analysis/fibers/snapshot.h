@@ -118,6 +118,17 @@ struct FiberThread {
   bool holds_gvl = false;
 };
 
+// How the process of a core died.
+struct Crash {
+  std::string signal;              // "SIGSEGV"
+  std::string last_signal;         // differs if the handler of that one raised another
+  std::optional<Address> address;  // of a fault
+  std::optional<int> sender;       // a pid, or 0, unless the thread brought the signal on itself
+  int thread = 0;
+  Address fiber;  // null if the thread was on none
+  Stack stack;    // from where the signal came, with the C frames
+};
+
 struct FiberOptions {
   bool native_frames = false;  // Ruby: the C frames too
   bool reachability = true;    // look for fibers that can never wake
@@ -134,6 +145,7 @@ struct FiberSnapshot {
   Duration pause{};                 // over all looks
   int looks = 1;                    // of which this is the last
   std::string busy_check_left_out;  // why no fiber was checked for spinning, if none was
+  std::optional<Crash> crash;
   std::vector<Fiber> fibers;
   std::vector<FiberThread> threads;
   std::vector<std::vector<Address>> deadlocks;  // each fiber waits for the next
@@ -150,6 +162,9 @@ struct FiberSnapshot {
   std::vector<std::string> notes;  // what is missing from the whole answer, and why
 
   const Stack& stack_of(const Fiber& fiber) const { return stacks[fiber.stack]; }
+  bool has_crashed(const Fiber& fiber) const {
+    return crash && !crash->sender && crash->fiber == fiber.id;
+  }
   const Frame* spawn_site_of(const Fiber& fiber) const {
     return fiber.spawn_site ? &spawn_sites[*fiber.spawn_site] : nullptr;
   }

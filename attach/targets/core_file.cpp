@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <csignal>
 #include <cstring>
 
 #include "attach/procfs/regular_file.h"
@@ -18,6 +20,8 @@ namespace {
 constexpr uint64_t kMostSegments = 1 << 22;
 constexpr uint64_t kMostNoteBytes = 256 << 20;
 constexpr uint64_t kHighestAddress = uint64_t{1} << 57;
+constexpr size_t kSignalInStatus = 12;
+constexpr size_t kCommandLineInInfo = arch::kProcessIdInCore + 32;
 
 // Zeros past the end.
 template <typename T>
@@ -63,7 +67,6 @@ void read_notes(const Elf64_Phdr& segment, CoreFile& core) {
                                                 elf_end);
   Elf_Data* notes = elf_getdata_rawchunk(elf.get(), static_cast<int64_t>(segment.p_offset),
                                          std::min(segment.p_filesz, kMostNoteBytes), ELF_T_NHDR);
-  int pid = 0;
   GElf_Nhdr header{};
   for (size_t next = 0, name = 0, body = 0;
        (next = gelf_getnote(notes, next, &header, &name, &body)) != 0;) {
@@ -74,8 +77,21 @@ void read_notes(const Elf64_Phdr& segment, CoreFile& core) {
         note.size() >= arch::kRegistersInCore + sizeof(Registers)) {
       core.threads.push_back({field<int>(note, arch::kThreadIdInCore),
                               field<Registers>(note, arch::kRegistersInCore)});
+      // The thread that took the signal comes first, and its siginfo before the next thread.
+      if (core.threads.size() == 1) {
+        core.signalled_thread = core.threads[0].id;
+        core.signal = {field<int16_t>(note, kSignalInStatus), SI_KERNEL};
+      }
     }
-    if (is_cores && header.n_type == NT_PRPSINFO) pid = field<int>(note, arch::kProcessIdInCore);
+    if (is_cores && header.n_type == NT_SIGINFO && core.threads.size() == 1 &&
+        Signal::of(note).number == core.signal.number) {
+      core.signal = Signal::of(note);
+    }
+    if (is_cores && header.n_type == NT_PRPSINFO) {
+      core.pid = field<int>(note, arch::kProcessIdInCore);
+      const auto words = field<std::array<char, 80>>(note, kCommandLineInInfo);
+      core.command_line.assign(words.begin(), std::ranges::find(words, '\0'));
+    }
     if (is_cores && header.n_type == NT_FILE) read_file_note(note, core);
     for (size_t at = 0; is_cores && header.n_type == NT_AUXV && at < note.size(); at += 16) {
       if (field<uint64_t>(note, at) == AT_ENTRY) core.entry_point = field<Address>(note, at + 8);
@@ -83,7 +99,7 @@ void read_notes(const Elf64_Phdr& segment, CoreFile& core) {
     }
   }
   std::stable_partition(core.threads.begin(), core.threads.end(),
-                        [&](const Thread& thread) { return thread.id == pid; });
+                        [&](const Thread& thread) { return thread.id == core.pid; });
 }
 
 // In address order, without any that overlaps an earlier one.
@@ -124,6 +140,7 @@ CoreFile::CoreFile(const std::string& path) : file(open_regular(path)) {
   }
   bytes = lseek(file.number(), 0, SEEK_END);
   const Elf64_Ehdr header = read_header(*this, path);
+  is_from_debugger = header.e_shnum > 1;  // the kernel writes one section at most
   uint64_t count = header.e_phnum;
   if (count == PN_XNUM) {  // as with 33,000 fibers
     count = field<Elf64_Shdr>(read_part(*this, header.e_shoff, sizeof(Elf64_Shdr)), 0).sh_info;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/io/descriptor.h"
+#include "target/crash/signal_frames.h"
 #include "target/target.h"
 
 namespace biopsy {
@@ -27,6 +28,11 @@ struct CoreFile {
   std::vector<Thread> threads;    // the main thread first
   Address entry_point;
   Address vdso;
+  int pid = 0;
+  std::string command_line;  // its start
+  Signal signal;             // that ended the process, or at which a debugger had stopped it
+  int signalled_thread = 0;
+  bool is_from_debugger = false;
 };
 
 // Reads until `into` is full or the file ends.

@@ -21,6 +21,14 @@ CoreTarget::CoreTarget(const CoreFiles& files, Monitor& monitor)
     : path_(files.core), core_(files.core) {
   open_files(files.executable, monitor);
   list_mappings();
+  find_death();
+}
+
+void CoreTarget::find_death() {
+  if (core_.is_from_debugger ? !is_failure(core_.signal.number) : core_.signal.number == 0) return;
+  Thread& thread = *std::ranges::find(core_.threads, core_.signalled_thread, &Thread::id);
+  death_ = trace_death(*this, thread, core_.signal);
+  thread = death_->thread;
 }
 
 // A core keeps the first page of each ELF file, with its headers and its build id. Stripping moves
@@ -66,6 +74,7 @@ void CoreTarget::open_files(const std::string& executable, Monitor& monitor) {
 }
 
 // gcore has no segment for a file's unchanged pages, so their permissions come from its headers.
+// A file may also be mapped whole, to be read, as Ruby's crash report does with its library.
 void CoreTarget::list_mappings() {
   std::vector<Mapping> loaded;
   for (Mapping mapping : core_.files) {
@@ -81,7 +90,7 @@ void CoreTarget::list_mappings() {
     mapping.readable = segment == nullptr || segment->range.readable;
     mapping.writable = segment != nullptr && segment->range.writable;
     mapping.executable = std::any_of(loaded.begin(), loaded.end(), [&](const Mapping& code) {
-      return code.start < mapping.end && mapping.start < code.end;
+      return code.start < mapping.start + kPageBytes && mapping.end < code.end + kPageBytes;
     });
     mappings_.push_back(std::move(mapping));
   }

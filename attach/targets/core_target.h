@@ -5,12 +5,14 @@
 #include "attach/procfs/regular_file.h"
 #include "attach/targets/core_file.h"
 #include "commands/cli/front_end.h"
+#include "target/crash/death.h"
 
 namespace biopsy {
 
 // A process as a core file has it. Code and constants, which a core leaves out, are read from the
-// files that it names, if those are still the same.
-class CoreTarget : public Target {
+// files that it names, if those are still the same. A thread that died in the handler of a fault is
+// given as it was at the fault, so that readers find it on its own stack.
+class CoreTarget : public Target, public RecordedProcess {
  public:
   CoreTarget(const CoreFiles& files, Monitor& monitor);
 
@@ -28,6 +30,10 @@ class CoreTarget : public Target {
   Clearance check_intrusion(Intrusion /*intrusion*/) override { refuse(); }
   std::unique_ptr<Injector> open_injector(Monitor& /*monitor*/) override { refuse(); }
 
+  int pid() const override { return core_.pid; }
+  std::string title() const override { return core_.command_line; }
+  const Death* death() const override { return death_ ? &*death_ : nullptr; }
+
  private:
   [[noreturn]] void refuse() const;
   const CoreFile::Segment* segment_at(Address address) const;
@@ -35,11 +41,13 @@ class CoreTarget : public Target {
   bool is_the_mapped_file(const Descriptor& file, const Mapping& first) const;
   void open_files(const std::string& executable, Monitor& monitor);
   void list_mappings();
+  void find_death();
 
   std::string path_;
   CoreFile core_;
   std::map<std::string, Descriptor> files_;  // by the path in the core
   std::vector<Mapping> mappings_;
+  std::optional<Death> death_;
 };
 
 }  // namespace biopsy

@@ -6,6 +6,7 @@
 #include "crystal/fibers/snapshot_builder.h"
 #include "crystal/requests/http_server.h"
 #include "crystal/symbols/symbolizer.h"
+#include "runtime/crash.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -34,6 +35,11 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
   snapshot.source = target.name();
   snapshot.pause = sample.pause;
   add_notes(sample, *modules.executable(), snapshot);
+  if (const Death* death = death_of(target)) {
+    Symbolizer symbolizer(modules, *modules.executable());
+    const auto frames_at = [&](Address instruction) { return symbolizer.frames_at(instruction); };
+    add_crash(target, stack_at_death(target, modules, *death, frames_at), snapshot);
+  }
   if (options.requests != RequestDetail::kNone) {
     snapshot.serving = read_http_server(target, sample, snapshot, options.requests);
   }

@@ -16,6 +16,8 @@ using Stuck = Fiber::Stuck;
 
 constexpr size_t kMostNames = 10;
 constexpr size_t kLongestName = 60;
+constexpr size_t kInnermostLines = 40;
+constexpr size_t kOutermostLines = 10;
 
 // "2 in a deadlock, 1 spinning, 340 can never wake."
 Line verdict_on(const FiberSnapshot& snapshot) {
@@ -94,6 +96,13 @@ std::string describe_names(const FiberGroup& group) {
   }
   if (left_out > 0) parts.push_back("and " + format_count(left_out) + " more");
   return join(parts, ", ");
+}
+
+void cut_middle(std::vector<Line>& stack, std::string_view advice) {
+  if (stack.size() <= kInnermostLines + kOutermostLines + 1) return;
+  const size_t cut = stack.size() - kInnermostLines - kOutermostLines;
+  stack.erase(stack.begin() + kInnermostLines + 1, stack.end() - kOutermostLines);
+  stack[kInnermostLines] = fmt::format("  … {}; {}", format_count(cut, "more line"), advice);
 }
 
 Paragraph summarize_fibers(const FiberSnapshot& snapshot) {

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "fibers/verdicts/verdicts.h"
+#include "report/fibers/crash_text.h"
 #include "report/fibers/fiber_text.h"
 #include "report/fibers/frame_values.h"
 #include "report/render/frame_text.h"
@@ -21,8 +22,6 @@ using Origin = Frame::Origin;
 using State = Fiber::State;
 
 constexpr size_t kMostListed = 10;  // of deadlocks, and of a run queue
-constexpr size_t kInnermostLines = 40;
-constexpr size_t kOutermostLines = 10;
 
 class FibersById {
  public:
@@ -63,12 +62,13 @@ std::string describe_wait(const FibersById& fibers, const Wait& wait) {
   return text + (is_held ? ", held by " : ", for ") + fibers.label(wait.depends_on);
 }
 
-Cell describe_count(const FiberGroup& group) {
+Cell describe_count(const FiberSnapshot& snapshot, const FiberGroup& group) {
   std::string text = count_states(group);
   if (group.size() == 1 && group[0]->thread != 0) {
     text += fmt::format(" on thread {}", group[0]->thread);
   }
   Cell cell(text, Style::kStrong);
+  if (snapshot.has_crashed(*group[0])) cell.lines.emplace_back("crashed", Style::kAlarm);
   if (group[0]->stuck != Fiber::Stuck::kNo) {
     cell.lines.emplace_back("stuck: " + std::string(name_of(group[0]->stuck)), Style::kAlarm);
   }
@@ -103,11 +103,7 @@ Cell describe_stack(const FiberSnapshot& snapshot, const FibersById& fibers,
                                 ? describe_with_values(snapshot.standard_library, stack, all_frames)
                                 : (all_frames ? describe_frames : describe_folded_frames)(
                                       snapshot.standard_library, stack.frames);
-  if (!all_frames && stack.values.empty() && lines.size() > kInnermostLines + kOutermostLines + 1) {
-    const size_t cut = lines.size() - kInnermostLines - kOutermostLines;
-    lines.erase(lines.begin() + kInnermostLines + 1, lines.end() - kOutermostLines);
-    lines[kInnermostLines] = "  … " + format_count(cut, "more line") + "; `fibers ID` has them all";
-  }
+  if (!all_frames && stack.values.empty()) cut_middle(lines, "`fibers ID` has them all");
   if (!stack.error.empty()) lines.emplace_back("! " + stack.error, Style::kAlarm);
   if (group[0]->state == State::kNew && lines.empty())
     lines.emplace_back("(not started)", Style::kFaint);
@@ -234,14 +230,20 @@ Document FibersReport::document() const {
       fibers_left_out += group.size();
       continue;
     }
-    table.rows.push_back({describe_count(group),
+    table.rows.push_back({describe_count(snapshot_, group),
                           view_.selection.one
                               ? label_of(*group[0]) + ", id " + to_string(group[0]->id)
                               : describe_names(group),
                           describe_spawn_site(snapshot_, *group[0]),
                           describe_stack(snapshot_, fibers, group, view_)});
   }
-  Document document{summarize_fibers(snapshot_)};
+  Document document;
+  if (snapshot_.crash) document.emplace_back(describe_crash(snapshot_));
+  if (snapshot_.crash && snapshot_.fibers.empty()) {
+    document.emplace_back(Paragraph{{snapshot_.notes.begin(), snapshot_.notes.end()}});
+    return document;
+  }
+  document.emplace_back(summarize_fibers(snapshot_));
   document.insert(document.end(), cycles_.begin(), cycles_.end());
   if (!long_waits_.empty()) document.emplace_back(long_waits_text_);
   document.insert(document.end(), serving_.begin(), serving_.end());
@@ -265,6 +267,7 @@ void FibersReport::write_json(JsonWriter& json) const {
   listed.resize(std::min<uint64_t>(listed.size(), most_rows_));
 
   json.field("pause_ms", in_milliseconds(snapshot_.pause));
+  write_crash(json, snapshot_.crash);
   json.objects("fibers", listed, [&](const Fiber* fiber) { write_fiber(json, snapshot_, *fiber); });
   json.key("deadlocks").array([&] {
     for (const std::vector<Address>& cycle : snapshot_.deadlocks) write_ids(json, cycle);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "fibers/verdicts/verdicts.h"
 #include "heap/graph/vocabulary.h"
+#include "report/fibers/crash_text.h"
 #include "report/fibers/fiber_text.h"
 #include "report/fibers/fibers_report.h"
 #include "report/flames/time_flames.h"
@@ -163,6 +164,7 @@ void Incident::add_fibers(FiberSnapshot snapshot) {
   auto report = std::make_unique<FibersReport>(std::move(snapshot),
                                                FibersReport::View{.most_rows = kMostFiberRows});
   const FiberSnapshot& seen = report->snapshot();
+  if (seen.crash) add_crash(seen);
   const std::string verdict = summarize_fibers(seen).lines[0].text;
   Finding finding{"stuck"};
   stuck_fibers = 0;
@@ -178,9 +180,20 @@ void Incident::add_fibers(FiberSnapshot snapshot) {
     finding.details.push_back("Not checked for fibers that can never wake: " +
                               seen.reachability_left_out);
   }
+  if (seen.crash && seen.fibers.empty()) {
+    stuck_fibers.reset();
+    finding = {"left-out", false, "The fibers are left out.", seen.notes};
+  }
   findings.push_back(std::move(finding));
   fibers.document = report->document();
   fibers.report = std::move(report);
+}
+
+void Incident::add_crash(const FiberSnapshot& snapshot) {
+  crash = snapshot.crash;
+  const std::vector<Line> lines = describe_crash(snapshot).lines;
+  Finding& finding = findings.emplace_back(Finding{"crash", true, lines[0].text});
+  for (const Line& line : std::span(lines).subspan(1)) finding.details.push_back(line.text);
 }
 
 void Incident::add_saturation(const FiberSnapshot& snapshot) {

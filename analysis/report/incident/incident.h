@@ -42,6 +42,7 @@ struct Incident {
 
   std::vector<LimitOutlook> limits;
 
+  std::optional<Crash> crash;
   std::optional<uint64_t> stuck_fibers;
   bool is_saturated = false;
   std::optional<Workers> workers;
@@ -55,6 +56,7 @@ struct Incident {
  private:
   // Each fills a part and adds its findings.
   void add_fibers(FiberSnapshot snapshot);
+  void add_crash(const FiberSnapshot& snapshot);
   void add_saturation(const FiberSnapshot& snapshot);
   void add_heap(const HeapFinding& found, Monitor& monitor);
   void add_resident(const ResidentSize& size);

@@ -11,6 +11,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "findings/outlier.h"
+#include "report/fibers/crash_text.h"
 #include "report/growth/leak_suspect.h"
 #include "report/growth/resident_report.h"
 #include "report/memory/limits_text.h"
@@ -139,9 +140,9 @@ std::vector<Finding> IncidentReport::findings() const {
   if (auto finding = incidents_.size() > 1 ? saturation_of(incidents_) : std::nullopt)
     all.insert(all.begin(), *std::move(finding));
   std::ranges::stable_sort(all, std::less(), [](const Finding& each) {
-    constexpr std::string_view kOrder[] = {"stuck",    "saturation", "memory",
-                                           "resident", "growth",     "fragmentation",
-                                           "limits",   "collector",  "cpu"};
+    constexpr std::string_view kOrder[] = {"crash",     "stuck",  "saturation",    "memory",
+                                           "resident",  "growth", "fragmentation", "limits",
+                                           "collector", "cpu"};
     return std::pair(!each.is_alarming, std::ranges::find(kOrder, each.kind) - kOrder);
   });
   for (const NamedPart& each : parts_of(shown())) {
@@ -193,6 +194,7 @@ Document IncidentReport::document() const {
 
 void IncidentReport::write_json(JsonWriter& json) const {
   json.field("pid", shown().pid).field("taken_at", context_.taken_at);
+  write_crash(json, shown().crash);
   json.objects("findings", findings(), [&](const Finding& finding) {
     json.field("kind", finding.kind).field("alarming", finding.is_alarming);
     json.field("summary", finding.summary).strings("details", finding.details);

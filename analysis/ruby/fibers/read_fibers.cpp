@@ -8,10 +8,12 @@
 #include "ruby/cpu_time/collector_places.h"
 #include "ruby/fibers/frame_values.h"
 #include "ruby/fibers/heap_fibers.h"
+#include "ruby/fibers/mixed_stack.h"
 #include "ruby/fibers/never_wakes.h"
 #include "ruby/fibers/progress.h"
 #include "ruby/fibers/waits.h"
 #include "ruby/requests/read_serving.h"
+#include "runtime/crash.h"
 #include "target/unwind/unwinder.h"
 
 namespace biopsy::ruby {
@@ -179,6 +181,11 @@ class SnapshotBuilder {
     fiber.is_yielding = is_current && !fiber.wait && passes(sampled);
     if (is_current) {
       if (thread->native) fiber.thread = thread->native->id;
+      if (death_ != nullptr && death_->thread.id == fiber.thread) {
+        const Stack native = stack_at_death(target_, modules_, *death_);
+        crashed_ = mix_stacks(objects_, *roots_.library, {sampled, stack, indexes, native},
+                              options_.native_frames);
+      }
       if (options_.native_frames) {
         const std::vector<Frame> native = native_frames(*thread);
         stack.frames.insert(stack.frames.begin(), native.begin(), native.end());
@@ -210,6 +217,11 @@ class SnapshotBuilder {
     }
     if (options_.requests != RequestDetail::kNone) add_serving();
     snapshot_.standard_library = backtraces_.standard_library();
+    if (death_ != nullptr) {
+      add_crash(target_,
+                crashed_ ? *std::move(crashed_) : stack_at_death(target_, modules_, *death_),
+                snapshot_);
+    }
     return std::move(snapshot_);
   }
 
@@ -297,13 +309,7 @@ class SnapshotBuilder {
                                               thread.machine_stack, thread.machine_stack.end());
     std::vector<Frame> frames;
     for (const Address instruction : trace.instructions) {
-      const Module* module = modules_.at(instruction);
-      std::vector<Frame> found =
-          module != nullptr ? module->frames_at(instruction) : std::vector<Frame>(1);
-      for (Frame& frame : found) {
-        frame.address = instruction;
-        if (frame.file.empty() && module != nullptr) frame.file = module->path();
-      }
+      const std::vector<Frame> found = native_frames_at(modules_, instruction);
       frames.insert(frames.end(), found.begin(), found.end());
       if (found.back().function.find("vm_exec") != std::string::npos) break;
     }
@@ -324,6 +330,8 @@ class SnapshotBuilder {
   Progress progress_;
   std::optional<FrameValueReader> values_;
   std::map<size_t, Address> gvl_blockers_;  // by Ractor
+  const Death* death_ = death_of(target_);
+  std::optional<Stack> crashed_;
   bool lacks_an_owner_ = false;
   bool is_at_rest_ = true;
   std::unique_ptr<Unwinder> unwinder_;

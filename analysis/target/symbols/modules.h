@@ -32,6 +32,7 @@ class Module {
   const std::string& path() const { return first_.path; }
   const std::vector<Segment>& segments() const { return segments_; }
   const Segment* segment_at(Address address) const;
+  Address loaded_at(uint64_t address_in_file) const { return Address(bias_ + address_in_file); }
 
   // Its .eh_frame_hdr, or a null address.
   Address unwind_index() const { return unwind_index_; }

@@ -14,6 +14,7 @@ namespace biopsy {
 struct StackTop {
   Registers registers{};
   bool after_call = false;  // the program counter is a return address, as in a parked fiber
+  bool at_entry = false;    // it has just been called, wherever the program counter points
 };
 
 struct Backtrace {

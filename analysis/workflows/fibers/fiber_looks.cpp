@@ -1,14 +1,34 @@
 #include "workflows/fibers/fiber_looks.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "fibers/verdicts/never_wakes.h"
+#include "runtime/crash.h"
 
 namespace biopsy {
 namespace {
 
 constexpr int kMostLooks = 20;
+
+// A crash may have wrecked the runtime's records, and is still worth telling of.
+FiberSnapshot read_fibers_or_crash(const FiberReader& reader, Target& target,
+                                   const FiberOptions& options, Monitor& monitor) try {
+  return reader.read_fibers(target, options, monitor);
+} catch (const Error& error) {
+  const Death* death = death_of(target);
+  if (death == nullptr || options.serving_only) throw;
+  monitor.check();
+  FiberSnapshot snapshot{.source = target.name()};
+  snapshot.notes.emplace_back(
+      trim(fmt::format("The fibers are unknown: {} {}", error.what(), error.next_step())));
+  add_crash(target, stack_at_death(target, Modules(target, options.symbols_file), *death),
+            snapshot);
+  return snapshot;
+}
 
 }  // namespace
 
@@ -38,7 +58,7 @@ FiberSnapshot FiberLooks::look(bool with_reachability, bool is_shown) {
 }
 
 FiberSnapshot FiberLooks::look_once(RequestAges* ages) {
-  FiberSnapshot snapshot = reader_.read_fibers(target_, options_, monitor_);
+  FiberSnapshot snapshot = read_fibers_or_crash(reader_, target_, options_, monitor_);
   find_deadlocks(snapshot);
   (ages != nullptr ? *ages : ages_).complete(snapshot, target_);
   snapshot.maybe_blocked = LastingWaits::count_blocked(snapshot);

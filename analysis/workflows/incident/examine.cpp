@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "profile/queries/filter.h"
 #include "runtime/heap_reader.h"
+#include "target/crash/death.h"
 #include "workflows/fibers/fiber_looks.h"
 #include "workflows/incident/diagnoses.h"
 #include "workflows/leaks/process_growth.h"
@@ -269,6 +270,28 @@ void examine(WorkflowContext& context, Turns& turns, const ExaminationPlan& plan
     if (profile.found->pause) context.add_pause(*profile.found->pause);
   });
   turns.each([&](size_t index) { take(examiners[index]->finish(profile, is_shared)); });
+}
+
+Examination examine_core(WorkflowContext& context, Target& core, const ExaminationPlan& plan) {
+  Monitor& monitor = context.monitor();
+  const Runtime& runtime = context.runtimes().detect(core);
+  const auto& process = dynamic_cast<const RecordedProcess&>(core);
+  Examination found{.pid = process.pid(),
+                    .title = shorten(trim(process.title()), kLongestTitle),
+                    .runtime = std::string(runtime.name())};
+  attempt(found.fibers.left_out, monitor, [&] {
+    const FiberOptions options{.symbols_file = plan.symbols_file,
+                               .requests = RequestDetail::kNames};
+    found.serving = found.fibers.found = FiberLooks(runtime, core, options, monitor).look_once();
+  });
+  attempt(found.heap.left_out, monitor, [&] {
+    const std::shared_ptr<Heap> heap =
+        take_heap(runtime, core, {.symbols_file = plan.symbols_file}, columns_of(plan), monitor)
+            .heap;
+    found.heap.found = HeapFinding{heap, find_main_holder(*heap, monitor)};
+  });
+  found.growth.left_out = found.cpu.left_out = "A core is a single instant.";
+  return found;
 }
 
 }  // namespace biopsy

@@ -16,4 +16,7 @@ struct ExaminationPlan {
 void examine(WorkflowContext& context, Turns& turns, const ExaminationPlan& plan,
              const std::function<void(Examination)>& take);
 
+// What one instant can tell: how the process died, its fibers and its heap.
+Examination examine_core(WorkflowContext& context, Target& core, const ExaminationPlan& plan);
+
 }  // namespace biopsy

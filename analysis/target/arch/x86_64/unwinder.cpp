@@ -152,7 +152,8 @@ class CachingUnwinder : public Unwinder {
     while (instructions.size() < kMostFrames) {
       if (after_call) --registers[kDwarfRip];
       const Address instruction(registers[kDwarfRip]);
-      const Rule& rule = rule_at(instruction, after_call);
+      const Rule& rule =
+          top.at_entry && instructions.empty() ? at_entry_ : rule_at(instruction, after_call);
       if (rule.kind == Rule::Kind::kUnknown) return explain_unknown(instruction, instructions);
       instructions.push_back(instruction);
       if (rule.kind == Rule::Kind::kOutermost) return {};
@@ -198,6 +199,7 @@ class CachingUnwinder : public Unwinder {
   const Memory& code_;
   const Modules& modules_;
   LibunwindStepper stepper_;
+  Rule at_entry_ = rule_at_entry();
   std::unordered_map<Address, Rule> rules_;
 };
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "fibers/snapshot.h"
+#include "ruby/fibers/sample.h"
+#include "target/symbols/modules.h"
+
+namespace biopsy::ruby {
+
+struct StackParts {
+  const SampledFiber& fiber;
+  const Stack& ruby;
+  const std::vector<size_t>& indexes;  // of each of those frames among the fiber's
+  const Stack& native;                 // of the fiber's thread
+};
+
+// A fiber's C and Ruby frames in the order in which they called each other. Outside the innermost
+// Ruby frame, those of the interpreter itself are left out unless `whole` is set. For memory that
+// stands still.
+Stack mix_stacks(const Objects& objects, const Module& interpreter, const StackParts& parts,
+                 bool whole);
+
+}  // namespace biopsy::ruby
