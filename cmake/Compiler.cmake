@@ -17,8 +17,12 @@ if(BIOPSY_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+if(BIOPSY_FUZZERS)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link -Qunused-arguments)
+endif()
+
 find_program(CCACHE ccache)
-if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT BIOPSY_FUZZERS)
   # The last three let it keep what was compiled with precompiled headers.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
       CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1 CCACHE_PCH_EXTSUM=1 ${CCACHE})
