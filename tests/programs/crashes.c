@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -28,9 +27,9 @@ void die_in_c(const char* how) {
   if (begins(how, "abort")) abort();
   if (begins(how, "jump")) bad_function();
   if (begins(how, "bus")) {
-    const char* empty = mmap(NULL, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
-    printf("mapped %p\n", (const void*)empty);
-    fflush(stdout);
+    // Next to a stack, Ruby would take it for an overflow.
+    const char* empty = mmap((void*)0x40000000, 4096, PROT_READ, MAP_SHARED | MAP_FIXED,
+                             memfd_create("empty", 0), 0);
     result = *(const volatile char*)empty;
   }
   if (begins(how, "thread")) {

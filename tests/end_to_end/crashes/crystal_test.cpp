@@ -26,9 +26,8 @@ TEST_CASE("a Crystal core has the signal, and the fiber with its C and Crystal f
     check_worker_crashed(of_segv, "SIGSEGV", "0x8");
     check_order(of_segv["crash"]["stack"], {"strlen", "die_in_c", "resize"});
 
-    Dying bus(crashing(build, {"bus", "unhandled"}));
-    const Json of_bus = bus.fibers();
-    check_worker_crashed(of_bus, "SIGBUS", bus.mapped());
+    const Json of_bus = Dying(crashing(build, {"bus", "unhandled"})).fibers();
+    check_worker_crashed(of_bus, "SIGBUS", "0x40000000");
     check_order(of_bus["crash"]["stack"], {"die_in_c", "resize"});
 
     const Json of_abort = Dying(crashing(build, {"abort"})).fibers();

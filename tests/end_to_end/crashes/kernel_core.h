@@ -43,9 +43,6 @@ class Dying : private Scratch, public Process {
     return biopsy_json(Words{"fibers", "--core", core()} + options);
   }
 
-  // What it printed after "mapped ".
-  std::string mapped() const { return outcome_.out.substr(7, outcome_.out.find('\n') - 7); }
-
  private:
   Outcome outcome_;
 };

@@ -25,9 +25,8 @@ TEST_CASE(
     check_order(listing["crash"]["stack"], Words{"die_in_c", "die_method"} + kCallers);
     CHECK(listing["fibers"].where("name", "idle")["waits_on"]["kind"].text() == "queue");
 
-    Dying bus(crashing_ruby(ruby.executable, "bus"));
-    const Json of_bus = bus.fibers();
-    check_worker_crashed(of_bus, "SIGBUS", bus.mapped());
+    const Json of_bus = Dying(crashing_ruby(ruby.executable, "bus")).fibers();
+    check_worker_crashed(of_bus, "SIGBUS", "0x40000000");
     check_order(of_bus["crash"]["stack"], Words{"die_in_c"} + kCallers);
 
     const Json of_abort = Dying(crashing_ruby(ruby.executable, "abort")).fibers();

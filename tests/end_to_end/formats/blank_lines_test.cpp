@@ -33,7 +33,7 @@ TEST_CASE("a dump may hold a long string of blanks") {
   const std::string file =
       scratch.write("dump.json", R"({"address":"0x10", "type":"STRING", "value":")" +
                                      std::string(9 << 20, ' ') + R"(", "memsize":40})" + "\n");
-  CHECK(biopsy_json({"heap", "summary", file})["unreachable"]["objects"].integer() == 1);
+  CHECK(biopsy_json({"heap", "summary", file})["reachable"]["objects"].integer() == 1);
 }
 
 }  // namespace

@@ -119,7 +119,8 @@ struct Path {
 
 class Follower {
  public:
-  explicit Follower(const Memory& code) : code_(code) {
+  // With a `goal`, the rule is of that instruction, and the start is that of its function.
+  explicit Follower(const Memory& code, Address goal = {}) : code_(code), goal_(goal) {
     ZydisDecoderInit(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
   }
 
@@ -140,6 +141,10 @@ class Follower {
  private:
   // False at the path's end.
   bool step(Path& path) {
+    if (goal_ && path.at == goal_) {
+      note_arrival(path);
+      return false;
+    }
     const CopiedMemory bytes(code_, path.at, ZYDIS_MAX_INSTRUCTION_LENGTH);
     Instruction instruction{};
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder_, bytes.bytes().data(), bytes.bytes().size(),
@@ -150,7 +155,7 @@ class Follower {
     const Address target = path.at + instruction.operands[0].imm.value.u;
     switch (instruction.info.meta.category) {
       case ZYDIS_CATEGORY_RET:
-        note_return(path);
+        if (!goal_) note_return(path);
         return false;
       case ZYDIS_CATEGORY_UNCOND_BR:
         path.at = target;
@@ -185,9 +190,26 @@ class Follower {
     if (known && known->base == slot->base && known->offset != slot->offset) is_in_doubt_ = true;
   }
 
+  void note_arrival(Path& path) {
+    const Value now = path.stack();
+    if (!now || now->loaded || now->base != kDwarfRsp) return;
+    rule_ = {Rule::Kind::kSimple};
+    for (size_t number = 0; number < kDwarfRip; ++number) {
+      if (path.registers[number] == Recovery{number}) rule_.registers[number] = Recovery{number};
+    }
+    for (const auto& [slot, value] : path.pushed) {
+      if (slot.base != kDwarfRsp || !value || *value != Recovery{value->base}) continue;
+      rule_.registers[value->base] = Recovery{kDwarfRsp, slot.offset - now->offset, true};
+    }
+    for (const size_t number : kScratch) rule_.registers[number].reset();
+    rule_.registers[kDwarfRip] = Recovery{kDwarfRsp, -now->offset, true};
+    rule_.registers[kDwarfRsp] = Recovery{kDwarfRsp, kWord - now->offset};
+  }
+
   static constexpr std::array kTraps{ZYDIS_MNEMONIC_HLT, ZYDIS_MNEMONIC_UD2, ZYDIS_MNEMONIC_INT3};
 
   const Memory& code_;
+  Address goal_;
   ZydisDecoder decoder_{};
   std::vector<Path> open_;
   std::unordered_set<Address> seen_;
@@ -221,6 +243,10 @@ Rule rule_from_code(const Memory& code, Address next, bool after_call) {
       ahead.bytes().starts_with("\x89\xc7\xe8") || ahead.bytes().starts_with("\x48\x89\xc7\xe8");
   const bool is_first = rule.kind == Rule::Kind::kUnknown && after_call && passes_result;
   return is_first ? Rule{Rule::Kind::kOutermost} : rule;
+}
+
+Rule rule_from_start(const Memory& code, Address start, Address next) {
+  return Follower(code, next).follow(start, false);
 }
 
 }  // namespace biopsy

@@ -36,4 +36,7 @@ struct Rule {
 // notes what that does to the stack. Unknown unless all ways there agree.
 Rule rule_from_code(const Memory& code, Address next, bool after_call);
 
+// For such a function that never returns, as abort: follows it from its start to `next`.
+Rule rule_from_start(const Memory& code, Address start, Address next);
+
 }  // namespace biopsy

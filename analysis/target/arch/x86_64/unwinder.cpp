@@ -182,16 +182,26 @@ class CachingUnwinder : public Unwinder {
                        mapping->path.empty() ? "generated code" : base_name(mapping->path));
   }
 
+  Rule rule_without_table(const Module& module, Address instruction, bool after_call) const {
+    const CachedMemory code(code_);
+    const Address next = instruction + (after_call ? 1 : 0);
+    const Rule rule = rule_from_code(code, next, after_call);
+    if (rule.kind != Rule::Kind::kUnknown || module.file() == nullptr) return rule;
+    const auto* function = module.file()->function_at(instruction - module.loaded_at(0));
+    // A part that the compiler split off, as "main.cold", starts inside another's frame.
+    if (function == nullptr || function->name.find('.') != std::string_view::npos) return rule;
+    return rule_from_start(code, module.loaded_at(function->address), next);
+  }
+
   const Rule& rule_at(Address instruction, bool after_call) {
     const auto known = rules_.find(instruction);
     if (known != rules_.end()) return known->second;
     Rule rule = learn_rule(stepper_, instruction);
     const Module* module = rule.kind == Rule::Kind::kUnknown ? modules_.at(instruction) : nullptr;
     if (module != nullptr && module->segment_at(instruction)->executable) {
-      rule =
-          !after_call && is_in_library_stub(code_, instruction)
-              ? rule_at_entry()
-              : rule_from_code(CachedMemory(code_), instruction + (after_call ? 1 : 0), after_call);
+      rule = !after_call && is_in_library_stub(code_, instruction)
+                 ? rule_at_entry()
+                 : rule_without_table(*module, instruction, after_call);
     }
     return rules_.emplace(instruction, rule).first->second;
   }
