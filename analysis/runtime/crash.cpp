@@ -33,9 +33,12 @@ std::vector<Frame> native_frames_at(const Modules& modules, Address instruction)
 }
 
 Stack stack_at_death(const Target& target, const Modules& modules, const Death& death,
-                     const std::function<std::vector<Frame>(Address)>& frames_at) {
-  Stack stack{.error = death.trace.error};
-  for (const Address instruction : death.trace.instructions) {
+                     const std::function<std::vector<Frame>(Address)>& frames_at,
+                     Address stack_end) {
+  const Backtrace trace =
+      make_unwinder(target, modules)->unwind(death.top(modules), target, stack_end);
+  Stack stack{.error = trace.error};
+  for (const Address instruction : trace.instructions) {
     std::ranges::move(frames_at ? frames_at(instruction) : native_frames_at(modules, instruction),
                       std::back_inserter(stack.frames));
   }

@@ -8,7 +8,10 @@ def resize(how)
 end
 
 def upload(how)
-  through_c(how) { |given| resize(given) }
+  through_c(how) do |given|
+    Integer(given) rescue nil # after which Ruby runs this block from another C function
+    resize(given)
+  end
 end
 
 idle = Thread.new { Thread::Queue.new.pop }

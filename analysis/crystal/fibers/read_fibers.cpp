@@ -25,6 +25,17 @@ void add_notes(const FiberSample& sample, const Module& executable, FiberSnapsho
   }
 }
 
+Stack crashed_stack(const Target& target, const Modules& modules, const FiberSample& sample,
+                    const Death& death) {
+  Address bottom(UINT64_MAX);
+  for (const SampledFiber& fiber : sample.fibers) {
+    if (fiber.thread != nullptr && fiber.thread->id == death.thread.id) bottom = fiber.stack_bottom;
+  }
+  Symbolizer symbolizer(modules, *modules.executable());
+  const auto frames_at = [&](Address instruction) { return symbolizer.frames_at(instruction); };
+  return stack_at_death(target, modules, death, frames_at, bottom);
+}
+
 }  // namespace
 
 FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor) {
@@ -36,9 +47,7 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
   snapshot.pause = sample.pause;
   add_notes(sample, *modules.executable(), snapshot);
   if (const Death* death = death_of(target)) {
-    Symbolizer symbolizer(modules, *modules.executable());
-    const auto frames_at = [&](Address instruction) { return symbolizer.frames_at(instruction); };
-    add_crash(target, stack_at_death(target, modules, *death, frames_at), snapshot);
+    add_crash(target, crashed_stack(target, modules, sample, *death), snapshot);
   }
   if (options.requests != RequestDetail::kNone) {
     snapshot.serving = read_http_server(target, sample, snapshot, options.requests);

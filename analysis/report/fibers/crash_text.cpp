@@ -28,8 +28,9 @@ std::string describe_spot(const FiberSnapshot& snapshot) {
     return describe_code(snapshot.standard_library, *frame);
   };
   if (spot == users) return " in " + in_full(spot);
-  return " in " + (spot->function.empty() ? in_full(spot) : spot->function) +
-         (users != nullptr ? ", from " + in_full(users) : "");
+  std::string name = spot->function.empty() ? in_full(spot) : spot->function;
+  if (spot->file.empty() && spot->address == crash.address) name = "a jump to no code";
+  return " in " + name + (users != nullptr ? ", from " + in_full(users) : "");
 }
 
 std::string describe_thread(const FiberSnapshot& snapshot) {

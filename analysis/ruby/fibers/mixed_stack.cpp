@@ -86,9 +86,11 @@ Stack mix_stacks(const Objects& objects, const Module& interpreter, const StackP
   const std::vector<Frame>& frames = parts.native.frames;
   for (size_t at = 0; at < frames.size(); ++at) {
     const Frame& frame = frames[at];
-    // What is inlined into a function has the same address, and comes before it.
-    const bool is_inlined = at + 1 < frames.size() && frames[at + 1].address == frame.address;
-    if (loop.is_entry(frame) && !is_inlined && runs < ends.size()) take_ruby_frames(ends[runs++]);
+    // A call may have several frames: some inlined, and from Ruby 3.3 on one more after a rescue.
+    if (loop.is_entry(frame) && (at == 0 || !loop.is_entry(frames[at - 1]))) {
+      if (runs < ends.size()) take_ruby_frames(ends[runs]);
+      ++runs;
+    }
     const bool is_plumbing = taken > 0 && (taken == parts.ruby.frames.size() ||
                                            interpreter.segment_at(frame.address) != nullptr);
     if (whole || !is_plumbing) mixed.frames.push_back(frame);
@@ -96,6 +98,9 @@ Stack mix_stacks(const Objects& objects, const Module& interpreter, const StackP
   if (mixed.error.empty() && !parts.native.error.empty() &&
       (taken == 0 || taken < parts.ruby.frames.size())) {
     mixed.error = "some C frames are missing: " + parts.native.error;
+  }
+  if (mixed.error.empty() && parts.native.error.empty() && runs != ends.size()) {
+    mixed.error = "the C frames may be out of place among the Ruby frames";
   }
   take_ruby_frames(SIZE_MAX);
   if (!mixed.values.empty()) mixed.values.resize(mixed.frames.size());

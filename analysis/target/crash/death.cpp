@@ -10,15 +10,6 @@ namespace {
 
 constexpr int kMostHandlers = 8;
 
-Backtrace unwind_from(const Death& death, const Target& target, const Modules& modules,
-                      Unwinder& unwinder) {
-  const Registers& registers = death.thread.registers;
-  // A call through a bad pointer faults on arrival, with nothing but its return address pushed.
-  const Mapping* code = find_mapping(modules.mappings(), registers.program_counter());
-  const StackTop top{.registers = registers, .at_entry = code == nullptr || !code->executable};
-  return unwinder.unwind(top, target, Address(UINT64_MAX));
-}
-
 // A stack that can be followed to its end says which handlers are still under way.
 bool is_under_way(const SignalFrame& frame, const Backtrace& trace) {
   return !trace.error.empty() ||
@@ -34,6 +25,12 @@ Signal Signal::of(std::string_view siginfo) {
   } start{};
   siginfo.copy(reinterpret_cast<char*>(&start), sizeof start);
   return {start.number, start.code, start.detail};
+}
+
+// A call through a bad pointer faults on arrival, with nothing but its return address pushed.
+StackTop Death::top(const Modules& modules) const {
+  const Mapping* code = find_mapping(modules.mappings(), thread.registers.program_counter());
+  return {.registers = thread.registers, .at_entry = code == nullptr || !code->executable};
 }
 
 std::optional<Address> Death::address() const {
@@ -59,10 +56,10 @@ Death trace_death(const Target& target, const Thread& thread, const Signal& last
   const std::unique_ptr<Unwinder> unwinder = make_unwinder(target, modules);
   Death death{last, last.number, thread};
   for (int handlers = 0;; ++handlers) {
-    death.trace = unwind_from(death, target, modules, *unwinder);
+    const Backtrace trace = unwinder->unwind(death.top(modules), target, Address(UINT64_MAX));
     const std::vector<SignalFrame> frames = find_signal_frames(target, death.thread.registers);
     const auto earlier = std::ranges::find_if(frames, [&](const SignalFrame& frame) {
-      return is_failure(frame.signal.number) && is_under_way(frame, death.trace);
+      return is_failure(frame.signal.number) && is_under_way(frame, trace);
     });
     if (earlier == frames.end() || handlers == kMostHandlers) return death;
     death.signal = earlier->signal;

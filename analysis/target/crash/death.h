@@ -14,7 +14,9 @@ struct Death {
   Signal signal;
   int last_signal = 0;  // the one that ended it
   Thread thread;        // with the registers that it had when `signal` came
-  Backtrace trace;      // from there outwards
+
+  // Where to start unwinding it.
+  StackTop top(const Modules& modules) const;
 
   // Of a fault, where the processor tells it.
   std::optional<Address> address() const;

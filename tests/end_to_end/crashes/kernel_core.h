@@ -65,6 +65,7 @@ inline void check_worker_crashed(const Json& listing, const std::string& signal,
   CHECK(crash["signal"].text() == signal);
   CHECK((crash["address"].is_null() ? "" : crash["address"].text()) == address);
   CHECK(crash["sender"].is_null());
+  CHECK(crash["error"].is_null());
   const Json& worker = listing["fibers"][0];
   CHECK(worker["name"].text() == "worker");
   CHECK(worker["state"].text() == "running");

@@ -11,6 +11,7 @@ namespace biopsy {
 namespace {
 
 constexpr uint64_t kMostBytesOfAHandler = 256 << 10;
+constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kMostVectorBytes = 32 << 10;
 constexpr uint16_t kUserCodeSegment = 0x33;
 constexpr std::string_view kSystemCall = "\x0f\x05";
@@ -27,7 +28,7 @@ struct KernelFrame {
 };
 
 // The vector registers are saved just above the frame, and above those is either the interrupted
-// stack or the end of the stack for signals. A handler may have overflowed the latter.
+// stack or the end of the stack for signals.
 bool is_plausible(const KernelFrame& frame, uint64_t at) {
   const uint64_t end = at + sizeof frame;
   if (frame.cs != kUserCodeSegment || frame.link != 0 || frame.vector_state - end > 64) {
@@ -59,7 +60,12 @@ Registers interrupted_by(const KernelFrame& f, const Registers& now, const Memor
 
 std::vector<SignalFrame> find_signal_frames(const Memory& memory, const Registers& registers) {
   // A frame is aligned as a function's is at its entry.
-  const Address start((registers.rsp + 7) / 16 * 16 + 8);
+  Address start((registers.rsp + 7) / 16 * 16 + 8);
+  // A handler that overflowed its stack may have left all that is mapped.
+  for (uint64_t skipped = 0; skipped < kMostBytesOfAHandler && !memory.try_read<char>(start);
+       skipped += kPageBytes) {
+    start = start + (kPageBytes - start.value() % kPageBytes + 8);
+  }
   const CopiedMemory stack(memory, start, kMostBytesOfAHandler);
   std::vector<SignalFrame> frames;
   for (size_t at = 0; at + sizeof(KernelFrame) <= stack.bytes().size(); at += 16) {
