@@ -12,6 +12,7 @@
 #include <set>
 
 #include "attach/targets/core_target.h"
+#include "fibers/snapshot.h"
 #include "heap/heap.h"
 #include "registry/registry.h"
 #include "runtime/abilities.h"
@@ -63,9 +64,11 @@ class Core {
  public:
   explicit Core(const std::string& original) : file_(memfd_create("core", 0)) {
     const Descriptor source = open_regular(original);
-    std::vector<std::byte> block(1 << 20);
+    if (ftruncate(file_.number(), lseek(source.number(), 0, SEEK_END)) != 0) std::abort();
+    const std::vector<std::byte> zeros(1 << 16);
+    std::vector<std::byte> block(zeros.size());
     for (off_t at = 0; const size_t count = read_at(source, at, block); at += count) {
-      put(at, block.data(), count);
+      if (std::memcmp(block.data(), zeros.data(), count) != 0) put(at, block.data(), count);
     }
     std::vector<Stretch> reads;
     noted_reads = &reads;
