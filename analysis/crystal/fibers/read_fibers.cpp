@@ -6,6 +6,7 @@
 #include "crystal/fibers/snapshot_builder.h"
 #include "crystal/requests/http_server.h"
 #include "crystal/symbols/symbolizer.h"
+#include "runtime/crash.h"
 
 namespace biopsy::crystal {
 namespace {
@@ -24,6 +25,17 @@ void add_notes(const FiberSample& sample, const Module& executable, FiberSnapsho
   }
 }
 
+Stack crashed_stack(const Target& target, const Modules& modules, const FiberSample& sample,
+                    const Death& death) {
+  Address bottom(UINT64_MAX);
+  for (const SampledFiber& fiber : sample.fibers) {
+    if (fiber.thread != nullptr && fiber.thread->id == death.thread.id) bottom = fiber.stack_bottom;
+  }
+  Symbolizer symbolizer(modules, *modules.executable());
+  const auto frames_at = [&](Address instruction) { return symbolizer.frames_at(instruction); };
+  return stack_at_death(target, modules, death, frames_at, bottom);
+}
+
 }  // namespace
 
 FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& monitor) {
@@ -34,6 +46,9 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
   snapshot.source = target.name();
   snapshot.pause = sample.pause;
   add_notes(sample, *modules.executable(), snapshot);
+  if (const Death* death = death_of(target)) {
+    add_crash(target, crashed_stack(target, modules, sample, *death), snapshot);
+  }
   if (options.requests != RequestDetail::kNone) {
     snapshot.serving = read_http_server(target, sample, snapshot, options.requests);
   }

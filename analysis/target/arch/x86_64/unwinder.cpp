@@ -152,7 +152,8 @@ class CachingUnwinder : public Unwinder {
     while (instructions.size() < kMostFrames) {
       if (after_call) --registers[kDwarfRip];
       const Address instruction(registers[kDwarfRip]);
-      const Rule& rule = rule_at(instruction, after_call);
+      const Rule& rule =
+          top.at_entry && instructions.empty() ? at_entry_ : rule_at(instruction, after_call);
       if (rule.kind == Rule::Kind::kUnknown) return explain_unknown(instruction, instructions);
       instructions.push_back(instruction);
       if (rule.kind == Rule::Kind::kOutermost) return {};
@@ -181,16 +182,26 @@ class CachingUnwinder : public Unwinder {
                        mapping->path.empty() ? "generated code" : base_name(mapping->path));
   }
 
+  Rule rule_without_table(const Module& module, Address instruction, bool after_call) const {
+    const CachedMemory code(code_);
+    const Address next = instruction + (after_call ? 1 : 0);
+    const Rule rule = rule_from_code(code, next, after_call);
+    if (rule.kind != Rule::Kind::kUnknown || module.file() == nullptr) return rule;
+    const auto* function = module.file()->function_at(instruction - module.loaded_at(0));
+    // A part that the compiler split off, as "main.cold", starts inside another's frame.
+    if (function == nullptr || function->name.find('.') != std::string_view::npos) return rule;
+    return rule_from_start(code, module.loaded_at(function->address), next);
+  }
+
   const Rule& rule_at(Address instruction, bool after_call) {
     const auto known = rules_.find(instruction);
     if (known != rules_.end()) return known->second;
     Rule rule = learn_rule(stepper_, instruction);
     const Module* module = rule.kind == Rule::Kind::kUnknown ? modules_.at(instruction) : nullptr;
     if (module != nullptr && module->segment_at(instruction)->executable) {
-      rule =
-          !after_call && is_in_library_stub(code_, instruction)
-              ? rule_at_entry()
-              : rule_from_code(CachedMemory(code_), instruction + (after_call ? 1 : 0), after_call);
+      rule = !after_call && is_in_library_stub(code_, instruction)
+                 ? rule_at_entry()
+                 : rule_without_table(*module, instruction, after_call);
     }
     return rules_.emplace(instruction, rule).first->second;
   }
@@ -198,6 +209,7 @@ class CachingUnwinder : public Unwinder {
   const Memory& code_;
   const Modules& modules_;
   LibunwindStepper stepper_;
+  Rule at_entry_ = rule_at_entry();
   std::unordered_map<Address, Rule> rules_;
 };
 
