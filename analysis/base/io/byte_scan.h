@@ -26,7 +26,9 @@ template <size_t N>
   if constexpr (N == kStep) {
     return word_a == word_b;
   } else {
-    return word_a == word_b && same_bytes<N - kStep>(a + kStep, b + kStep);
+    // The last step may overlap this one, so that it is only one.
+    constexpr size_t kRest = N - kStep < 8 ? std::bit_ceil(N - kStep) : N - kStep;
+    return word_a == word_b && same_bytes<kRest>(a + N - kRest, b + N - kRest);
   }
 }
 
@@ -46,10 +48,15 @@ inline bool is_digit(char c) {
 // Fails without a digit, and past 64 bits.
 inline bool take_decimal(const char*& at, uint64_t& value) {
   if (!is_digit(*at)) return false;
-  uint64_t sum = 0;
-  for (; is_digit(*at); ++at) {
-    if (__builtin_mul_overflow(sum, 10, &sum) || __builtin_add_overflow(sum, *at - '0', &sum)) {
-      return false;
+  constexpr int kSafeDigits = 19;
+  const char* start = at;
+  uint64_t sum = *at++ - '0';
+  for (; is_digit(*at); ++at) sum = sum * 10 + static_cast<unsigned char>(*at - '0');
+  if (at - start > kSafeDigits) [[unlikely]] {
+    for (sum = 0, at = start; is_digit(*at); ++at) {
+      if (__builtin_mul_overflow(sum, 10, &sum) || __builtin_add_overflow(sum, *at - '0', &sum)) {
+        return false;
+      }
     }
   }
   value = sum;
@@ -89,15 +96,16 @@ template <char... kWanted>
   };
   for (;; at += 32) {
     const uint32_t hits = matches(at) | matches(at + 16) << 16;
-    if (hits != 0) return at + std::countr_zero(hits);
+    if (hits != 0) return at + static_cast<uint32_t>(std::countr_zero(hits));
   }
 }
 
 [[gnu::always_inline]] inline bool take_hex(const char*& at, uint64_t& value) {
   const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
   const auto within = [&](char low, char high) {
-    return _mm_and_si128(_mm_cmpgt_epi8(bytes, _mm_set1_epi8(static_cast<char>(low - 1))),
-                         _mm_cmplt_epi8(bytes, _mm_set1_epi8(static_cast<char>(high + 1))));
+    // Moves the range to the top of the signed bytes, where one comparison finds it.
+    return _mm_cmpgt_epi8(_mm_add_epi8(bytes, _mm_set1_epi8(static_cast<char>(127 - high))),
+                          _mm_set1_epi8(static_cast<char>(126 - high + low)));
   };
   const __m128i letters = within('a', 'f');
   const auto digits =
@@ -105,8 +113,7 @@ template <char... kWanted>
 
   const __m128i nibbles = _mm_and_si128(
       _mm_add_epi8(bytes, _mm_and_si128(letters, _mm_set1_epi8(9))), _mm_set1_epi8(0x0f));
-  const __m128i pairs = _mm_and_si128(
-      _mm_or_si128(_mm_slli_epi16(nibbles, 4), _mm_srli_epi16(nibbles, 8)), _mm_set1_epi16(0xff));
+  const __m128i pairs = _mm_srli_epi16(_mm_mullo_epi16(nibbles, _mm_set1_epi16(0x1001)), 8);
   uint64_t packed = 0;
   _mm_storel_epi64(reinterpret_cast<__m128i*>(&packed), _mm_packus_epi16(pairs, pairs));
   packed = __builtin_bswap64(packed);

@@ -35,16 +35,25 @@ InputFile::InputFile(const std::string& path, Monitor& monitor)
 size_t InputFile::read(std::span<char> into) {
   constexpr int kCheckEveryMs = 50;
   for (;;) {
-    monitor_.progress("reading", done_bytes_, total_bytes_);
+    report_progress();
     pollfd waiting{file_.number(), POLLIN, 0};
     if (total_bytes_ == 0 && poll(&waiting, 1, kCheckEveryMs) <= 0) continue;
-    const ssize_t count = ::read(file_.number(), into.data(), into.size());
-    if (count >= 0) {
-      done_bytes_ += count;
-      return count;
-    }
-    if (errno != EINTR && errno != EAGAIN) fail(errno);
+    if (const std::optional<size_t> count = try_to_read(into)) return *count;
   }
+}
+
+size_t InputFile::read_unwatched(std::span<char> into) {
+  for (;;) {
+    if (const std::optional<size_t> count = try_to_read(into)) return *count;
+  }
+}
+
+std::optional<size_t> InputFile::try_to_read(std::span<char> into) {
+  const ssize_t count = ::read(file_.number(), into.data(), into.size());
+  if (count < 0 && errno != EINTR && errno != EAGAIN) fail(errno);
+  if (count < 0) return std::nullopt;
+  done_bytes_ += count;
+  return count;
 }
 
 void InputFile::fail(int error) const {

@@ -20,6 +20,11 @@ class InputStream {
   // At least one byte, or 0 at the end. Compressed data that stops early ends with a warning.
   size_t read(std::span<char> into);
 
+  // The file itself, if it has a size and the rest of the content is just what it reads. Else null.
+  InputFile* plain_file() {
+    return !decoder_ && unread_.empty() && file_.total_bytes() > 0 ? &file_ : nullptr;
+  }
+
  private:
   size_t decode(std::span<char> into);
 

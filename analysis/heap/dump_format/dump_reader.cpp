@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/io/byte_scan.h"
 #include "base/io/input_stream.h"
 #include "base/numbers.h"
 #include "heap/graph/hash.h"
@@ -28,13 +29,11 @@ bool is_sized_by_ruby(std::string_view type) {
   return type.starts_with("Thread::") || std::ranges::count(kTypes, type) > 0;
 }
 
-// Quicker than a call to memcmp, for words this short.
+// Quicker than a call to memcmp, for words this short. Most tags take no loop.
 bool same_word(std::string_view a, std::string_view b) {
-  if (a.size() != b.size()) return false;
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (a[i] != b[i]) return false;
-  }
-  return true;
+  if (a.size() != b.size() || a.size() < 4 || a.size() > 8) return a == b;
+  const size_t end = a.size() - 4;
+  return same_bytes<4>(a.data(), b.data()) && same_bytes<4>(a.data() + end, b.data() + end);
 }
 
 // Keeps Ctrl-C and progress, for a file whose faults the user has already been told of.

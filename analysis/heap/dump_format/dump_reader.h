@@ -22,7 +22,9 @@ class DumpReader : public Sink {
   DumpReader(const std::string& name, const HeapColumns& columns, Monitor& monitor);
 
   void write(std::string_view bytes) override { stream_.write(bytes); }
-  void read_all(InputStream& input) { stream_.read_all(input); }
+  void read_all(InputStream& input) {
+    stream_.read_all(input, RecordStream::Consuming::kOnAnyThread);
+  }
   Heap finish();
 
  private:

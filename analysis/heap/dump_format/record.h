@@ -75,7 +75,11 @@ struct ReferenceNote {
 struct RecordBatch {
   std::vector<Record> records;
   std::vector<Address> references;
-  std::deque<std::string> decoded;  // backs the strings that had escapes
+
+  // These back the strings that had escapes: the first, while it has room, those with simple ones.
+  FlatArray<char> unescaped;
+  size_t unescaped_bytes = 0;
+  std::deque<std::string> decoded;
 
   // Only in biopsy's own dumps. `notes` go with `references`, but may end before them.
   std::optional<VersionRecord> version;

@@ -21,9 +21,9 @@ std::optional<uint32_t> take_code_unit(std::string_view& rest, int radix) {
 
 std::optional<uint32_t> take_escape(std::string_view& rest, int radix) {
   if (rest.size() < 2) return std::nullopt;
-  if (const size_t simple = std::string_view("\"\\/bfnrt").find(rest[1]); simple != rest.npos) {
+  if (const char simple = simple_escape(rest[1])) {
     rest.remove_prefix(2);
-    return "\"\\/\b\f\n\r\t"[simple];
+    return simple;
   }
   if (rest.starts_with(kGarbledByte)) {
     rest.remove_prefix(std::min(rest.size(), kGarbledByte.size() + kStaleBytes));

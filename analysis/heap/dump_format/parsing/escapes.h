@@ -1,10 +1,22 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace biopsy::dump_format {
+
+// What a backslash and this letter stand for; 0 if they are no whole escape.
+inline char simple_escape(char letter) {
+  static constexpr std::array<char, 256> kBytes = [] {
+    constexpr std::string_view kLetters = "\"\\/bfnrt";
+    std::array<char, 256> bytes{};
+    for (size_t i = 0; i < kLetters.size(); ++i) bytes[kLetters[i]] = "\"\\/\b\f\n\r\t"[i];
+    return bytes;
+  }();
+  return kBytes[static_cast<unsigned char>(letter)];
+}
 
 // The bytes that the inside of a JSON string stands for; nothing if an escape is malformed.
 //

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "base/budget/budget.h"
 #include "base/error.h"
 #include "base/io/byte_scan.h"
 #include "base/io/input_stream.h"
 #include "base/numbers.h"
+#include "heap/dump_format/parsing/file_scan.h"
 #include "heap/dump_format/parsing/scan_pool.h"
 #include "heap/dump_format/refusal.h"
 
@@ -30,11 +32,24 @@ size_t whole_records_in(std::string_view text) {
   return (opening == text.npos ? last : from + opening) + 1;
 }
 
+// A chunk that is over the usual size holds one long line, so only its newest part can end it.
+size_t whole_records_in(const Chunk& chunk) {
+  const size_t searched = chunk.filled - std::min(chunk.filled, kChunkBytes);
+  const size_t whole = whole_records_in(chunk.text().substr(searched));
+  return whole == 0 ? 0 : searched + whole;
+}
+
+void move_end(Chunk& chunk, size_t from, Chunk& into) {
+  into.filled = chunk.text().substr(from).copy(into.buffer.begin(), kChunkBytes);
+  chunk.filled = from;
+}
+
 }  // namespace
 
 RecordStream::RecordStream(std::string name, const HeapColumns& columns, Monitor& monitor,
                            Consumer consume)
     : name_(std::move(name)),
+      columns_(columns),
       monitor_(monitor),
       consume_(std::move(consume)),
       pool_(std::make_unique<ScanPool>(columns)) {
@@ -52,12 +67,48 @@ void RecordStream::write(std::string_view bytes) {
   }
 }
 
-void RecordStream::read_all(InputStream& input) {
+void RecordStream::read_all(InputStream& input, Consuming consuming) {
   for (;;) {
     const size_t count = input.read(free_space());
     if (count == 0) return;
     filling_->filled += count;
+    InputFile* file = input.plain_file();
+    if (consuming == Consuming::kOnAnyThread && file != nullptr && has_records_ &&
+        filling_->buffer.size() == kChunkBytes + kSlack) {
+      read_on_all_cores(*file);
+      consuming = Consuming::kOnThisThread;
+    }
   }
+}
+
+// Leaves in filling_ the file's end, or the start of a line that may be too long.
+void RecordStream::read_on_all_cores(InputFile& file) {
+  consume_scanned(true);
+  spare_.clear();
+  pool_ = std::make_unique<ScanPool>(columns_);  // its threads end
+  scan_file(columns_, {.read = [&](Chunk& chunk) { return read_whole_lines(file, chunk); },
+                       .consume = [&](const Chunk& chunk) { consume_chunk(chunk); },
+                       .watch = [&] { file.report_progress(); }});
+}
+
+bool RecordStream::read_whole_lines(InputFile& file, Chunk& chunk) {
+  if (chunk.buffer.size() != kChunkBytes + kSlack) chunk = {FlatArray<char>(kChunkBytes + kSlack)};
+  move_end(*filling_, 0, chunk);
+  while (chunk.filled <= kLongestPreamble) {
+    if (chunk.filled + kSlack < chunk.buffer.size()) {
+      const size_t count =
+          file.read_unwatched({chunk.buffer.begin() + chunk.filled, chunk.buffer.end() - kSlack});
+      if (count == 0) break;
+      chunk.filled += count;
+    } else if (const size_t whole = whole_records_in(chunk)) {
+      move_end(chunk, whole, *filling_);
+      return true;
+    } else {
+      chunk.buffer.grow_to(chunk.buffer.size() + kChunkBytes);
+    }
+  }
+  std::swap(chunk, *filling_);
+  return false;
 }
 
 uint64_t RecordStream::finish() {
@@ -68,6 +119,7 @@ uint64_t RecordStream::finish() {
   consume_scanned(true);
   spare_.clear();
   pool_.reset();
+  Budget::current().give_back();
   if (!has_records_) refuse_input(name_, start_);
 
   const bool is_cut = ends_in_mid_line && skipped_lines_ > 0 && last_skipped_line_ == lines_;
@@ -91,17 +143,11 @@ std::span<char> RecordStream::free_space() {
 
 void RecordStream::pass_on_whole_lines() {
   monitor_.check();
-  const std::string_view text = filling_->text();
-  remember_start(text);
-  // A chunk that is over the usual size holds one long line, so only its newest part can end it.
-  const size_t searched = text.size() - std::min(text.size(), kChunkBytes);
-  const size_t whole = whole_records_in(text.substr(searched));
+  remember_start(filling_->text());
+  const size_t whole = whole_records_in(*filling_);
   if (whole == 0) return make_room_for_long_line();
-
-  const std::string_view rest = text.substr(searched + whole);
   std::unique_ptr<Chunk> next = fresh_chunk();
-  next->filled = rest.copy(next->buffer.begin(), rest.size());
-  filling_->filled -= rest.size();
+  move_end(*filling_, whole, *next);
   submit(std::exchange(filling_, std::move(next)));
 }
 
@@ -137,19 +183,23 @@ void RecordStream::submit(std::unique_ptr<Chunk> chunk) {
 
 void RecordStream::consume_scanned(bool all) {
   while (std::unique_ptr<Chunk> chunk = pool_->take(all)) {
-    const RecordBatch& batch = chunk->batch;
-    if (batch.skipped_lines > 0) {
-      if (skipped_lines_ == 0) first_skipped_line_ = lines_ + batch.first_skipped_line;
-      last_skipped_line_ = lines_ + batch.last_skipped_line;
-      skipped_lines_ += batch.skipped_lines;
-    }
-    lines_ += batch.lines;
-    bytes_ += chunk->filled;
-    has_records_ = has_records_ || !batch.records.empty();
-    if (!has_records_ && bytes_ > kLongestPreamble) refuse_input(name_, start_);
-    consume_(batch);
+    consume_chunk(*chunk);
     if (chunk->buffer.size() == kChunkBytes + kSlack) spare_.push_back(std::move(chunk));
   }
+}
+
+void RecordStream::consume_chunk(const Chunk& chunk) {
+  const RecordBatch& batch = chunk.batch;
+  if (batch.skipped_lines > 0) {
+    if (skipped_lines_ == 0) first_skipped_line_ = lines_ + batch.first_skipped_line;
+    last_skipped_line_ = lines_ + batch.last_skipped_line;
+    skipped_lines_ += batch.skipped_lines;
+  }
+  lines_ += batch.lines;
+  bytes_ += chunk.filled;
+  has_records_ = has_records_ || !batch.records.empty();
+  if (!has_records_ && bytes_ > kLongestPreamble) refuse_input(name_, start_);
+  consume_(batch);
 }
 
 void RecordStream::remember_start(std::string_view text) {

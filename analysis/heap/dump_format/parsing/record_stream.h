@@ -9,8 +9,9 @@
 #include "heap/dump_format/record.h"
 
 namespace biopsy {
+class InputFile;
 class InputStream;
-}
+}  // namespace biopsy
 
 namespace biopsy::dump_format {
 
@@ -30,22 +31,29 @@ class RecordStream : public Sink {
 
   void write(std::string_view bytes) override;
 
+  // On any thread, batches still come one at a time and in order, and a large file is read faster.
+  enum class Consuming : bool { kOnThisThread, kOnAnyThread };
+
   // Like write() for all of `input`, without the copy.
-  void read_all(InputStream& input);
+  void read_all(InputStream& input, Consuming consuming = Consuming::kOnThisThread);
 
   // Consumes the rest, warns of skipped lines, and returns how many there were.
   uint64_t finish();
 
  private:
   std::span<char> free_space();
+  void read_on_all_cores(InputFile& file);
+  bool read_whole_lines(InputFile& file, Chunk& chunk);
   void pass_on_whole_lines();
   void make_room_for_long_line();
   std::unique_ptr<Chunk> fresh_chunk();
   void submit(std::unique_ptr<Chunk> chunk);
   void consume_scanned(bool all);
+  void consume_chunk(const Chunk& chunk);
   void remember_start(std::string_view text);
 
   std::string name_;
+  HeapColumns columns_;
   Monitor& monitor_;
   Consumer consume_;
   std::unique_ptr<ScanPool> pool_;

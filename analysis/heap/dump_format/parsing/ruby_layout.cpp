@@ -31,6 +31,13 @@ bool starts_record(const char* at) {
   return take(at, "{\"address\":\"0x") || take(at, "{\"type\":\"ROOT\"");
 }
 
+std::string_view lasting_tag(std::string_view tag) {
+  if (tag == "IMEMO") return "IMEMO";
+  if (tag == "DATA") return "DATA";
+  if (tag == "STRUCT") return "STRUCT";
+  return tag;
+}
+
 // Ruby writes its keys in a fixed order, so each is tried in its turn, and the processor learns
 // the pattern. A key out of order makes the line one for the JSON parser. That also catches a name
 // that spells out keys of its own, since the real ones then come twice.
@@ -41,18 +48,21 @@ class LayoutParser {
 
   [[gnu::flatten]] const char* parse() {
     const size_t first_reference = batch_.references.size();
-    if (!take(at_, "{\"address\":") || !address(record_.address)) return nullptr;
-    if (!take(at_, ", \"type\":\"") || *at_ < 'A' || *at_ > 'Z' || !word(record_.tag))
+    if (!take(at_, "{\"address\":\"0x") || !digits(record_.address)) return nullptr;
+    if (!take(at_, "\", \"type\":\"")) return nullptr;
+    if (take(at_, "SHAPE\"")) {
+      record_.tag = "SHAPE";
+      return skip_shape();
+    }
+    if (!type_and_usual_details()) return nullptr;
+    if (!is_next(", \"file\":") && !is_next(", \"references\":") && !is_next(", \"memsize\":") &&
+        !aside(&LayoutParser::details)) {
       return nullptr;
-    if (record_.tag == "SHAPE") return skip_shape();
-    if (take(at_, ", \"shape_id\":") && !skip_number()) return nullptr;
-    if (take(at_, ", \"slot_size\":") && !skip_number()) return nullptr;
-    if (take(at_, ", \"class\":") && !address(record_.class_address)) return nullptr;
-    if (!details()) return nullptr;
+    }
     if (take(at_, ", \"references\":[") && !references()) return nullptr;
     if (!site()) return nullptr;
     if (take(at_, ", \"memsize\":") && !take_decimal(at_, record_.bytes)) return nullptr;
-    if (take(at_, ", \"flags\":{")) {
+    if (!usual_flags() && take(at_, ", \"flags\":{")) {
       at_ = find_in_line<'{', '}'>(at_);
       if (!take(at_, "}")) return nullptr;
     }
@@ -60,14 +70,78 @@ class LayoutParser {
       at_ = parse_added_keys(at_, first_reference, record_, batch_);
       if (at_ == nullptr) return nullptr;
     }
-    if (!is_line_end(at_)) return nullptr;
+    if (*at_ != '\n' && !is_line_end(at_)) return nullptr;
     batch_.lines += newlines_;
     return at_;
   }
 
  private:
+  // Rare work is done on a copy, so that this parser's own state can stay in registers.
+  template <typename... Arguments>
+  bool aside(bool (LayoutParser::*work)(Arguments...),
+             std::type_identity_t<Arguments>... arguments) {
+    LayoutParser copy = *this;
+    const bool succeeded = (copy.*work)(arguments...);
+    at_ = copy.at_;
+    newlines_ = copy.newlines_;
+    return succeeded;
+  }
+
+  template <size_t N>
+  bool is_next(const char (&literal)[N]) const {
+    return same_bytes<N - 1>(at_, literal);
+  }
+
+  // Only a short cut: details() takes the same keys, and any that are left. A tag that is not in
+  // the text spares the thread that merges records a fetch from another core's cache.
+  bool type_and_usual_details() {
+    if (take(at_, "STRING\"")) return common_keys("STRING") && usual_string();
+    if (take(at_, "OBJECT\"")) {
+      if (!common_keys("OBJECT")) return false;
+      take(at_, ", \"embedded\":true");
+      return !take(at_, ", \"ivars\":") || skip_number();
+    }
+    if (take(at_, "ARRAY\"")) {
+      if (!common_keys("ARRAY") || (take(at_, ", \"length\":") && !length())) return false;
+      take(at_, ", \"embedded\":true");
+      return true;
+    }
+    if (take(at_, "HASH\"")) return common_keys("HASH") && (!take(at_, ", \"size\":") || length());
+    std::string_view tag;
+    return *at_ >= 'A' && *at_ <= 'Z' && word(tag) && common_keys(lasting_tag(tag));
+  }
+
+  bool common_keys(std::string_view tag) {
+    record_.tag = tag;
+    if (take(at_, ", \"shape_id\":") && !skip_number()) return false;
+    if (take(at_, ", \"slot_size\":") && !skip_number()) return false;
+    return !take(at_, ", \"class\":") || address(record_.class_address);
+  }
+
+  // A known length lets the processor start on the next line at once.
+  bool usual_flags() {
+    const char* at = at_;
+    if (!take(at, ", \"flags\":{\"wb_protected\":true")) return false;
+    if (take(at, ", \"old\":true, \"uncollectible\"") && !take(at, ":true, \"marked\":true"))
+      return false;
+    if (!take(at, "}")) return false;
+    at_ = at;
+    return true;
+  }
+
+  bool usual_string() {
+    take(at_, ", \"frozen\":true");
+    take(at_, ", \"embedded\":true");
+    if (take(at_, ", \"bytesize\":") && !length()) return false;
+    if (take(at_, ", \"capacity\":") && !skip_number()) return false;
+    if (take(at_, ", \"value\":\"") && !value()) return false;
+    if (!take(at_, ", \"encoding\":\"UTF-8\"") && take(at_, ", \"encoding\":\"") && !skip_word())
+      return false;
+    return !take(at_, ", \"coderange\":\"") || skip_word();
+  }
+
   // The keys that depend on the object's type.
-  bool details() {
+  [[gnu::noinline, gnu::flatten]] bool details() {
     for (;;) {
       const char* before = at_;
       if (!take(at_, ", \"")) return true;
@@ -165,19 +239,22 @@ class LayoutParser {
   }
 
   bool references() {
+    if (!take(at_, "\"0x")) return false;
     do {
       Address target;
-      if (!address(target)) return false;
+      if (!digits(target)) return false;
       batch_.references.push_back(target);
-    } while (take(at_, ", "));
-    return take(at_, "]");
+    } while (take(at_, "\", \"0x"));
+    return take(at_, "\"]");
   }
 
-  bool address(Address& out) {
+  bool address(Address& out) { return take(at_, "\"0x") && digits(out) && take(at_, "\""); }
+
+  bool digits(Address& out) {
     uint64_t number = 0;
-    if (!take(at_, "\"0x") || !take_hex(at_, number)) return false;
+    if (!take_hex(at_, number)) return false;
     out = Address(number);
-    return take(at_, "\"");
+    return true;
   }
 
   bool length() {
@@ -215,7 +292,8 @@ class LayoutParser {
 
   bool value() {
     const char* end = find_in_line<'"', '\\'>(at_);
-    if (const char* after = end; !take(after, "\", \"encoding\":")) return unusual_value(end);
+    if (const char* after = end; !take(after, "\", \"encoding\":"))
+      return aside(&LayoutParser::unusual_value, end);
     record_.text = {at_, end};
     at_ = end + 1;
     return true;
@@ -223,6 +301,7 @@ class LayoutParser {
 
   [[gnu::noinline]] bool unusual_value(const char* end) {
     const bool has_escapes = *end == '\\';
+    if (has_escapes && simply_escaped_value()) return true;
     while (*end == '\\' && end[1] != '\n') end = find_in_line<'"', '\\'>(end + 2);
     if (*end != '"' || !closes_string(end + 1)) return name(record_.text);
     record_.text = {at_, end};
@@ -234,8 +313,37 @@ class LayoutParser {
     return true;
   }
 
+  // In one pass, for a value whose escapes are all of one letter.
+  bool simply_escaped_value() {
+    constexpr ptrdiff_t kStep = 32;
+    char* const start = batch_.unescaped.begin() + batch_.unescaped_bytes;
+    char* out = start;
+    for (const char* in = at_;; in += 2) {
+      const ptrdiff_t plain = find_in_line<'"', '\\'>(in) - in;
+      if (plain + kStep >= batch_.unescaped.end() - out) return false;
+      for (ptrdiff_t i = 0; i < plain; i += kStep) std::memcpy(out + i, in + i, kStep);
+      in += plain;
+      out += plain;
+      if (const char* after = in; take(after, "\", \"encoding\":\"")) {
+        record_.text = {start, out};
+        batch_.unescaped_bytes += out - start;
+        at_ = in + 1;
+        return true;
+      }
+      if (*in != '\\' || (*out++ = simple_escape(in[1])) == 0) return false;
+    }
+  }
+
   // Escaped by some releases and raw in others.
   bool name(std::string_view& out) {
+    const char* end = find_in_line<'"', '\\'>(at_);
+    if (!same_bytes<16>(end, "\", \"generation\":")) return aside(&LayoutParser::unusual_name, out);
+    out = {at_, end};
+    at_ = end + 1;
+    return true;
+  }
+
+  [[gnu::noinline]] bool unusual_name(std::string_view& out) {
     const char* end = find_in_line<'"', '\\'>(at_);
     if (!raw_string(out)) return false;
     if (end != out.data() + out.size()) decode_if_escaped(out);
@@ -251,15 +359,22 @@ class LayoutParser {
     const char* end = find_in_line<'"'>(at_);
     const char* after = end;
     if (!take(after, "\", \"line\":") && !take(after, "\", \"generation\":")) {
-      end = find_closing_quote(end);
-      if (end == nullptr) return false;
+      return aside(&LayoutParser::unusual_raw_string, end, out);
     }
     out = {at_, end};
     at_ = end + 1;
     return true;
   }
 
-  [[gnu::noinline]] const char* find_closing_quote(const char* from) {
+  [[gnu::noinline]] bool unusual_raw_string(const char* first_stop, std::string_view& out) {
+    const char* end = find_closing_quote(first_stop);
+    if (end == nullptr) return false;
+    out = {at_, end};
+    at_ = end + 1;
+    return true;
+  }
+
+  const char* find_closing_quote(const char* from) {
     for (;; from = find_in_line<'"'>(from + 1)) {
       if (*from == '"' && closes_string(from + 1) && !in_stale_bytes(from)) return from;
       if (from - at_ > kMostOddNameBytes || from + 1 == text_end_) return nullptr;

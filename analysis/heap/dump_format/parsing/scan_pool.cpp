@@ -8,6 +8,12 @@
 
 namespace biopsy::dump_format {
 
+// Reading and merging are done by one thread at a time, which three more are enough to keep busy.
+unsigned scan_worker_count() {
+  if (!Budget::current().allows_workers()) return 0;
+  return std::clamp(std::thread::hardware_concurrency(), 1U, 4U) - 1;
+}
+
 ScanPool::~ScanPool() {
   {
     const std::lock_guard lock(mutex_);
@@ -17,7 +23,7 @@ ScanPool::~ScanPool() {
 }
 
 void ScanPool::add(std::unique_ptr<Chunk> chunk) {
-  if (++chunks_added_ == 2 && Budget::current().allows_workers()) start_workers();
+  if (++chunks_added_ == 2) start_workers();
   {
     const std::lock_guard lock(mutex_);
     jobs_.push_back({std::move(chunk)});
@@ -40,9 +46,8 @@ std::unique_ptr<Chunk> ScanPool::take(bool insist) {
 }
 
 void ScanPool::start_workers() {
-  // The caller reads and merges alone, which three workers are enough to keep busy.
-  const unsigned cores = std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
-  for (unsigned i = 1; i < cores; ++i) workers_.push_back(start_worker([this] { work(); }));
+  for (unsigned i = scan_worker_count(); i > 0; --i)
+    workers_.push_back(start_worker([this] { work(); }));
 }
 
 void ScanPool::work() {

@@ -20,6 +20,9 @@ struct Chunk {
   std::string_view text() const { return {buffer.begin(), filled}; }
 };
 
+// How many threads are worth starting besides the caller's.
+unsigned scan_worker_count();
+
 // Scans chunks on the other cores, and hands them back in order. For one calling thread.
 class ScanPool {
  public:

@@ -8,6 +8,8 @@
 namespace biopsy::dump_format {
 namespace {
 
+constexpr size_t kUnescapedBytes = 64 << 10;
+
 bool resembles_record(std::string_view line) {
   line = trim(line);
   if (line.empty()) return false;
@@ -16,18 +18,6 @@ bool resembles_record(std::string_view line) {
   }
   if (!line.starts_with('{')) return false;
   return line.find("\"0x") != line.npos || line.find("\"ROOT\"") != line.npos;
-}
-
-// The thread that merges records then has no need to fetch a line from another core's cache.
-std::string_view lasting_tag(std::string_view tag) {
-  if (tag == "STRING") return "STRING";
-  if (tag == "OBJECT") return "OBJECT";
-  if (tag == "ARRAY") return "ARRAY";
-  if (tag == "HASH") return "HASH";
-  if (tag == "IMEMO") return "IMEMO";
-  if (tag == "DATA") return "DATA";
-  if (tag == "STRUCT") return "STRUCT";
-  return tag;
 }
 
 void add_hashes(const HeapColumns& columns, Record& record) {
@@ -40,16 +30,23 @@ void add_hashes(const HeapColumns& columns, Record& record) {
   }
 }
 
+// Copying a record that the compiler cannot see is quicker than the way it clears one.
+[[gnu::noinline]] Record blank_record() {
+  return {};
+}
+
 // They would be taken for the next record's.
-void drop_spare_notes(RecordBatch& batch) {
-  if (batch.notes.size() > batch.references.size()) batch.notes.resize(batch.references.size());
+inline void drop_spare_notes(RecordBatch& batch) {
+  if (!batch.notes.empty() && batch.notes.size() > batch.references.size())
+    batch.notes.resize(batch.references.size());
 }
 
 // Reads the record at `at` into the batch's last Record, and moves `at` to the newline after it.
 bool scan_record(const char*& at, const char* text_end, RecordBatch& batch) {
   Record& record = batch.records.back();
   const size_t references_before = batch.references.size();
-  if (std::string_view(at, text_end).starts_with(kByteOrderMark)) at += kByteOrderMark.size();
+  if (*at != '{' && std::string_view(at, text_end).starts_with(kByteOrderMark))
+    at += kByteOrderMark.size();
   const char* start = at;
   if (const char* end = parse_ruby_layout(start, text_end, record, batch)) {
     record.source = {start, end};
@@ -75,19 +72,21 @@ bool scan_record(const char*& at, const char* text_end, RecordBatch& batch) {
 void scan_records(std::string_view text, const HeapColumns& columns, RecordBatch& batch) {
   batch.records.clear();
   batch.references.clear();
+  batch.unescaped.grow_to(kUnescapedBytes);
+  batch.unescaped_bytes = 0;
   batch.decoded.clear();
   batch.notes.clear();
   batch.version.reset();
   batch.lines = batch.skipped_lines = 0;
 
+  static const Record blank = blank_record();
   const char* text_end = text.data() + text.size();
   for (const char* at = text.data(); at < text_end; ++at, ++batch.lines) {
     const size_t references_before = batch.references.size();
-    Record& record = batch.records.emplace_back();
+    Record& record = batch.records.emplace_back(blank);
     if (scan_record(at, text_end, batch) && !record.is_filler()) {
       record.first_reference = references_before;
       record.reference_count = batch.references.size() - references_before;
-      record.tag = lasting_tag(record.tag);
       add_hashes(columns, record);
     } else {
       batch.records.pop_back();

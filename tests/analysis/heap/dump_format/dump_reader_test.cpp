@@ -167,6 +167,19 @@ TEST_CASE("many chunks and a line of megabytes keep their order and their line n
     int checks = 0;
   } interrupted;
   CHECK_THROWS_AS(read(dump, interrupted), Cancelled);
+
+  // A file is read by several threads.
+  const Scratch scratch;
+  const std::string path = scratch.write("dump", kRoot + "\n" + items + array + "]}\n{\"addr");
+  Listener of_file;
+  const Heap from_file = dump_format::read_dump(path, {}, of_file);
+  CHECK_CONTAINS(of_file.warnings, fmt::format("line {} ", 2 * kCount + 3));
+  CHECK_FALSE(of_file.from_other_thread);
+  const auto in_file = from_file.graph().references(kCount);
+  REQUIRE(in_file.size() == kCount + 1);
+  for (NodeId i = 1; i <= kCount; ++i) REQUIRE(in_file[i] == i - 1);
+  interrupted.checks = 0;
+  CHECK_THROWS_AS(dump_format::read_dump(path, {}, interrupted), Cancelled);
 }
 
 TEST_CASE("a record with a mangled type is counted as skipped, not taken for a line of a log") {
