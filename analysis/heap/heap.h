@@ -33,8 +33,9 @@ class Heap {
     return *dominators_;
   }
 
-  const Referrers& referrers(Monitor& monitor) {
-    if (!referrers_) referrers_.emplace(graph_, monitor);
+  Referrers& referrers(Monitor& monitor) {
+    monitor.check();
+    if (!referrers_) referrers_.emplace(graph_);
     return *referrers_;
   }
 

@@ -13,7 +13,8 @@ class Components::Search {
         is_barrier_(is_barrier),
         result_(result),
         monitor_(monitor),
-        places_(graph.object_count()) {}
+        places_(result.numbers_),
+        is_closed_(graph.object_count()) {}
 
   void start_at(NodeId start) {
     if (places_[start] == 0) enter(start);
@@ -28,15 +29,13 @@ class Components::Search {
       if (is_barrier_[target]) continue;
       if (places_[target] == 0) {
         enter(target);
-      } else {
+      } else if (!is_closed_.contains(target)) {
         frame.lowest = std::min(frame.lowest, places_[target]);
       }
     }
   }
 
  private:
-  static constexpr uint32_t kClosed = UINT32_MAX;
-
   struct Frame {
     NodeId node;
     uint32_t next;    // of its references
@@ -65,7 +64,7 @@ class Components::Search {
     const uint32_t component = result_.count();
     Tally tally;
     for (const NodeId node : members) {
-      places_[node] = kClosed;
+      is_closed_.insert(node);
       result_.numbers_[node] = component + 1;
       tally += {1, graph_.bytes(node)};
     }
@@ -75,7 +74,8 @@ class Components::Search {
         result_.targets_.push_back(result_.of(target));
       }
     }
-    result_.tallies_.push_back(tally);
+    result_.objects_.push_back(tally.objects);
+    result_.bytes_.push_back(tally.bytes);
     result_.starts_.push_back(result_.targets_.size());
   }
 
@@ -83,7 +83,9 @@ class Components::Search {
   const std::vector<bool>& is_barrier_;
   Components& result_;
   Monitor& monitor_;
-  FlatArray<uint32_t> places_;  // by object: in open_, counting from 1; 0 before it is entered
+  // By object: in open_, counting from 1; 0 before it is entered. Its number once it is closed.
+  FlatArray<uint32_t>& places_;
+  BitSet is_closed_;
   std::vector<NodeId> open_;
   std::vector<Frame> frames_;
   uint32_t entered_ = 0;
@@ -91,11 +93,14 @@ class Components::Search {
 
 Components::Components(const HeapGraph& graph, const DominatorTree& tree,
                        const std::vector<bool>& is_barrier, Monitor& monitor)
-    : numbers_(graph.object_count()), starts_(1) {
+    : numbers_(graph.object_count()) {
+  starts_.push_back(0);
   Search search(graph, is_barrier, *this, monitor);
   for (NodeId node = 0; node < graph.object_count(); ++node) {
     if (tree.is_reachable(node)) search.start_at(node);
   }
+  for (PackedColumn* column : {&objects_, &bytes_, &starts_}) column->seal();
+  targets_.shrink_to(targets_.size());
 }
 
 }  // namespace biopsy

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "heap/dominators/dominator_tree.h"
 
 namespace biopsy {
@@ -16,12 +14,15 @@ class Components {
   Components(const HeapGraph& graph, const DominatorTree& tree, const std::vector<bool>& is_barrier,
              Monitor& monitor);
 
-  uint32_t count() const { return tallies_.size(); }
+  uint32_t count() const { return objects_.size(); }
 
   // kNone for an unreachable object.
   uint32_t of(NodeId node) const { return numbers_[node] - 1; }
 
-  Tally tally(uint32_t component) const { return tallies_[component]; }
+  // Ends the use of of().
+  void forget_objects() { numbers_.release(); }
+
+  Tally tally(uint32_t component) const { return {objects_[component], bytes_[component]}; }
   std::span<const uint32_t> references(uint32_t component) const {
     return targets_.slice(starts_[component], starts_[component + 1]);
   }
@@ -30,8 +31,9 @@ class Components {
   class Search;
 
   FlatArray<uint32_t> numbers_;  // by object, counting from 1
-  FlatArray<Tally> tallies_;
-  FlatArray<uint32_t> starts_;
+  PackedColumn objects_;
+  PackedColumn bytes_;
+  PackedColumn starts_;
   FlatArray<uint32_t> targets_;
 };
 

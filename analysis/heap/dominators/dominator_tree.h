@@ -32,7 +32,7 @@ class DominatorTree {
   bool is_reachable(NodeId node) const { return places_[node] != 0; }
 
   // The nearest other object that dominates `node`, else kNoNode.
-  NodeId dominator(NodeId node) const { return nodes_[parents_[places_[node]]]; }
+  NodeId dominator(NodeId node) const;
 
   Tally retained(NodeId node) const;
 
@@ -43,14 +43,34 @@ class DominatorTree {
   std::span<const NodeId> subtree(NodeId node) const;
 
   // retained(subtree(kNoNode)[index]), without the lookup.
-  Tally retained_at(size_t index) const { return {objects_[index + 1], bytes_[index + 1]}; }
+  Tally retained_at(size_t index) const {
+    const uint64_t objects = objects_at(index);
+    return {objects, bytes_before(index + objects) - bytes_before(index)};
+  }
+
+  // The two parts of that: how many objects, and the own sizes of all those before an index.
+  uint32_t objects_at(size_t index) const { return objects_[index + 1]; }
+  uint64_t bytes_before(size_t index) const { return bytes_up_to_[index]; }
+
+  // The same for a run of indexes, quicker.
+  void objects_at(size_t first, std::span<uint64_t> into) const { objects_.copy(first + 1, into); }
+  void bytes_before(size_t first, std::span<uint64_t> into) const {
+    bytes_up_to_.copy(first, into);
+  }
 
  private:
+  class Counts;
+
+  void describe_places(Counts objects);
+
   FlatArray<uint32_t> places_;  // by object; the others are by place in preorder, the top being 0
   FlatArray<NodeId> nodes_;
-  FlatArray<uint32_t> parents_;
-  FlatArray<uint32_t> objects_;
-  FlatArray<uint64_t> bytes_;
+  PackedColumn objects_;
+  PackedColumn bytes_up_to_;  // own sizes, summed up to and including the place
+
+  // For each short and each long run of places, the furthest that a subtree from there reaches.
+  FlatArray<uint32_t> short_reaches_;
+  FlatArray<uint32_t> long_reaches_;
 };
 
 }  // namespace biopsy

@@ -2,156 +2,87 @@
 
 #include <algorithm>
 
+#include "heap/dominators/search_tree.h"
+
 namespace biopsy {
 namespace {
 
-constexpr size_t kLookAhead = 16;
+constexpr size_t kLookAhead = 32;
 
 // The Semi-NCA algorithm (Georgiadis, Tarjan and Werneck, "Finding Dominators in Practice"), with
-// two changes. Only edges to an earlier object are stored backwards, since the search settles the
-// others as it meets them. And the climb to the common ancestor uses jump pointers, since it is
-// otherwise quadratic on a long list whose items have a second holder, such as an LRU cache.
-class DominatorSearch {
+// two changes. It works on the joins alone, which are a tenth of a usual heap. And the climb to the
+// common ancestor uses jump pointers, since it is otherwise quadratic on a long list whose items
+// have a second holder, such as an LRU cache.
+class Solver {
  public:
-  DominatorSearch(const HeapGraph& graph, Monitor& monitor)
-      : graph_(graph),
-        monitor_(monitor),
-        nodes_(size_t{graph.object_count()} + 1),
-        parents_(nodes_.size()),
-        semis_(nodes_.size()),
-        links_(nodes_.size()) {}
+  Solver(SearchTree tree, Monitor& monitor)
+      : tree_(std::move(tree)), joins_(tree_.joins), monitor_(monitor) {}
 
-  ImmediateDominators run(std::span<const NodeId> roots) && {
-    search(roots);
+  ImmediateDominators run() && {
     find_semidominators();
     climb();
-    nodes_.truncate(count_);
-    parents_.truncate(count_);
-    return {std::move(nodes_), std::move(parents_)};
+    return {std::move(tree_.nodes), std::move(tree_.parents)};
   }
 
  private:
-  struct BackEdge {
-    uint32_t source;
-    uint32_t target;
+  struct Link {
+    uint32_t ancestor;
+    uint32_t least_semi;  // on the way up to that ancestor, not counting it
   };
 
-  // Two words for each object, which every phase puts to its own use.
-  union Link {
-    struct {
-      uint32_t next_reference;
-      uint32_t back_edges_end;
-    } searching;
-    struct {
-      uint32_t ancestor;
-      uint32_t least_semi;  // on the way up to that ancestor, not counting it
-    } forest;
-    struct {
-      uint32_t jump;
-      uint32_t depth;
-    } tree;
+  struct Jump {
+    uint32_t to;
+    uint32_t depth;
   };
 
   void check_now_and_then(uint32_t step) {
     if (step % 65536 == 0) monitor_.check();
   }
 
-  void search(std::span<const NodeId> roots) {
-    FlatArray<uint32_t> numbers(graph_.object_count());
-    nodes_[0] = kNoNode;
-    // The search waits on memory far more than it computes, so it asks early for what is next.
-    const auto prefetch = [&](NodeId node) {
-      __builtin_prefetch(&numbers[node]);
-      graph_.prefetch_place_of_references(node);
-    };
-    std::span<const NodeId> targets = roots;
-    size_t next = 0;
-    for (uint32_t current = 0;;) {
-      if (next == targets.size()) {
-        if (current == 0) return;
-        current = parents_[current];
-        targets = current == 0 ? roots : graph_.references(nodes_[current]);
-        next = links_[current].searching.next_reference;
-        continue;
-      }
-      const NodeId target = targets[next++];
-      if (next + kLookAhead <= targets.size()) prefetch(targets[next + kLookAhead - 1]);
-      if (numbers[target] != 0) {
-        note_edge(current, numbers[target]);
-        continue;
-      }
-      const std::span<const NodeId> below = graph_.references(target);
-      for (const NodeId node : below.first(std::min(below.size(), kLookAhead))) prefetch(node);
-      for (size_t i = next; i < std::min(next + 2, targets.size()); ++i) {
-        __builtin_prefetch(graph_.references(targets[i]).data());
-      }
-      links_[current].searching.next_reference = next;
-      numbers[target] = count_;
-      nodes_[count_] = target;
-      parents_[count_] = semis_[count_] = current;
-      current = count_++;
-      targets = below;
-      next = 0;
-      check_now_and_then(current);
-    }
-  }
-
-  void note_edge(uint32_t source, uint32_t target) {
-    if (source < target) {
-      semis_[target] = std::min(semis_[target], source);
-    } else if (source > target) {
-      back_edges_.push_back({source, target});
-    }
-  }
-
-  // The back edges' sources, those of the last target first.
+  // The back edges' sources, those of the last target first. Each count becomes an end in there.
   FlatArray<uint32_t> sort_back_edges() {
-    constexpr size_t kAhead = 2 * kLookAhead;
-    const size_t count = back_edges_.size();
-    back_edges_.grow_to(count + 2 * kAhead);
-    const auto end_for = [&](size_t edge) -> uint32_t& {
-      return links_[back_edges_[edge].target].searching.back_edges_end;
-    };
-    for (size_t edge = 0; edge < count; ++edge) {
-      __builtin_prefetch(&end_for(edge + 2 * kAhead));
-      ++end_for(edge);
-    }
+    const SearchTree::BackEdges edges = std::move(tree_.back_edges);
+    const FlatArray<uint32_t>& targets = edges.targets;
     uint32_t start = 0;
-    for (uint32_t target = count_ - 1; target > 0; --target) {
-      start += std::exchange(links_[target].searching.back_edges_end, start);
+    for (size_t target = joins_.size() - 1; target > 0; --target) {
+      start += std::exchange(joins_[target].back_edges, start);
     }
-    FlatArray<uint32_t> sources(count + 2 * kLookAhead);
-    for (size_t edge = 0; edge < count; ++edge) {
-      __builtin_prefetch(&end_for(edge + 2 * kAhead));
-      __builtin_prefetch(&sources[end_for(edge + kAhead)]);
-      sources[end_for(edge)++] = back_edges_[edge].source;
-    }
-    back_edges_.release();
+    FlatArray<uint32_t> sources(targets.size() + kLookAhead);
+    edges.sources.for_each([&](size_t edge, uint32_t source) {
+      if (edge + 2 * kLookAhead < targets.size()) {
+        prefetch(&joins_[targets[edge + 2 * kLookAhead]]);
+        prefetch(&sources[joins_[targets[edge + kLookAhead]].back_edges]);
+      }
+      sources[joins_[targets[edge]].back_edges++] = source;
+    });
     return sources;
   }
 
   void find_semidominators() {
     const FlatArray<uint32_t> sources = sort_back_edges();
+    FlatArray<Link> links(joins_.size());
     size_t edge = 0;
-    for (uint32_t target = count_ - 1; target > 0; --target) {
+    for (uint32_t target = joins_.size() - 1; target > 0; --target) {
       check_now_and_then(target);
-      uint32_t semi = semis_[target];
-      for (const size_t end = links_[target].searching.back_edges_end; edge < end; ++edge) {
-        __builtin_prefetch(&links_[sources[edge + 2 * kLookAhead]]);
-        if (semi != 0) semi = std::min(semi, least_semi_above(sources[edge], target));
+      SearchTree::Join& join = joins_[target];
+      uint32_t semi = join.semi;
+      for (; edge < join.back_edges && semi != 0; ++edge) {
+        __builtin_prefetch(&links[sources[edge + kLookAhead]]);
+        semi = std::min(semi, least_semi_above(links, sources[edge], target));
       }
-      semis_[target] = semi;
-      links_[target].forest = {parents_[target], semi};
+      edge = join.back_edges;
+      join.semi = semi;
+      links[target] = {join.above, semi};
     }
   }
 
   // Over `from` and those of its ancestors that come after `limit`. Halves the path as it goes.
-  uint32_t least_semi_above(uint32_t from, uint32_t limit) {
+  static uint32_t least_semi_above(FlatArray<Link>& links, uint32_t from, uint32_t limit) {
     uint32_t least = UINT32_MAX;
     while (from > limit) {
-      auto& link = links_[from].forest;
+      Link& link = links[from];
       if (link.ancestor > limit) {
-        const auto above = links_[link.ancestor].forest;
+        const Link above = links[link.ancestor];
         link = {above.ancestor, std::min(link.least_semi, above.least_semi)};
       }
       least = std::min(least, link.least_semi);
@@ -160,41 +91,39 @@ class DominatorSearch {
     return least;
   }
 
-  // Turns each parent in the search into the parent in the dominator tree.
+  // Turns each join's parent, and the join above it, into those of the dominator tree.
   void climb() {
-    links_[0].tree = {0, 0};
-    for (uint32_t number = 1; number < count_; ++number) {
-      check_now_and_then(number);
-      uint32_t dominator = parents_[number];
-      while (dominator > semis_[number]) {
-        const uint32_t jump = links_[dominator].tree.jump;
-        dominator = jump > semis_[number] ? jump : parents_[dominator];
+    FlatArray<Jump> jumps(joins_.size());
+    for (uint32_t index = 1; index < joins_.size(); ++index) {
+      check_now_and_then(index);
+      SearchTree::Join& join = joins_[index];
+      uint32_t last = index;  // the highest join after the semidominator
+      while (joins_[joins_[last].above].number > join.semi) {
+        const uint32_t jump = jumps[last].to;  // its own is still 0
+        last = joins_[jump].number > join.semi ? jump : joins_[last].above;
       }
-      parents_[number] = dominator;
+      // From there up to the next join, every object is dominated by its parent.
+      tree_.parents[join.number] = std::min(tree_.parents[joins_[last].number], join.semi);
+      join.above = joins_[last].above;
 
       // Jumps have the lengths of a skew-binary number's digits.
-      const auto parent = links_[dominator].tree;
-      const auto above = links_[parent.jump].tree;
-      const bool merge = parent.depth - above.depth == above.depth - links_[above.jump].tree.depth;
-      links_[number].tree = {merge ? above.jump : dominator, parent.depth + 1};
+      const Jump parent = jumps[join.above];
+      const Jump above = jumps[parent.to];
+      const bool merge = parent.depth - above.depth == above.depth - jumps[above.to].depth;
+      jumps[index] = {merge ? above.to : join.above, parent.depth + 1};
     }
   }
 
-  const HeapGraph& graph_;
+  SearchTree tree_;
+  FlatArray<SearchTree::Join>& joins_;
   Monitor& monitor_;
-  uint32_t count_ = 1;
-  FlatArray<NodeId> nodes_;
-  FlatArray<uint32_t> parents_;
-  FlatArray<uint32_t> semis_;
-  FlatArray<Link> links_;
-  FlatArray<BackEdge> back_edges_;
 };
 
 }  // namespace
 
 ImmediateDominators find_immediate_dominators(const HeapGraph& graph, std::span<const NodeId> roots,
                                               Monitor& monitor) {
-  return DominatorSearch(graph, monitor).run(roots);
+  return Solver(search_depth_first(graph, roots, monitor), monitor).run();
 }
 
 }  // namespace biopsy

@@ -1,6 +1,7 @@
 #include "heap/dominators/type_reach.h"
 
 #include <bit>
+#include <numeric>
 
 #include "heap/dominators/components.h"
 
@@ -10,15 +11,29 @@ namespace {
 constexpr size_t kTypesAPass = 64;
 
 // For each type, the components that have an object of it.
-std::vector<std::vector<uint32_t>> components_by_type(const HeapGraph& graph,
-                                                      const Components& components) {
-  std::vector<std::vector<uint32_t>> lists(graph.type_names().size());
-  for (NodeId node = 0; node < graph.object_count(); ++node) {
-    const uint32_t component = components.of(node);
-    if (component != Components::kNone) lists[graph.type(node)].push_back(component);
+class ComponentsByType {
+ public:
+  ComponentsByType(const HeapGraph& graph, const Components& components)
+      : starts_(graph.type_names().size() + 1) {
+    const auto for_each_object = [&](auto visit) {
+      for (NodeId node = 0; node < graph.object_count(); ++node) {
+        if (components.of(node) != Components::kNone) visit(graph.type(node), components.of(node));
+      }
+    };
+    for_each_object([&](TypeId type, uint32_t) { ++starts_[type]; });
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    components_.grow_to(starts_.back());
+    for_each_object([&](TypeId type, uint32_t number) { components_[--starts_[type]] = number; });
   }
-  return lists;
-}
+
+  std::span<const uint32_t> of(TypeId type) const {
+    return components_.slice(starts_[type], starts_[type + 1]);
+  }
+
+ private:
+  std::vector<uint32_t> starts_;
+  FlatArray<uint32_t> components_;
+};
 
 // Hands each component's mask, a bit for each of `types`, on to those that it refers to, and leaves
 // all masks zero.
@@ -51,16 +66,17 @@ std::vector<Tally> reach_of_types(const HeapGraph& graph, const DominatorTree& t
     is_barrier[node] = graph.kind(node) == ObjectKind::kClass ||
                        (graph.kind(node) == ObjectKind::kInternal && graph.bytes(node) == 0);
   }
-  const Components components(graph, tree, is_barrier, monitor);
-  const std::vector<std::vector<uint32_t>> starts = components_by_type(graph, components);
+  Components components(graph, tree, is_barrier, monitor);
+  const ComponentsByType starts(graph, components);
+  components.forget_objects();
 
-  std::vector<Tally> reach(starts.size());
+  std::vector<Tally> reach(graph.type_names().size());
   FlatArray<uint64_t> masks(components.count());
   std::vector<TypeId> pass;
-  for (TypeId type = 0; type < starts.size(); ++type) {
-    for (const uint32_t component : starts[type]) masks[component] |= uint64_t{1} << pass.size();
-    if (!starts[type].empty()) pass.push_back(type);
-    if (pass.size() < kTypesAPass && type + 1 < starts.size()) continue;
+  for (TypeId type = 0; type < reach.size(); ++type) {
+    for (const uint32_t component : starts.of(type)) masks[component] |= uint64_t{1} << pass.size();
+    if (!starts.of(type).empty()) pass.push_back(type);
+    if (pass.size() < kTypesAPass && type + 1 < reach.size()) continue;
     monitor.check();
     spread(components, masks, pass, reach);
     pass.clear();

@@ -1,6 +1,7 @@
 #include "heap/graph/flat_array.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -14,9 +15,14 @@ namespace {
 
 constexpr size_t kPage = 4096;
 constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kLeastMapped = size_t{512} << 10;
 
 bool is_mapped(size_t bytes) {
-  return bytes >= kHugePage;
+  return bytes >= kLeastMapped;
+}
+
+size_t page_bytes() {
+  return sysconf(_SC_PAGESIZE);
 }
 
 // Huge pages make both the first touch and random access several times cheaper, and they need an
@@ -54,9 +60,19 @@ void ZeroedBlock::grow(size_t least_bytes) {
   bytes_ = bytes;
 }
 
+void ZeroedBlock::shrink(size_t bytes) {
+  bytes = std::max(bytes + -bytes % page_bytes(), kLeastMapped);
+  if (bytes >= capacity_ || munmap(static_cast<char*>(start_) + bytes, capacity_ - bytes) != 0)
+    return;
+  capacity_ = bytes;
+  bytes_ = std::min(bytes_, bytes);
+}
+
 void ZeroedBlock::reallocate(size_t least_bytes) {
   size_t bytes = std::max(least_bytes, capacity_ * 2);
-  if (is_mapped(bytes)) bytes += -bytes % kHugePage;
+  // A block that never grows ends in small pages, which wastes none.
+  if (is_mapped(bytes))
+    bytes += -bytes % (capacity_ == 0 || bytes < kHugePage ? page_bytes() : kHugePage);
   void* start = is_mapped(bytes) ? map_aligned(bytes) : std::calloc(bytes, 1);
   if (start == nullptr) throw std::bad_alloc();
 

@@ -8,6 +8,12 @@
 
 namespace biopsy {
 
+// GCC takes a function that only prefetches for one without effect, and drops the calls to it.
+inline void prefetch(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");
+}
+
 // Zeroed memory. A large block grows without being copied, costs nothing until it is touched, and
 // goes back to the system when it is freed.
 class ZeroedBlock {
@@ -23,6 +29,7 @@ class ZeroedBlock {
   ~ZeroedBlock();
 
   void grow(size_t least_bytes);
+  void shrink(size_t bytes);
   void* start() const { return start_; }
   size_t bytes() const { return bytes_; }
 
@@ -67,6 +74,12 @@ class FlatArray {
 
   // Afterwards the array must not grow again, since what was cut off is not zero.
   void truncate(size_t size) { size_ = size; }
+
+  // Also gives back the memory after it, such as the rest of a huge page.
+  void shrink_to(size_t size) {
+    block_.shrink(size * sizeof(T));
+    size_ = size;
+  }
 
   void push_back(T item) {
     grow_to(size_ + 1);

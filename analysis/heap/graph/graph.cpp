@@ -1,7 +1,10 @@
 #include "heap/graph/graph.h"
 
+#include <algorithm>
+
 #include "base/numbers.h"
 #include "base/text.h"
+#include "heap/graph/hash.h"
 
 namespace biopsy {
 
@@ -13,14 +16,31 @@ std::vector<NodeId> HeapGraph::roots() const {
   return all;
 }
 
+EdgeNote HeapGraph::note_of(size_t edge) const {
+  edge += std::ranges::upper_bound(dropped_, edge) - dropped_.begin();
+  if (class_edges_.contains(edge)) return {.name = kClassName};
+  const auto note = static_cast<uint32_t>(edge < notes_.size() ? notes_[edge] : 0);
+  return {.name = note / 2, .conservative = note % 2};
+}
+
 std::optional<uint32_t> HeapGraph::length(NodeId node) const {
-  if (!columns_.labels || lengths_[node] == kNoLength) return std::nullopt;
-  return lengths_[node];
+  if (!columns_.labels || lengths_[node] == 0) return std::nullopt;
+  return lengths_[node] - 1;
 }
 
 std::string_view HeapGraph::text(NodeId node) const {
   if (!columns_.labels) return {};
-  return {texts_.begin() + text_starts_[node], text_starts_[node + 1] - text_starts_[node]};
+  const bool has_hash = columns_.hashes && hash_places_[node] == kHashAfterText;
+  const auto [start, end] = text_starts_.pair_at(node);
+  return {texts_.begin() + start, end - start - (has_hash ? sizeof(uint64_t) : 0)};
+}
+
+uint64_t HeapGraph::value_hash(NodeId node) const {
+  if (!columns_.hashes || hash_places_[node] == kNoHash) return 0;
+  if (hash_places_[node] == kHashOfText) return hash_bytes(text(node));
+  uint64_t hash = 0;
+  std::memcpy(&hash, &texts_[text_starts_[node + 1] - sizeof hash], sizeof hash);
+  return hash;
 }
 
 std::string HeapGraph::label(NodeId node, size_t string_bytes) const {

@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "base/address.h"
+#include "heap/graph/bit_set.h"
 #include "heap/graph/flat_array.h"
+#include "heap/graph/packed_column.h"
 
 namespace biopsy {
 
@@ -64,20 +66,16 @@ class HeapGraph {
   const HeapColumns& columns() const { return columns_; }
   NodeId object_count() const { return static_cast<NodeId>(addresses_.size()); }
 
-  Address address(NodeId node) const { return addresses_[node]; }
-  std::span<const Address> addresses() const { return addresses_.slice(0, addresses_.size()); }
-  ObjectKind kind(NodeId node) const { return kinds_[node]; }
-  uint64_t bytes(NodeId node) const {
-    return sizes_[node] == kHugeSize ? huge_sizes_.at(node) : sizes_[node];
-  }
-
-  void prefetch_bytes(NodeId node) const { __builtin_prefetch(&sizes_[node]); }
+  Address address(NodeId node) const { return Address(addresses_[node]); }
+  const PackedColumn& addresses() const { return addresses_; }
+  ObjectKind kind(NodeId node) const { return static_cast<ObjectKind>(types_[node] % kKinds); }
+  uint64_t bytes(NodeId node) const { return sizes_[node]; }
+  void prefetch_bytes(NodeId node) const { sizes_.prefetch(node); }
 
   // Types are told apart by name, so two classes of one name are one type.
-  TypeId type(NodeId node) const { return types_[node]; }
-  void prefetch_type(NodeId node) const { __builtin_prefetch(&types_[node]); }
+  TypeId type(NodeId node) const { return merged_types_[types_[node] / kKinds]; }
   const std::vector<std::string>& type_names() const { return type_names_; }
-  const std::string& type_name(NodeId node) const { return type_names_[types_[node]]; }
+  const std::string& type_name(NodeId node) const { return type_names_[type(node)]; }
 
   // Whether its objects wrap native memory, which their size may leave out.
   bool wraps_native_memory(TypeId type) const { return native_types_.contains(type); }
@@ -87,18 +85,33 @@ class HeapGraph {
 
   // In the input's order; a target may repeat.
   std::span<const NodeId> references(NodeId node) const {
-    if (!columns_.edges) return {};
-    return targets_.slice(edge_starts_[node], edge_starts_[node + 1]);
+    const auto [first, end] = place_of_references(node);
+    return targets_.slice(first, end);
   }
-  void prefetch_place_of_references(NodeId node) const {
-    __builtin_prefetch(edge_starts_.begin() + node);
-  }
+  void prefetch_place_of_references(NodeId node) const { edge_starts_.prefetch(node); }
   size_t edge_count() const { return targets_.size(); }
+
+  // Those of all objects in a row, and where an object's start. object_count() gives the end.
+  std::span<const NodeId> all_references() const { return targets_.slice(0, targets_.size()); }
+  uint32_t first_reference(NodeId node) const { return columns_.edges ? edge_starts_[node] : 0; }
+  std::pair<uint32_t, uint32_t> place_of_references(NodeId node) const {
+    if (!columns_.edges) return {};
+    return edge_starts_.pair_at(node);
+  }
 
   // About references(node)[index].
   EdgeNote edge_note(NodeId node, size_t index) const {
-    return notes_.empty() ? EdgeNote() : notes_[edge_starts_[node] + index];
+    return columns_.edge_notes ? note_of(first_reference(node) + index) : EdgeNote();
   }
+
+  // Whether some reference has a name other than "class".
+  bool names_references() const { return notes_.bits_in_use() > 1; }
+
+  // edge_note(node, index).conservative, which is quicker where no reference is.
+  bool is_guess(NodeId node, size_t index) const {
+    return (notes_.bits_in_use() & 1) != 0 && edge_note(node, index).conservative != 0;
+  }
+
   const std::string& edge_name(EdgeNote note) const { return edge_names_[note.name]; }
 
   const std::vector<RootSet>& root_sets() const { return root_sets_; }
@@ -126,7 +139,7 @@ class HeapGraph {
   std::string label(NodeId node, size_t string_bytes = HeapColumns().text_bytes) const;
 
   // hash_bytes() of a whole string; 0 where the input does not give its content.
-  uint64_t value_hash(NodeId node) const { return columns_.hashes ? hashes_[node] : 0; }
+  uint64_t value_hash(NodeId node) const;
 
   // An index into sites(), whose first entry stands for kNoSite.
   SiteId site(NodeId node) const { return columns_.sites ? site_ids_[node] : kNoSite; }
@@ -134,7 +147,7 @@ class HeapGraph {
 
   // How many collections had run when the object was allocated, or kNoGeneration.
   uint32_t generation(NodeId node) const {
-    return columns_.sites ? generations_[node] : kNoGeneration;
+    return columns_.sites ? static_cast<uint32_t>(generations_[node] - 1) : kNoGeneration;
   }
 
   // How many references the input listed, dangling ones included. Needs no edges.
@@ -144,35 +157,45 @@ class HeapGraph {
 
  private:
   friend class GraphBuilder;
-  static constexpr uint32_t kHugeSize = UINT32_MAX;
+  static constexpr uint64_t kKinds = 8;
+  static constexpr uint32_t kClassName = 1;  // the edge name "class"
+
+  // A hash is stored, after its object's text, only if it is not that text's.
+  enum HashPlace : uint8_t { kNoHash, kHashOfText, kHashAfterText };
+
+  EdgeNote note_of(size_t edge) const;
 
   HeapColumns columns_;
-  FlatArray<Address> addresses_;
-  FlatArray<uint32_t> sizes_;
-  std::map<NodeId, uint64_t> huge_sizes_;
-  FlatArray<ObjectKind> kinds_;
-  FlatArray<TypeId> types_;
+  PackedColumn addresses_;
+  PackedColumn sizes_;
+  PackedColumn types_;  // the builder's id × kKinds + the kind
+  std::vector<TypeId> merged_types_;
   std::vector<std::string> type_names_;
   std::set<TypeId> native_types_;
   NodeId tracer_ = kNoNode;
 
-  FlatArray<uint32_t> edge_starts_;
+  PackedColumn edge_starts_;
   FlatArray<NodeId> targets_;
-  FlatArray<EdgeNote> notes_;
+
+  // These two count the dangling references too.
+  BitSet class_edges_;  // most inputs name no others
+  PackedColumn notes_;  // name × 2 + conservative, up to the last other edge that has either
+  std::vector<uint32_t> dropped_;  // for each dangling reference, how many edges come before it
   std::vector<std::string> edge_names_;
   std::vector<RootSet> root_sets_;
   bool roots_are_inferred_ = false;
   uint64_t dangling_references_ = 0;
   uint64_t repeated_addresses_ = 0;
 
-  FlatArray<uint32_t> lengths_;
-  FlatArray<uint32_t> text_starts_;
+  // Lengths and generations count from 1, so that "unknown" is a small number too.
+  PackedColumn lengths_;
+  PackedColumn text_starts_;
   FlatArray<char> texts_;
-  FlatArray<uint64_t> hashes_;
-  FlatArray<SiteId> site_ids_;
+  PackedColumn hash_places_;
+  PackedColumn site_ids_;
   std::vector<AllocationSite> sites_;
-  FlatArray<uint32_t> generations_;
-  FlatArray<uint32_t> listed_references_;
+  PackedColumn generations_;
+  PackedColumn listed_references_;
 };
 
 }  // namespace biopsy

@@ -1,12 +1,14 @@
 #include "heap/graph/graph_builder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <atomic>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "heap/graph/address_index.h"
+#include "heap/graph/hash.h"
 #include "heap/graph/inferred_roots.h"
 #include "heap/graph/vocabulary.h"
 
@@ -15,12 +17,13 @@ namespace {
 
 constexpr size_t kMostIds = 4'000'000'000;
 
-[[noreturn]] void refuse(const std::string& excess) {
-  throw Error("the heap has more than " + excess + ", which is past biopsy's limit.");
+[[noreturn]] void refuse(const char* limit, const char* things) {
+  throw Error(
+      fmt::format("the heap has more than {} {}, which is past biopsy's limit.", limit, things));
 }
 
 uint32_t as_id(size_t count, const char* things) {
-  if (count > kMostIds) refuse(std::string("4 billion ") + things);
+  if (count > kMostIds) refuse("4 billion", things);
   return static_cast<uint32_t>(count);
 }
 
@@ -40,6 +43,7 @@ GraphBuilder::GraphBuilder(const HeapColumns& columns) {
   graph_.text_starts_.push_back(0);
   site({}, 0, {});
   edge_name({});
+  edge_name("class");
 }
 
 TypeId GraphBuilder::add_type(std::string name) {
@@ -60,21 +64,10 @@ uint32_t GraphBuilder::edge_name(std::string_view name) {
   return entry->second;
 }
 
-void GraphBuilder::prepare(size_t objects, size_t references, size_t text_bytes) noexcept {
+void GraphBuilder::prepare(size_t /*objects*/, size_t references, size_t text_bytes) noexcept {
   try {
-    touch_room(graph_.addresses_, objects);
-    touch_room(graph_.sizes_, objects);
-    touch_room(graph_.kinds_, objects);
-    touch_room(graph_.types_, objects);
-    if (columns().edges) {
-      touch_room(graph_.edge_starts_, objects);
-      touch_room(graph_.targets_, references);
-    }
-    if (columns().labels) {
-      touch_room(graph_.lengths_, objects);
-      touch_room(graph_.text_starts_, objects);
-      touch_room(graph_.texts_, text_bytes);
-    }
+    if (columns().edges) touch_room(graph_.targets_, references);
+    if (columns().labels) touch_room(graph_.texts_, text_bytes);
   } catch (const std::bad_alloc&) {
     return;  // adding the objects will fail too, where it can be reported
   }
@@ -82,38 +75,37 @@ void GraphBuilder::prepare(size_t objects, size_t references, size_t text_bytes)
 
 NodeId GraphBuilder::add_object(const ObjectFacts& object) {
   const NodeId node = as_id(graph_.addresses_.size(), "objects");
-  if (__builtin_add_overflow(total_bytes_, object.bytes, &total_bytes_)) refuse("16 EiB");
-  graph_.addresses_.push_back(object.address);
-  graph_.sizes_.push_back(std::min<uint64_t>(object.bytes, HeapGraph::kHugeSize));
-  if (object.bytes >= HeapGraph::kHugeSize) graph_.huge_sizes_[node] = object.bytes;
-  graph_.kinds_.push_back(object.kind);
-  graph_.types_.push_back(object.type);
-  if (columns().edges) graph_.edge_starts_.push_back(reference_count());
-  if (columns().labels) add_text(object);
-  if (columns().hashes) graph_.hashes_.push_back(object.value_hash);
+  if (__builtin_add_overflow(total_bytes_, object.bytes, &total_bytes_)) refuse("16", "EiB");
+  graph_.addresses_.push_back(object.address.value());
+  graph_.sizes_.push_back(object.bytes);
+  graph_.types_.push_back(object.type * HeapGraph::kKinds + static_cast<uint64_t>(object.kind));
+  if (columns().edges) graph_.edge_starts_.push_back(graph_.targets_.size());
+  if (columns().labels || columns().hashes) add_text(object);
   if (columns().sites) {
     graph_.site_ids_.push_back(object.site);
-    graph_.generations_.push_back(object.generation);
+    graph_.generations_.push_back(object.generation + 1U);
     graph_.listed_references_.push_back(object.listed_references);
   }
   return node;
 }
 
-void GraphBuilder::add_text(const ObjectFacts& object) {
-  const bool is_string = object.kind == ObjectKind::kString;
-  graph_.lengths_.push_back(object.length);
-  graph_.texts_.append(prefix_of(object.text, is_string ? columns().text_bytes : kMostNameBytes));
+inline void GraphBuilder::add_text(const ObjectFacts& object) {
+  std::string_view text;
+  if (columns().labels) {
+    const size_t most = object.kind == ObjectKind::kString ? columns().text_bytes : kMostNameBytes;
+    text = object.text.size() <= most ? object.text : prefix_of(object.text, most);
+    graph_.lengths_.push_back(object.length + 1U);
+    graph_.texts_.append(text);
+  }
+  if (columns().hashes) {
+    const uint64_t hash = object.value_hash;
+    const bool is_stored = hash != 0 && hash != hash_bytes(text);
+    if (is_stored) graph_.texts_.append({reinterpret_cast<const char*>(&hash), sizeof hash});
+    graph_.hash_places_.push_back(is_stored   ? HeapGraph::kHashAfterText
+                                  : hash != 0 ? HeapGraph::kHashOfText
+                                              : HeapGraph::kNoHash);
+  }
   graph_.text_starts_.push_back(as_id(graph_.texts_.size(), "bytes of labels"));
-}
-
-void GraphBuilder::correct_text(NodeId node, std::string_view start, uint64_t hash) {
-  if (columns().hashes) graph_.hashes_[node] = hash;
-  if (!columns().labels || graph_.text(node).empty()) return;
-  start.copy(&graph_.texts_[graph_.text_starts_[node]], graph_.text(node).size());
-}
-
-uint32_t GraphBuilder::reference_count() const {
-  return as_id(is_numbered_ ? graph_.targets_.size() : targets_.size(), "references");
 }
 
 uint32_t GraphBuilder::root_set(std::string_view name, bool conservative) {
@@ -138,67 +130,80 @@ void GraphBuilder::add_root(std::string_view set_name, NodeId target, bool conse
 
 HeapGraph GraphBuilder::finish(Monitor& monitor) && {
   merge_types();
-  if (columns().edges) graph_.edge_starts_.push_back(reference_count());
+  seal_columns();
+  for (const Correction& correction : corrections_) apply(correction);
   if (columns().edges && !is_numbered_) {
     const AddressIndex index(graph_.addresses());
     graph_.repeated_addresses_ = graph_.object_count() - index.distinct_addresses();
-    resolve_references(index, monitor);
-    if (graph_.dangling_references_ > 0) drop_dangling_references();
+    drop_references(codes_.resolve(graph_.targets_, index, monitor));
     resolve_roots(index);
   }
   return std::move(graph_);
 }
 
+void GraphBuilder::seal_columns() {
+  if (columns().edges) graph_.edge_starts_.push_back(as_id(graph_.edge_count(), "references"));
+  if (columns().edge_notes) graph_.class_edges_.grow_to(graph_.edge_count());
+  for (PackedColumn* column :
+       {&graph_.addresses_, &graph_.sizes_, &graph_.types_, &graph_.edge_starts_, &graph_.notes_,
+        &graph_.lengths_, &graph_.text_starts_, &graph_.hash_places_, &graph_.site_ids_,
+        &graph_.generations_, &graph_.listed_references_}) {
+    column->seal();
+  }
+  graph_.targets_.shrink_to(graph_.targets_.size());
+  graph_.texts_.shrink_to(graph_.texts_.size());
+}
+
+void GraphBuilder::apply(const Correction& correction) {
+  const auto& [node, start, hash] = correction;
+  if (const size_t bytes = graph_.text(node).size()) {
+    start.copy(&graph_.texts_[graph_.text_starts_[node]], bytes);
+  }
+  if (columns().hashes && graph_.hash_places_[node] == HeapGraph::kHashAfterText) {
+    std::memcpy(&graph_.texts_[graph_.text_starts_[node + 1] - sizeof hash], &hash, sizeof hash);
+  }
+}
+
 void GraphBuilder::merge_types() {
   std::map<std::string, TypeId> ids;
-  std::vector<TypeId> merged;
+  std::vector<TypeId>& merged = graph_.merged_types_;
   for (std::string& name : std::exchange(graph_.type_names_, {})) {
     const auto [entry, is_new] = ids.try_emplace(name, ids.size());
     if (is_new) graph_.type_names_.push_back(std::move(name));
     merged.push_back(entry->second);
   }
-  for (TypeId& type : graph_.types_) type = merged[type];
   for (const TypeId type : std::exchange(graph_.native_types_, {})) mark_native(merged[type]);
 }
 
-void GraphBuilder::resolve_references(const AddressIndex& index, Monitor& monitor) {
-  constexpr size_t kShare = 1 << 18;
-  graph_.targets_.grow_to(targets_.size());
-  std::atomic<size_t> next = 0;
-  std::atomic<uint64_t> dangling = 0;
-  const auto resolve = [&](Monitor& watcher) {
-    for (size_t from = 0; (from = next.fetch_add(kShare)) < targets_.size(); watcher.check()) {
-      const size_t to = std::min(from + kShare, targets_.size());
-      dangling += index.find_all(targets_.slice(from, to), &graph_.targets_[from]);
+void GraphBuilder::drop_references(std::vector<uint32_t> dangling) {
+  if (dangling.empty()) return;
+  graph_.dangling_references_ = dangling.size();
+  FlatArray<NodeId>& targets = graph_.targets_;
+  const auto close_gaps = [&] {
+    for (size_t i = 0; i < dangling.size(); ++i) {
+      const size_t end = i + 1 < dangling.size() ? dangling[i + 1] : targets.size();
+      std::copy(targets.begin() + dangling[i] + 1, targets.begin() + end,
+                &targets[dangling[i] - i]);
     }
+    targets.shrink_to(targets.size() - dangling.size());
   };
-  Monitor silent;
-  if (targets_.size() > kShare) {
-    run_together([&] { resolve(monitor); }, [&] { resolve(silent); });
-  } else {
-    resolve(monitor);
-  }
-  graph_.dangling_references_ = dangling;
-  targets_.release();
-}
-
-void GraphBuilder::drop_dangling_references() {
-  const bool has_notes = !graph_.notes_.empty();
-  uint32_t kept = 0;
-  uint32_t edge = 0;
-  for (NodeId node = 0; node < graph_.object_count(); ++node) {
-    for (const uint32_t end = graph_.edge_starts_[node + 1]; edge < end; ++edge) {
-      if (graph_.targets_[edge] == kNoNode) {
-        if (edge + 1 == end && graph_.kind(node) == ObjectKind::kInternal)
+  const auto move_starts = [&] {
+    PackedColumn starts;
+    size_t passed = 0;
+    graph_.edge_starts_.for_each([&](size_t node, uint64_t start) {
+      for (; passed < dangling.size() && dangling[passed] < start; ++passed) {
+        if (dangling[passed] + 1 == start && graph_.kind(node - 1) == ObjectKind::kInternal)
           --graph_.dangling_references_;
-        continue;
       }
-      if (has_notes) graph_.notes_[kept] = graph_.notes_[edge];
-      graph_.targets_[kept++] = graph_.targets_[edge];
-    }
-    graph_.edge_starts_[node + 1] = kept;
-  }
-  graph_.targets_.truncate(kept);
+      starts.push_back(start - passed);
+    });
+    starts.seal();
+    graph_.edge_starts_ = std::move(starts);
+  };
+  run_together(move_starts, close_gaps);
+  if (!columns().edge_notes) return;
+  for (size_t i = 0; i < dangling.size(); ++i) dangling[i] -= i;
+  graph_.dropped_ = std::move(dangling);
 }
 
 void GraphBuilder::resolve_roots(const AddressIndex& index) {

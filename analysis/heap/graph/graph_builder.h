@@ -6,11 +6,10 @@
 #include <tuple>
 
 #include "base/monitor.h"
+#include "heap/graph/address_codes.h"
 #include "heap/graph/graph.h"
 
 namespace biopsy {
-
-class AddressIndex;
 
 inline constexpr size_t kMostNameBytes = 1024;  // of any text but a string's
 
@@ -48,14 +47,16 @@ class GraphBuilder {
   void mark_tracer(NodeId node) { graph_.tracer_ = node; }
 
   // For a string that was misread. The new text is as long as the old.
-  void correct_text(NodeId node, std::string_view start, uint64_t hash);
+  void correct_text(NodeId node, std::string_view start, uint64_t hash) {
+    corrections_.push_back({node, std::string(start), hash});
+  }
 
   // Equal arguments give equal ids. These are searches, so keep the results in a hot loop.
   SiteId site(std::string_view file, uint32_t line, std::string_view method);
   uint32_t edge_name(std::string_view name);
 
-  // Maps the memory of the main columns of an empty builder with numbered references. That is slow
-  // enough to be worth another thread, so it never throws.
+  // Maps the memory of the largest columns of an empty builder. That is slow enough to be worth
+  // another thread, so it never throws.
   void prepare(size_t objects, size_t references, size_t text_bytes) noexcept;
 
   NodeId add_object(const ObjectFacts& object);
@@ -63,11 +64,19 @@ class GraphBuilder {
   // From the object that was added last.
   void add_references(std::span<const Address> targets, EdgeNote note = {}) {
     if (!columns().edges) return;
-    for (const Address target : targets) targets_.push_back(target);
-    if (!columns().edge_notes) return;
-    for (size_t i = 0; i < targets.size(); ++i) graph_.notes_.push_back(note);
+    const size_t first = graph_.targets_.size();
+    graph_.targets_.grow_to(first + targets.size());
+    uint32_t* codes = graph_.targets_.begin() + first;
+    for (size_t i = 0; i < targets.size(); ++i) codes[i] = codes_.encode(targets[i], first + i);
+    if (note.name == 0 && note.conservative == 0) return;
+    for (size_t i = 0; i < targets.size(); ++i) add_note(first + i, note);
   }
-  void add_reference(Address target, EdgeNote note = {}) { add_references({&target, 1}, note); }
+  void add_reference(Address target, EdgeNote note = {}) {
+    if (!columns().edges) return;
+    const size_t edge = graph_.targets_.size();
+    graph_.targets_.push_back(codes_.encode(target, edge));
+    add_note(edge, note);
+  }
 
   void add_root(std::string_view set_name, Address target, bool conservative = false);
 
@@ -77,7 +86,7 @@ class GraphBuilder {
     if (!columns().edges) return;
     is_numbered_ = true;
     graph_.targets_.push_back(target);
-    if (columns().edge_notes) graph_.notes_.push_back(note);
+    add_note(graph_.targets_.size() - 1, note);
   }
   void add_root(std::string_view set_name, NodeId target, bool conservative);
 
@@ -87,18 +96,37 @@ class GraphBuilder {
   HeapGraph finish(Monitor& monitor) &&;
 
  private:
+  struct Correction {
+    NodeId node;
+    std::string start;
+    uint64_t hash;
+  };
+
+  void add_note(size_t edge, EdgeNote note) {
+    const uint32_t number = note.name * 2U + note.conservative;
+    if (number == 0 || !columns().edge_notes) return;
+    if (number == HeapGraph::kClassName * 2) {
+      graph_.class_edges_.grow_to(edge);
+      graph_.class_edges_.insert(edge);
+    } else {
+      if (graph_.notes_.size() < edge) graph_.notes_.grow_to(edge);
+      graph_.notes_.push_back(number);
+    }
+  }
+
   uint32_t root_set(std::string_view name, bool conservative);
-  uint32_t reference_count() const;
   void add_text(const ObjectFacts& object);
+  void seal_columns();
+  void apply(const Correction& correction);
   void merge_types();
-  void resolve_references(const AddressIndex& index, Monitor& monitor);
-  void drop_dangling_references();
+  void drop_references(std::vector<uint32_t> dangling);
   void resolve_roots(const AddressIndex& index);
 
   HeapGraph graph_;
   bool is_numbered_ = false;
   uint64_t total_bytes_ = 0;
-  FlatArray<Address> targets_;
+  AddressCodes codes_;  // until finish(), the graph's targets are these, unless they are numbered
+  std::vector<Correction> corrections_;
   std::vector<NodeId> possible_finalizers_;
   std::vector<std::vector<Address>> root_targets_;
   std::map<std::string, uint32_t, std::less<>> root_set_ids_;

@@ -34,6 +34,7 @@ class Collector {
   std::vector<NodeId> step(const std::vector<NodeId>& frontier, Direction direction,
                            std::set<NodeId>& visited) {
     const size_t share = std::max<size_t>(1, most_objects_ / 4);
+    if (direction == Direction::kUp) referrers_.look_up(frontier, monitor_);
     std::vector<NodeId> reached;
     for (const NodeId node : frontier) {
       std::vector<NodeId> around = neighbours(node, direction);
@@ -51,6 +52,7 @@ class Collector {
     for (size_t i = 1; i < std::min(path.objects.size(), members_.size()); ++i) {
       path_references.emplace(path.objects[i], path.objects[i - 1]);
     }
+    referrers_.look_up(members_, monitor_);
     Neighbourhood result;
     for (const NodeId node : members_) {
       result.members.push_back(
@@ -91,7 +93,7 @@ class Collector {
 
   const HeapGraph& graph_;
   const DominatorTree& tree_;
-  const Referrers& referrers_;
+  Referrers& referrers_;
   Monitor& monitor_;
   size_t most_objects_;
   std::vector<bool> is_member_;

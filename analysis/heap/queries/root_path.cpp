@@ -17,32 +17,30 @@ class Walk {
   NodeId next() {
     if (taken_ == steps_.size()) return kNoNode;
     if (taken_ % (1 << 16) == 0) monitor_.check();
-    return steps_[taken_++].node;
+    return steps_[taken_++];
   }
 
   void add(NodeId node) {
     if (seen_[node]) return;
     seen_[node] = true;
-    steps_.push_back({node, taken_});
+    steps_.push_back(node);
+    earlier_.push_back(taken_);
   }
 
   // From an object that was seen back to a start.
-  std::vector<NodeId> trail_of(NodeId node) const {
+  std::vector<NodeId> trail_of(NodeId node) && {
+    earlier_.seal();
     size_t place = steps_.size();
-    while (steps_[place - 1].node != node) --place;
+    while (steps_[place - 1] != node) --place;
     std::vector<NodeId> trail;
-    for (; place != 0; place = steps_[place - 1].earlier) trail.push_back(steps_[place - 1].node);
+    for (; place != 0; place = earlier_[place - 1]) trail.push_back(steps_[place - 1]);
     return trail;
   }
 
  private:
-  struct Step {
-    NodeId node;
-    uint32_t earlier;  // counting from 1; 0 for a start
-  };
-
   std::vector<bool> seen_;
-  FlatArray<Step> steps_;
+  FlatArray<NodeId> steps_;
+  PackedColumn earlier_;  // each step's, counting from 1; 0 for a start
   uint32_t taken_ = 0;
   Monitor& monitor_;
 };
@@ -58,10 +56,10 @@ RootPath from_roots(const HeapGraph& graph, NodeId goal, bool conservative_too, 
     if (node == kNoNode) return {};
     const std::span<const NodeId> targets = graph.references(node);
     for (size_t i = 0; i < targets.size(); ++i) {
-      if (conservative_too || graph.edge_note(node, i).conservative == 0) walk.add(targets[i]);
+      if (conservative_too || !graph.is_guess(node, i)) walk.add(targets[i]);
     }
   }
-  RootPath path{.objects = walk.trail_of(goal), .conservative = conservative_too};
+  RootPath path{.objects = std::move(walk).trail_of(goal), .conservative = conservative_too};
   for (const RootSet* set : roots_holding(graph, path.objects.back())) {
     if (path.root == nullptr || (path.root->conservative && !set->conservative)) path.root = set;
   }
@@ -69,7 +67,14 @@ RootPath from_roots(const HeapGraph& graph, NodeId goal, bool conservative_too, 
 }
 
 RootPath among_garbage(Heap& heap, NodeId start, Monitor& monitor) {
-  const Referrers& referrers = heap.referrers(monitor);
+  const DominatorTree& tree = heap.dominators(monitor);
+  std::vector<NodeId> garbage;
+  for (NodeId node = 0; node < heap.graph().object_count(); ++node) {
+    if (!tree.is_reachable(node)) garbage.push_back(node);
+  }
+  Referrers& referrers = heap.referrers(monitor);
+  referrers.look_up(std::move(garbage), monitor);
+
   Walk walk(heap.graph(), monitor);
   walk.start_at(start);
   NodeId top = start;
@@ -78,7 +83,7 @@ RootPath among_garbage(Heap& heap, NodeId start, Monitor& monitor) {
     if (referrers.of(node).empty()) break;
     for (const NodeId referrer : referrers.of(node)) walk.add(referrer);
   }
-  RootPath path{.objects = walk.trail_of(top)};
+  RootPath path{.objects = std::move(walk).trail_of(top)};
   std::reverse(path.objects.begin(), path.objects.end());
   return path;
 }

@@ -84,15 +84,29 @@ Matches search(const HeapGraph& graph, const DominatorTree& tree, const ObjectQu
 void put_largest_first(std::vector<NodeId>& objects, size_t count, const HeapGraph& graph,
                        const DominatorTree& tree) {
   // An unreachable object retains nothing, so among those the size decides.
-  std::vector<std::tuple<uint64_t, uint64_t, NodeId>> keys;
-  keys.reserve(objects.size());
+  using Key = std::tuple<uint64_t, uint64_t, NodeId>;
+  std::vector<Key> best;
+  std::optional<Key> bar;  // `count` others are better
+  size_t rest = 0;         // those that lose move to the front
+  const auto keep_best = [&] {
+    if (best.size() <= count) return;
+    std::nth_element(best.begin(), best.begin() + static_cast<ptrdiff_t>(count), best.end());
+    bar = best[count];
+    for (; best.size() > count; best.pop_back()) objects[rest++] = std::get<2>(best.back());
+  };
   for (const NodeId node : objects) {
-    keys.emplace_back(~tree.retained(node).bytes, ~graph.bytes(node), node);
+    const Key key(~tree.retained(node).bytes, ~graph.bytes(node), node);
+    if (bar && key > *bar) {
+      objects[rest++] = node;
+      continue;
+    }
+    best.push_back(key);
+    if (best.size() / 2 > count) keep_best();
   }
-  const auto end = keys.begin() + static_cast<ptrdiff_t>(std::min(count, keys.size()));
-  std::nth_element(keys.begin(), end, keys.end());
-  std::sort(keys.begin(), end);
-  for (size_t i = 0; i < keys.size(); ++i) objects[i] = std::get<2>(keys[i]);
+  keep_best();
+  std::sort(best.begin(), best.end());
+  std::shift_right(objects.begin(), objects.end(), static_cast<ptrdiff_t>(best.size()));
+  for (size_t i = 0; i < best.size(); ++i) objects[i] = std::get<2>(best[i]);
 }
 
 }  // namespace biopsy

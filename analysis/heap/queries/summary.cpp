@@ -1,14 +1,13 @@
 #include "heap/queries/summary.h"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 
 #include "base/worker.h"
 
 namespace biopsy {
 namespace {
-
-constexpr size_t kLookAhead = 64;
 
 std::vector<TypeRow> rows_of(const HeapGraph& graph, const std::vector<TypeTallies>& types,
                              Tally TypeTallies::*which) {
@@ -30,20 +29,40 @@ std::pair<size_t, size_t> range_of(const DominatorTree& tree, NodeId top) {
   return {first, first + tree.retained(top).objects};
 }
 
-// An object under another of its type is counted once.
-std::vector<Tally> retained_by_type(const HeapGraph& graph, const DominatorTree& tree, NodeId top) {
+// What each type retains in a part of the preorder, where `first` is the start of the whole. An
+// object under another of its type is counted once.
+void tally_retained(const HeapGraph& graph, const DominatorTree& tree, size_t first, size_t from,
+                    size_t to, std::vector<TypeTallies>& types) {
   const std::span<const NodeId> nodes = tree.subtree(kNoNode);
-  std::vector<Tally> retained(graph.type_names().size());
-  std::vector<size_t> counted_up_to(retained.size());
-  const auto [first, end] = range_of(tree, top);
-  for (size_t index = first; index < end; ++index) {
-    if (index + kLookAhead < end) graph.prefetch_type(nodes[index + kLookAhead]);
-    const TypeId type = graph.type(nodes[index]);
-    if (index < counted_up_to[type]) continue;
-    retained[type] += tree.retained_at(index);
-    counted_up_to[type] = index + tree.retained_at(index).objects;
+  std::vector<size_t> counted_up_to(types.size());
+  for (size_t index = first; index < from;) {
+    const size_t end = index + tree.objects_at(index);
+    if (end > from) {
+      size_t& counted = counted_up_to[graph.type(nodes[index])];
+      counted = std::max(counted, end);
+    }
+    index = end > from ? index + 1 : end;
   }
-  return retained;
+  constexpr size_t kRun = 1024;
+  std::vector<uint64_t> objects(kRun);
+  std::vector<uint64_t> before(kRun + 1);
+  std::vector<TypeId> type_ids(kRun);
+  for (; from < to; from += kRun) {
+    const size_t count = std::min(kRun, to - from);
+    tree.objects_at(from, std::span(objects).first(count));
+    tree.bytes_before(from, std::span(before).first(count + 1));
+    for (size_t i = 0; i < count; ++i) type_ids[i] = graph.type(nodes[from + i]);
+    for (size_t i = 0; i < count; ++i) {
+      TypeTallies& type = types[type_ids[i]];
+      type.live += {1, before[i + 1] - before[i]};
+      size_t& counted = counted_up_to[type_ids[i]];
+      if (from + i < counted) continue;
+      const size_t end = i + objects[i];
+      counted = from + end;
+      const uint64_t after = end <= count ? before[end] : tree.bytes_before(from + end);
+      type.retained += {objects[i], after - before[i]};
+    }
+  }
 }
 
 Retainer retainer(const HeapGraph& graph, const DominatorTree& tree, NodeId node) {
@@ -83,16 +102,21 @@ std::vector<Retainer> top_retainers(const HeapGraph& graph, const DominatorTree&
     return graph.address(nodes[a]) < graph.address(nodes[b]);
   };
   std::vector<uint32_t> best;  // a binary heap, with the lowest rank in front
+  uint64_t least_bytes = 0;
   const auto [first, end] = range_of(tree, top);
   for (size_t index = first; index < end; ++index) {
     if (best.size() == most) {
-      if (tree.retained_at(index).bytes < tree.retained_at(best.front()).bytes) continue;
+      if (const Tally all = tree.retained_at(index); all.bytes < least_bytes) {
+        index += all.objects - 1;  // nothing under it retains more
+        continue;
+      }
       if (!ranks_higher(index, best.front())) continue;
       std::pop_heap(best.begin(), best.end(), ranks_higher);
       best.pop_back();
     }
     best.push_back(index);
     std::push_heap(best.begin(), best.end(), ranks_higher);
+    least_bytes = tree.retained_at(best.front()).bytes;
   }
   std::sort_heap(best.begin(), best.end(), ranks_higher);
 
@@ -107,19 +131,22 @@ std::vector<Retainer> top_retainers(const HeapGraph& graph, const DominatorTree&
 std::vector<TypeTallies> tally_types(const HeapGraph& graph, const DominatorTree& tree,
                                      NodeId top) {
   std::vector<TypeTallies> types(graph.type_names().size());
-  const auto tally_own = [&] {
-    for (NodeId node = 0; node < graph.object_count(); ++node) {
-      TypeTallies& type = types[graph.type(node)];
-      (tree.is_reachable(node) ? type.live : type.unreachable) += {1, graph.bytes(node)};
-    }
-    if (top == kNoNode) return;
-    for (TypeTallies& type : types) type.live = {};
-    for (const NodeId node : tree.subtree(top))
-      types[graph.type(node)].live += {1, graph.bytes(node)};
-  };
-  std::vector<Tally> retained;
-  run_together([&] { retained = retained_by_type(graph, tree, top); }, tally_own);
-  for (TypeId type = 0; type < types.size(); ++type) types[type].retained = retained[type];
+  std::vector<TypeTallies> later(types.size());
+  const auto [first, end] = range_of(tree, top);
+  const size_t middle = std::midpoint(first, end);
+  run_together(
+      [&, first = first] {
+        tally_retained(graph, tree, first, first, middle, types);
+        for (NodeId node = 0; node < graph.object_count(); ++node) {
+          if (!tree.is_reachable(node))
+            types[graph.type(node)].unreachable += {1, graph.bytes(node)};
+        }
+      },
+      [&, first = first, end = end] { tally_retained(graph, tree, first, middle, end, later); });
+  for (TypeId type = 0; type < types.size(); ++type) {
+    types[type].live += later[type].live;
+    types[type].retained += later[type].retained;
+  }
   return types;
 }
 

@@ -155,11 +155,40 @@ TEST_CASE("dominators and retained sizes equal a remove-and-recount") {
   }
 }
 
+// Enough for the search to hand its findings over many times.
+TEST_CASE("many heaps in one have the dominators that each has alone") {
+  Monitor monitor;
+  Model all;
+  std::vector<NodeId> expected;
+  for (unsigned seed = 0; seed < 6000; ++seed) {
+    const Model model = Model::random(seed % 1500);
+    const HeapGraph graph = model.build();
+    const DominatorTree tree(graph, graph.roots(), monitor);
+    const auto first = static_cast<NodeId>(all.edges.size());
+    for (NodeId node = 0; node < graph.object_count(); ++node) {
+      std::vector<NodeId>& targets = all.edges.emplace_back(model.edges[node]);
+      for (NodeId& target : targets) target += first;
+      all.sizes.push_back(1);
+      all.types.emplace_back("A");
+      expected.push_back(tree.dominator(node) == kNoNode ? kNoNode : first + tree.dominator(node));
+    }
+    for (const NodeId root : model.roots) all.roots.push_back(first + root);
+  }
+  const HeapGraph graph = all.build();
+  const DominatorTree tree(graph, graph.roots(), monitor);
+  std::vector<NodeId> found(expected.size());
+  for (NodeId node = 0; node < found.size(); ++node) found[node] = tree.dominator(node);
+  CHECK(found == expected);
+}
+
 TEST_CASE("referrers are the references backwards") {
   Monitor monitor;
   for (unsigned seed = 0; seed < 100; ++seed) {
     const Model model = Model::random(seed);
-    const Referrers referrers(model.build(), monitor);
+    const HeapGraph graph = model.build();
+    Referrers referrers(graph);
+    if (seed % 2 == 0 && !model.edges.empty())
+      referrers.look_up({graph.object_count() - 1, 0, 0}, monitor);
     std::vector<Nodes> expected(model.edges.size());
     for (NodeId node = 0; node < expected.size(); ++node) {
       for (const NodeId target : model.edges[node]) expected[target].insert(node);

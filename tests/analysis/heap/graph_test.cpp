@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "heap/graph/address_index.h"
 #include "heap/graph/graph_builder.h"
+#include "heap/graph/hash.h"
 
 namespace biopsy {
 namespace {
@@ -40,6 +41,75 @@ TEST_CASE("a flat array keeps its items as it moves from malloc to ever larger m
   size_t wrong = 0;
   for (uint32_t i = 0; i < numbers.size(); ++i) wrong += numbers[i] != (i < kCount ? i : 0) ? 1 : 0;
   CHECK(wrong == 0);
+}
+
+TEST_CASE("a packed column gives back numbers of every width") {
+  std::mt19937_64 dice(1);
+  for (int width = 0; width <= 64; ++width) {
+    const uint64_t mask = width == 64 ? UINT64_MAX : (uint64_t{1} << width) - 1;
+    const uint64_t base = dice();
+    std::vector<uint64_t> numbers(dice() % 1000);
+    PackedColumn column;
+    for (uint64_t& number : numbers) column.push_back(number = base + (dice() & mask));
+    column.seal();
+    std::vector<uint64_t> in_order;
+    column.for_each([&](size_t, uint64_t number) { in_order.push_back(number); });
+    REQUIRE(in_order == numbers);
+    for (size_t i = 0; i < numbers.size(); ++i) REQUIRE(column[i] == numbers[i]);
+    for (size_t i = 1; i < numbers.size(); ++i) {
+      REQUIRE((column.pair_at(i - 1) == std::pair(numbers[i - 1], numbers[i])));
+    }
+  }
+}
+
+TEST_CASE("references keep their targets and notes, however far apart and unaligned the objects") {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    std::mt19937_64 dice(seed);
+    const uint64_t stride = ((uint64_t{1} << dice() % 40) + seed % 2) * (seed % 4 < 2 ? 8 : 1);
+    const NodeId count = seed == 0 ? 100'000 : 1 + dice() % 2000;
+    const std::vector<std::string> names{"", "class", "@a", "@b"};
+    GraphBuilder builder({.edge_notes = true});
+    const TypeId type = builder.add_type("Cart");
+    using Edge = std::tuple<NodeId, NodeId, std::string, bool>;
+    std::vector<Edge> expected;
+    for (NodeId node = 0; node < count; ++node) {
+      builder.add_object({Address(node * stride), 8, type});
+      for (size_t left = dice() % 6; left > 0; --left) {
+        const NodeId target = dice() % (count + count / 10);
+        const std::string& name = names[dice() % (seed % 3 == 0 ? 2 : 4)];
+        const bool is_guess = seed % 3 == 2 && dice() % 4 == 0;
+        builder.add_reference(Address(target * stride), {builder.edge_name(name), is_guess});
+        if (target < count) expected.emplace_back(node, target, name, is_guess);
+      }
+    }
+    Monitor monitor;
+    const HeapGraph graph = std::move(builder).finish(monitor);
+    std::vector<Edge> found;
+    for (NodeId node = 0; node < count; ++node) {
+      for (size_t i = 0; i < graph.references(node).size(); ++i) {
+        found.emplace_back(node, graph.references(node)[i],
+                           graph.edge_name(graph.edge_note(node, i)), graph.is_guess(node, i));
+      }
+    }
+    REQUIRE(found == expected);
+  }
+}
+
+TEST_CASE("a string's hash is kept, whether its text is whole, cut or left out") {
+  for (const bool labels : {true, false}) {
+    GraphBuilder builder({.labels = labels, .hashes = true, .text_bytes = 4});
+    const TypeId type = builder.add_type("String");
+    builder.add_object({Address(8), 40, type, ObjectKind::kString, 3, "one", hash_bytes("one")});
+    builder.add_object(
+        {Address(16), 40, type, ObjectKind::kString, 5, "three", hash_bytes("three")});
+    builder.add_object({Address(24), 40, type, ObjectKind::kString, 2000});
+    Monitor monitor;
+    const HeapGraph graph = std::move(builder).finish(monitor);
+    CHECK(graph.value_hash(0) == hash_bytes("one"));
+    CHECK(graph.value_hash(1) == hash_bytes("three"));
+    CHECK(graph.value_hash(2) == 0);
+    CHECK(graph.text(1) == (labels ? "thre" : ""));
+  }
 }
 
 TEST_CASE("edge notes stay with their edges when dangling ones are dropped") {
