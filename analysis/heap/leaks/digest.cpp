@@ -1,9 +1,9 @@
 #include "heap/leaks/digest.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <queue>
-#include <unordered_map>
 #include <utility>
 
 #include "heap/leaks/forest.h"
@@ -15,14 +15,45 @@ constexpr size_t kMostHoldings = 50'000;
 constexpr uint64_t kLeastBytes = 256;
 constexpr uint64_t kStringBytesPerEntry = 64;
 
+// There may be several for each holding, and std::unordered_map would take thrice their size.
+class SiteTallies {
+ public:
+  Tally& of(uint32_t holding, uint32_t line) {
+    if (2 * sites.size() >= slots_.size()) {
+      slots_ = FlatArray<uint32_t>(std::max<size_t>(1024, 2 * slots_.size()));
+      for (uint32_t i = 0; i < sites.size(); ++i) slot_of(sites[i].holding, sites[i].line) = i + 1;
+    }
+    uint32_t& slot = slot_of(holding, line);
+    if (slot == 0) {
+      sites.push_back({holding, line});
+      slot = sites.size();
+    }
+    return sites[slot - 1].tally;
+  }
+
+  FlatArray<HeapDigest::Site> sites;
+
+ private:
+  uint32_t& slot_of(uint32_t holding, uint32_t line) {
+    for (size_t at = (uint64_t{line} << 20 ^ holding) * 0x9e3779b97f4a7c15 >> 32;; ++at) {
+      uint32_t& slot = slots_[at & (slots_.size() - 1)];
+      if (slot == 0 || (sites[slot - 1].holding == holding && sites[slot - 1].line == line))
+        return slot;
+    }
+  }
+
+  FlatArray<uint32_t> slots_;  // in `sites`, counting from 1
+};
+
 class Digester {
  public:
   Digester(const HeapGraph& graph, Monitor& monitor)
       : graph_(graph), forest_(graph, monitor), listed_(graph.object_count()) {}
 
-  HeapDigest run(Monitor& monitor) && {
+  HeapDigest run(Monitor& monitor, WithSites sites) && {
+    digest_.holdings.reserve(std::min<size_t>(kMostHoldings, graph_.object_count()));
     for (const NodeId node : forest_.classes) {
-      digest_.reachable += forest_.held[node];
+      digest_.reachable += forest_.held(node);
       offer({.node = node});
     }
     add_namespaces();
@@ -33,7 +64,10 @@ class Digester {
       offers_.pop();
       add_object(largest);
     }
-    if (graph_.sites().size() > 1) add_sites();
+    offers_ = {};
+    forest_.forget_weights();
+    digest_.holdings.shrink_to_fit();
+    if (sites == WithSites::kYes && graph_.sites().size() > 1) add_sites();
     add_fibers();
     return std::move(digest_);
   }
@@ -50,7 +84,7 @@ class Digester {
   };
 
   void offer(Offer child) {
-    child.bytes = forest_.held[child.node].bytes;
+    child.bytes = forest_.held(child.node).bytes;
     if (child.bytes >= kLeastBytes) offers_.push(child);
   }
 
@@ -77,7 +111,7 @@ class Digester {
     Holding holding{.conservative = root.conservative, .type = "ROOT", .label = name};
     std::vector<Offer> children;
     for (const NodeId node : root.objects) {
-      holding.held += forest_.held[node];
+      holding.held += forest_.held(node);
       children.push_back({.node = node});
     }
     digest_.reachable += holding.held;
@@ -95,7 +129,7 @@ class Digester {
                     .type = graph_.type_name(node),
                     .label = graph_.label(node),
                     .via = graph_.edge_name(object.note),
-                    .held = forest_.held[node]};
+                    .held = forest_.held(node)};
     if (forest_.starts_chain(node)) {
       holding.entries = holding.held.objects;
       holding.content = holding.type;
@@ -112,6 +146,7 @@ class Digester {
   // A buffer is part of its owner, so what it holds is the owner's.
   std::vector<Offer> children_of(NodeId node) {
     std::vector<Offer> children;
+    children.reserve(graph_.references(node).size());
     std::vector<NodeId> parts{node};
     for (size_t part = 0; part < parts.size(); ++part) {
       const NodeId parent = parts[part];
@@ -141,8 +176,8 @@ class Digester {
       child.position = position++;
       if (!is_list) offer(child);
       if (!holding.is_root() && forest_.is_bookkeeping(child.node)) continue;
-      holding.entries += is_list ? forest_.held[child.node].objects : 1;
-      weights[graph_.type(child.node)] += forest_.held[child.node].bytes;
+      holding.entries += is_list ? forest_.held(child.node).objects : 1;
+      weights[graph_.type(child.node)] += forest_.held(child.node).bytes;
     }
     const auto most = std::ranges::max_element(
         weights, [](const auto& a, const auto& b) { return a.second < b.second; });
@@ -152,23 +187,25 @@ class Digester {
 
   void add_sites() {
     const std::vector<uint32_t> lines = digest_.lines.number(graph_);
-    FlatArray<uint32_t> nearest(graph_.object_count());  // counting from 1
+    // Each object's parent gives way to its nearest holding, counting from 1.
+    FlatArray<uint32_t> nearest = std::move(forest_.parents);
+    BitSet is_holding(graph_.object_count());
     for (uint32_t i = 0; i < digest_.holdings.size(); ++i) {
       const Holding& holding = digest_.holdings[i];
-      if (!holding.is_root()) nearest[holding.node] = i + 1;
+      if (holding.is_root()) continue;
+      nearest[holding.node] = i + 1;
+      is_holding.insert(holding.node);
     }
-    std::unordered_map<uint64_t, Tally> tallies;
+    SiteTallies tallies;
     for (const NodeId node : forest_.order) {
-      const NodeId parent = forest_.parents[node];
-      if (nearest[node] == 0 && parent != kNoNode) nearest[node] = nearest[parent];
+      if (!is_holding.contains(node)) {
+        nearest[node] = nearest[node] == kNoNode ? 0 : nearest[nearest[node]];
+      }
       const uint32_t line = lines[graph_.site(node)];
       if (line == 0 || nearest[node] == 0 || node == graph_.tracer()) continue;
-      tallies[uint64_t{nearest[node] - 1} << 32 | line] += {1, graph_.bytes(node)};
+      tallies.of(nearest[node] - 1, line) += {1, graph_.bytes(node)};
     }
-    for (const auto& [key, tally] : tallies) {
-      digest_.sites.push_back(
-          {static_cast<uint32_t>(key >> 32), static_cast<uint32_t>(key), tally});
-    }
+    digest_.sites.assign(tallies.sites.begin(), tallies.sites.end());
   }
 
   void add_fibers() {
@@ -183,14 +220,14 @@ class Digester {
   const HeapGraph& graph_;
   HolderForest forest_;
   std::vector<bool> listed_;
-  std::priority_queue<Offer> offers_;
+  std::priority_queue<Offer, std::deque<Offer>> offers_;
   HeapDigest digest_;
 };
 
 }  // namespace
 
-HeapDigest digest_heap(const HeapGraph& graph, Monitor& monitor) {
-  return Digester(graph, monitor).run(monitor);
+HeapDigest digest_heap(const HeapGraph& graph, Monitor& monitor, WithSites sites) {
+  return Digester(graph, monitor).run(monitor, sites);
 }
 
 }  // namespace biopsy

@@ -63,6 +63,9 @@ struct HeapDigest {
   Duration taken_at{};  // by any clock
 };
 
-HeapDigest digest_heap(const HeapGraph& graph, Monitor& monitor);
+// Only the last digest of a series needs its sites.
+enum class WithSites : bool { kNo, kYes };
+
+HeapDigest digest_heap(const HeapGraph& graph, Monitor& monitor, WithSites sites = WithSites::kYes);
 
 }  // namespace biopsy

@@ -3,6 +3,7 @@
 #include <map>
 #include <queue>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "heap/dominators/dominator_tree.h"
@@ -22,8 +23,6 @@ class HolderForest {
 
   HolderForest(const HeapGraph& graph, Monitor& monitor)
       : parents(graph.object_count()),
-        held(graph.object_count()),
-        heaviest(graph.object_count()),
         graph_(graph),
         monitor_(monitor),
         seen_(graph.object_count()) {
@@ -33,16 +32,16 @@ class HolderForest {
     start_at_classes();
     start_at_roots(false);
     start_at_roots(true);
-    for (size_t i = order.size(); i-- > 0;) {
-      const NodeId node = order[i];
-      const NodeId parent = parents[node];
-      held[node] += {1, node == graph.tracer() ? 0 : graph.bytes(node)};
-      if (parent == kNoNode) continue;
-      held[parent] += held[node];
-      NodeId& best = heaviest[parent];
-      if (best == kNoNode || held[node].bytes > held[best].bytes) best = node;
-    }
+    weigh();
   }
+
+  Tally held(NodeId node) const {
+    const auto [objects, bytes] = weights_[node];
+    return {objects, bytes == kHuge ? huge_bytes_.at(node) : bytes};
+  }
+
+  // Ends the use of held().
+  void forget_weights() { weights_.release(); }
 
   // The runtime's own records, such as inline caches. A closure's variables are the program's.
   bool is_bookkeeping(NodeId node) const {
@@ -50,29 +49,62 @@ class HolderForest {
   }
 
   // Whether `node` starts a linked list, whose links are not holders of their own.
-  bool starts_chain(NodeId node) const {
-    if (graph_.kind(node) != ObjectKind::kPlain) return false;
-    int alike = 0;
-    NodeId link = node;
-    for (int step = 0; step < 32 && link != kNoNode; ++step, link = heaviest[link]) {
-      if (graph_.type(link) == graph_.type(node)) ++alike;
-    }
-    return alike >= 8;
-  }
+  bool starts_chain(NodeId node) const { return chain_starts_.contains(node); }
 
   std::vector<NodeId> classes;
   std::map<std::string, Root> roots;
   FlatArray<NodeId> order;  // parents first
   FlatArray<NodeId> parents;
-  FlatArray<Tally> held;
-  FlatArray<NodeId> heaviest;  // child
 
  private:
+  static constexpr uint32_t kHuge = UINT32_MAX;
+
+  struct Weight {
+    uint32_t objects;
+    uint32_t bytes;  // or kHuge
+  };
+
+  void add_weight(NodeId node, Tally more) {
+    more += held(node);
+    weights_[node] = {static_cast<uint32_t>(more.objects),
+                      static_cast<uint32_t>(std::min<uint64_t>(more.bytes, kHuge))};
+    if (more.bytes >= kHuge) huge_bytes_[node] = more.bytes;
+  }
+
+  bool is_chain(NodeId node, const FlatArray<NodeId>& heaviest) const {
+    constexpr uint32_t kLeastLinks = 8;
+    if (weights_[node].objects < kLeastLinks || graph_.kind(node) != ObjectKind::kPlain)
+      return false;
+    const TypeId type = graph_.type(node);
+    uint32_t alike = 0;
+    NodeId link = node;
+    for (int step = 0; step < 32 && link != kNoNode; ++step, link = heaviest[link] - 1) {
+      if (graph_.type(link) == type && ++alike == kLeastLinks) return true;
+    }
+    return false;
+  }
+
+  void weigh() {
+    order.shrink_to(order.size());
+    chain_starts_.grow_to(graph_.object_count());
+    weights_.grow_to(graph_.object_count());
+    FlatArray<NodeId> heaviest(graph_.object_count());  // child, counting from 1
+    for (size_t i = order.size(); i-- > 0;) {
+      const NodeId node = order[i];
+      const NodeId parent = parents[node];
+      add_weight(node, {1, node == graph_.tracer() ? 0 : graph_.bytes(node)});
+      if (is_chain(node, heaviest)) chain_starts_.insert(node);
+      if (parent == kNoNode) continue;
+      add_weight(parent, held(node));
+      NodeId& best = heaviest[parent];
+      if (best == 0 || held(node).bytes > held(best - 1).bytes) best = node + 1;
+    }
+  }
+
   bool reach(NodeId node, NodeId parent) {
     if (seen_[node]) return false;
     seen_[node] = true;
     parents[node] = parent;
-    heaviest[node] = kNoNode;
     order.push_back(node);
     return true;
   }
@@ -132,7 +164,7 @@ class HolderForest {
       bool waits = is_fleeting;
       const std::span<const NodeId> targets = graph_.references(node);
       for (size_t i = 0; i < targets.size() && !is_fleeting; ++i) {
-        if (graph_.edge_note(node, i).conservative != 0) {
+        if (graph_.is_guess(node, i)) {
           waits = true;
         } else {
           reach(targets[i], node);
@@ -147,6 +179,9 @@ class HolderForest {
   std::vector<bool> seen_;
   std::vector<bool> has_stack_;  // by type
   size_t next_ = 0;
+  FlatArray<Weight> weights_;
+  std::unordered_map<NodeId, uint64_t> huge_bytes_;
+  BitSet chain_starts_;
 };
 
 }  // namespace biopsy

@@ -177,7 +177,8 @@ LeakHunt hunt_in_dumps(const std::vector<std::string>& dumps,
                   "Name dumps of one process. `heap diff` compares any two.");
     }
     const FileVersion version = FileVersion::of(dump).value_or(FileVersion());
-    snapshots.add(std::move(heap), Duration(version.modified_ns));
+    snapshots.add(std::move(heap), Duration(version.modified_ns),
+                  &dump == &dumps.back() ? WithSites::kYes : WithSites::kNo);
   }
   LeakHunt hunt = snapshots.judge(Spacing::kGuessed);
   if (hunt.suspects.empty()) hunt.slowing = snapshots.suspects(Spacing::kAny);

@@ -5,8 +5,8 @@
 
 namespace biopsy {
 
-void Snapshots::add(std::shared_ptr<Heap> heap, Duration taken_at) {
-  digests_.push_back(digest_heap(heap->graph(), monitor_));
+void Snapshots::add(std::shared_ptr<Heap> heap, Duration taken_at, WithSites sites) {
+  digests_.push_back(digest_heap(heap->graph(), monitor_, sites));
   digests_.back().taken_at = taken_at;
   origin_ = heap->origin();
   skipped_lines_ += heap->skipped_lines();

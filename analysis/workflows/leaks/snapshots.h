@@ -18,7 +18,7 @@ class Snapshots {
   Duration elapsed() const { return digests_.back().taken_at - digests_.front().taken_at; }
 
   void make_room() { newest_.reset(); }
-  void add(std::shared_ptr<Heap> heap, Duration taken_at);
+  void add(std::shared_ptr<Heap> heap, Duration taken_at, WithSites sites = WithSites::kYes);
   void drop_last_but_one() { digests_.erase(digests_.end() - 2); }
 
   std::vector<LeakSuspect> suspects(Spacing spacing) const;
