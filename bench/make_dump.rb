@@ -3,14 +3,14 @@
 
 # Writes the heap dump of a made-up shop, with allocation tracing on.
 #
-#   ruby bench/make_dump.rb OBJECTS FILE
+#   ruby bench/make_dump.rb OBJECTS FILE [OBJECTS FILE]...
 #
 # The heap has what makes real ones hard to analyse: cycles, objects with many holders, a cache
 # that is both a hash and a long linked list, very large arrays, closures and some garbage.
+# Several dumps are of one process as it grows.
 require "objspace"
 
-abort "usage: make_dump.rb OBJECTS FILE" unless ARGV.size == 2
-wanted = Integer(ARGV[0])
+abort "usage: make_dump.rb OBJECTS FILE [OBJECTS FILE]..." if ARGV.empty? || ARGV.size.odd?
 
 # Compiled under the paths of a deployed application, since paths are much of a dump's bytes.
 def define(path, source)
@@ -94,16 +94,21 @@ RUBY
 ObjectSpace.trace_object_allocations_start
 $checkout = Checkout.new
 orders = 0
-loop do
-  GC.start
-  missing = wanted - GC.stat(:heap_live_slots)
-  break if missing < wanted / 50
+ARGV.each_slice(2) do |objects, path|
+  wanted = Integer(objects)
+  loop do
+    GC.start
+    missing = wanted - GC.stat(:heap_live_slots)
+    break if missing < wanted / 50
 
-  # An order keeps about 16 objects, so this nears the count from below.
-  (missing / 17 + 1).times { $checkout.call((orders += 1) - 1) }
+    # An order keeps about 16 objects, so this nears the count from below.
+    (missing / 17 + 1).times { $checkout.call((orders += 1) - 1) }
+  end
+  GC.disable
+  (wanted - GC.stat(:heap_live_slots)).times { |i| i.to_s }
+  ObjectSpace.trace_object_allocations_stop
+  File.open(path, "w") { |file| ObjectSpace.dump_all(output: file) }
+  ObjectSpace.trace_object_allocations_start
+  GC.enable
 end
-GC.disable
-(wanted - GC.stat(:heap_live_slots)).times { |i| i.to_s }
-ObjectSpace.trace_object_allocations_stop
-File.open(ARGV[1], "w") { |file| ObjectSpace.dump_all(output: file) }
 exit!(0)
