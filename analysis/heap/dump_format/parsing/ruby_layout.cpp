@@ -66,7 +66,7 @@ class LayoutParser {
       at_ = find_in_line<'{', '}'>(at_);
       if (!take(at_, "}")) return nullptr;
     }
-    if (!take(at_, "}")) [[unlikely]] {
+    if (!take(at_, "}") && !names_and_end(first_reference)) [[unlikely]] {
       at_ = parse_added_keys(at_, first_reference, record_, batch_);
       if (at_ == nullptr) return nullptr;
     }
@@ -125,6 +125,21 @@ class LayoutParser {
     if (take(at, ", \"old\":true, \"uncollectible\"") && !take(at, ":true, \"marked\":true"))
       return false;
     if (!take(at, "}")) return false;
+    at_ = at;
+    return true;
+  }
+
+  // A short cut for the added key that most lines have, if it is the only one and has no escapes.
+  bool names_and_end(size_t first_reference) {
+    const char* at = at_;
+    if (!take(at, ", \"via\":[\"")) return false;
+    batch_.notes.resize(first_reference);
+    do {
+      const char* end = find_in_line<'"', '\\'>(at);
+      batch_.notes.push_back({{at, end}});
+      at = end;
+    } while (take(at, "\", \""));
+    if (!take(at, "\"]}")) return false;
     at_ = at;
     return true;
   }
