@@ -21,6 +21,11 @@ class InputStream {
   // Throws after megabytes of blank lines.
   size_t read(std::span<char> into);
 
+  // The file itself, if it has a size and the rest of the content is just what it reads. Else null.
+  InputFile* plain_file() {
+    return !decoder_ && unread_.empty() && file_.total_bytes() > 0 ? &file_ : nullptr;
+  }
+
  private:
   size_t read_content(std::span<char> into);
   void refuse_endless_blanks(std::string_view content);

@@ -22,7 +22,9 @@ class DumpReader : public Sink {
   DumpReader(const std::string& name, const HeapColumns& columns, Monitor& monitor);
 
   void write(std::string_view bytes) override { stream().write(bytes); }
-  void read_all(InputStream& input) { stream().read_all(input); }
+  void read_all(InputStream& input) {
+    stream().read_all(input, RecordStream::Consuming::kOnAnyThread);
+  }
   Heap finish();
 
   // In place of those, for what lists a Ruby's objects without the text. `notes` go with

@@ -182,9 +182,11 @@ LeakHunt hunt_in_dumps(const std::vector<std::string>& dumps,
     }
     const FileVersion version = FileVersion::of(dump).value_or(FileVersion());
     constexpr uint64_t kLatestMs = INT64_MAX / 1'000'000;
-    snapshots.add(std::move(heap), origin.taken_at_ms ? std::chrono::milliseconds(std::min(
-                                                            *origin.taken_at_ms, kLatestMs))
-                                                      : Duration(version.modified_ns));
+    const Duration taken_at =
+        origin.taken_at_ms ? std::chrono::milliseconds(std::min(*origin.taken_at_ms, kLatestMs))
+                           : Duration(version.modified_ns);
+    snapshots.add(std::move(heap), taken_at,
+                  &dump == &dumps.back() ? WithSites::kYes : WithSites::kNo);
   }
   LeakHunt hunt = snapshots.judge(Spacing::kGuessed);
   if (hunt.suspects.empty()) hunt.slowing = snapshots.suspects(Spacing::kAny);
