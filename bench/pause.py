@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the pause of a heap dump: against gdb's attach, and as the heap grows."""
+"""Measures the pause of a heap dump: against gdb's attach, as the heap grows, and at the limit."""
 
 import argparse
 import json
@@ -18,8 +18,8 @@ RUNS = 5
 
 
 class Target(Subject):
-    def __init__(self, ruby: str, millions: float) -> None:
-        super().__init__([ruby, ROOT / "bench/stalls.rb", str(int(millions * 1e6))])
+    def __init__(self, ruby: str, millions: float, more: str = "") -> None:
+        super().__init__([ruby, ROOT / "bench/stalls.rb", str(int(millions * 1e6)), *more.split()])
 
     def stalls_under(self, command: Command, expected_error: str = "") -> list[float]:
         stalls = []
@@ -69,8 +69,10 @@ def whole_dump(target: Target, file: Path) -> tuple[int, float, int]:
 
 
 def estimate_of(target: Target) -> str:
-    said = subprocess.check_output([BIOPSY, "doctor", "-q", "--max-pause", "10s", "-p", target.pid])
-    return said.decode().partition("a pause of about ")[2].splitlines()[0]
+    """With the default limit, whether or not that allows a copy."""
+    said = subprocess.check_output([BIOPSY, "doctor", "-q", "-p", target.pid], text=True)
+    found = re.search(r"(?:a pause of|pause it for)\s+about\s+([\d.]+\s+\w+)", said)
+    return " ".join(found[1].split()) if found else "?"
 
 
 def compare_with_gdb(options: argparse.Namespace, folder: Path) -> None:
@@ -97,13 +99,37 @@ def measure_growth(options: argparse.Namespace, folder: Path) -> None:
                       f"{pause:.1f} ms", estimate_of(target), f"{extra_kib / 1024:.1f} MiB")
 
 
+def measure_limits(options: argparse.Namespace) -> None:
+    print_header("also holds", "resident", "`doctor` expects", "first pause", "later pauses",
+                 "later stalls")
+    for more in options.more:
+        with Target(options.ruby, 0, more) as target:
+            target.take_stall()
+            expected = estimate_of(target)
+            command: Command = [BIOPSY, "heap", "summary", "-q", "--json", "--max-pause", "10s",
+                                "-p", target.pid]
+            pauses, stalls = [], []
+            for _ in range(1 + RUNS):
+                target.take_stall()
+                pauses.append(json.loads(subprocess.check_output(command))["pause_ms"])
+                stalls.append(target.take_stall())
+            print_row(more, f"{proc_field(target.pid, 'status', 'VmRSS') >> 10:,} MiB", expected,
+                      f"{pauses[0]:.1f} ms", describe(pauses[1:]), describe(stalls[1:]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ruby", default="ruby", help="the interpreter to measure")
     parser.add_argument("--gdb", default="gdb", help="gdb's executable")
     parser.add_argument("--millions", type=float, nargs="*", default=[0.3, 1, 3, 10, 30],
                         help="the heap sizes, in millions of objects")
+    parser.add_argument("--more", nargs="*", help="what else a target holds",
+                        default=["1000 threads", "10000 fibers", "7168 MiB", "8192 MiB"])
+    parser.add_argument("--only-limits", action="store_true", help="measure only those")
     options = parser.parse_args()
+    measure_limits(options)
+    if options.only_limits:
+        return
     with tempfile.TemporaryDirectory() as folder:
         compare_with_gdb(options, Path(folder))
         measure_growth(options, Path(folder))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "attach/budgets/copy_pause.h"
 #include "attach/budgets/needs.h"
 #include "attach/budgets/spare.h"
 #include "attach/procfs/proc.h"
@@ -41,11 +42,10 @@ void check_commitment(const proc::Fields& status, const std::string& job) {
 
 }  // namespace
 
-// The rates are rounded up from bench/pause.py.
-Duration check_copy_cost(int pid, size_t mappings, const Safeguards& safeguards) {
+Duration check_copy_cost(int pid, const std::vector<Mapping>& mappings,
+                         const Safeguards& safeguards) {
   const proc::Fields status = proc::status(pid);
-  const Duration pause = 500us + status.number("VmPTE").value_or(0) * 15us + mappings * 4us +
-                         status.number("Threads").value_or(1) * 40us;
+  const Duration pause = estimate_copy_pause(pid, mappings, safeguards.max_pause);
   safeguards.check_pause(pause, fmt::format("copying process {}", pid));
   const std::string job = fmt::format("a copy of process {}", pid);
   check_needs(pid, {.memory = expected_bytes(status), .tasks = kTasksOfACopy}, job, safeguards);

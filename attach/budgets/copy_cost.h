@@ -4,12 +4,14 @@
 
 #include "attach/budgets/headroom.h"
 #include "base/duration.h"
+#include "target/memory/mapping.h"
 #include "target/safeguards.h"
 
 namespace biopsy {
 
 // Throws Unsafe if a copy would take too long or too much. Gives the expected pause.
-Duration check_copy_cost(int pid, size_t mappings, const Safeguards& safeguards);
+Duration check_copy_cost(int pid, const std::vector<Mapping>& mappings,
+                         const Safeguards& safeguards);
 
 // The free memory without which that refuses.
 uint64_t memory_for_copy(int pid);

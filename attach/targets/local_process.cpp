@@ -123,9 +123,7 @@ Duration LocalProcess::lead_of_timers() const {
 std::vector<Mapping> LocalProcess::mappings() const {
   const std::string maps = read_whole_file(proc::path(pid_, "maps")).value_or("");
   if (maps.empty()) throw explain_refusal(pid_);
-  std::vector<Mapping> parsed = parse_mappings(maps);
-  mappings_last_seen_ = parsed.size();
-  return parsed;
+  return parse_mappings(maps);
 }
 
 Address LocalProcess::entry_point() const {
@@ -252,10 +250,7 @@ void LocalProcess::remove_stale_breakpoint(const Memory& shown, Injector& inject
 }
 
 Duration LocalProcess::check_cost_of_copy(const Safeguards& safeguards) const {
-  // Where there are so many that listing them is slow, the last count is enough to refuse.
-  constexpr size_t kSlowToList = 10'000;
-  if (mappings_last_seen_ > kSlowToList) check_copy_cost(pid_, mappings_last_seen_, safeguards);
-  return check_copy_cost(pid_, mappings().size(), safeguards);
+  return check_copy_cost(pid_, *recent_mappings(), safeguards);
 }
 
 }  // namespace biopsy

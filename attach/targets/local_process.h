@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <string>
 
 #include "attach/guardian/subject.h"
@@ -80,7 +79,6 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
   Duration check_cost_of_copy(const Safeguards& safeguards) const;
 
  private:
-  mutable std::atomic<size_t> mappings_last_seen_ = 0;
   int pid_;
   std::string executable_;
   Duration stretch_ = std::chrono::milliseconds(300);

@@ -1,3 +1,10 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "attach/budgets/copy_pause.h"
+#include "attach/procfs/proc.h"
 #include "limited.h"
 
 namespace biopsy::test {
@@ -18,6 +25,41 @@ TEST_CASE("every command that stops the target refuses a pause over the limit") 
   const Outcome doctor = target.inspect({}, {"doctor", "--max-pause", "1us"});
   CHECK_CONTAINS(doctor.out, "--max-pause");
   CHECK(!contains(doctor.err, "paused"));
+}
+
+TEST_CASE("the default limit allows a copy of 1,000 threads, and of 10,000 fibers") {
+  for (const std::string many :
+       {"1_000.times.map { Thread.new { sleep } }.each { |t| Thread.pass until t.stop? }",
+        "10_000.times.map { Fiber.new { Fiber.yield }.tap(&:resume) }"}) {
+    INFO(many);
+    Process ruby(
+        {"/usr/bin/ruby", "-e", "ALL = " + many + "; $stdout.syswrite \"ready\\n\"; sleep"});
+    ruby.wait_for("ready");
+    const Outcome summary = biopsy({"heap", "summary", "-p", ruby.pid_text()});
+    INFO(summary.err);
+    CHECK(summary.exit_code == 0);
+    check_refused(biopsy({"heap", "summary", "-p", ruby.pid_text(), "--max-pause", "15ms"}),
+                  "--max-pause");
+  }
+}
+
+TEST_CASE("an estimate over the limit is measured, and huge pages then count for little") {
+  constexpr size_t kBytes = 256 << 20;
+  const auto estimate = [](Duration limit) { return estimate_copy_pause(getpid(), {}, limit); };
+  const auto huge_bytes = [] {
+    return proc::Fields("/proc/self/smaps_rollup").number("AnonHugePages").value_or(0) * 1024;
+  };
+  for (const int advice : {MADV_NOHUGEPAGE, MADV_HUGEPAGE}) {
+    void* area = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(area != MAP_FAILED);
+    madvise(area, kBytes, advice);
+    std::memset(area, 1, kBytes);
+    const Duration generous = estimate(std::chrono::hours(1));
+    const Duration measured = estimate(generous * 9 / 10);
+    if (advice == MADV_NOHUGEPAGE) CHECK(measured > generous / 3);
+    if (huge_bytes() > kBytes * 99 / 100) CHECK(measured < generous * 9 / 10);
+    munmap(area, kBytes);
+  }
 }
 
 TEST_CASE("each says for how long it paused the target") {
