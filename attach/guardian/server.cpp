@@ -168,8 +168,9 @@ class Server : public Scheduler::Host {
     stop(Extent::kAllThreads);
     const std::vector<Thread> threads = stopped_->threads();
     std::vector<ThreadState> states;
+    states.reserve(threads.size());
     for (size_t i = 0; i < threads.size(); ++i) {
-      states.push_back({threads[i], stopped_->tracees()[i].vector_registers()});
+      states.push_back({threads[i], stopped_->tracees()[i].vector_registers_in_use()});
     }
     const Thread caller = checked_caller(threads, subject_, Intrusion::kCopy);
     const int64_t result = call_stub(caller, subject_.stub, {}, {request.tracer});

@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -89,6 +90,18 @@ std::string Tracee::vector_registers() const {
   bytes.resize(transfer_set(PTRACE_GETREGSET, id_, machine::vector_register_set(), bytes.data(),
                             bytes.size()));
   return bytes;
+}
+
+// Most of the area is for registers that few programs use, and fresh memory for that of a thousand
+// threads would be a third of their pause.
+std::string Tracee::vector_registers_in_use() const {
+  static constexpr std::array<char, 256> kZeros{};
+  std::array<char, machine::kMostVectorBytes> all;
+  std::string_view bytes(
+      all.data(),
+      transfer_set(PTRACE_GETREGSET, id_, machine::vector_register_set(), all.data(), all.size()));
+  while (bytes.ends_with({kZeros.data(), kZeros.size()})) bytes.remove_suffix(kZeros.size());
+  return std::string(bytes);
 }
 
 void Tracee::set_vector_registers(const std::string& bytes) const {

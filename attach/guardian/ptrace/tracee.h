@@ -42,6 +42,7 @@ class Tracee : public Memory {
   Registers registers() const;
   void set_registers(const Registers& registers) const;
   std::string vector_registers() const;
+  std::string vector_registers_in_use() const;  // without the zeros at their end
   void set_vector_registers(const std::string& bytes) const;
   uint64_t signal_mask() const;
   void set_signal_mask(uint64_t mask) const;
