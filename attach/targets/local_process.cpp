@@ -24,6 +24,7 @@
 #include "attach/targets/refusal.h"
 #include "attach/targets/stub.h"
 #include "base/budget/budget.h"
+#include "base/share_out.h"
 #include "target/symbols/loaded_image.h"
 #include "target/ticker.h"
 
@@ -67,12 +68,20 @@ size_t LocalProcess::read_some(Address address, std::span<std::byte> into) const
   return count;
 }
 
+// The kernel looks up each piece's mapping and page, which is slow enough to share where there are
+// thousands. That shortens a stop too.
 void LocalProcess::read_pieces(std::span<Piece> pieces) const {
-  while (!pieces.empty()) {
-    const size_t filled = proc::read_whole_pieces(pid_, pieces);
-    if (filled == 0) Target::read_pieces(pieces.first(1));
-    pieces = pieces.subspan(std::max<size_t>(filled, 1));
-  }
+  constexpr size_t kWorthAThread = 2048;
+  const auto read_all = [&](std::span<Piece> rest) {
+    while (!rest.empty()) {
+      const size_t filled = proc::read_whole_pieces(pid_, rest);
+      if (filled == 0) Target::read_pieces(rest.first(1));
+      rest = rest.subspan(std::max<size_t>(filled, 1));
+    }
+  };
+  if (pieces.size() < kWorthAThread) return read_all(pieces);
+  share_out(pieces.size(), kWorthAThread / 8,
+            [&](size_t from, size_t to) { read_all(pieces.subspan(from, to - from)); });
 }
 
 std::string LocalProcess::name() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/share_out.h"
 #include "crystal/fibers/context_switch.h"
 #include "crystal/fibers/fiber_list.h"
 #include "crystal/fibers/prefault.h"
@@ -28,6 +29,29 @@ using Fibers = std::vector<SampledFiber*>;
 Address start_of_copy(const SampledFiber& fiber) {
   if (fiber.thread == nullptr) return fiber.stack_top;
   return std::max(fiber.thread->registers.stack_pointer() - kRedZoneBytes, fiber.stack_limit);
+}
+
+// A few at a time, so that what is read again stays in the processor's cache.
+void compare_stacks(const Memory& memory, std::span<SampledFiber* const> fibers) {
+  constexpr size_t kBatchBytes = 64 << 10;
+  std::string now;
+  std::vector<Memory::Piece> pieces;
+  for (; !fibers.empty(); fibers = fibers.subspan(pieces.size())) {
+    now.resize(std::max({now.size(), kBatchBytes, fibers[0]->stack.bytes().size()}));
+    pieces.clear();
+    auto room = std::as_writable_bytes(std::span(now));
+    for (const SampledFiber* fiber : fibers) {
+      const size_t bytes = fiber->stack.bytes().size();
+      if (bytes > room.size()) break;
+      pieces.push_back({fiber->stack.start(), room.first(bytes)});
+      room = room.subspan(bytes);
+    }
+    memory.read_pieces(pieces);
+    for (size_t index = 0; index < pieces.size(); ++index) {
+      fibers[index]->has_moved =
+          fibers[index]->stack.bytes() != MemoryView({}, pieces[index].into).bytes();
+    }
+  }
 }
 
 }  // namespace
@@ -64,29 +88,11 @@ std::unique_ptr<std::byte[]> copy_stacks(const Memory& memory, const Fibers& fib
 }
 
 size_t mark_moved(const Memory& memory, const Fibers& fibers) {
-  constexpr size_t kBatchBytes = kMostBytesOfAStack;
-  std::string now(kBatchBytes, '\0');
-  std::vector<Memory::Piece> pieces;
-  size_t moved = 0;
-  for (size_t first = 0; first < fibers.size(); first += pieces.size()) {
-    pieces.clear();
-    auto room = std::as_writable_bytes(std::span(now));
-    for (size_t index = first; index < fibers.size(); ++index) {
-      const MemoryView& stack = fibers[index]->stack;
-      if (stack.bytes().size() > room.size()) break;
-      pieces.push_back({stack.start(), room.first(stack.bytes().size())});
-      room = room.subspan(stack.bytes().size());
-    }
-    memory.read_pieces(pieces);
-    for (size_t index = 0; index < pieces.size(); ++index) {
-      SampledFiber& fiber = *fibers[first + index];
-      const std::span<std::byte> bytes = pieces[index].into;
-      fiber.has_moved = fiber.stack.bytes() !=
-                        std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-      if (fiber.has_moved) ++moved;
-    }
-  }
-  return moved;
+  constexpr size_t kShare = 1024;
+  share_out(fibers.size(), kShare, [&](size_t from, size_t to) {
+    compare_stacks(memory, std::span(fibers).subspan(from, to - from));
+  });
+  return std::ranges::count_if(fibers, &SampledFiber::has_moved);
 }
 
 namespace {
