@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "crystal/fibers/snapshot_builder.h"
+#include "crystal/fibers/wakers.h"
 #include "crystal/gc/still_heap.h"
 #include "crystal/gc/walk.h"
 #include "fibers/verdicts/never_wakes.h"
@@ -110,13 +111,6 @@ class Holders {
   std::unordered_set<NodeId> scheduling_;
 };
 
-// One that waits to be resumed may be known only to the event loop, or be on its way through a
-// pipe to another thread.
-bool is_candidate(const Fiber& fiber) {
-  return may_never_wake(fiber) &&
-         std::count(fiber.wait->objects.begin(), fiber.wait->objects.end(), fiber.id) == 0;
-}
-
 void judge(const gc::StillHeap& heap, FiberSnapshot& snapshot, Monitor& monitor) {
   const Layout& layout = heap.layout();
   const HeapGraph graph = read_graph(heap, monitor);
@@ -136,7 +130,7 @@ void judge(const gc::StillHeap& heap, FiberSnapshot& snapshot, Monitor& monitor)
   const FiberSnapshot then =
       build_snapshot(heap.memory(), heap.modules(), layout, heap.sample(), monitor);
   for (const Fiber& fiber : then.fibers) {
-    if (is_candidate(fiber)) {
+    if (needs_waker(fiber)) {
       suspects.push_back(fiber);
     } else {
       live.push_back(index.find(fiber.id));
@@ -149,9 +143,11 @@ void judge(const gc::StillHeap& heap, FiberSnapshot& snapshot, Monitor& monitor)
 
 }  // namespace
 
-void mark_never_waking(Target& target, FiberSnapshot& snapshot, Monitor& monitor) {
-  if (std::none_of(snapshot.fibers.begin(), snapshot.fibers.end(), is_candidate)) return;
+void mark_never_waking(Target& target, const Modules& modules, const Layout& layout,
+                       const FiberSample& sample, FiberSnapshot& snapshot, Monitor& monitor) {
+  if (std::ranges::none_of(snapshot.fibers, needs_waker)) return;
   check_reachability(snapshot, monitor, [&](Duration& pause) {
+    if (finds_every_waker(target, modules, layout, sample, snapshot, monitor)) return;
     const gc::StillHeap heap(target, monitor);
     pause = heap.pause();
     judge(heap, snapshot, monitor);

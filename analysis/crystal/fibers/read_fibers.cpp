@@ -41,7 +41,7 @@ FiberSnapshot read_fibers(Target& target, const FiberOptions& options, Monitor& 
     snapshot.notes.emplace_back(
         "Crystal's locals are a debugger's job: use `fibers select ID` there, on a --debug build.");
   }
-  if (options.reachability) mark_never_waking(target, snapshot, monitor);
+  if (options.reachability) mark_never_waking(target, modules, layout, sample, snapshot, monitor);
   return snapshot;
 }
 

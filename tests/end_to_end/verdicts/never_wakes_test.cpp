@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/text.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
 #include "support/programs/crystal_programs.h"
@@ -71,6 +72,27 @@ TEST_CASE("a Crystal fiber never wakes only if nothing live can reach what it wa
   CHECK(describe(never_waking(look_at(program))) ==
         "1 lost after its producer ended; 1 lost ping; 1 lost pong; 50 lost receiver; "
         "1 lost select; 1 lost sender; ");
+}
+
+// The kernel adds the page faults of each child that has ended to a count of its parent's.
+bool has_had_a_copy(const Process& program) {
+  constexpr size_t kFaultsOfChildren = 10;
+  const std::string stat = read_file("/proc/" + program.pid_text() + "/stat");
+  return split(stat, ' ').at(kFaultsOfChildren) != "0";
+}
+
+TEST_CASE("a Crystal process is copied only if a short search leaves some fiber without a waker") {
+  const std::map<std::string, std::string> lost{
+      {"none", ""}, {"alone", "1 lost; "}, {"pair", "2 lost; "}, {"lock", "2 lost; "}};
+  for (const auto& each : lost) {
+    INFO(each.first);
+    Process program({crystal_program("wakers"), each.first});
+    program.wait_for("ready");
+    const Json said = look_at(program);
+    CHECK(describe(never_waking(said)) == each.second);
+    CHECK(said["left_out"]["never_wakes"].is_null());
+    CHECK(has_had_a_copy(program) == !each.second.empty());
+  }
 }
 
 TEST_CASE(
