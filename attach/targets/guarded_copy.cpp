@@ -41,7 +41,11 @@ size_t GuardedCopy::read_some(Address address, std::span<std::byte> into) const 
   const auto at = static_cast<off_t>(address.value());
   size_t count = std::max<ssize_t>(pread(memory_.number(), into.data(), into.size(), at), 0);
   count += proc::read_memory(pid_, address + count, into.subspan(count));
-  if (count < into.size() && errno == ESRCH) guardian_.request(guardian::ExplainDeath{}, monitor_);
+  if (count < into.size() && errno == ESRCH) {
+    const std::lock_guard one_reader_at_a_time(explaining_);
+    Monitor silent;
+    guardian_.request(guardian::ExplainDeath{}, silent);
+  }
   return count;
 }
 

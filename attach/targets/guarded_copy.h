@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 
 #include "attach/guardian/client.h"
 #include "target/copy.h"
@@ -44,6 +45,7 @@ class GuardedCopy : public Copy {
 
   Descriptor turn_;  // released after the guardian has cleaned up
   mutable guardian::Client guardian_;
+  mutable std::mutex explaining_;
   CodeReader read_code_;
   Monitor& monitor_;
   Sink* output_ = nullptr;

@@ -68,9 +68,10 @@ std::vector<Blocks::Unmarked> Blocks::read_headers(const Memory& memory, Monitor
     } else if (header.kind <= kNormal && header.object_bytes <= kLargestSmallObject &&
                marked.has_mark_bytes()) {
       Unmarked& unmarked = unswept.emplace_back(Unmarked{uint32_t(blocks_.size() - 1), {}});
-      for (uint64_t slot = 0; slot < blocks_.back().slots(); ++slot) {
-        unmarked.slots[slot] = marked.marks[slot * header.object_bytes / kGranuleBytes] == 0;
+      for (uint64_t slot = 0, slots = blocks_.back().slots(); slot < slots; ++slot) {
+        if (marked.marks[slot * header.object_bytes / kGranuleBytes] == 0) unmarked.slots.set(slot);
       }
+      if (unmarked.slots.none()) unswept.pop_back();
     }
   });
   // Just after marking, what has a finalizer is yet to be marked.

@@ -1,7 +1,5 @@
 #include "crystal/gc/headers.h"
 
-#include <algorithm>
-
 namespace biopsy::crystal::gc {
 
 Inconsistent damaged_tables(Address where) {
@@ -11,7 +9,9 @@ Inconsistent damaged_tables(Address where) {
 // The mark after the last object's is always set.
 bool MarkedHeader::has_mark_bytes() const {
   const uint64_t used = kPageBytes - kPageBytes % header.object_bytes;
-  return marks[used / kGranuleBytes] == 1 && *std::max_element(marks.begin(), marks.end()) == 1;
+  uint8_t all = marks.back();
+  for (size_t at = 0; at < kPageBytes / kGranuleBytes; ++at) all |= marks[at];
+  return marks[used / kGranuleBytes] == 1 && all == 1;
 }
 
 void for_each_header(const Memory& memory, const Tables& tables, const VisitBlock& visit) {

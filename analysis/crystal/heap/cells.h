@@ -48,6 +48,9 @@ class Cells {
   CellId first_of(size_t block) const { return places_[block].first; }
   const gc::Blocks& blocks() const { return blocks_; }
 
+  // Whether a cell of the block could be of a class whose size is unknown.
+  bool has_unsized(size_t block) const { return has_unsized_[block] != 0; }
+
   // These are searches.
   size_t block_number(CellId cell) const;
   const gc::Block& block(CellId cell) const { return blocks_.all()[block_number(cell)]; }
@@ -65,26 +68,29 @@ class Cells {
     return links_.slice(cells_[cell].first_link, cells_[cell + 1].first_link);
   }
 
-  // Has no target unless `word` points into a slot in use. `previous` is the word before it.
-  Link link_to(Address word, Address previous = {}) const {
+  // Has no target unless `word` points into a slot in use. `previous` is the word before it, and
+  // `place` its number in what holds it.
+  [[gnu::always_inline]] Link link_to(Address word, Address previous = {},
+                                      uint64_t place = 0) const {
     const uint32_t number = blocks_.block_at(word);
     if (number == gc::Blocks::kNone) return {};
-    const Place& place = places_[number];
-    CellId cell = place.first;
-    uint64_t bytes = place.small_bytes;
+    const Place& block = places_[number];
+    CellId cell = block.first;
+    uint64_t bytes = block.small_bytes;
     uint64_t inside = word.value() % gc::kPageBytes;
     if (bytes == 0) {
       bytes = blocks_.all()[number].object_bytes;
       inside = word - blocks_.all()[number].start;
       if (inside >= bytes) return {};
     } else {
-      const uint32_t slot = inside * place.reciprocal >> 32;
+      const uint32_t slot = inside * block.reciprocal >> 32;
       inside -= slot * bytes;
-      cell += place.ranks == kFull ? slot : ranks_[place.ranks + slot];
+      cell += block.ranks == kFull ? slot : ranks_[block.ranks + slot];
     }
     if (cell >= places_[number + 1].first) return {};
     const auto size = static_cast<uint32_t>(previous.value());
     return {.target = cell,
+            .word = static_cast<uint32_t>(std::min<uint64_t>(place, Link::kFarthestWord)),
             .is_interior = inside != 0,
             .follows_size = size > 0 && size <= bytes - inside};
   }
@@ -113,6 +119,7 @@ class Cells {
 
   const gc::Blocks& blocks_;
   std::vector<Place> places_;  // by block, and one more
+  std::vector<uint8_t> has_unsized_ = std::vector<uint8_t>(blocks_.all().size());
   FlatArray<uint16_t> ranks_;  // a slot's place among its block's cells; past them if it is free
   FlatArray<Cell> cells_;      // and one more, which ends the last one's links
   FlatArray<Link> links_;

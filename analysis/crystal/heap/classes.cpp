@@ -31,30 +31,7 @@ bool has_raw_items(std::string_view name) {
 
 }  // namespace
 
-bool Class::fits(const gc::Block& block) const {
-  if (instance_bytes == 0) return may_exist;
-  // The collector adds a byte and rounds up: to a granule, or past this size to what fills a page.
-  constexpr uint64_t kLargestTinyObject = 23 * gc::kGranuleBytes;
-  const uint64_t least = instance_bytes;
-  const uint64_t most = least < kLargestTinyObject ? least + gc::kGranuleBytes : 2 * least;
-  return block.object_bytes >= least && block.object_bytes <= most + kSlotSpread &&
-         block.holds_pointers != facts->pointer_free;
-}
-
-uint32_t Class::size_offset() const {
-  if (shape == Shape::kArray) return 4;
-  if (shape == Shape::kDeque) return 8;
-  return shape == Shape::kHash ? 24 : 0;
-}
-
-const char* Class::storage_at(uint64_t offset) const {
-  if (shape == Shape::kHash && offset == 8) return "@entries";
-  if (offset != 16 || size_offset() == 0) return nullptr;
-  return shape == Shape::kHash ? "@indices" : "@buffer";
-}
-
-const TypeFacts::Field* Class::field_at(uint64_t offset) const {
-  if (facts == nullptr || facts->fields.empty()) return nullptr;
+const TypeFacts::Field* Class::find_field(uint64_t offset) const {
   const auto after = std::upper_bound(
       facts->fields.begin(), facts->fields.end(), offset,
       [](uint64_t at, const TypeFacts::Field& field) { return at < field.offset; });
@@ -75,6 +52,7 @@ Classes::Classes(const Catalog& catalog) : catalog_(catalog) {
     each.facts = catalog.find(id);
     each.may_exist = each.facts != nullptr || !is_complete;
     if (each.facts == nullptr) continue;
+    each.has_fields = !each.facts->fields.empty();
     if (each.facts->is_certain) each.instance_bytes = each.facts->instance_bytes;
     const std::string& name = each.facts->name;
     each.shape = shape_of(name.empty() ? each.facts->generic + "()" : name);

@@ -22,6 +22,7 @@ struct Class {
   uint32_t instance_bytes = 0;  // 0 if unknown
   Shape shape = Shape::kOther;
   bool may_exist = false;
+  bool has_fields = false;
   bool has_raw_items = false;  // an Array or Deque of pointers or slices
 
   // Whether the collector would put an instance in this block.
@@ -34,8 +35,33 @@ struct Class {
   const char* storage_at(uint64_t offset) const;
 
   // Null without debug info.
-  const TypeFacts::Field* field_at(uint64_t offset) const;
+  const TypeFacts::Field* field_at(uint64_t offset) const {
+    return has_fields ? find_field(offset) : nullptr;
+  }
+  const TypeFacts::Field* find_field(uint64_t offset) const;
 };
+
+inline bool Class::fits(const gc::Block& block) const {
+  if (instance_bytes == 0) return may_exist;
+  // The collector adds a byte and rounds up: to a granule, or past this size to what fills a page.
+  constexpr uint64_t kLargestTinyObject = 23 * gc::kGranuleBytes;
+  const uint64_t least = instance_bytes;
+  const uint64_t most = least < kLargestTinyObject ? least + gc::kGranuleBytes : 2 * least;
+  return block.object_bytes >= least && block.object_bytes <= most + kSlotSpread &&
+         block.holds_pointers != facts->pointer_free;
+}
+
+inline uint32_t Class::size_offset() const {
+  if (shape == Shape::kArray) return 4;
+  if (shape == Shape::kDeque) return 8;
+  return shape == Shape::kHash ? 24 : 0;
+}
+
+inline const char* Class::storage_at(uint64_t offset) const {
+  if (shape == Shape::kHash && offset == 8) return "@entries";
+  if (offset != 16 || size_offset() == 0) return nullptr;
+  return shape == Shape::kHash ? "@indices" : "@buffer";
+}
 
 // A catalog as a table, for a look-up per object. The catalog must outlive it.
 class Classes {

@@ -1,7 +1,6 @@
 #include "crystal/heap/identities.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 
 #include "crystal/values/strings.h"
@@ -38,8 +37,9 @@ Identities::Identities(const Cells& cells, const Classes& classes, const std::ve
       flags_(cells.count()),
       owners_(cells.count()),
       leanings_(classes.count()) {
-  for (CellId cell = 0; cell < cells.count(); ++cell) {
-    flags_[cell] = cells[cell].type_id != 0 ? kObject : 0;
+  for (CellId cell = 0, count = cells.count(); cell < count; ++cell) {
+    flags_[cell] =
+        (cells[cell].type_id != 0 ? kObject : 0) | (cells.links(cell).empty() ? 0 : kHasLinks);
   }
   mark(holds, monitor);
   find_storage();
@@ -51,44 +51,57 @@ Identities::Identities(const Cells& cells, const Classes& classes, const std::ve
   find_owners();
 }
 
-void Identities::mark(const std::vector<Hold>& holds, Monitor& monitor) {
-  // A long list waits its turn in parts, or the queue would hold all the items of an Array.
+void Identities::for_each_holder(const auto& use) const {
+  const std::vector<gc::Block>& blocks = cells_.blocks().all();
+  for (size_t block = 0; block < blocks.size(); ++block) {
+    if (!blocks[block].holds_pointers) continue;
+    for (CellId cell = cells_.first_of(block), end = cells_.first_of(block + 1); cell < end;
+         ++cell) {
+      if (has(cell, kHasLinks)) use(cell, cells_.links(cell));
+    }
+  }
+}
+
+// Breadth first, so that the next cells can be fetched ahead.
+[[gnu::flatten]] void Identities::mark(const std::vector<Hold>& holds, Monitor& monitor) {
+  // A long list waits its turn in parts, or a wave would hold all the items of an Array.
   constexpr size_t kMostAtOnce = 4096;
+  constexpr size_t kAhead = 8;
   std::vector<std::span<const Link>> waiting;
-  std::deque<CellId> queue;
+  for (const Hold& hold : holds) waiting.emplace_back(hold.links);
+  std::vector<CellId> wave;
+  std::vector<CellId> next;
   const auto reach = [&](std::span<const Link> links) {
     if (links.size() > kMostAtOnce) {
       waiting.push_back(links.subspan(kMostAtOnce));
       links = links.first(kMostAtOnce);
     }
-    for (const Link link : links) {
-      if (is_reachable(link.target)) continue;
+    for (const Link& link : links) {
+      const uint8_t before = flags_[link.target];
       flags_[link.target] |= kReachable;
-      queue.push_back(link.target);
+      if ((before & (kReachable | kHasLinks)) == kHasLinks) next.push_back(link.target);
     }
   };
-  for (const Hold& hold : holds) reach(hold.links);
-  for (size_t step = 0; !queue.empty() || !waiting.empty(); ++step) {
-    if (step % (1 << 16) == 0) monitor.check();
-    std::span<const Link> links;
-    if (queue.empty()) {
-      links = waiting.back();
-      waiting.pop_back();
-    } else {
-      if (queue.size() > 16) {
-        __builtin_prefetch(&cells_[queue[16]]);
-        __builtin_prefetch(cells_.links(queue[8]).data());
+  for (size_t step = 0; !waiting.empty();) {
+    const std::span<const Link> links = waiting.back();
+    waiting.pop_back();
+    for (reach(links); !next.empty();) {
+      wave.clear();
+      wave.swap(next);
+      for (size_t at = 0; at < wave.size(); ++at) {
+        if (step++ % (1 << 16) == 0) monitor.check();
+        if (at + 2 * kAhead < wave.size()) {
+          __builtin_prefetch(&cells_[wave[at + 2 * kAhead]]);
+          __builtin_prefetch(cells_.links(wave[at + kAhead]).data());
+        }
+        reach(cells_.links(wave[at]));
       }
-      links = cells_.links(queue.front());
-      queue.pop_front();
     }
-    reach(links);
   }
 }
 
 // `link` must be one of cells_.links(holder) itself.
-bool Identities::is_storage(CellId holder, const Link& link) const {
-  const Class& type = class_of(holder);
+bool Identities::is_storage(const Class& type, CellId holder, const Link& link) const {
   if (type.shape == Shape::kOther) return false;
   if (type.shape != Shape::kMemoryIo) return type.storage_at(link.offset()) != nullptr;
   // The fields of IO come first and vary; a buffer that is borrowed from a String starts inside it.
@@ -97,21 +110,23 @@ bool Identities::is_storage(CellId holder, const Link& link) const {
 }
 
 // Also notes where the other fields of each class lead.
-void Identities::find_storage() {
-  for (CellId holder = 0; holder < cells_.count(); ++holder) {
-    if (!is_object(holder)) continue;
-    for (const Link& link : cells_.links(holder)) {
-      if (!is_witness(holder, link)) continue;
-      if (is_storage(holder, link)) {
+[[gnu::flatten]] void Identities::find_storage() {
+  for_each_holder([&](CellId holder, std::span<const Link> links) {
+    if (!is_object(holder)) return;
+    const Class& type = class_of(holder);
+    Leanings& leanings = leanings_[cells_[holder].type_id];
+    const bool is_live = is_reachable(holder);
+    for (const Link& link : links) {
+      if (!is_live && is_reachable(link.target)) continue;
+      if (is_storage(type, holder, link)) {
         flags_[link.target] = (flags_[link.target] & ~kObject) | kStorage;
         owners_[link.target] = holder + 1;
-      } else if (is_reachable(holder) && !link.is_interior && link.word < kMostLeaningWords) {
-        Leanings& leanings = leanings_[cells_[holder].type_id];
+      } else if (is_live && !link.is_interior && link.word < kMostLeaningWords) {
         if (leanings.size() <= link.word) leanings.resize(link.word + 1);
         leanings[link.word] += is_object(link.target) ? -1 : 1;
       }
     }
-  }
+  });
 }
 
 bool Identities::is_raw_pointer(CellId holder, Link link) const {
@@ -127,24 +142,23 @@ bool Identities::is_raw_pointer(CellId holder, Link link) const {
   return link.word < leanings.size() && leanings[link.word] > 0;
 }
 
-void Identities::weigh_links(const std::vector<Hold>& holds) {
-  for (CellId holder = 0; holder < cells_.count(); ++holder) {
-    for (const Link link : cells_.links(holder)) {
+[[gnu::flatten]] void Identities::weigh_links(const std::vector<Hold>& holds) {
+  for_each_holder([&](CellId holder, std::span<const Link> links) {
+    for (const Link link : links) {
       if (link.is_interior || !is_witness(holder, link)) continue;
-      flags_[link.target] |= is_raw_pointer(holder, link) ? kClaimed : kVouched;
-      if (link.follows_code) flags_[link.target] |= kAfterCode;
+      flags_[link.target] |= (is_raw_pointer(holder, link) ? kClaimed : kVouched) |
+                             (link.follows_code ? kAfterCode : 0);
     }
-  }
+  });
   for (const Hold& hold : holds) {
     for (const Link link : hold.links) {
       if (hold.kind == Hold::Kind::kVariable && !link.is_interior) flags_[link.target] |= kVouched;
     }
   }
-  for (CellId cell = 0; cell < cells_.count(); ++cell) {
+  for (uint8_t& flags : flags_) {
+    if ((flags & (kObject | kClaimed | kVouched)) != (kObject | kClaimed)) continue;
     // A Box is made to be passed as a pointer.
-    if (has(cell, kClaimed) && !has(cell, kVouched) && class_of(cell).shape != Shape::kBox) {
-      flags_[cell] &= ~kObject;
-    }
+    if (class_of(&flags - flags_.begin()).shape != Shape::kBox) flags &= ~kObject;
   }
 }
 
@@ -153,6 +167,7 @@ void Identities::drop_unlike_instances() {
   const auto for_each_instance = [&](const auto& find, const auto& use) {
     const std::vector<gc::Block>& blocks = cells_.blocks().all();
     for (size_t block = 0; block < blocks.size(); ++block) {
+      if (!cells_.has_unsized(block)) continue;
       uint32_t last_id = 0;
       decltype(find(0, Form())) found{};
       for (CellId cell = cells_.first_of(block); cell < cells_.first_of(block + 1); ++cell) {
@@ -186,15 +201,15 @@ void Identities::drop_unlike_instances() {
 }
 
 // An object has the first claim, then other raw memory.
-void Identities::find_owners() {
-  for (CellId holder = 0; holder < cells_.count(); ++holder) {
-    for (const Link link : cells_.links(holder)) {
+[[gnu::flatten]] void Identities::find_owners() {
+  for_each_holder([&](CellId holder, std::span<const Link> links) {
+    for (const Link link : links) {
       const CellId raw = link.target;
       if (has(raw, kObject | kStorage) || raw == holder || !is_witness(holder, link)) continue;
       const bool is_better = owner(raw) == kNoCell || (is_object(holder) && !is_object(owner(raw)));
       if (is_better && !is_guess(holder, link)) owners_[raw] = holder + 1;
     }
-  }
+  });
 }
 
 bool Identities::is_guess(CellId holder, Link link) const {

@@ -31,6 +31,7 @@ class Identities {
     kClaimed = 8,     // some Pointer, Slice or Proc leads to its start
     kVouched = 16,    // some other word on the heap, or a variable, does
     kAfterCode = 32,  // a Proc does
+    kHasLinks = 64,
   };
 
   // For each word of a class, how many more instances lead to raw memory than to objects.
@@ -46,8 +47,11 @@ class Identities {
   const Class& class_of(CellId cell) const {
     return classes_[is_object(cell) ? cells_[cell].type_id : 0];
   }
-  bool is_storage(CellId holder, const Link& link) const;
+  bool is_storage(const Class& type, CellId holder, const Link& link) const;
   bool is_raw_pointer(CellId holder, Link link) const;
+
+  // Calls `use` with each cell that has links, in order.
+  void for_each_holder(const auto& use) const;
 
   void mark(const std::vector<Hold>& holds, Monitor& monitor);
   void find_storage();

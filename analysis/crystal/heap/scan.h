@@ -5,7 +5,7 @@
 
 namespace biopsy::crystal {
 
-// Reads the heap once, a few megabytes at a time. `columns` says what to keep of Strings.
+// Reads the heap once, in batches, on two threads. `columns` says what to keep of Strings.
 Cells scan_heap(const Memory& memory, const gc::Blocks& blocks, const Module& executable,
                 const Classes& classes, const HeapColumns& columns, Monitor& monitor);
 
