@@ -81,8 +81,10 @@ class Search {
     if (evidence.event && !evidence.selects) return true;
     const bool has_node = read_own_nodes(fiber);
     if (evidence.event && evidence.event->is_linked && !evidence.selects && !has_node) return true;
+    if (is_in_plain_wait(fiber)) return false;  // an earlier fiber waits on the same
     examine_words(fiber, 0);
-    if (!is_in_plain_wait(fiber)) read_select(fiber);
+    if (is_in_plain_wait(fiber)) return false;
+    read_select(fiber);
     // Optimized code may keep no more than the address of a field.
     const uint32_t last_field = has_node ? 5 * kWord : 2 * kWord;
     for (uint32_t field = kWord; field <= last_field; field += kWord) examine_words(fiber, field);
