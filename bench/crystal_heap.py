@@ -41,7 +41,7 @@ def measure(program: Path, count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--crystal", default="crystal", help="the compiler")
-    parser.add_argument("--counts", type=int, nargs="*", default=[2_000_000, 10_000_000],
+    parser.add_argument("--counts", type=int, nargs="*", default=[3_000_000, 10_000_000],
                         help="the numbers of objects")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
