@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/text.h"
@@ -51,6 +52,8 @@ class Namer {
       : graph_(heap.graph()), origin_(heap.origin()), tree_(heap.dominators(monitor)) {}
 
   void find_holders(std::vector<NodeId> wanted) {
+    // A class has its own name, and as many referrers as it has objects.
+    std::erase_if(wanted, [&](NodeId node) { return is_class(node); });
     std::vector<bool> is_wanted(graph_.object_count());
     for (int pass = 0; pass < kMostPasses && !wanted.empty(); ++pass) {
       for (const NodeId node : wanted) {
@@ -128,14 +131,18 @@ class Namer {
         if (is_wanted[node]) offer(node, {Hold::kRoot, kNoNode, set.name});
       }
     }
-    for (NodeId node = 0; node < graph_.object_count(); ++node) {
-      const std::span<const NodeId> targets = graph_.references(node);
-      for (size_t i = 0; i < targets.size(); ++i) {
-        if (!is_wanted[targets[i]] || targets[i] == node) continue;
-        const std::string& via = graph_.edge_name(graph_.edge_note(node, i));
-        const Hold hold = hold_of(node, via, targets[i]);
-        if (hold != Hold::kNone && tree_.is_reachable(node)) offer(targets[i], {hold, node, via});
-      }
+    const std::span<const NodeId> targets = graph_.all_references();
+    const auto nodes = std::views::iota(NodeId{0}, graph_.object_count());
+    for (size_t edge = 0; edge < targets.size(); ++edge) {
+      const NodeId held = targets[edge];
+      if (!is_wanted[held]) continue;
+      const NodeId node = *std::ranges::partition_point(
+          nodes, [&](NodeId each) { return graph_.first_reference(each + 1) <= edge; });
+      if (node == held) continue;
+      const std::string& via =
+          graph_.edge_name(graph_.edge_note(node, edge - graph_.first_reference(node)));
+      const Hold hold = hold_of(node, via, held);
+      if (hold != Hold::kNone && tree_.is_reachable(node)) offer(held, {hold, node, via});
     }
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "heap/graph/vocabulary.h"
+#include "heap/names/object_names.h"
 #include "heap/queries/holders.h"
 #include "profile/queries/packages.h"
 
@@ -53,6 +54,7 @@ std::optional<MainHolder> find_main_holder(Heap& heap, Monitor& monitor) {
   }
   MainHolder found{.entry = *holder, .path = find_root_path(heap, holder->example, monitor)};
   if (is_child() && below->example != kNoNode) found.through = *below;
+  found.variable = name_path(heap, found.path.objects, monitor);
   return found;
 }
 

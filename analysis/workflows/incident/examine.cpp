@@ -1,5 +1,4 @@
 #include "workflows/incident/examine.h"
-#include "heap/names/object_names.h"
 
 #include <fmt/core.h>
 
@@ -135,8 +134,6 @@ class Examiner {
   void judge_heaps(const std::shared_ptr<Heap>& first, const std::shared_ptr<Heap>& last) {
     if (const auto& heap = last ? last : first) {
       found_.heap = {.found = HeapFinding{heap, find_main_holder(*heap, monitor_)}};
-      std::optional<MainHolder>& holder = found_.heap.found->holder;
-      if (holder) holder->variable = name_path(*heap, holder->path.objects, monitor_);
     } else {
       found_.heap.left_out = found_.growth.left_out;
     }

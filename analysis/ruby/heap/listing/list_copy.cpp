@@ -46,8 +46,12 @@ class Parts : public Sink {
   }
 
  private:
+  [[noreturn]] static void refuse() {
+    throw CopyFailed("the copy's list of its objects is damaged.");
+  }
+
   static std::span<const uint64_t> take(std::span<const uint64_t>& rest, size_t words) {
-    if (words > rest.size()) throw CopyFailed("the copy's list of its objects is damaged.");
+    if (words > rest.size()) refuse();
     return std::exchange(rest, rest.subspan(words)).first(words);
   }
 

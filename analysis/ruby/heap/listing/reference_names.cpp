@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "heap/graph/vocabulary.h"
 #include "ruby/values/literals.h"
 #include "ruby/vm/frame_flags.h"
@@ -29,11 +31,12 @@ ReferenceNames::ReferenceNames(HeapView& view, Numbering number, Missing missing
   for (const SampledThread& thread : sample_threads(view.objects(), view.roots().vm, {}).threads) {
     try {
       const auto hash = find_variable(outside_variables(thread.object), "locals");
-      if (hash) thread_variables_.insert(*hash);
+      if (hash) thread_variables_.push_back(*hash);
     } catch (const UnreadableMemory&) {
       continue;
     }
   }
+  std::ranges::sort(thread_variables_);
 }
 
 void ReferenceNames::decode(const Listed& object, std::span<const uint64_t> words) {
@@ -58,9 +61,9 @@ void ReferenceNames::decode(const Listed& object, std::span<const uint64_t> word
     targets.emplace_back(word & slots::kAddressMask);
     notes.push_back({.name = name, .conservative = (word & slots::kGuess) != 0 ? 1U : 0U});
   }
-  if (type != slots::kString && (!targets.empty() || missing_ == Missing::kAdded)) {
-    name_variables(object);
-  }
+  const bool is_plain = type == slots::kArray || type == slots::kHash || fields != nullptr;
+  if (type == slots::kString || (is_plain && !view_.has_outside_variables(object.flags))) return;
+  if (!targets.empty() || missing_ == Missing::kAdded) name_variables(object);
 }
 
 const std::vector<uint32_t>& ReferenceNames::fields_of(const Listed& object) {
@@ -94,12 +97,15 @@ uint32_t ReferenceNames::name_of_symbol(const Listed& hash, Address symbol) try 
   const auto literal = [&] {
     return symbol_literal(view_.values().symbol_name(symbol).value_or(""));
   };
-  if (thread_variables_.contains(Address(hash.address))) {
+  if (std::ranges::binary_search(thread_variables_, Address(hash.address))) {
     return number_(fmt::format("Thread.current.thread_variable_get({})", literal()));
   }
-  const auto [entry, is_new] = symbols_.try_emplace(symbol);
-  if (is_new) entry->second = number_(fmt::format("[{}]", literal()));
-  return entry->second;
+  auto& [known, number] = symbols_[(symbol.value() >> 12) % symbols_.size()];
+  if (known != symbol) {
+    number = number_(fmt::format("[{}]", literal()));
+    known = symbol;
+  }
+  return number;
 } catch (const UnreadableMemory&) {
   return 0;
 }

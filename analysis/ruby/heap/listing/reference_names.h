@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <span>
-#include <unordered_set>
 
 #include "heap/graph/graph.h"
 #include "ruby/fibers/backtraces.h"
@@ -47,9 +46,9 @@ class ReferenceNames {
   uint32_t key_;
   uint32_t value_;
   std::unordered_map<uint64_t, std::vector<uint32_t>> fields_;  // by shape, class or code
-  std::unordered_map<Address, uint32_t> symbols_;
-  std::unordered_set<Address> thread_variables_;     // their Hashes
-  std::unordered_map<Address, std::string> places_;  // by code
+  std::vector<std::pair<Address, uint32_t>> symbols_{1 << 14};  // the recent ones, by serial number
+  std::vector<Address> thread_variables_;                       // their Hashes, sorted
+  std::unordered_map<Address, std::string> places_;             // by code
 };
 
 }  // namespace biopsy::ruby
