@@ -48,9 +48,9 @@ string(JOIN "|" readers "analysis/(base|target|heap|fibers|frameworks|profile|re
 string(JOIN "|" too_slow "heap/(growth|dominator_tree|retained_outline)" consumers real_traces
        "crystal/(switching|verdicts|options)" "attach/(doctor|guards|disturbance)")
 string(JOIN "|" long "crystal/(waits|inspect|census|still_heap|catalog|core)" "ruby/fibers/(stacks|waits)"
-       live_dump heap/contents dump_format/crystal queries/objects)
+       live_dump heap/contents "heap/(rails_)?listing" heap/names dump_format/crystal queries/objects)
 # These repeat what other tests check on more scenes or builds. They too are left to .ci/full.
-string(JOIN "|" variations builds/layouts verdicts/leak_scenes soak/debugger_kills real_traces
+string(JOIN "|" variations heap/rails_listing builds/layouts verdicts/leak_scenes soak/debugger_kills real_traces
        cpu_time/clocks)
 
 # One executable a folder, such as analysis_heap_tests; one CTest test a file.

@@ -33,7 +33,9 @@ TEST_CASE("code that runs in the copy reaches no memory, file, socket or process
   const Scratch scratch;
   Process target(ruby_program("entangled") + Words{"reach", scratch.path()});
   target.wait_for("ready");
-  const Json summary = biopsy_json({"heap", "summary", "-p", target.pid_text()});
+  const Scratch output;
+  biopsy_json({"heap", "dump", output.path("heap"), "-p", target.pid_text()});
+  const Json summary = biopsy_json({"heap", "summary", output.path("heap")});
   CHECK(summary["by_type"].where("type", "Attempt")["objects"].integer() == 6);
 
   target.send("\n");
@@ -90,8 +92,8 @@ TEST_CASE("a target that calls exec during a dump gets no child and no SIGCHLD")
     exec("/usr/bin/ruby", ARGV[0]))",
                   next});
   target.wait_for("ready");
-  Process command({build_path("biopsy"), "heap", "types", "--json", "--max-pause", "1m", "-p",
-                   target.pid_text()});
+  Process command({build_path("biopsy"), "heap", "dump", scratch.path("heap"), "--max-pause", "1m",
+                   "-p", target.pid_text()});
   // Then the copy is dumping, and waits for the command.
   wait_until("the dump is under way", [&] {
     const std::vector<int> copies = children_of(target.pid());

@@ -27,8 +27,8 @@ inline constexpr std::string_view kFieldsText = "fields";
 inline constexpr std::string_view kClassEdge = "class";
 
 // The names of a map's references to a key that is an object, and then to that key's value.
-inline constexpr std::string_view kKeyEdge = "key";
-inline constexpr std::string_view kValueEdge = "value";
+inline constexpr std::string_view kKeyEdge = "(key)";
+inline constexpr std::string_view kValueEdge = "(value)";
 
 // Of a root.
 inline bool is_global_variable(std::string_view name) {

@@ -120,6 +120,14 @@ uint64_t Guesses::of_vm() {
   return bytes;
 }
 
+// Most stale words in malloc's memory lead to these, and no extension is their only holder.
+bool Guesses::is_held_by_ruby(Address object) const {
+  const ValueType type = view_.objects().type_of(object);
+  return type == ValueType::kIncludedModule ||
+         (type == ValueType::kImemo && view_.imemo_name(view_(object.value())) != "tmpbuf") ||
+         !view_.values().names().of_class(object).empty();
+}
+
 // Ruby's own structs have their objects at hand. An extension's may have them anywhere.
 uint64_t Guesses::of_data(Address object, std::span<const uint64_t> slot,
                           std::vector<uint64_t>& words) {
@@ -170,6 +178,10 @@ uint64_t Guesses::of_data(Address object, std::span<const uint64_t> slot,
     reach.depth = 2;
   }
   bytes += scanner_.scan(contents, reach, words);
+  if (!is_rubys || type.name.starts_with("autoload")) {
+    std::erase_if(
+        words, [&](uint64_t word) { return is_held_by_ruby(Address(word & slots::kAddressMask)); });
+  }
   if (type.name == "VM/pin_array_list") pinned_.insert(words.begin(), words.end());
   return type.has_size ? bytes : 0;
 }

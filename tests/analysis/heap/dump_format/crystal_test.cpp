@@ -104,7 +104,9 @@ TEST_CASE("a streamed dump has the records of one that went through the graph") 
     const Scratch scratch;
     options.insert(options.begin(), {"heap", "dump", scratch.path("a"), "-p", program.pid_text()});
     biopsy_json(options);
-    return read_file(scratch.path("a"));
+    std::string text = read_file(scratch.path("a"));
+    const size_t time = text.find(R"(, "taken_at_ms":)");
+    return text.erase(time, text.find('}', time) - time);
   };
   const auto check_same = [](const std::string& streamed, const std::string& in_place) {
     const auto ours = split(streamed, '\n');

@@ -80,8 +80,11 @@ TEST_CASE("a core gives the same stacks, waits and deadlock as the process") {
     const Json listing = biopsy_json({"fibers", "--core", core});
     scene.check_stacks(listing);
     check_waits(scene, listing["fibers"]);
-    CHECK(verdicts_of(listing) ==
-          std::map<std::string, std::string>{{"cycle-a", "deadlock"}, {"cycle-b", "deadlock"}});
+    const auto verdicts = verdicts_of(listing);
+    CHECK(verdicts ==
+          verdicts_of(biopsy_json({"fibers", "-p", scene.pid_text(), "--max-pause", "1m"})));
+    CHECK(verdicts.at("cycle-a") == "deadlock");
+    CHECK(verdicts.at("cycle-b") == "deadlock");
   }
 }
 

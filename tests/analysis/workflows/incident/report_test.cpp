@@ -111,7 +111,8 @@ TEST_CASE("the page of a Ruby program works in a browser") {
 }
 
 TEST_CASE("the page of a Crystal program works in a browser") {
-  check_page({crystal_program("incident")}, "<img src=x onerror=window.hacked=2>", "items) keeps");
+  check_page({crystal_program("incident")}, "<img src=x onerror=window.hacked=2>",
+             "items), held by Audit.@@trail, keeps");
 }
 
 TEST_CASE("a part that is refused says why, and the rest is there") {

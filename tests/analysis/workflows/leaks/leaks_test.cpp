@@ -181,7 +181,7 @@ TEST_CASE("dumps give exact growth and sites") {
   const Json said = biopsy_json(words);
   REQUIRE(said["suspects"].items().size() == 1);
   const Json& suspect = said["suspects"][0];
-  CHECK(suspect["holder"].text() == "Array in class Audit");
+  CHECK(suspect["holder"].text() == "Audit::TRAIL");
   CHECK(suspect["growth_entries"].integer() == 200);
   CHECK(suspect["growth_objects"].integer() == 400);
   CHECK(suspect["bytes_per_second"].is_null());
@@ -221,12 +221,24 @@ Words dumps_after(const std::vector<int>& gains, const Scratch& scratch) {
   return dumps;
 }
 
-Json hunt_in(const Words& dumps, const std::vector<int>& written_at_seconds) {
+// A dump that Ruby wrote by itself has only its file's time.
+enum class Timed : bool { kByFile, kInside };
+
+Json hunt_in(const Words& dumps, const std::vector<int>& seconds, Timed timed = Timed::kByFile) {
+  const Scratch scratch;
   const auto now = std::filesystem::file_time_type::clock::now();
+  Words command{"heap", "leaks"};
   for (size_t i = 0; i < dumps.size(); ++i) {
-    std::filesystem::last_write_time(dumps[i], now + std::chrono::seconds(written_at_seconds[i]));
+    std::string text = read_file(dumps[i]);
+    const size_t key = text.find(R"(, "taken_at_ms":)");
+    text.replace(
+        key, text.find('}', key) - key,
+        timed == Timed::kInside ? R"(, "taken_at_ms":)" + std::to_string(seconds[i] * 1000) : "");
+    command.push_back(scratch.write(std::to_string(i) + ".json", text));
+    if (timed == Timed::kInside) continue;
+    std::filesystem::last_write_time(command.back(), now + std::chrono::seconds(seconds[i]));
   }
-  return biopsy_json(Words{"heap", "leaks"} + dumps);
+  return biopsy_json(command);
 }
 
 TEST_CASE("unevenly spaced dumps do not hide a leak, and a warm-up is still no suspect") {
@@ -238,7 +250,10 @@ TEST_CASE("unevenly spaced dumps do not hide a leak, and a warm-up is still no s
   CHECK(hunt_in(some(0, 4), {0, 0, 0, 0})["suspects"][0]["growth_entries"].integer() == 6010);
   CHECK(hunt_in(some(1, 4), {0, 0, 0})["suspects"][0]["growth_entries"].integer() == 5010);
 
-  // Only the files' times tell these apart.
+  // Only their times tell these apart.
+  CHECK(
+      hunt_in(some(2, 6), {0, 10'000, 10'100, 10'102}, Timed::kInside)["suspects"].items().size() ==
+      1);
   CHECK(hunt_in(some(2, 6), {0, 10'000, 10'100, 10'102})["suspects"].items().size() == 1);
   const Json warming = hunt_in(some(2, 6), {0, 60, 120, 180});
   CHECK(warming["suspects"].items().empty());
@@ -285,7 +300,7 @@ TEST_CASE("--in-place has names too") {
   target.wait_for("ready");
   const Json said = biopsy_json(
       {"heap", "leaks", "-p", target.pid_text(), "-d", "1s", "--snapshots", "3", "--in-place"});
-  CHECK(said["suspects"][0]["holder"].text() == "$log");
+  CHECK(said["suspects"][0]["holder"].text() == "$cache");
 }
 
 TEST_CASE("both debuggers let the process run between snapshots") {
