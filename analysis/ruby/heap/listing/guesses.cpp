@@ -150,15 +150,16 @@ uint64_t Guesses::of_data(Address object, std::span<const uint64_t> slot,
                ? scanner_.scan(contents, {.depth = type.name == "mutex" ? 1 : 2}, not_held)
                : 0;
   }
-  uint64_t bytes = 0;
-  if (type.name == "VM/thread") {
-    bytes = of_thread(data, words);
-  } else if (type.name == "fiber") {
-    add_stacks(data, words);
+  if (type.name == "fiber") {
     const Address thread = objects.pointer(data + at.fiber_context, at.context_thread);
     const Address resumer = objects.pointer(data, at.fiber_resumer);
     if (thread) scanner_.add_if_object(objects.number(thread, at.thread_self), words);
     if (resumer) scanner_.add_if_object(objects.number(resumer, at.fiber_self), words);
+    return of_fiber(data, words);
+  }
+  uint64_t bytes = 0;
+  if (type.name == "VM/thread") {
+    bytes = of_thread(data, words);
   } else if (type.name == "ractor") {
     for (const SampledThread& thread : threads_) {
       if (ractors_[thread.ractor] == data) words.push_back(thread.object.value());
@@ -194,14 +195,28 @@ uint64_t Guesses::of_thread(Address thread, std::vector<uint64_t>& words) {
   for (const Address fiber : std::set{sample.fiber, sample.root_fiber}) {
     if (const Address object = objects.pointer(fiber, at.fiber_self))
       words.push_back(object.value());
-    if (!view_.is_part_of_its_thread(fiber)) continue;
-    add_stacks(fiber, words);
-    const uint64_t block = fiber.value();
-    scanner_.scan({&block, 1}, {.depth = 1}, words);
+    if (view_.is_part_of_its_thread(fiber)) of_fiber(fiber, words);
   }
   if (objects.pointer(thread, at.thread_root_fiber)) return 0;
   return 8 * std::min(objects.number(sample.fiber + at.fiber_context, at.context_stack_words),
                       kLargestStack);
+}
+
+// From Ruby 4.0 on, a context remembers the last object whose variables it looked up, and those.
+uint64_t Guesses::of_fiber(Address fiber, std::vector<uint64_t>& words) {
+  std::vector<uint64_t> members;
+  const uint64_t block = fiber.value();
+  const uint64_t bytes = scanner_.scan({&block, 1}, {.depth = 1}, members);
+  std::set<uint64_t> remembered;
+  for (const uint64_t word : members) {
+    const uint64_t object = word & slots::kAddressMask;
+    if (!slots::is_imemo(view_(object), view_.format().fields_kind)) continue;
+    remembered.insert({word, view_(object + 8) | slots::kGuess});
+  }
+  std::ranges::copy_if(members, std::back_inserter(words),
+                       [&](uint64_t word) { return !remembered.contains(word); });
+  add_stacks(fiber, words);
+  return bytes;
 }
 
 void Guesses::add_stacks(Address fiber, std::vector<uint64_t>& words) {
@@ -216,7 +231,8 @@ void Guesses::add_stacks(Address fiber, std::vector<uint64_t>& words) {
   if (!is_current(fiber)) add_machine_stack(fiber, words);
   // Before Ruby 3.4, the part that was in use at its last switch is noted just before its context.
   const auto [start, source, length] = view_.memory().read<std::array<uint64_t, 3>>(context - 24);
-  if (start != 0) scanner_.scan_range(Address(start), Address(start + 8 * length), words);
+  if (start != 0 && !view_.ruby().is_at_least(3, 4))
+    scanner_.scan_range(Address(start), Address(start + 8 * length), words);
 }
 
 // Ruby notes how far it goes whenever it leaves it, so not for a thread that runs.

@@ -32,6 +32,7 @@ class Guesses {
   bool is_held_by_ruby(Address object) const;
   uint64_t of_thread(Address thread, std::vector<uint64_t>& words);
   bool is_current(Address fiber) const { return current_ != nullptr && current_->fiber == fiber; }
+  uint64_t of_fiber(Address fiber, std::vector<uint64_t>& words);
   void add_stacks(Address fiber, std::vector<uint64_t>& words);
   void add_machine_stack(Address fiber, std::vector<uint64_t>& words);
 
