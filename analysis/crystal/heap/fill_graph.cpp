@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/worker.h"
 #include "crystal/values/strings.h"
 #include "heap/graph/hash.h"
 
@@ -18,7 +19,7 @@ class Filler {
         builder_(builder),
         columns_(builder.columns()) {}
 
-  void add_block(size_t number) {
+  void describe_block(size_t number) {
     const gc::Block& block = cells_.blocks().all()[number];
     CellId next = cells_.first_of(number);
     for (uint64_t slot = 0, slots = block.slots(); slot < slots; ++slot) {
@@ -31,8 +32,7 @@ class Filler {
         object.value_hash = 0;
       }
       describer_.describe(cell, object);
-      builder_.add_object(object);
-      if (columns_.edges) add_references(cell);
+      builder_.describe_object(object);
     }
   }
 
@@ -62,46 +62,62 @@ class Filler {
     if (is_hashed) object.value_hash = hash_bytes(large_text_);
   }
 
-  void add_references(CellId holder) {
-    for (const Link link : cells_.links(holder)) {
-      EdgeNote note;
-      if (columns_.edge_notes) {
-        note = {.name = field_name(holder, link),
-                .conservative = identities_.is_guess(holder, link)};
-      }
-      builder_.add_reference(link.target, note);
-    }
-  }
-
-  uint32_t field_name(CellId holder, Link link) {
-    const char* name = describer_.field_name(holder, link);
-    if (name == nullptr) return 0;
-    const auto [entry, is_new] = edge_names_.try_emplace(name);
-    if (is_new) entry->second = builder_.edge_name(name);
-    return entry->second;
-  }
-
   const Memory& memory_;
   const Cells& cells_;
   const Identities& identities_;
   Describer& describer_;
   GraphBuilder& builder_;
   HeapColumns columns_;
-  std::unordered_map<const char*, uint32_t> edge_names_;  // by where the name is kept
   size_t texts_taken_ = 0;
   size_t hashes_taken_ = 0;
   std::string large_text_;
 };
 
+void add_notes(const Findings& findings, const Describer& describer, GraphBuilder& builder) {
+  std::unordered_map<const char*, uint32_t> ids;  // by where the name is kept
+  std::pair<const char*, uint32_t> last;
+  size_t edge = 0;
+  for (CellId holder = 0; holder < findings.cells.count(); ++holder) {
+    for (const Link link : findings.cells.links(holder)) {
+      const char* name = describer.field_name(holder, link);
+      if (name != nullptr && name != last.first) {
+        const auto [entry, is_new] = ids.try_emplace(name);
+        if (is_new) entry->second = builder.edge_name(name);
+        last = *entry;
+      }
+      builder.add_note(edge++, {.name = name != nullptr ? last.second : 0,
+                                .conservative = findings.identities.is_guess(holder, link)});
+    }
+  }
+}
+
 }  // namespace
+
+void place_cells(const Cells& cells, GraphBuilder& builder) {
+  CellId cell = 0;
+  for (const gc::Block& block : cells.blocks().all()) {
+    for (uint64_t slot = 0, slots = block.slots(); slot < slots; ++slot) {
+      if (block.is_free[slot]) continue;
+      builder.place_object(block.slot(slot), block.object_bytes);
+      for (const Link link : cells.links(cell++)) builder.add_reference(link.target, {});
+    }
+  }
+}
 
 uint64_t fill_graph(const Findings& findings, GraphBuilder& builder, Monitor& monitor) {
   Describer describer(findings);
   Filler filler(findings, describer, builder);
-  for (size_t block = 0; block < findings.cells.blocks().all().size(); ++block) {
-    if (block % 256 == 0) monitor.check();
-    filler.add_block(block);
-  }
+  run_together(
+      [&] {
+        for (size_t block = 0; block < findings.cells.blocks().all().size(); ++block) {
+          if (block % 256 == 0) monitor.check();
+          filler.describe_block(block);
+        }
+      },
+      [&] {
+        if (builder.columns().edges && builder.columns().edge_notes)
+          add_notes(findings, describer, builder);
+      });
   for (const Hold& hold : findings.holds) {
     if (hold.stack) filler.add_stack(hold);
   }

@@ -4,7 +4,10 @@
 
 namespace biopsy::crystal {
 
-// Adds each cell and stack to an empty `builder`, with its label and references, and the roots.
+// Gives an empty `builder` the address, size and references of each cell.
+void place_cells(const Cells& cells, GraphBuilder& builder);
+
+// After that, adds the types, the labels, the notes on references, the stacks and the roots.
 // Returns how many reachable objects are of a class with no name.
 uint64_t fill_graph(const Findings& findings, GraphBuilder& builder, Monitor& monitor);
 

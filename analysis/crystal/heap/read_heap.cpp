@@ -54,7 +54,10 @@ HeapTotals read_heap(Target& target, const HeapOptions& options, GraphBuilder& b
   const Cells& cells = scanned.cells;
   std::optional<Identities> identities;
   run_together([&] { identities.emplace(cells, scanned.classes, scanned.holds, monitor); },
-               [&] { builder.prepare(cells.count(), cells.link_count(), cells.texts.size()); });
+               [&] {
+                 builder.prepare(cells.count(), cells.link_count(), cells.texts.size());
+                 place_cells(cells, builder);
+               });
   warn_of_unnamed(fill_graph(scanned.findings(*identities), builder, monitor), options, monitor);
   return scanned.totals();
 }

@@ -73,20 +73,29 @@ void GraphBuilder::prepare(size_t /*objects*/, size_t references, size_t text_by
   }
 }
 
-NodeId GraphBuilder::add_object(const ObjectFacts& object) {
+[[gnu::flatten]] NodeId GraphBuilder::add_object(const ObjectFacts& object) {
+  const NodeId node = place_object(object.address, object.bytes);
+  describe_object(object);
+  return node;
+}
+
+NodeId GraphBuilder::place_object(Address address, uint64_t bytes) {
   const NodeId node = as_id(graph_.addresses_.size(), "objects");
-  if (__builtin_add_overflow(total_bytes_, object.bytes, &total_bytes_)) refuse("16", "EiB");
-  graph_.addresses_.push_back(object.address.value());
-  graph_.sizes_.push_back(object.bytes);
-  graph_.types_.push_back(object.type * HeapGraph::kKinds + static_cast<uint64_t>(object.kind));
+  if (__builtin_add_overflow(total_bytes_, bytes, &total_bytes_)) refuse("16", "EiB");
+  graph_.addresses_.push_back(address.value());
+  graph_.sizes_.push_back(bytes);
   if (columns().edges) graph_.edge_starts_.push_back(graph_.targets_.size());
+  return node;
+}
+
+void GraphBuilder::describe_object(const ObjectFacts& object) {
+  graph_.types_.push_back(object.type * HeapGraph::kKinds + static_cast<uint64_t>(object.kind));
   if (columns().labels || columns().hashes) add_text(object);
   if (columns().sites) {
     graph_.site_ids_.push_back(object.site);
     graph_.generations_.push_back(object.generation + 1U);
     graph_.listed_references_.push_back(object.listed_references);
   }
-  return node;
 }
 
 inline void GraphBuilder::add_text(const ObjectFacts& object) {

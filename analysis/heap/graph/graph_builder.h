@@ -61,6 +61,11 @@ class GraphBuilder {
 
   NodeId add_object(const ObjectFacts& object);
 
+  // The two halves of that, which may run on two threads. Each must be given every object, in the
+  // same order. References follow the first, and the second takes all the other facts.
+  NodeId place_object(Address address, uint64_t bytes);
+  void describe_object(const ObjectFacts& object);
+
   // From the object that was added last.
   void add_references(std::span<const Address> targets, EdgeNote note = {}) {
     if (!columns().edges) return;
@@ -90,18 +95,7 @@ class GraphBuilder {
   }
   void add_root(std::string_view set_name, NodeId target, bool conservative);
 
-  // For an input that leaves out the root of the finalizers: the lists that may be theirs.
-  void guess_finalizers(std::vector<NodeId> lists) { possible_finalizers_ = std::move(lists); }
-
-  HeapGraph finish(Monitor& monitor) &&;
-
- private:
-  struct Correction {
-    NodeId node;
-    std::string start;
-    uint64_t hash;
-  };
-
+  // For a reference that was added with no note. They are counted from 0, and noted in order.
   void add_note(size_t edge, EdgeNote note) {
     const uint32_t number = note.name * 2U + note.conservative;
     if (number == 0 || !columns().edge_notes) return;
@@ -113,6 +107,18 @@ class GraphBuilder {
       graph_.notes_.push_back(number);
     }
   }
+
+  // For an input that leaves out the root of the finalizers: the lists that may be theirs.
+  void guess_finalizers(std::vector<NodeId> lists) { possible_finalizers_ = std::move(lists); }
+
+  HeapGraph finish(Monitor& monitor) &&;
+
+ private:
+  struct Correction {
+    NodeId node;
+    std::string start;
+    uint64_t hash;
+  };
 
   uint32_t root_set(std::string_view name, bool conservative);
   void add_text(const ObjectFacts& object);
