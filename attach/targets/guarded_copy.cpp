@@ -31,7 +31,9 @@ void GuardedCopy::adopt(guardian::CopyMade made) {
 std::optional<Message> GuardedCopy::on_event(Message& event) {
   if (event.kind() == Kind::kBreakpoint)
     return Message(Kind::kDone, read_code_(event.take<Address>()));
+  is_taking_output_ = true;  // it stays so if that fails, as the request is then left open
   output_->write(event.take_view());
+  is_taking_output_ = false;
   return std::nullopt;
 }
 
@@ -41,7 +43,8 @@ size_t GuardedCopy::read_some(Address address, std::span<std::byte> into) const 
   const auto at = static_cast<off_t>(address.value());
   size_t count = std::max<ssize_t>(pread(memory_.number(), into.data(), into.size(), at), 0);
   count += proc::read_memory(pid_, address + count, into.subspan(count));
-  if (count < into.size() && errno == ESRCH) {
+  // The request whose output is being taken will tell of the death by itself.
+  if (count < into.size() && errno == ESRCH && !is_taking_output_) {
     const std::lock_guard one_reader_at_a_time(explaining_);
     Monitor silent;
     guardian_.request(guardian::ExplainDeath{}, silent);

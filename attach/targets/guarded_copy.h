@@ -50,6 +50,7 @@ class GuardedCopy : public Copy {
   CodeReader read_code_;
   Monitor& monitor_;
   Sink* output_ = nullptr;
+  bool is_taking_output_ = false;
   Duration pause_{};
   int pid_ = 0;
   Descriptor memory_;

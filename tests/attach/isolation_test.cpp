@@ -77,6 +77,26 @@ TEST_CASE("a dump that is cut short says why, and leaves no file and no copy") {
   CHECK(children_of(dump.target.pid()).empty());
 }
 
+TEST_CASE("a copy that is killed while its objects are listed is said to have been") {
+  Process target({"/usr/bin/ruby", "-e", R"(
+    KEPT = Array.new(300_000) { |number| -> { number } }
+    puts "ready"; $stdout.flush; sleep)"});
+  target.wait_for("ready");
+  Process command(
+      {build_path("biopsy"), "heap", "types", "--max-pause", "1m", "-p", target.pid_text()});
+  int copy = 0;
+  // A Proc's place is read out of the copy, in the midst of its output.
+  wait_until("the listing is under way", [&] {
+    const std::vector<int> copies = children_of(target.pid());
+    copy = copies.empty() ? 0 : copies[0];
+    const std::string io =
+        read_whole_file("/proc/" + command.pid_text() + "/io").value_or("rchar: 0");
+    return copy != 0 && std::stoull(io.substr(io.find(' '))) > (4 << 20);
+  });
+  kill(copy, SIGKILL);
+  check_refused(command.finish(), "for lack of memory");
+}
+
 TEST_CASE("a target that calls exec during a dump gets no child and no SIGCHLD") {
   const Scratch scratch;
   const std::string next = scratch.write("next.rb", R"(

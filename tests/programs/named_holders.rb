@@ -47,6 +47,7 @@ Thread.new do
   Audit::CONFIG["secret key"] = held("Audit::CONFIG")
   PAIR = Struct.new(:left).new(held("PAIR.left"))
   HANDLER = handler
+  Thread.main["ann@example.com"] = Struct.new(:"bob@example.com").new({ "eve@example.com": [] })
   Thread.main[:log] = held("Thread.current[:log]")
   Thread.main.thread_variable_set(:jobs, held("Thread.current.thread_variable_get(:jobs)"))
   nil

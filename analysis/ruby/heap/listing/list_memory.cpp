@@ -54,6 +54,7 @@ class MemoryLister {
         words_.clear();  // garbage may lead to what has been freed
       }
     if (!slots::is_imemo(slot[0], slots::kEnvironment) && !index_.is_object(listed.klass)) {
+      if ((slot[0] & slots::kTypeMask) != slots::kImemo) index_.check_not_moved(listed.klass);
       listed.klass = 0;
     }
     tidy(object.value());
@@ -88,6 +89,8 @@ class MemoryLister {
       } else if (index_.is_object(word & slots::kAddressMask)) {
         words_[kept++] = word;
         if (has_symbol) words_[kept++] = words_[at + 1];
+      } else {
+        index_.check_not_moved(word & slots::kAddressMask);
       }
       if (has_symbol) ++at;
     }

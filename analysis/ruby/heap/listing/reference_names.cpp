@@ -11,6 +11,11 @@
 namespace biopsy::ruby {
 namespace {
 
+// A Symbol that no program would write, such as an address of mail, was made of a value.
+std::string key_literal(const std::string& name) {
+  return is_identifier(name) ? ":" + name : "…";
+}
+
 // Ruby's own have no sigil.
 void hide_rubys_own(std::vector<Variable>& variables) {
   for (Variable& each : variables) {
@@ -84,7 +89,7 @@ const std::vector<uint32_t>& ReferenceNames::fields_of(const Listed& object) {
         }
       } else {
         for (const Variable& member : view_.values().members(address)) {
-          numbers.push_back(number_(member.name));
+          numbers.push_back(is_identifier(member.name) ? number_(member.name) : 0);
         }
       }
     } catch (const UnreadableMemory&) {
@@ -94,9 +99,7 @@ const std::vector<uint32_t>& ReferenceNames::fields_of(const Listed& object) {
 }
 
 uint32_t ReferenceNames::name_of_symbol(const Listed& hash, Address symbol) try {
-  const auto literal = [&] {
-    return symbol_literal(view_.values().symbol_name(symbol).value_or(""));
-  };
+  const auto literal = [&] { return key_literal(view_.values().symbol_name(symbol).value_or("")); };
   if (std::ranges::binary_search(thread_variables_, Address(hash.address))) {
     return number_(fmt::format("Thread.current.thread_variable_get({})", literal()));
   }
@@ -178,7 +181,7 @@ std::vector<Variable> ReferenceNames::variables_of_fiber(Address fiber) {
   if (!fiber) return {};
   std::vector<Variable> found = view_.values().fiber_locals(fiber);
   for (Variable& each : found) {
-    each.name = fmt::format("Thread.current[{}]", symbol_literal(each.name));
+    each.name = fmt::format("Thread.current[{}]", key_literal(each.name));
   }
   for (const SampledFrame& frame : sample_fiber(view_.objects(), fiber).frames) try {
       if (!frame.iseq || (view_.objects().number(frame.environment, 0) & kIsInHeap) != 0) continue;

@@ -69,6 +69,17 @@ bool SlotIndex::is_object(uint64_t word) const {
          is_taken_[page.earlier_slots + offset / page.slot_bytes];
 }
 
+void SlotIndex::check_not_moved(uint64_t word) const {
+  if (!is_in_a_page(word) ||
+      static_cast<uint64_t>(view_.objects().type_of(Address(word))) != slots::kMoved) {
+    return;
+  }
+  throw Error(fmt::format("Ruby was in the middle of compacting its heap in {}, so its references "
+                          "lead to where objects no longer are.",
+                          view_.target().name()),
+              "Take another core, or use -p PID.");
+}
+
 void SlotIndex::for_each_object(
     const std::function<void(Address, std::span<const uint64_t>)>& visit) const {
   for (const Page& page : pages_) {

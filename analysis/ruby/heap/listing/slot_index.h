@@ -17,6 +17,9 @@ class SlotIndex {
   bool is_in_a_page(uint64_t word) const { return numbers_.contains(word / page_bytes_); }
   bool is_object(uint64_t word) const;
 
+  // Throws an Error if the collector has moved an object from there, and is yet to say so.
+  void check_not_moved(uint64_t word) const;
+
   // In address order, each with the words of its slot.
   void for_each_object(const std::function<void(Address, std::span<const uint64_t>)>& visit) const;
 

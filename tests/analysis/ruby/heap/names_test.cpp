@@ -80,6 +80,7 @@ TEST_CASE("a key that is a String is shown on a path, and is in no redacted dump
           R"(["secret key"])");
     biopsy_json(Words{"heap", "dump", dump, "--force", "--redact"} + source);
     CHECK(!contains(read_file(dump), "secret key"));
+    CHECK(!contains(read_file(dump), "@example.com"));
     program.check_names_in(dump);
   }
 }

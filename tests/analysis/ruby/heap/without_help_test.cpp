@@ -61,6 +61,25 @@ TEST_CASE("a core whose list of pages is damaged is refused") {
   CHECK_CONTAINS(outcome.err, "see that it is whole");
 }
 
+TEST_CASE("a core of a Ruby that keeps compacting is refused, or else right") {
+  Process program({"/usr/bin/ruby", "-e", R"(
+    class Item; end
+    KEPT = Array.new(20_000) { Item.new }
+    puts "ready"; $stdout.flush
+    loop { KEPT.map! { Item.new }; GC.compact })"});
+  program.wait_for("ready");
+  for (int round = 0; round < 4; ++round) {
+    const Scratch scratch;
+    const Outcome outcome =
+        biopsy({"heap", "summary", "--json", "--core", program.write_core(scratch.path("core"))});
+    if (outcome.exit_code != 0) {
+      CHECK_CONTAINS(outcome.err, "in the middle of compacting");
+    } else {
+      CHECK(answer_of(outcome)["by_type"].where("type", "Item")["objects"].integer() >= 20'000);
+    }
+  }
+}
+
 TEST_CASE("the heap is read and named while a thread is blocked with the GVL") {
   Process program({"/usr/bin/ruby", "-rfiddle", "-e", R"(
     module Audit; TRAIL = Array.new(500) { "t" * 10_000 }; end
