@@ -131,6 +131,7 @@ class Namer {
         if (is_wanted[node]) offer(node, {Hold::kRoot, kNoNode, set.name});
       }
     }
+    if (!graph_.names_references()) return;
     const std::span<const NodeId> targets = graph_.all_references();
     const auto nodes = std::views::iota(NodeId{0}, graph_.object_count());
     for (size_t edge = 0; edge < targets.size(); ++edge) {
