@@ -49,7 +49,7 @@ std::string member_name(std::string_view klass, std::string_view member) {
 class Namer {
  public:
   Namer(Heap& heap, Monitor& monitor)
-      : graph_(heap.graph()), origin_(heap.origin()), tree_(heap.dominators(monitor)) {}
+      : graph_(heap.graph()), origin_(heap.origin()), heap_(heap), monitor_(monitor) {}
 
   void find_holders(std::vector<NodeId> wanted) {
     // A class has its own name, and as many referrers as it has objects.
@@ -132,6 +132,7 @@ class Namer {
       }
     }
     if (!graph_.names_references()) return;
+    const DominatorTree& tree = heap_.dominators(monitor_);
     const std::span<const NodeId> targets = graph_.all_references();
     const auto nodes = std::views::iota(NodeId{0}, graph_.object_count());
     for (size_t edge = 0; edge < targets.size(); ++edge) {
@@ -143,7 +144,7 @@ class Namer {
       const std::string& via =
           graph_.edge_name(graph_.edge_note(node, edge - graph_.first_reference(node)));
       const Hold hold = hold_of(node, via, held);
-      if (hold != Hold::kNone && tree_.is_reachable(node)) offer(held, {hold, node, via});
+      if (hold != Hold::kNone && tree.is_reachable(node)) offer(held, {hold, node, via});
     }
   }
 
@@ -190,7 +191,8 @@ class Namer {
 
   const HeapGraph& graph_;
   const HeapOrigin& origin_;
-  const DominatorTree& tree_;
+  Heap& heap_;
+  Monitor& monitor_;
   std::unordered_map<NodeId, Holder> holders_;
 };
 
