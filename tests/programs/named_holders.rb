@@ -54,11 +54,12 @@ Thread.new do
 end.join
 def work
   items = held("items in Object#work")
+  $has_printed = true
   Thread.stop
   items
 end
 worker = Thread.new { work }
-Thread.pass until worker.stop?
+Thread.pass until $has_printed && worker.stop? # a thread that writes counts as stopped too
 top = held("top at the top level")
 puts "ready"
 
