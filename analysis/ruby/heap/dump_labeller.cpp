@@ -52,7 +52,6 @@ DumpLabeller::DumpLabeller(HeapView* view, Sink& out) : view_(view), out_(out) {
 void DumpLabeller::write(std::string_view bytes) {
   if (view_ == nullptr) return out_.write(bytes);
   view_->memory().clear();
-  if (!std::exchange(has_begun_, true)) write_globals();
   for (size_t end = 0; (end = bytes.find('\n')) != bytes.npos; bytes.remove_prefix(end + 1)) {
     if (unfinished_line_.empty()) {
       write_line(bytes.substr(0, end));
@@ -74,8 +73,10 @@ void DumpLabeller::finish() {
   out_.write(std::exchange(unfinished_line_, {}));
 }
 
-void DumpLabeller::write_globals() {
+// In a process that has run on, a variable may have a value that is newer than the dump.
+void DumpLabeller::write_globals(std::string_view rubys_root) {
   for (const auto& [name, value] : global_roots(*view_)) {
+    if (rubys_root.find(to_string(value) + '"') == rubys_root.npos) continue;
     labelled_ += fmt::format(R"({{"type":"ROOT", "root":{}, "references":["{}"]}})"
                              "\n",
                              json_quoted(name), to_string(value));
@@ -84,6 +85,7 @@ void DumpLabeller::write_globals() {
 
 void DumpLabeller::write_line(std::string_view line) {
   const bool is_whole = !std::exchange(is_in_long_line_, false) && line.ends_with('}');
+  if (line.starts_with(R"({"type":"ROOT", "root":"global_tbl")")) write_globals(line);
   if (is_whole) line.remove_suffix(1);
   labelled_ += line;
   if (is_whole) add_keys(line);

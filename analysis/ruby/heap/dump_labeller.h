@@ -18,13 +18,12 @@ class DumpLabeller : public Sink {
   void finish();
 
  private:
-  void write_globals();
+  void write_globals(std::string_view rubys_root);
   void write_line(std::string_view line);
   void add_keys(std::string_view line);
 
   HeapView* view_;
   Sink& out_;
-  bool has_begun_ = false;
   bool is_in_long_line_ = false;
   std::unordered_map<std::string, uint32_t> numbers_;
   std::vector<std::string> quoted_;  // by number

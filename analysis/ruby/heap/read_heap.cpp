@@ -6,8 +6,8 @@
 #include "ruby/heap/dump_heap.h"
 #include "ruby/heap/dump_in_place.h"
 #include "ruby/heap/dump_labeller.h"
+#include "ruby/heap/estimate/list_memory.h"
 #include "ruby/heap/listing/list_copy.h"
-#include "ruby/heap/listing/list_memory.h"
 #include "ruby/injection/safe_point.h"
 #include "target/frozen_target.h"
 

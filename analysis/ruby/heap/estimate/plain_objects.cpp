@@ -1,4 +1,4 @@
-#include "ruby/heap/listing/plain_objects.h"
+#include "ruby/heap/estimate/plain_objects.h"
 
 #include "ruby/vm/frame_flags.h"
 

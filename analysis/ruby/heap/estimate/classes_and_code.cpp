@@ -1,8 +1,8 @@
-#include "ruby/heap/listing/classes_and_code.h"
+#include "ruby/heap/estimate/classes_and_code.h"
 
 #include <algorithm>
 
-#include "ruby/heap/listing/plain_objects.h"
+#include "ruby/heap/estimate/plain_objects.h"
 #include "ruby/vm/heap_pages.h"
 
 namespace biopsy::ruby {

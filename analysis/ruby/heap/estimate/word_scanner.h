@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "malloc/blocks.h"
-#include "ruby/heap/listing/slot_index.h"
+#include "ruby/heap/estimate/slot_index.h"
 
 namespace biopsy::ruby {
 

@@ -1,10 +1,10 @@
-#include "ruby/heap/listing/list_memory.h"
+#include "ruby/heap/estimate/list_memory.h"
 
 #include <algorithm>
 
+#include "ruby/heap/estimate/guesses.h"
+#include "ruby/heap/estimate/plain_objects.h"
 #include "ruby/heap/listing/graph_filler.h"
-#include "ruby/heap/listing/guesses.h"
-#include "ruby/heap/listing/plain_objects.h"
 
 namespace biopsy::ruby {
 namespace {

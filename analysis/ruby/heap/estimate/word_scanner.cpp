@@ -1,8 +1,8 @@
-#include "ruby/heap/listing/word_scanner.h"
+#include "ruby/heap/estimate/word_scanner.h"
 
 #include <algorithm>
 
-#include "ruby/heap/listing/plain_objects.h"
+#include "ruby/heap/estimate/plain_objects.h"
 #include "ruby/vm/heap_pages.h"
 
 namespace biopsy::ruby {

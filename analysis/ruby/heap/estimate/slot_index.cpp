@@ -1,4 +1,4 @@
-#include "ruby/heap/listing/slot_index.h"
+#include "ruby/heap/estimate/slot_index.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ruby/fibers/sample.h"
-#include "ruby/heap/listing/word_scanner.h"
+#include "ruby/heap/estimate/word_scanner.h"
 
 namespace biopsy::ruby {
 

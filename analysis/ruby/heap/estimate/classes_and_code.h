@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ruby/heap/listing/word_scanner.h"
+#include "ruby/heap/estimate/word_scanner.h"
 
 // Most of an application's heap is these, and the unused room in their tables is full of stale
 // words. So only the entries in use are taken. Each appends to `words`, gives the bytes outside the

@@ -1,10 +1,10 @@
-#include "ruby/heap/listing/guesses.h"
+#include "ruby/heap/estimate/guesses.h"
 
 #include <algorithm>
 #include <set>
 
-#include "ruby/heap/listing/classes_and_code.h"
-#include "ruby/heap/listing/plain_objects.h"
+#include "ruby/heap/estimate/classes_and_code.h"
+#include "ruby/heap/estimate/plain_objects.h"
 #include "ruby/vm/heap_pages.h"
 
 namespace biopsy::ruby {
