@@ -208,7 +208,9 @@ Ruling Scheduler::decide(const Context& context, const machine::SystemCall& call
       context.caller == Caller::kBiopsy && call.arguments[0] == output_descriptor_) {
     const Buffer first = first_buffer_of(call, tracee_);
     const uint64_t bytes = std::min(first.bytes, kLargestOutputPiece);
-    host_.output(tracee_.read_bytes(first.start, bytes));
+    output_.resize(bytes);
+    tracee_.read_exactly(first.start, std::as_writable_bytes(std::span(output_)));
+    host_.output(output_);
     return {Ruling::Kind::kAnswer, static_cast<int64_t>(bytes)};
   }
   const Ruling ruling = rule_on(call, context.caller, copy_);

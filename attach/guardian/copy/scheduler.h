@@ -59,6 +59,7 @@ class Scheduler {
   Host& host_;
   std::vector<Context> contexts_;
   std::optional<uint64_t> output_descriptor_;
+  std::string output_;  // kept, since fresh memory for each piece costs more than reading it
   bool trap_is_armed_ = false;
 };
 

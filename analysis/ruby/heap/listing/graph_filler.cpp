@@ -32,13 +32,15 @@ void GraphFiller::add_object(const Listed& object, std::string_view text,
                              std::span<const uint64_t> words) {
   const uint64_t type = object.flags & slots::kTypeMask;
   names_.decode(object, words);
-  dump_format::Record record{.tag = kTags[type],
-                             .address = Address(object.address),
-                             .class_address = Address(type == slots::kImemo ? 0 : object.klass),
-                             .bytes = object.bytes,
-                             .reference_count = static_cast<uint32_t>(names_.targets.size()),
-                             .text = text,
-                             .length = object.length};
+  dump_format::Record& record = record_;
+  record.tag = kTags[type];
+  record.address = Address(object.address);
+  record.class_address = Address(type == slots::kImemo ? 0 : object.klass);
+  record.bytes = object.bytes;
+  record.reference_count = static_cast<uint32_t>(names_.targets.size());
+  record.text = text;
+  record.length = object.length;
+  record.is_singleton = false;
   try {
     describe(object, record);
   } catch (const UnreadableMemory&) {

@@ -28,6 +28,7 @@ class GraphFiller {
   HeapColumns columns_;
   dump_format::DumpReader reader_;
   ReferenceNames names_;
+  dump_format::Record record_;  // clearing a new one for each object would take a tenth of the time
   std::string text_;
 };
 
