@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include <csignal>
+#include <unordered_set>
 
 #include "attach/allocation_hooks/plant.h"
 #include "attach/allocation_hooks/shared_file.h"
@@ -174,7 +175,8 @@ class Server : public Scheduler::Host {
     }
     const Thread caller = checked_caller(threads, subject_, Intrusion::kCopy);
     const int64_t result = call_stub(caller, subject_.stub, {}, {request.tracer});
-    return adopt(result, states, resume().pause);
+    const Duration pause = resume().pause;
+    return adopt(result, std::move(states), pause);
   }
 
   CopyMade on(const AdoptCopy& request) { return adopt(request.stub_result, request.states, {}); }
@@ -291,7 +293,14 @@ class Server : public Scheduler::Host {
     return {resume().pause, std::move(value)};
   }
 
-  CopyMade adopt(int64_t stub_result, const std::vector<ThreadState>& states, Duration pause) {
+  // The reaper of an earlier copy is left out. It has the stack and the thread pointer of the older
+  // thread that made it, so a call on it would overwrite that one's frames.
+  CopyMade adopt(int64_t stub_result, std::vector<ThreadState> states, Duration pause) {
+    std::unordered_set<Address> seen;
+    std::erase_if(states, [&](const ThreadState& state) {
+      const Address own = state.thread.registers.thread_pointer();
+      return own && !seen.insert(own).second;
+    });
     copy_.emplace(subject_.pid, subject_.safeguards, decode_stub_result(subject_.pid, stub_result));
     watch_.emplace(subject_.pid, subject_.safeguards);
     scheduler_.emplace(*copy_, states, *this);
