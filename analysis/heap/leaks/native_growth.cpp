@@ -45,15 +45,24 @@ int64_t growth_of_garbage(std::span<const MemoryAccount> accounts) {
   return fastest * (std::ssize(accounts) - 1) * 5 / 4;
 }
 
-std::string part_that_grew(const MemoryAccount& first, const MemoryAccount& last, int64_t bytes) {
+std::string part_that_grew(std::span<const MemoryAccount> accounts, int64_t bytes) {
+  const MemoryAccount& first = accounts.front();
+  const MemoryAccount& last = accounts.back();
   const auto growth_of = [&](uint64_t ResidentSize::*part) {
     return rise(first.resident.*part, last.resident.*part);
   };
   if (2 * growth_of(&ResidentSize::stacks) > bytes) return "stacks";
   if (2 * growth_of(&ResidentSize::mapped_files) > bytes) return "mapped_files";
   if (2 * growth_of(&ResidentSize::other) > bytes) return "other";
-  // Without malloc's figures, those mappings count as its own.
-  if (first.in_use_of_malloc && 2 * growth_of(&ResidentSize::anonymous) > bytes) return "anonymous";
+  // Without malloc's figures, those mappings count as its own. A block that came between the
+  // reading of those figures and that of the mappings passes for one, so it must have grown earlier
+  // too.
+  const int64_t earlier =
+      rise(first.resident.anonymous, accounts.last(2).front().resident.anonymous);
+  if (first.in_use_of_malloc && 2 * growth_of(&ResidentSize::anonymous) > bytes &&
+      8 * earlier > bytes) {
+    return "anonymous";
+  }
   const int64_t heap = rise(first.heap_bytes.value_or(0), last.heap_bytes.value_or(0));
   return 2 * (heap - rise(first.live_bytes, last.live_bytes)) > bytes ? "garbage_and_free"
                                                                       : "malloc";
@@ -74,8 +83,7 @@ void add_native_suspect(std::vector<LeakSuspect>& suspects, std::span<const Memo
                         int64_t bytes) {
   const MemoryAccount& first = accounts.front();
   const MemoryAccount& last = accounts.back();
-  LeakSuspect suspect{.kind = LeakSuspect::Kind::kNative,
-                      .type = part_that_grew(first, last, bytes)};
+  LeakSuspect suspect{.kind = LeakSuspect::Kind::kNative, .type = part_that_grew(accounts, bytes)};
   if (suspect.type == "malloc" && first.in_use_of_malloc && last.in_use_of_malloc) {
     const int64_t used = std::max<int64_t>(besides_objects(last) - besides_objects(first), 0);
     const uint64_t free_now = last.resident.free_in_malloc.value_or(0);

@@ -27,6 +27,8 @@ class JobPoster {
   // Which thread has or gets the GVL is unknown, so all are marked.
   void mark_every_thread() {
     for (const auto& [thread, registers] : copy_.threads()) {
+      // On musl, a thread that ends unmaps its own stack.
+      if (!copy_.try_read<uint64_t>(registers.stack_pointer())) continue;
       if (static_cast<int>(copy_.call(thread, is_ruby_thread_, {})) != 0) mark(thread);
     }
   }
