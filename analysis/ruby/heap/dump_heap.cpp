@@ -10,8 +10,8 @@
 namespace biopsy::ruby {
 namespace {
 
-constexpr uint64_t kStreamBufferBytes = 1 << 20;  // each write is a stop of the copy
-constexpr uint64_t kFilePointerOffset = 16;       // in RFile, which is public
+constexpr uint64_t kStreamBufferBytes = 128 << 10;  // each write is a stop of the copy
+constexpr uint64_t kFilePointerOffset = 16;         // in RFile, which is public
 
 struct Stream {
   Vm::Value io;

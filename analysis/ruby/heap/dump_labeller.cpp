@@ -12,7 +12,11 @@ namespace biopsy::ruby {
 namespace {
 
 // A large Array's line has many megabytes, which a container may not have to spare.
-constexpr size_t kLongestLabelledLine = 1 << 20;
+bool is_too_long(std::string_view line) {
+  const std::string_view start = line.substr(0, 64);
+  const bool is_collection = start.find("ARRAY") != start.npos || start.find("HASH") != start.npos;
+  return line.size() > (is_collection ? 64 << 10 : 1 << 20);
+}
 
 bool take(std::string_view& text, std::string_view prefix) {
   const bool has_it = text.starts_with(prefix);
@@ -63,7 +67,7 @@ void DumpLabeller::write(std::string_view bytes) {
   unfinished_line_ += bytes;
   out_.write(labelled_);
   labelled_.clear();
-  if (unfinished_line_.size() > kLongestLabelledLine) {
+  if (is_in_long_line_ || is_too_long(unfinished_line_)) {
     finish();
     is_in_long_line_ = true;
   }
