@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <ranges>
 #include <unordered_map>
 
 #include "base/text.h"
@@ -134,12 +133,11 @@ class Namer {
     if (!graph_.names_references()) return;
     const DominatorTree& tree = heap_.dominators(monitor_);
     const std::span<const NodeId> targets = graph_.all_references();
-    const auto nodes = std::views::iota(NodeId{0}, graph_.object_count());
+    NodeId node = 0;
     for (size_t edge = 0; edge < targets.size(); ++edge) {
       const NodeId held = targets[edge];
       if (!is_wanted[held]) continue;
-      const NodeId node = *std::ranges::partition_point(
-          nodes, [&](NodeId each) { return graph_.first_reference(each + 1) <= edge; });
+      while (graph_.first_reference(node + 1) <= edge) ++node;
       if (node == held) continue;
       const std::string& via =
           graph_.edge_name(graph_.edge_note(node, edge - graph_.first_reference(node)));
