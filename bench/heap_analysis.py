@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -24,11 +25,12 @@ def dump_of(folder: Path, name: str, objects: int) -> Path:
 
 
 def series_in(folder: Path) -> list[Path]:
-    """Three dumps of one process."""
+    """Three dumps of one process, with names."""
     dumps = {count: folder / f"growing-{count}.json" for count in (2_600_000, 2_800_000, 3_000_000)}
     if not all(path.exists() for path in dumps.values()):
         pairs = [str(word) for pair in dumps.items() for word in pair]
-        subprocess.run(["ruby", ROOT / "bench/make_dump.rb", *pairs], check=True)
+        subprocess.run(["ruby", ROOT / "bench/make_dump.rb", *pairs], check=True,
+                       env={**os.environ, "BIOPSY": str(BIOPSY)})
     return list(dumps.values())
 
 

@@ -107,7 +107,11 @@ ARGV.each_slice(2) do |objects, path|
   GC.disable
   (wanted - GC.stat(:heap_live_slots)).times { |i| i.to_s }
   ObjectSpace.trace_object_allocations_stop
-  File.open(path, "w") { |file| ObjectSpace.dump_all(output: file) }
+  if ENV["BIOPSY"] # whose dumps have names
+    system(ENV["BIOPSY"], "heap", "dump", path, "-q", "-p", Process.pid.to_s, "--max-pause", "1m", exception: true)
+  else
+    File.open(path, "w") { |file| ObjectSpace.dump_all(output: file) }
+  end
   ObjectSpace.trace_object_allocations_start
   GC.enable
 end

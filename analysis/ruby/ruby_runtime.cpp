@@ -2,8 +2,6 @@
 
 #include "fibers/cpu_time/probe.h"
 #include "findings/vitals.h"
-#include "heap/dump_format/framed_dump.h"
-#include "heap/dump_format/redactor.h"
 #include "malloc/tracking/track_native.h"
 #include "profile/profiler.h"
 #include "ruby/allocations/track.h"
@@ -49,16 +47,10 @@ class Ruby final : public Runtime,
     return ruby::read_heap(target, options, columns, monitor);
   }
 
-  // Where Ruby cannot write its own format, the dump is in biopsy's.
   DumpResult save_heap(Target& target, const DumpOptions& options, Contents contents, Sink& out,
-                       Monitor& monitor) const override try {
+                       Monitor& monitor) const override {
     if (!target.is_live()) return HeapReader::save_heap(target, options, contents, out, monitor);
-    dump_format::Redactor redactor(out);
-    dump_format::FramedDump dump(contents == Contents::kRedacted ? redactor : out);
-    const Duration pause = dump_heap(target, options, dump, monitor).pause;
-    return {pause, dump.finish()};
-  } catch (const NoSafePoint&) {
-    return HeapReader::save_heap(target, options, contents, out, monitor);
+    return dump_heap(target, options, contents, out, monitor);
   }
 
   bool runs_code_for_heap() const override { return true; }

@@ -48,11 +48,13 @@ class StampedDump : public Sink {
 }  // namespace
 
 // No hashes: a whole string needs none, and a short secret can be found from one.
+HeapColumns columns_to_save(Contents contents) {
+  return {.edge_notes = true, .text_bytes = contents == Contents::kWhole ? kWholeStrings : 0};
+}
+
 DumpResult HeapReader::save_heap(Target& target, const DumpOptions& options, Contents contents,
                                  Sink& out, Monitor& monitor) const {
-  const HeapColumns columns{.edge_notes = true,
-                            .text_bytes = contents == Contents::kWhole ? kWholeStrings : 0};
-  const TakenHeap taken = read_heap(target, options, columns, monitor);
+  const TakenHeap taken = read_heap(target, options, columns_to_save(contents), monitor);
   write_heap_dump(*taken.heap, out, monitor);
   return {taken.pause, taken.heap->graph().object_count()};
 }

@@ -35,6 +35,8 @@ struct TakenHeap {
 
 enum class Contents : bool { kWhole, kRedacted };
 
+HeapColumns columns_to_save(Contents contents);
+
 struct HeapReader : AbilityTexts {
   static constexpr std::string_view kJob = "read its heap";
   virtual ~HeapReader() = default;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 #include <unordered_map>
 
 #include "base/text.h"
@@ -47,10 +48,11 @@ std::string member_name(std::string_view klass, std::string_view member) {
 
 class Namer {
  public:
-  Namer(Heap& heap, Monitor& monitor)
-      : graph_(heap.graph()), origin_(heap.origin()), heap_(heap), monitor_(monitor) {}
+  Namer(const Heap& heap, std::function<bool(NodeId)> is_reachable)
+      : graph_(heap.graph()), origin_(heap.origin()), is_reachable_(std::move(is_reachable)) {}
 
   void find_holders(std::vector<NodeId> wanted) {
+    if (!graph_.columns().edge_notes) return;
     // A class has its own name, and as many referrers as it has objects.
     std::erase_if(wanted, [&](NodeId node) { return is_class(node); });
     std::vector<bool> is_wanted(graph_.object_count());
@@ -131,7 +133,6 @@ class Namer {
       }
     }
     if (!graph_.names_references()) return;
-    const DominatorTree& tree = heap_.dominators(monitor_);
     const std::span<const NodeId> targets = graph_.all_references();
     NodeId node = 0;
     for (size_t edge = 0; edge < targets.size(); ++edge) {
@@ -142,7 +143,7 @@ class Namer {
       const std::string& via =
           graph_.edge_name(graph_.edge_note(node, edge - graph_.first_reference(node)));
       const Hold hold = hold_of(node, via, held);
-      if (hold != Hold::kNone && tree.is_reachable(node)) offer(held, {hold, node, via});
+      if (hold != Hold::kNone && is_reachable_(node)) offer(held, {hold, node, via});
     }
   }
 
@@ -189,30 +190,61 @@ class Namer {
 
   const HeapGraph& graph_;
   const HeapOrigin& origin_;
-  Heap& heap_;
-  Monitor& monitor_;
+  std::function<bool(NodeId)> is_reachable_;
   std::unordered_map<NodeId, Holder> holders_;
 };
+
+// Dominators would tell too, but take far more memory.
+BitSet find_reachable(const HeapGraph& graph, Monitor& monitor) {
+  BitSet reached(graph.object_count());
+  std::vector<std::span<const NodeId>> left;
+  for (const RootSet& set : graph.root_sets()) left.emplace_back(set.objects);
+  for (size_t step = 0; !left.empty(); ++step) {
+    if (step % (1 << 16) == 0) monitor.check();
+    const std::span<const NodeId> targets = left.back();
+    left.pop_back();
+    if (targets.size() > 1) left.push_back(targets.subspan(1));
+    if (targets.empty() || reached.contains(targets.front())) continue;
+    reached.insert(targets.front());
+    left.push_back(graph.references(targets.front()));
+  }
+  return reached;
+}
 
 }  // namespace
 
 std::vector<std::string> name_objects(Heap& heap, std::span<const NodeId> objects,
                                       Monitor& monitor) {
-  Namer namer(heap, monitor);
-  if (heap.graph().columns().edge_notes) namer.find_holders({objects.begin(), objects.end()});
+  const DominatorTree& tree = heap.dominators(monitor);
+  Namer namer(heap, [&](NodeId node) { return tree.is_reachable(node); });
+  namer.find_holders({objects.begin(), objects.end()});
   std::vector<std::string> names;
   names.reserve(objects.size());
   for (const NodeId node : objects) names.push_back(namer.name(node));
   return names;
 }
 
-std::string name_path(Heap& heap, std::span<const NodeId> path, Monitor& monitor) {
+std::vector<std::string> name_paths(const Heap& heap, std::vector<std::vector<NodeId>> paths,
+                                    Monitor& monitor) {
   const auto is_class = [&](NodeId node) { return heap.graph().kind(node) == ObjectKind::kClass; };
-  path = path.first(std::ranges::find_if(path, is_class) - path.begin());
-  for (std::string& name : name_objects(heap, path, monitor)) {
-    if (!name.empty()) return std::move(name);
+  std::vector<NodeId> objects;
+  for (std::vector<NodeId>& path : paths) {
+    path.erase(std::ranges::find_if(path, is_class), path.end());
+    objects.insert(objects.end(), path.begin(), path.end());
   }
-  return "";
+  std::optional<BitSet> reachable;
+  Namer namer(heap, [&](NodeId node) {
+    if (!reachable) reachable = find_reachable(heap.graph(), monitor);
+    return reachable->contains(node);
+  });
+  namer.find_holders(std::move(objects));
+  std::vector<std::string> names(paths.size());
+  for (size_t i = 0; i < paths.size(); ++i) {
+    for (size_t step = 0; step < paths[i].size() && names[i].empty(); ++step) {
+      names[i] = namer.name(paths[i][step]);
+    }
+  }
+  return names;
 }
 
 std::unordered_map<NodeId, std::string> name_variables(const HeapGraph& graph) {

@@ -15,8 +15,9 @@ namespace biopsy {
 std::vector<std::string> name_objects(Heap& heap, std::span<const NodeId> objects,
                                       Monitor& monitor);
 
-// The first that an object of this path has, short of a class. Each is held by the next.
-std::string name_path(Heap& heap, std::span<const NodeId> path, Monitor& monitor);
+// For each path, the first that one of its objects has, short of a class. Each is held by the next.
+std::vector<std::string> name_paths(const Heap& heap, std::vector<std::vector<NodeId>> paths,
+                                    Monitor& monitor);
 
 // All that a global, or a class's constant or variable, holds. It looks only at those.
 std::unordered_map<NodeId, std::string> name_variables(const HeapGraph& graph);

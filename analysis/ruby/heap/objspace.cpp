@@ -17,11 +17,13 @@ std::optional<std::string> extension_folder(const Interpreter& ruby) {
 }
 
 Error missing(const Interpreter& ruby) {
-  return Error(fmt::format("the process cannot load objspace.so, the part of Ruby {} that writes "
-                           "dumps.",
-                           ruby.version()),
-               fmt::format("Put this Ruby's objspace.so back in {}.",
-                           extension_folder(ruby).value_or("a folder of its $LOAD_PATH")));
+  return Error(
+      fmt::format("the process cannot load objspace.so, the part of Ruby {} that writes "
+                  "dumps.",
+                  ruby.version()),
+      fmt::format("Put this Ruby's objspace.so back in {}. `heap summary -p PID` and the other "
+                  "analyses seldom need it.",
+                  extension_folder(ruby).value_or("a folder of its $LOAD_PATH")));
 }
 
 // `require` would release the GVL, so it is loaded by hand.

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include "heap/dump_format/dump_reader.h"
+#include "heap/dump_format/dump_writer.h"
+#include "heap/dump_format/framed_dump.h"
+#include "heap/dump_format/redactor.h"
 #include "ruby/heap/dump_heap.h"
 #include "ruby/heap/dump_in_place.h"
 #include "ruby/heap/dump_labeller.h"
@@ -179,14 +182,27 @@ TakenHeap read_heap(Target& target, const DumpOptions& options, const HeapColumn
   return taken;
 }
 
-DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor) {
-  if (options.in_place) return dump_labelled_in_place(target, options, out, monitor);
-  ProgressSink progress(out, monitor);
-  const auto dump = [&](PreparedCopy& copy, const Copy& /*copy*/) {
-    if (!copy.vm) throw NoSafePoint(*copy.obstacle);
-    dump_all(*copy.vm, copy.view.get(), options.free_slots_too, progress);
+DumpResult dump_heap(Target& target, const DumpOptions& options, Contents contents, Sink& out,
+                     Monitor& monitor) {
+  dump_format::Redactor redactor(out);
+  dump_format::FramedDump framed(contents == Contents::kRedacted ? redactor : out);
+  if (options.in_place) {
+    return {dump_labelled_in_place(target, options, framed, monitor).pause, framed.finish()};
+  }
+  ProgressSink progress(framed, monitor);
+  std::optional<Heap> estimate;
+  const auto dump = [&](PreparedCopy& prepared, const Copy& copy) {
+    if (prepared.vm) {
+      dump_all(*prepared.vm, prepared.view.get(), options.free_slots_too, progress);
+    } else {
+      estimate.emplace(read_copy(prepared, copy.threads(), columns_to_save(contents), monitor));
+    }
   };
-  return {with_copy(target, options, monitor, dump, [&] { return !progress.has_begun(); })};
+  const Duration pause =
+      with_copy(target, options, monitor, dump, [&] { return !progress.has_begun(); });
+  if (!estimate) return {pause, framed.finish()};
+  write_heap_dump(*estimate, out, monitor);
+  return {pause, estimate->graph().object_count()};
 }
 
 }  // namespace biopsy::ruby

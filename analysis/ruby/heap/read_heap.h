@@ -9,7 +9,8 @@ namespace biopsy::ruby {
 TakenHeap read_heap(Target& target, const DumpOptions& options, const HeapColumns& columns,
                     Monitor& monitor, const std::function<void(Target&)>& afterwards = {});
 
-// Writes what ObjectSpace.dump_all does. Throws NoSafePoint, before it writes, where Ruby cannot.
-DumpResult dump_heap(Target& target, const DumpOptions& options, Sink& out, Monitor& monitor);
+// Writes what ObjectSpace.dump_all does, or where Ruby cannot, an estimate in biopsy's format.
+DumpResult dump_heap(Target& target, const DumpOptions& options, Contents contents, Sink& out,
+                     Monitor& monitor);
 
 }  // namespace biopsy::ruby

@@ -54,8 +54,8 @@ class Examination {
       checkup_.facts.push_back({"symbols", true, describe_symbols(*target_, build_.code)});
     }
     const Finding fibers = attempt_command("fibers", [&] { return try_fibers(); });
-    try_command("heap", [&] { return try_heap(Intrusion::kCopy); });
-    try_command("heap --in-place", [&] { return try_heap(Intrusion::kInPlace); });
+    try_command("heap", [&] { return try_dump(Intrusion::kCopy); });
+    try_command("heap --in-place", [&] { return try_dump(Intrusion::kInPlace); });
     checkup_.commands.push_back(fibers);
     try_command("heap track", [&] { return try_tracking(); });
     try_command("heap leaks",
@@ -119,9 +119,14 @@ class Examination {
     return clearances_.at(intrusion);
   }
 
-  std::string try_heap(Intrusion intrusion) {
+  std::string try_dump(Intrusion intrusion) {
     require(attach_);
     if (build_.obstacle_to_dump) throw Error(*build_.obstacle_to_dump);
+    return try_heap(intrusion);
+  }
+
+  std::string try_heap(Intrusion intrusion) {
+    require(attach_);
     const auto& reader = runtime_->require<HeapReader>(*target_);
     if (intrusion == Intrusion::kInPlace) {
       if (!reader.runs_code_for_heap()) return "its threads would wait while the heap is read";

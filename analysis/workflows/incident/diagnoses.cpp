@@ -54,7 +54,7 @@ std::optional<MainHolder> find_main_holder(Heap& heap, Monitor& monitor) {
   }
   MainHolder found{.entry = *holder, .path = find_root_path(heap, holder->example, monitor)};
   if (is_child() && below->example != kNoNode) found.through = *below;
-  found.variable = name_path(heap, found.path.objects, monitor);
+  found.variable = name_paths(heap, {found.path.objects}, monitor).front();
   return found;
 }
 

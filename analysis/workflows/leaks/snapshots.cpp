@@ -16,17 +16,18 @@ void Snapshots::add(std::shared_ptr<Heap> heap, Duration taken_at, WithSites sit
 
 std::vector<LeakSuspect> Snapshots::suspects(Spacing spacing) const {
   std::vector<LeakSuspect> found = find_leaks(digests_, spacing, monitor_);
+  std::vector<std::vector<NodeId>> paths;
   for (LeakSuspect& suspect : found) {
     if (newest_) extend_to_root(suspect, *newest_, monitor_);
-    if (origin_.collector.names_roots) {
-      name_after_root(suspect);
-    } else if (newest_) {
-      std::vector<NodeId> path;
-      for (const Holding& step : suspect.path) {
-        if (!step.is_root()) path.push_back(step.node);
-      }
-      suspect.name = name_path(*newest_, path, monitor_);
+    if (origin_.collector.names_roots) name_after_root(suspect);
+    std::vector<NodeId>& path = paths.emplace_back();
+    for (const Holding& step : suspect.path) {
+      if (!step.is_root()) path.push_back(step.node);
     }
+  }
+  if (newest_ && !origin_.collector.names_roots) {
+    const std::vector<std::string> names = name_paths(*newest_, std::move(paths), monitor_);
+    for (size_t i = 0; i < found.size(); ++i) found[i].name = names[i];
   }
   // A new fiber is told by its address.
   if (!origin_.collector.moves_objects) {

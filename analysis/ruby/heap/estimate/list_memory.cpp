@@ -66,6 +66,9 @@ class MemoryLister {
       listed.bytes += plain->outside_bytes;
       listed.length = plain->length;
       append_plain_references(view_, object, slot[0], words_);
+      if (plain->storage && (slot[0] & slots::kTypeMask) != slots::kString)
+        index_.count_words(
+            std::max<uint64_t>(words_.size(), plain->length == UINT32_MAX ? 0 : plain->length));
     } else {
       listed.bytes += guesses_.of_object(object, slot, words_);
     }

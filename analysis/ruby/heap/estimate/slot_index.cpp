@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "ruby/vm/heap_pages.h"
 
@@ -10,6 +11,8 @@ namespace biopsy::ruby {
 namespace {
 
 constexpr uint64_t kLeastSlot = 40;
+constexpr uint64_t kLargestMapping = uint64_t{1} << 40;
+constexpr uint64_t kMostReads = 4;  // of each word, on average
 
 }  // namespace
 
@@ -23,6 +26,9 @@ SlotIndex::SlotIndex(HeapView& view, Monitor& monitor) : view_(view), monitor_(m
                 "If it is a core, see that it is whole.");
   }
   page_bytes_ = list->bytes;
+  for (const Mapping& mapping : view.modules().mappings()) {
+    if (mapping.writable) words_left_ += std::min(mapping.size(), kLargestMapping) / 8 * kMostReads;
+  }
   const bool has_size = view.ruby().is_at_least(3, 1);
   for (const uint64_t record : list->records) {
     const auto counts = memory.try_read<std::array<uint16_t, 2>>(Address(record));
@@ -78,6 +84,15 @@ void SlotIndex::check_not_moved(uint64_t word) const {
                           "lead to where objects no longer are.",
                           view_.target().name()),
               "Take another core, or use -p PID.");
+}
+
+void SlotIndex::count_words(uint64_t count) const {
+  if (count > std::exchange(words_left_, words_left_ - std::min(words_left_, count))) {
+    throw Error(
+        fmt::format("Ruby's heap in {} is damaged: its objects claim more memory than it has.",
+                    view_.target().name()),
+        "`fibers` may still work.");
+  }
 }
 
 void SlotIndex::for_each_object(

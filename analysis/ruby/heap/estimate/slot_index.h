@@ -20,6 +20,10 @@ class SlotIndex {
   // Throws an Error if the collector has moved an object from there, and is yet to say so.
   void check_not_moved(uint64_t word) const;
 
+  // Throws an Error once far more words are read than there are, as when many objects claim the
+  // same memory for their own.
+  void count_words(uint64_t count) const;
+
   // In address order, each with the words of its slot.
   void for_each_object(const std::function<void(Address, std::span<const uint64_t>)>& visit) const;
 
@@ -39,6 +43,7 @@ class SlotIndex {
   HeapView& view_;
   Monitor& monitor_;
   uint64_t page_bytes_ = 0;
+  mutable uint64_t words_left_ = 0;
   std::vector<uint64_t> records_;
   std::vector<Page> pages_;
   std::unordered_map<uint64_t, uint32_t> numbers_;

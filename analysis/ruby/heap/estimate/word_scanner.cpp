@@ -62,10 +62,10 @@ bool WordScanner::add_if_object(uint64_t word, std::vector<uint64_t>& words) con
 void WordScanner::scan_range(Address start, Address end, std::vector<uint64_t>& words) const {
   if (end < start || end - start > kLongestRange) return;
   for (Address at = start - start.value() % 8; at < end; at = at + kWordsAtOnce * 8) {
-    for (const uint64_t word :
-         read_words(view_.memory(), at, std::min(kWordsAtOnce, (end - at) / 8))) {
-      add_if_object(word, words);
-    }
+    const std::vector<uint64_t> some =
+        read_words(view_.memory(), at, std::min(kWordsAtOnce, (end - at) / 8));
+    index_.count_words(some.size() + 1);
+    for (const uint64_t word : some) add_if_object(word, words);
   }
 }
 

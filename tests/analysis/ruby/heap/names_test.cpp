@@ -31,7 +31,7 @@ struct NamedHolders : Process {
     for (const auto& [name, address] : addresses) {
       const NodeId node = heap.find(parse_address(address).value_or(Address()));
       REQUIRE(node != kNoNode);
-      CHECK(name_path(heap, find_root_path(heap, node, monitor).objects, monitor) == name);
+      CHECK(name_paths(heap, {find_root_path(heap, node, monitor).objects}, monitor)[0] == name);
     }
   }
 

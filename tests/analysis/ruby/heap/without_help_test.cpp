@@ -80,6 +80,22 @@ TEST_CASE("a core of a Ruby that keeps compacting is refused, or else right") {
   }
 }
 
+TEST_CASE("a core whose Arrays all claim the same large memory is refused") {
+  Process program({"/usr/bin/ruby", "-rfiddle", "-e", R"(
+    GC.disable
+    LARGE = Array.new(4_000_000, 1)
+    body = ->(array) { Fiddle::Pointer.new(Fiddle.dlwrap(array) + 16) }
+    CLAIMS = Array.new(20_000) { Array.new(10, 1) }
+    CLAIMS.each { |array| body[array][0, 24] = body[LARGE][0, 24] }
+    puts "ready"; $stdout.flush; sleep)"});
+  program.wait_for("ready");
+  const Scratch scratch;
+  const Outcome outcome =
+      biopsy({"heap", "summary", "--core", program.write_core(scratch.path("core"))});
+  CHECK(outcome.exit_code == 1);
+  CHECK_CONTAINS(outcome.err, "claim more memory than it has");
+}
+
 TEST_CASE("the heap is read and named while a thread is blocked with the GVL") {
   Process program({"/usr/bin/ruby", "-rfiddle", "-e", R"(
     module Audit; TRAIL = Array.new(500) { "t" * 10_000 }; end
