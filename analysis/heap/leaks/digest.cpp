@@ -189,17 +189,21 @@ class Digester {
     const std::vector<uint32_t> lines = digest_.lines.number(graph_);
     // Each object's parent gives way to its nearest holding, counting from 1.
     FlatArray<uint32_t> nearest = std::move(forest_.parents);
-    BitSet is_holding(graph_.object_count());
+    BitSet is_known(graph_.object_count());
     for (uint32_t i = 0; i < digest_.holdings.size(); ++i) {
       const Holding& holding = digest_.holdings[i];
       if (holding.is_root()) continue;
       nearest[holding.node] = i + 1;
-      is_holding.insert(holding.node);
+      is_known.insert(holding.node);
     }
     SiteTallies tallies;
-    for (const NodeId node : forest_.order) {
-      if (!is_holding.contains(node)) {
-        nearest[node] = nearest[node] == kNoNode ? 0 : nearest[nearest[node]];
+    for (NodeId node = 0; node < graph_.object_count(); ++node) {
+      if (!forest_.is_reachable(node)) continue;
+      NodeId top = node;
+      while (top != kNoNode && !is_known.contains(top)) top = nearest[top];
+      const uint32_t holding = top == kNoNode ? 0 : nearest[top];
+      for (NodeId below = node; below != top; below = std::exchange(nearest[below], holding)) {
+        is_known.insert(below);
       }
       const uint32_t line = lines[graph_.site(node)];
       if (line == 0 || nearest[node] == 0 || node == graph_.tracer()) continue;
@@ -211,8 +215,8 @@ class Digester {
   void add_fibers() {
     const std::vector<std::string>& types = graph_.type_names();
     const auto fiber = static_cast<TypeId>(std::ranges::find(types, kFiberType) - types.begin());
-    for (const NodeId node : forest_.order) {
-      if (graph_.type(node) != fiber) continue;
+    for (NodeId node = 0; node < graph_.object_count(); ++node) {
+      if (graph_.type(node) != fiber || !forest_.is_reachable(node)) continue;
       digest_.fibers.push_back({graph_.address(node), std::string(graph_.text(node))});
     }
   }

@@ -40,7 +40,9 @@ class HolderForest {
     return {objects, bytes == kHuge ? huge_bytes_.at(node) : bytes};
   }
 
-  // Ends the use of held().
+  bool is_reachable(NodeId node) const { return seen_[node]; }
+
+  // Ends the use of held() and starts_chain().
   void forget_weights() { weights_.release(); }
 
   // The runtime's own records, such as inline caches. A closure's variables are the program's.
@@ -49,11 +51,20 @@ class HolderForest {
   }
 
   // Whether `node` starts a linked list, whose links are not holders of their own.
-  bool starts_chain(NodeId node) const { return chain_starts_.contains(node); }
+  bool starts_chain(NodeId node) const {
+    constexpr uint32_t kLeastLinks = 8;
+    if (graph_.kind(node) != ObjectKind::kPlain) return false;
+    uint32_t alike = 0;
+    NodeId link = node;
+    for (int step = 0; step < 32 && link != kNoNode; ++step, link = heaviest_child(link)) {
+      if (alike + weights_[link].objects < kLeastLinks) break;
+      if (graph_.type(link) == graph_.type(node) && ++alike == kLeastLinks) return true;
+    }
+    return false;
+  }
 
   std::vector<NodeId> classes;
   std::map<std::string, Root> roots;
-  FlatArray<NodeId> order;  // parents first
   FlatArray<NodeId> parents;
 
  private:
@@ -71,41 +82,31 @@ class HolderForest {
     if (more.bytes >= kHuge) huge_bytes_[node] = more.bytes;
   }
 
-  bool is_chain(NodeId node, const FlatArray<NodeId>& heaviest) const {
-    constexpr uint32_t kLeastLinks = 8;
-    if (weights_[node].objects < kLeastLinks || graph_.kind(node) != ObjectKind::kPlain)
-      return false;
-    const TypeId type = graph_.type(node);
-    uint32_t alike = 0;
-    NodeId link = node;
-    for (int step = 0; step < 32 && link != kNoNode; ++step, link = heaviest[link] - 1) {
-      if (graph_.type(link) == type && ++alike == kLeastLinks) return true;
+  NodeId heaviest_child(NodeId node) const {
+    NodeId best = kNoNode;
+    for (const NodeId child : graph_.references(node)) {
+      if (parents[child] != node || !seen_[child]) continue;
+      if (best == kNoNode || held(child).bytes >= held(best).bytes) best = child;
     }
-    return false;
+    return best;
   }
 
   void weigh() {
-    order.shrink_to(order.size());
-    chain_starts_.grow_to(graph_.object_count());
+    order_.shrink_to(order_.size());
     weights_.grow_to(graph_.object_count());
-    FlatArray<NodeId> heaviest(graph_.object_count());  // child, counting from 1
-    for (size_t i = order.size(); i-- > 0;) {
-      const NodeId node = order[i];
-      const NodeId parent = parents[node];
+    for (size_t i = order_.size(); i-- > 0;) {
+      const NodeId node = order_[i];
       add_weight(node, {1, node == graph_.tracer() ? 0 : graph_.bytes(node)});
-      if (is_chain(node, heaviest)) chain_starts_.insert(node);
-      if (parent == kNoNode) continue;
-      add_weight(parent, held(node));
-      NodeId& best = heaviest[parent];
-      if (best == 0 || held(node).bytes > held(best - 1).bytes) best = node + 1;
+      if (parents[node] != kNoNode) add_weight(parents[node], held(node));
     }
+    order_.release();
   }
 
   bool reach(NodeId node, NodeId parent) {
     if (seen_[node]) return false;
     seen_[node] = true;
     parents[node] = parent;
-    order.push_back(node);
+    order_.push_back(node);
     return true;
   }
 
@@ -148,8 +149,8 @@ class HolderForest {
   // Breadth first, but references that may be gone in a moment wait until no others are left.
   void spread() {
     std::queue<NodeId> waiting;
-    while (next_ < order.size() || !waiting.empty()) {
-      if (next_ == order.size()) {
+    while (next_ < order_.size() || !waiting.empty()) {
+      if (next_ == order_.size()) {
         for (const NodeId target : graph_.references(waiting.front())) {
           reach(target, waiting.front());
         }
@@ -157,7 +158,7 @@ class HolderForest {
         continue;
       }
       if (next_ % (1 << 16) == 0) monitor_.check();
-      const NodeId node = order[next_++];
+      const NodeId node = order_[next_++];
       if (has_stack_[graph_.type(node)] && graph_.type_name(node) == kFiberType)
         follow_fibers(node);
       const bool is_fleeting = has_stack_[graph_.type(node)] || is_bookkeeping(node);
@@ -178,10 +179,10 @@ class HolderForest {
   Monitor& monitor_;
   std::vector<bool> seen_;
   std::vector<bool> has_stack_;  // by type
+  FlatArray<NodeId> order_;      // parents first
   size_t next_ = 0;
   FlatArray<Weight> weights_;
   std::unordered_map<NodeId, uint64_t> huge_bytes_;
-  BitSet chain_starts_;
 };
 
 }  // namespace biopsy
