@@ -28,10 +28,14 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT BIOPSY_FUZZERS)
       CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1 CCACHE_PCH_EXTSUM=1 ${CCACHE})
 endif()
 
-# Registers and calling conventions exist for one architecture; elsewhere only files can be read.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-  set(architecture x86_64)
+# On any other processor, only files and cores can be read.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+  set(architecture ${CMAKE_SYSTEM_PROCESSOR})
 else()
   set(architecture other)
 endif()
-set(BIOPSY_ARCHITECTURE ${architecture} CACHE STRING "x86_64, or other for file commands alone")
+set(BIOPSY_ARCHITECTURE ${architecture} CACHE STRING "x86_64, aarch64, or other for file commands alone")
+string(REPLACE other x86_64 BIOPSY_ARCH_FOLDER ${BIOPSY_ARCHITECTURE})
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_compile_options(-fsigned-char -Wno-psabi)
+endif()

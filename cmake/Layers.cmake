@@ -2,18 +2,20 @@
 #
 # A layer's headers are reachable only through a link that its own target publishes, so including
 # a layer that is not in USES, or in theirs, fails to compile. What a layer HIDES it may include,
-# but its users may not. Of the folders in its arch/, only this processor's is built, and any
-# machine/, which builds everywhere.
+# but its users may not. A core may be of any processor, so all folders in its arch/ are built,
+# unless it has OWN_ARCH_ONLY.
 function(biopsy_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "FOLDER" "USES;HIDES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer OWN_ARCH_ONLY "FOLDER" "USES;HIDES;LIBRARIES")
   if(NOT layer_FOLDER)
     set(layer_FOLDER ${CMAKE_CURRENT_SOURCE_DIR}/${name})
   endif()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer_FOLDER}/*.cpp ${layer_FOLDER}/*.S)
-  set(foreign ${sources})
-  list(FILTER foreign INCLUDE REGEX "/${name}/arch/")
-  list(FILTER foreign EXCLUDE REGEX "/arch/(${BIOPSY_ARCHITECTURE}|[^/]+/machine)/")
-  list(REMOVE_ITEM sources ${foreign} "")
+  if(layer_OWN_ARCH_ONLY)
+    set(foreign ${sources})
+    list(FILTER foreign INCLUDE REGEX "/${name}/arch/[^/]+/")
+    list(FILTER foreign EXCLUDE REGEX "/${name}/arch/${BIOPSY_ARCH_FOLDER}/")
+    list(REMOVE_ITEM sources ${foreign})
+  endif()
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
   set(headers ${PROJECT_BINARY_DIR}/include/biopsy_${name})

@@ -1,5 +1,4 @@
 /* An agent as bare bytes that start with its entry. */
-OUTPUT_FORMAT(binary)
 SECTIONS {
   .text 0 : { *(.text.entry) *(.text .text.* .rodata .rodata.*) }
   .data : { *(.data .data.* .bss .bss.* .got) }

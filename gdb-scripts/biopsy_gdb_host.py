@@ -12,6 +12,7 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 import gdb
 
 from biopsy_gdb_fiber import FiberView
+from biopsy_registers import words_of_vector
 
 
 class Stops:
@@ -143,11 +144,7 @@ class Host:
             value = frame.read_register(name.decode())
         except ValueError:
             return 0
-        if value.type.sizeof <= 8:
-            words = [value]
-        else:
-            count = value.type.sizeof // 8
-            words = [value[f"v{count}_int64"][index] for index in range(count)]
+        words = [value] if value.type.sizeof <= 8 else words_of_vector(value)
         data = b"".join((int(word) % 2**64).to_bytes(8, "little") for word in words)
         return self._give(data, into, size)
 

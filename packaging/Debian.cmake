@@ -4,8 +4,14 @@ set(CPACK_BIOPSY_HELD "lib(fmt|simdjson|[Zz]ydis|[Zz]ycore|utf8proc)")
 
 set(folder ${CPACK_BIOPSY_BUILD}/packaging)
 file(WRITE ${folder}/debian/control "")
+set(command dpkg-shlibdeps)
+if(CPACK_BIOPSY_SYSROOT)
+  set(command ${CMAKE_COMMAND} -E env DEB_HOST_ARCH=arm64 ${command}
+              --admindir=${CPACK_BIOPSY_SYSROOT}/var/lib/dpkg
+              -l${CPACK_BIOPSY_SYSROOT}/usr/lib/aarch64-linux-gnu -l${CPACK_BIOPSY_SYSROOT}/lib/aarch64-linux-gnu)
+endif()
 execute_process(
-  COMMAND dpkg-shlibdeps -O ../biopsy ../libbiopsy-gdb.so
+  COMMAND ${command} -O ../biopsy ../libbiopsy-gdb.so
   WORKING_DIRECTORY ${folder}
   OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_VARIABLE complaints)
 if(NOT found MATCHES "^shlibs:Depends=")

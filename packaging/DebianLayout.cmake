@@ -1,4 +1,5 @@
 # Run by cpack on the installed tree.
+set(SYSROOT ${CPACK_BIOPSY_SYSROOT})
 include(${CMAKE_CURRENT_LIST_DIR}/Libraries.cmake)
 set(usr ${CPACK_TEMPORARY_DIRECTORY}/usr)
 

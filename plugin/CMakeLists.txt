@@ -1,4 +1,5 @@
-find_path(LLDB_INCLUDE_DIR lldb/API/SBDebugger.h HINTS /usr/lib/llvm-19/include)
+find_path(LLDB_INCLUDE_DIR lldb/API/SBDebugger.h HINTS /usr/lib/llvm-19/include
+          NO_CMAKE_FIND_ROOT_PATH)
 if(NOT LLDB_INCLUDE_DIR)
   message(STATUS "No LLDB plugin: liblldb-19-dev is not installed")
   return()

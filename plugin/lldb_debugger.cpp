@@ -17,6 +17,7 @@
 
 #include "attach/arch/machine.h"
 #include "attach/cli/own_folder.h"
+#include "attach/debugger/debugger_memory.h"
 #include "attach/guardian/ptrace/alarm.h"
 #include "attach/procfs/proc.h"
 #include "attach/targets/stub.h"
@@ -203,7 +204,8 @@ void LldbDebugger::write_memory(Address address, std::string_view bytes) {
 
 Registers LldbDebugger::registers_of(int thread) {
   return machine::general_registers(
-      [&](const std::string& name) { return read_register(thread, name); }, -1);
+      [&](const std::string& name) { return read_register(thread, name); }, -1,
+      DebuggerMemory(*this, pid()));
 }
 
 void LldbDebugger::write_register(int thread, const std::string& name, uint64_t value) {

@@ -67,9 +67,9 @@ the heap.
 
   biopsy report -p 4211 -o incident.html
   biopsy report -p 4200 --children -d 5s -o cluster.html)",
-          .options = {options::kPid, options::kCore, options::kExecutable, kDuration,
-                      options::kChildren, kStrings, options::kUnstripped, options::kMaxPause,
-                      options::kSkipCheck},
+          .options = {options::kPid, options::kCore, options::kExecutable, options::kSysroot,
+                      kDuration, options::kChildren, kStrings, options::kUnstripped,
+                      options::kMaxPause, options::kSkipCheck},
           .exports = {Format::kHtml},
           .run = run};
 }

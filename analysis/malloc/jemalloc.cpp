@@ -2,6 +2,7 @@
 // counted as stats.allocated counts it.
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "malloc/census.h"
@@ -9,19 +10,30 @@
 namespace biopsy::native {
 namespace {
 
-constexpr size_t kLevelEntries = 1 << 18;  // both of the root and of a leaf
-constexpr int kLeafShift = 30;
 constexpr uint64_t kRecordMask = 0x0000'ffff'ffff'ffc0;
 constexpr size_t kSizeClasses = 232;
 
-struct Extent {
+// Its page is fixed when it is built, and for arm64 is often larger than the kernel's.
+constexpr uint64_t kPageSizes[] = {4096, 65'536, 16'384};
+
+// Both of the root and of a leaf, which share the 48 bits of an address.
+size_t level_entries(uint64_t page_bytes) {
+  return size_t{1} << (48 - std::countr_zero(page_bytes)) / 2;
+}
+
+struct Record {
   uint64_t bits;
   Address address;  // a large allocation starts somewhere in its first page
   uint64_t size_and_serial;
-  uint64_t size_class;  // this one is from the tree
+};
 
-  Address start() const { return address - address.value() % kPageBytes; }
-  uint64_t bytes() const { return size_and_serial / kPageBytes * kPageBytes; }
+struct Extent : Record {
+  uint64_t size_class;  // from the tree
+  uint64_t page_bytes;
+
+  Address start() const { return address - address.value() % page_bytes; }
+  uint64_t page() const { return address.value() / page_bytes; }
+  uint64_t bytes() const { return size_and_serial / page_bytes * page_bytes; }
   uint64_t arena() const { return bits & 0xfff; }
   bool is_slab() const { return (bits >> 12 & 1) != 0; }
 };
@@ -41,11 +53,13 @@ uint64_t bytes_of_class(uint64_t index) {
 }
 
 // Each extent whose first page the leaf covers.
-std::vector<Extent> read_leaf(const AllocatorSource& source, Address leaf, size_t most) {
+std::vector<Extent> read_leaf(const AllocatorSource& source, Address leaf, uint64_t page_bytes,
+                              size_t most) {
+  const size_t pages = level_entries(page_bytes);
   std::vector<Extent> extents;
   std::vector<uint64_t> entries(4096);
   uint64_t last = 0;
-  for (size_t page = 0; page < kLevelEntries && extents.size() < most; ++page) {
+  for (size_t page = 0; page < pages && extents.size() < most; ++page) {
     if (page % entries.size() == 0) {
       source.monitor.check();
       const auto bytes = std::as_writable_bytes(std::span(entries));
@@ -53,32 +67,38 @@ std::vector<Extent> read_leaf(const AllocatorSource& source, Address leaf, size_
     }
     const uint64_t entry = entries[page % entries.size()];
     if (std::exchange(last, entry) == entry || (entry & kRecordMask) == 0) continue;
-    auto extent = source.memory.try_read<Extent>(Address(entry & kRecordMask));
-    if (!extent || extent->start().value() / kPageBytes % kLevelEntries != page) continue;
-    extent->size_class = entry >> 48;
-    if (extent->bytes() > 0 && extent->bytes() <= source.most_bytes) extents.push_back(*extent);
+    const auto record = source.memory.try_read<Record>(Address(entry & kRecordMask));
+    if (!record) continue;
+    const Extent extent{*record, entry >> 48, page_bytes};
+    if (extent.page() % pages != page) continue;
+    if (extent.bytes() > 0 && extent.bytes() <= source.most_bytes) extents.push_back(extent);
   }
   return extents;
 }
 
-// The upper half of the root is for the kernel's addresses, and so all zeros. The last leaf before
-// that tells its own place in the root.
-std::vector<Address> find_leaves(const AllocatorSource& source, const Variables& variables) {
-  const std::vector<uint64_t>& words = variables.words;
-  for (auto at = words.begin(); at != words.end();) {
-    const auto next = std::find_if(at + 1, words.end(), [](uint64_t word) { return word != 0; });
-    if (*at != 0 && static_cast<size_t>(next - at) > kLevelEntries / 2) {
-      for (const Extent& extent : read_leaf(source, Address(*at), 1)) {
-        const auto index = static_cast<ptrdiff_t>(extent.start().value() >> kLeafShift);
-        if (index > at - words.begin()) continue;
-        std::vector<Address> leaves;
-        for (const uint64_t word : std::span(at - index, at + 1)) {
-          if (word != 0) leaves.emplace_back(word);
-        }
-        return leaves;
+size_t next_set(std::span<const uint64_t> words, size_t at) {
+  do ++at;
+  while (at < words.size() && words[at] == 0);
+  return at;
+}
+
+// Half of the root is all zeros: the upper on x86-64, the lower on arm64. The leaf beside that half
+// tells its own place in the root.
+std::vector<Address> find_leaves(const AllocatorSource& source, std::span<const uint64_t> words,
+                                 uint64_t page_bytes) {
+  const size_t entries = level_entries(page_bytes);
+  for (size_t at = 0, last = 0; at < words.size(); last = at, at = next_set(words, at)) {
+    if (words[at] == 0 || std::max(at - last, next_set(words, at) - at) <= entries / 2) continue;
+    for (const Extent& extent : read_leaf(source, Address(words[at]), page_bytes, 1)) {
+      const size_t index = extent.page() / entries;
+      if (index > at || index >= entries) continue;
+      const size_t count = index < entries / 2 ? index + 1 : entries;
+      std::vector<Address> leaves;
+      for (size_t each = at - index; each < std::min(at - index + count, words.size()); ++each) {
+        if (words[each] != 0) leaves.emplace_back(words[each]);
       }
+      return leaves;
     }
-    at = next;
   }
   return {};
 }
@@ -96,9 +116,10 @@ bool add(const Extent& extent, const BitLayout& layout, Census& census) {
   if (extent.size_class >= kSizeClasses) return true;  // it is just being made or given back
   const uint64_t size = bytes_of_class(extent.size_class);
   const uint64_t slots = extent.is_slab() ? extent.bytes() / size : 1;
-  const uint64_t free = extent.is_slab() ? extent.bits >> layout.free_slots & 0x3ff : 0;
+  const uint64_t free_mask = extent.page_bytes / 4 - 1;  // it can count a page of 8-byte slots
+  const uint64_t free = extent.is_slab() ? extent.bits >> layout.free_slots & free_mask : 0;
   const uint64_t padding = extent.bytes() - slots * size;
-  if (free > slots || padding > (extent.is_slab() ? 0 : kPageBytes)) return false;
+  if (free > slots || padding > (extent.is_slab() ? 0 : extent.page_bytes)) return false;
   census.add_in_use(arena(), (slots - free) * size);
   census.add_sizes(size, slots - free);
   if (free > 0) {
@@ -109,12 +130,17 @@ bool add(const Extent& extent, const BitLayout& layout, Census& census) {
 
 std::vector<Extent> read_extents(const AllocatorSource& source) {
   std::vector<Extent> extents;
-  for (const Variables& variables : source.variables) {
-    const std::vector<Address> leaves = find_leaves(source, variables);
-    if (leaves.size() > source.most_bytes / (kLevelEntries * sizeof(Address))) continue;
-    for (const Address leaf : leaves) {
-      std::ranges::copy(read_leaf(source, leaf, SIZE_MAX), std::back_inserter(extents));
+  for (const uint64_t page_bytes : kPageSizes) {
+    const uint64_t most_leaves = source.most_bytes / (level_entries(page_bytes) * sizeof(Address));
+    for (const Variables& variables : source.variables) {
+      const std::vector<Address> leaves = find_leaves(source, variables.words, page_bytes);
+      if (leaves.size() > most_leaves) continue;
+      for (const Address leaf : leaves) {
+        std::ranges::copy(read_leaf(source, leaf, page_bytes, SIZE_MAX),
+                          std::back_inserter(extents));
+      }
     }
+    if (!extents.empty()) break;
   }
   return extents;
 }

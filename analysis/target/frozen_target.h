@@ -23,6 +23,7 @@ class FrozenTarget : public Target {
   }
 
   std::string name() const override { return original_.name(); }
+  Processor processor() const override { return original_.processor(); }
   bool is_live() const override { return false; }
   std::vector<Mapping> mappings() const override { return original_.mappings(); }
   Address entry_point() const override { return original_.entry_point(); }

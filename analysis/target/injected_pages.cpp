@@ -26,6 +26,7 @@ InjectedPages::InjectedPages(Injector& injector, Address mmap, size_t code_pages
       code_capacity_(code_pages * kPageBytes) {}
 
 Address InjectedPages::reserve(size_t bytes) {
+  bytes += -bytes % sizeof(uint64_t);
   if (data_bytes_ + bytes > kPageBytes) throw std::logic_error("too much injected data");
   return data_ + std::exchange(data_bytes_, data_bytes_ + bytes);
 }
@@ -35,6 +36,11 @@ Address InjectedPages::add(std::string_view bytes) {
   if (used + bytes.size() > code_capacity_) throw std::logic_error("too much injected code");
   unwritten_ += bytes;
   return code_ + used;
+}
+
+Address InjectedPages::add_code(std::string_view code) {
+  add(std::string(-(code_bytes_ + unwritten_.size()) % sizeof(uint64_t), '\0'));
+  return add(code);
 }
 
 void InjectedPages::write() {

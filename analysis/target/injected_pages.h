@@ -22,7 +22,8 @@ class InjectedPages {
 
   // Read-only, and in the target only after write().
   Address add(std::string_view bytes);
-  Address add(const Injector::Routine& routine) { return add(injector_.compile(routine)); }
+  Address add_code(std::string_view code);
+  Address add(const Injector::Routine& routine) { return add_code(injector_.compile(routine)); }
   Address add_text(const std::string& text) { return add({text.c_str(), text.size() + 1}); }
   Address add_word(Address word) { return add(bytes_of(word)); }
   void write();

@@ -52,6 +52,8 @@ class Target : public Memory {
   // For messages: "process 4211".
   virtual std::string name() const = 0;
 
+  virtual Processor processor() const { return kOwnProcessor; }
+
   // False for a core, whose memory never changes and which cannot be copied or let run.
   virtual bool is_live() const { return true; }
 

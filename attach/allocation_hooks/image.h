@@ -18,7 +18,7 @@ struct Image {
   std::string code;
   std::vector<Hook> hooks;
 
-  // Lets an exception from a finalizer pass through a hook; see image.cpp under arch/.
+  // Lets an exception from a finalizer pass through a hook; see arch/hooks.h.
   std::optional<Change> trampoline;
 
   // Return addresses by which one allocator is known to be calling another.
@@ -30,6 +30,11 @@ struct Image {
   // Throws Unsafe if `base` is out of reach.
   std::vector<Change> changes_for(Address base) const;
 };
+
+// What an earlier hook replaced, if that is what `address` is.
+std::optional<std::string> replaced_by_hook_at(const Memory& memory, Address address);
+
+Unsafe cannot_hook(Address entry, std::string_view reason);
 
 // Throws Unsafe for an allocator that cannot be shown to be safe to hook.
 Image build_image(const AllocationHooks::Plan& plan, const Memory& memory,

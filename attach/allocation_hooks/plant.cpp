@@ -10,22 +10,23 @@
 #include <filesystem>
 
 #include "attach/allocation_hooks/shared.h"
+#include "attach/arch/hooks.h"
 #include "attach/arch/machine.h"
 #include "attach/procfs/proc.h"
 
 namespace biopsy::agent {
 namespace {
 
-constexpr uint64_t kPrivateBytes = kCodeBytes + kPageBytes;
+constexpr uint64_t kPrivateBytes = kCodeBytes + kLargestPage;
 constexpr uint64_t kNoFile = ~uint64_t{0};
 
 // Below the code, where neither a heap nor a stack grows. Gigabytes may lie there without a gap,
 // and then it goes above the libraries, far from where the stack can reach.
 Address free_place_by(const std::vector<Mapping>& mappings, Address near) {
-  constexpr uint64_t kReach = 1 << 30;
+  const uint64_t reach = reach_of_near_jump() / 2;
   for (auto above = mappings.rbegin(); above != mappings.rend(); ++above) {
     const Address floor = std::next(above) == mappings.rend() ? Address() : std::next(above)->end;
-    if (above->start <= near && near - above->start < kReach &&
+    if (above->start <= near && near - above->start < reach &&
         above->start - floor >= 4 * kPrivateBytes) {
       return above->start - 2 * kPrivateBytes;
     }
@@ -57,8 +58,8 @@ Address map_code(const HeldProcess& process, std::string_view code, Address want
   constexpr uint64_t kFlags = MAP_PRIVATE | MAP_ANONYMOUS;
   const Address base = map(process, wanted, kPrivateBytes, PROT_READ | PROT_EXEC, kFlags);
   const Address state =
-      map(process, base + kCodeBytes, kPageBytes, PROT_READ | PROT_WRITE, kFlags | MAP_FIXED);
-  checked(process, process.system_call({SYS_madvise, state.value(), kPageBytes, MADV_WIPEONFORK}),
+      map(process, base + kCodeBytes, kLargestPage, PROT_READ | PROT_WRITE, kFlags | MAP_FIXED);
+  checked(process, process.system_call({SYS_madvise, state.value(), kLargestPage, MADV_WIPEONFORK}),
           "keep memory from its children");
   process.write(base, code);
   return base;

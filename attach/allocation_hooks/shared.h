@@ -3,13 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "../arch/agent.h"
 #include "target/native_call.h"
 
 // What the agent and biopsy both know. The agent has no library, so nothing here may need one.
 namespace biopsy::agent {
 
 // The version keeps a later build from reusing memory of another shape.
-inline constexpr char kSharedName[] = "biopsy-agent-2";
+inline constexpr char kSharedName[] = "biopsy-agent-3";
 
 template <typename T>
 T load(const T& place) {
@@ -27,12 +28,14 @@ enum class Mode : uint32_t { kInert, kSample, kEvery };
 
 // How to get from a frame to its caller's. biopsy teaches these to the agent.
 struct Step {
-  enum class Kind : uint8_t { kUnknown, kOutermost, kFromStackPointer, kFromFramePointer };
+  enum class Kind : uint16_t { kUnknown, kOutermost, kFromStackPointer, kFromFramePointer };
 
   Kind kind;
-  uint8_t unused;
-  uint16_t saved_frame_pointer;  // how far below the caller's stack pointer; 0 if left as it is
-  uint32_t to_caller;            // what to add to get the caller's stack pointer
+  uint16_t words_to_caller;  // what to add to get the caller's stack pointer
+
+  // How many bytes below that.
+  uint16_t saved_frame_pointer;  // 0 if it is left as it is
+  uint16_t return_address;
 };
 
 // A frame that is in a call.
@@ -46,10 +49,11 @@ struct Cursor {
   bool advance(Step step, Read read) {
     const bool from_frame_pointer = step.kind == Step::Kind::kFromFramePointer;
     if (!from_frame_pointer && step.kind != Step::Kind::kFromStackPointer) return false;
-    const uint64_t caller = (from_frame_pointer ? frame_pointer : stack_pointer) + step.to_caller;
+    const uint64_t caller = (from_frame_pointer ? frame_pointer : stack_pointer) +
+                            step.words_to_caller * sizeof(uint64_t);
     if (caller <= stack_pointer) return false;
     if (step.saved_frame_pointer != 0) frame_pointer = read(caller - step.saved_frame_pointer);
-    return_address = read(caller - sizeof(uint64_t));
+    return_address = without_signature(read(caller - step.return_address));
     stack_pointer = caller;
     return true;
   }
@@ -159,8 +163,8 @@ struct AgentState {
   uint64_t inside;  // threads that are writing a record
 };
 
-inline constexpr uint64_t kPageBytes = 4096;
-inline constexpr uint64_t kCodeBytes = 3 * kPageBytes;
-inline constexpr uint64_t kSharedBytes = (sizeof(Shared) / kPageBytes + 1) * kPageBytes;
+inline constexpr uint64_t kCodeBytes =
+    ((12 << 10) + kLargestPage - 1) / kLargestPage * kLargestPage;
+inline constexpr uint64_t kSharedBytes = (sizeof(Shared) / kLargestPage + 1) * kLargestPage;
 
 }  // namespace biopsy::agent

@@ -14,10 +14,17 @@ namespace {
 Step step_of(const FrameShape& shape) {
   using Kind = FrameShape::Kind;
   if (shape.kind == Kind::kOutermost) return {Step::Kind::kOutermost};
-  if (shape.kind == Kind::kOther || shape.saved_frame_pointer() > UINT16_MAX) return {};
+  const Architecture& machine = architecture_of(kOwnProcessor);
+  const uint32_t frame_pointer = shape.saved[machine.frame_pointer];
+  const uint32_t return_address = shape.saved[machine.program_counter];
+  if (shape.kind == Kind::kOther || shape.to_caller % 8 != 0 || return_address == 0 ||
+      std::max({shape.to_caller / 8, frame_pointer, return_address}) > UINT16_MAX) {
+    return {};
+  }
   return {shape.kind == Kind::kFromStackPointer ? Step::Kind::kFromStackPointer
                                                 : Step::Kind::kFromFramePointer,
-          0, static_cast<uint16_t>(shape.saved_frame_pointer()), shape.to_caller};
+          static_cast<uint16_t>(shape.to_caller / 8), static_cast<uint16_t>(frame_pointer),
+          static_cast<uint16_t>(return_address)};
 }
 
 }  // namespace

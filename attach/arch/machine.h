@@ -13,20 +13,29 @@
 #include "target/injector.h"
 
 // Everything that attaching needs to know about the processor: calling conventions, system calls
-// and machine code. The files in x86_64/machine/ are built everywhere, and run only on x86-64.
+// and machine code. On a processor that has no folder here, x86-64's files are built and never run.
 namespace biopsy::machine {
 
 // Throws an Error on an architecture that has no implementation.
 void require_supported();
 
-// The lowest address at which a thread may keep something of its own.
-Address start_of_live_stack(const Registers& registers);
-
-// So many bytes below that are left alone by our calls, for what a restarted system call needs.
+// So many bytes below a live stack are left alone by our calls, for what a restarted system call
+// needs.
 constexpr size_t kNoteBytes = 64;
 inline Address place_for_note(const Registers& registers) {
-  return start_of_live_stack(registers) - kNoteBytes;
+  return registers.start_of_live_stack() - kNoteBytes;
 }
+
+// `transfer` reads or writes one of ptrace's sets of registers.
+using SetTransfer = std::function<void(int set, void* bytes, size_t count)>;
+Registers read_registers(const SetTransfer& transfer, const Memory& code);
+void write_registers(const Registers& registers, const SetTransfer& transfer);
+
+bool has_shadow_stack(int thread);
+
+// What perf events are asked for, as sample_regs_user has it, and the register of each bit.
+uint64_t perf_register_mask();
+Architecture::Numbers order_in_perf();
 
 // Enough to unwind from.
 Registers registers_of_frame(uint64_t program_counter, uint64_t stack_pointer,
@@ -43,7 +52,8 @@ struct PreparedCall {
 
 PreparedCall prepare_call(const Registers& interrupted, Address function,
                           const std::vector<uint64_t>& arguments, Address return_address);
-uint64_t return_value(const Registers& registers);
+void set_arguments(Registers& registers, Architecture::Numbers places,
+                   std::span<const uint64_t> arguments);
 
 // Makes a thread that is at a function's first instruction return from it.
 void return_at_once(Registers& registers, const Memory& memory);
@@ -55,13 +65,26 @@ struct SystemCall {
 
 // The one that a stopped thread is entering, or was blocked in.
 std::optional<SystemCall> system_call_of(const Registers& registers);
+std::string_view system_call_instruction();
 Address start_of_system_call(const Registers& just_after);
 void prepare_system_call(Registers& registers, Address instruction, const SystemCall& call);
-void replace_system_call(Registers& entering, int64_t number);
 void repeat_system_call(Registers& entering);
 void finish_system_call(Registers& entering, int64_t result);
 
-// Has the kernel make a call that failed with EINTR again, unless a signal's handler runs first.
+// While a thread is stopped at a system call's entry or exit, arm64 shows another value in this
+// register, and ignores a write to it.
+std::optional<size_t> register_hidden_in_system_calls();
+
+// Whether only the kernel knows how the thread's call goes on, and forgets that if it is made to
+// run anything else: a sleep on arm64, which would then start afresh.
+bool hides_restart(const Registers& stopped);
+
+// Whether a call's result replaces its first argument; and if so, for the thread's tracer, that
+// argument of the last system call that it made.
+bool result_replaces_argument();
+std::optional<uint64_t> last_first_argument(int thread);
+
+// Has a call that failed with EINTR made again. On x86-64, not if a signal's handler runs first.
 void restart_system_call(Registers& interrupted, const SystemCall& call);
 
 // Whether these bytes, which follow a system call, show that its arguments are not used again.
@@ -73,7 +96,7 @@ bool drops_arguments(std::string_view code);
 enum class ResumedIn { kSameThread, kCopy };
 Registers as_resumed(Registers stopped, ResumedIn where);
 
-// The code that makes a copy, callable as `long (int tracer)`; see x86_64/machine/stub.S.
+// The code that makes a copy, callable as `long (int tracer)`; see stub.S.
 std::string_view stub();
 
 int64_t run_stub_here();
@@ -88,6 +111,12 @@ PreparedCall prepare_stub_call(const Registers& interrupted, uint64_t signal_mas
 
 // The stub's result, once such a call has nothing left to do but restore registers.
 std::optional<int64_t> result_of_stub_call(const Registers& after_system_call, Address stub);
+
+// Has a thread that is at that point unblock its signals once more.
+void repeat_end_of_stub_call(Registers& after_system_call, Address stub);
+
+// Whether a tracer that takes over there also has to put back the vector registers.
+bool stub_call_loses_vectors();
 
 // More code, by which a debugger starts such a call with a write to the program counter alone.
 std::string_view entry();
@@ -111,30 +140,26 @@ EntryCall prepare_entry_call(const Registers& interrupted, Address place, Addres
                              const SignalToSelf& when_done);
 int64_t result_of_entry_call(const Registers& at_end);
 
-// What a seccomp filter has to let through, or at least survive.
-struct NeededCall {
-  std::string_view name;
-  SystemCall call;
-  bool may_fail = false;
-};
-std::vector<NeededCall> system_calls_of_copy();
-std::vector<NeededCall> system_calls_in_place();
-std::vector<NeededCall> system_calls_of_hooks();
-std::vector<NeededCall> system_calls_of_pipe();
-std::vector<NeededCall> system_calls_of_reaping();
-NeededCall system_call_of_entry();
+// See start_barrier.S. `entry_slot` is where the auxiliary vector holds the entry point.
+std::string barrier_code(Address entry, Address entry_slot);
+
 uint32_t audit_architecture();
 
 std::string code_of(const Injector::Routine& routine);
 std::string code_to_jump(Address destination);
 std::string code_to_call(Address function, const std::vector<Operand>& arguments);
-constexpr std::string_view kBreakpoint = "\xcc";
+
+// After SIGILL: lets a thread run code that lacks the landing pad which its last branch called for.
+// False if it called for none.
+bool waive_landing_pad(Registers& registers);
+
+std::string_view breakpoint();
 Address breakpoint_before(const Registers& trapped);
 void set_program_counter(Registers& registers, Address address);
 
 // For debuggers, which know registers by name. `read` gives a register's bytes, or none.
 using RegisterReader = std::function<std::string(const std::string& name)>;
-Registers general_registers(const RegisterReader& read, int64_t system_call);
+Registers general_registers(const RegisterReader& read, int64_t system_call, const Memory& code);
 std::string vector_registers(const RegisterReader& read);
 
 // LLDB 16 does not show the thread pointer. Sets it from the address of a member of the C library's

@@ -15,7 +15,7 @@ namespace {
 Finding examine_architecture() {
   try {
     machine::require_supported();
-    return {"architecture", true, "x86-64"};
+    return {"architecture", true, std::string(architecture_of(kOwnProcessor).name)};
   } catch (const Error& error) {
     return {"architecture", false, error.what(), error.next_step()};
   }

@@ -9,6 +9,7 @@
 
 #include <csignal>
 
+#include "attach/confinement/needed_calls.h"
 #include "attach/confinement/seccomp_filter.h"
 #include "attach/procfs/proc.h"
 
@@ -20,17 +21,16 @@ namespace {
                std::move(next_step));
 }
 
-std::vector<machine::NeededCall> calls_needed_for(Intrusion intrusion) {
-  if (intrusion == Intrusion::kHooks) return machine::system_calls_of_hooks();
-  if (intrusion == Intrusion::kPipe) return machine::system_calls_of_pipe();
-  if (intrusion == Intrusion::kReaping) return machine::system_calls_of_reaping();
-  return intrusion == Intrusion::kCopy ? machine::system_calls_of_copy()
-                                       : machine::system_calls_in_place();
+std::vector<NeededCall> calls_needed_for(Intrusion intrusion) {
+  if (intrusion == Intrusion::kHooks) return system_calls_of_hooks();
+  if (intrusion == Intrusion::kPipe) return system_calls_of_pipe();
+  if (intrusion == Intrusion::kReaping) return system_calls_of_reaping();
+  return intrusion == Intrusion::kCopy ? system_calls_of_copy() : system_calls_in_place();
 }
 
 void check_filters(int pid, std::span<const SeccompFilter> filters, Address stub,
-                   const std::vector<machine::NeededCall>& calls) {
-  for (const machine::NeededCall& needed : calls) {
+                   const std::vector<NeededCall>& calls) {
+  for (const NeededCall& needed : calls) {
     const uint32_t action = seccomp_action(filters, needed.call, stub);
     if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG) continue;
     const bool merely_fails = action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE ||
@@ -58,8 +58,8 @@ void try_making_a_copy() {
   waitpid(copy, nullptr, __WALL);
 }
 
-void try_calls(const std::vector<machine::NeededCall>& calls) {
-  for (const machine::NeededCall& needed : calls) {
+void try_calls(const std::vector<NeededCall>& calls) {
+  for (const NeededCall& needed : calls) {
     const auto& [a, b, c, d, e, f] = needed.call.arguments;
     syscall(needed.call.number, a, b, c, d, e, f);
   }
@@ -67,7 +67,7 @@ void try_calls(const std::vector<machine::NeededCall>& calls) {
 
 // A child of ours, which has our filters, tries it first.
 bool survives_our_filters(Intrusion intrusion) {
-  const std::vector<machine::NeededCall> calls = calls_needed_for(intrusion);
+  const std::vector<NeededCall> calls = calls_needed_for(intrusion);
   const auto child = static_cast<pid_t>(syscall(SYS_clone, 0, 0, 0, 0, 0));
   if (child == 0) {
     prctl(PR_SET_DUMPABLE, 0);
@@ -85,7 +85,7 @@ bool survives_our_filters(Intrusion intrusion) {
 void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
                        const Safeguards& safeguards, const FilterReader& read_through_tracer) {
   const proc::Fields status = proc::status(thread);
-  if (status.text("x86_Thread_features").find("shstk") != std::string_view::npos) {
+  if (machine::has_shadow_stack(thread)) {
     throw Error(
         fmt::format("process {} runs with a shadow stack, so no call can be injected.", pid),
         "Only commands that read its memory work on it.");
@@ -93,8 +93,8 @@ void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
   if (!safeguards.check_seccomp || status.number("Seccomp").value_or(0) == 0) return;
   if (const auto filters =
           read_through_tracer ? read_through_tracer(thread) : read_seccomp_filters(thread)) {
-    std::vector<machine::NeededCall> calls = calls_needed_for(intrusion);
-    if (read_through_tracer) calls.push_back(machine::system_call_of_entry());
+    std::vector<NeededCall> calls = calls_needed_for(intrusion);
+    if (read_through_tracer) calls.push_back(system_call_of_entry());
     return check_filters(pid, *filters, stub, calls);
   }
   // In place, the target makes only the calls that starting any thread or extension does.

@@ -18,9 +18,9 @@ std::vector<Change> possible_breakpoints(Debugger& debugger, Whose whose) {
       const auto at =
           word.starts_with("0x") ? parse_address(word.substr(0, word.find(','))) : std::nullopt;
       if (!at || std::ranges::count(found, *at, &Change::address) > 0) continue;
-      std::string original(machine::kBreakpoint.size(), '\0');
+      std::string original(machine::breakpoint().size(), '\0');
       if (debugger.read_memory(*at, std::as_writable_bytes(std::span(original))) > 0) {
-        found.push_back({*at, original, std::string(machine::kBreakpoint), original});
+        found.push_back({*at, original, std::string(machine::breakpoint()), original});
       }
     }
   }

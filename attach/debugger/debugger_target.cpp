@@ -67,7 +67,8 @@ machine::RegisterReader DebuggerTarget::register_reader(int thread) const {
 
 // LLDB hides the register that holds the number of a system call.
 Thread DebuggerTarget::thread(int id) const {
-  Registers registers = machine::general_registers(register_reader(id), proc::system_call_of(id));
+  Registers registers =
+      machine::general_registers(register_reader(id), proc::system_call_of(id), *this);
   if (registers.thread_pointer()) return {id, registers};
   // glibc tells the kernel where each thread keeps its robust mutexes.
   uint64_t list = 0;
@@ -118,7 +119,9 @@ SampledRun::End DebuggerTarget::run_briefly(Duration at_most, const Ticker& tick
 void DebuggerTarget::mend_calls(InterruptedCalls& calls) {
   calls.note_stop();
   for (const int id : debugger_.threads()) {
-    if (!InterruptedCalls::may_fail(proc::system_call_of(id))) continue;
+    if (!machine::result_replaces_argument() &&
+        !InterruptedCalls::may_fail(proc::system_call_of(id)))
+      continue;
     const Thread stopped = thread(id);
     const auto mended =
         calls.mend(stopped, *this, std::bind_front(&Debugger::write_memory, &debugger_));
@@ -181,9 +184,7 @@ std::unique_ptr<Injector> DebuggerTarget::open_injector(Monitor& monitor) {
 
 std::unique_ptr<Copy> DebuggerTarget::make_copy(Monitor& monitor) {
   const auto read_code = [this](Address address) {
-    char byte = 0;
-    debugger_.read_memory(address, std::as_writable_bytes(std::span(&byte, 1)));
-    return original_code(address, byte);
+    return original_code(address, DebuggerMemory(debugger_, pid()));
   };
   auto copy = std::make_unique<GuardedCopy>(executable(), wait_for_turn(pid(), monitor), read_code,
                                             monitor);

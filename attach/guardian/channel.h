@@ -32,7 +32,7 @@ enum class Kind : uint8_t {
   kCopyFailed,  // the same
   kUnsafe,      // the same
   kOutput,      // bytes
-  kBreakpoint,  // address; the command replies kDone with the byte that belongs there
+  kBreakpoint,  // address; the command replies kDone with the code that belongs there
 };
 
 // A struct that cannot go as it lies lists its fields.

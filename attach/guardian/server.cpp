@@ -68,12 +68,12 @@ class Server : public Scheduler::Host {
     if (copy_failure_) std::rethrow_exception(copy_failure_);
   }
 
-  char original_byte(Address address) override {
+  std::string original_code(Address address) override {
     channel_.send(Message(Kind::kBreakpoint, address));
     watch_copy_until_asked();
-    const char byte = channel_.receive(watching_copy()).take<char>();
+    auto code = channel_.receive(watching_copy()).take<std::string>();
     if (copy_failure_) std::rethrow_exception(copy_failure_);
-    return byte;
+    return code;
   }
 
  private:

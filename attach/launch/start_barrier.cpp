@@ -8,7 +8,6 @@
 
 #include "attach/arch/bytes.h"
 #include "attach/arch/machine.h"
-#include "attach/arch/x86_64/machine/start_barrier.h"
 #include "attach/guardian/ptrace/tracee.h"
 
 namespace biopsy {
@@ -36,8 +35,8 @@ void run_to_system_call_stop(const Tracee& tracee) {
 
 Address map_page_for_code(const Tracee& tracee, Registers registers) {
   const Address here = registers.program_counter();
-  const std::string original = tracee.read_bytes(here, machine::kSystemCallInstruction.size());
-  tracee.write(here, machine::kSystemCallInstruction);
+  const std::string original = tracee.read_bytes(here, machine::system_call_instruction().size());
+  tracee.write(here, machine::system_call_instruction());
   machine::prepare_system_call(
       registers, here,
       {SYS_mmap, {0, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, ~uint64_t{0}}});
@@ -45,7 +44,7 @@ Address map_page_for_code(const Tracee& tracee, Registers registers) {
   run_to_system_call_stop(tracee);  // its entry
   run_to_system_call_stop(tracee);
   tracee.write(here, original);
-  const auto result = static_cast<int64_t>(machine::return_value(tracee.registers()));
+  const auto result = static_cast<int64_t>(tracee.registers().result());
   if (result < 0) {
     throw Error("the program cannot map a page: " + describe_errno(static_cast<int>(-result)) + ".",
                 "Start it yourself, and name it with -p PID.");

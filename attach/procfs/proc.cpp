@@ -117,6 +117,14 @@ int64_t system_call_of(int thread) {
   return static_cast<int64_t>(parse_unsigned(line.substr(0, line.find(' '))).value_or(-1));
 }
 
+std::optional<uint64_t> first_argument_of(int thread) {
+  constexpr size_t kFieldsInACall = 9;
+  const std::string line = read_whole_file(path(thread, "syscall")).value_or("");
+  const auto fields = split(line, ' ');
+  const auto word = fields.size() == kFieldsInACall ? parse_address(fields[1]) : std::nullopt;
+  return word ? std::optional(word->value()) : std::nullopt;
+}
+
 std::string start_time(int pid) {
   constexpr size_t kField = 19;
   return stat_field(path(pid, ""), kField);

@@ -86,6 +86,7 @@ std::string stat_field(const std::string& folder, size_t index);
 
 // The number of the one that a thread is blocked or stopped in, or -1.
 int64_t system_call_of(int thread);
+std::optional<uint64_t> first_argument_of(int thread);  // of that call
 
 // How often a thread has blocked or stopped.
 inline uint64_t voluntary_switches(int thread) {

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "attach/arch/machine.h"
 #include "attach/stack_sampling/registers.h"
 
 namespace biopsy::sampling {
@@ -35,7 +36,7 @@ Descriptor open_event(int thread, const PerfClock::Settings& settings, size_t ri
   event.config = PERF_COUNT_SW_TASK_CLOCK;
   event.sample_period = settings.period.count();
   event.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  event.sample_regs_user = perf_register_mask();
+  event.sample_regs_user = machine::perf_register_mask();
   event.sample_stack_user = std::min(kMostStackBytes, ring_bytes / kLeastSamplesInRing);
   event.exclude_kernel = settings.counts_kernel ? 0 : 1;
   event.exclude_hv = 1;
@@ -89,7 +90,7 @@ void PerfClock::read_sample(uint64_t position, const OnSample& on_sample) {
   const auto next = [&] { return word_at(std::exchange(position, position + kWord)); };
   if (next() != PERF_SAMPLE_REGS_ABI_64) return;
   std::array<uint64_t, 64> room{};
-  const auto values = std::span(room).first(std::popcount(perf_register_mask()));
+  const auto values = std::span(room).first(std::popcount(machine::perf_register_mask()));
   std::generate(values.begin(), values.end(), next);
   const uint64_t reserved = next();
   const uint64_t used = reserved == 0 ? 0 : std::min(reserved, word_at(position + reserved));

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "attach/arch/machine.h"
 #include "attach/guardian/client.h"
 #include "attach/guardian/ptrace/stopped_process.h"
 #include "attach/procfs/proc.h"
 #include "attach/stack_sampling/copy_stack.h"
-#include "attach/stack_sampling/registers.h"
 #include "attach/stack_sampling/running_stacks.h"
 #include "base/numbers.h"
 
@@ -87,7 +85,7 @@ class StoppedStacks : public RunningStacks {
     Monitor silent;
     auto threads = guardian_.request(guardian::Stop{subject_}, silent);
     std::erase_if(threads, [&](const Thread& thread) {
-      return was_asleep(thread.registers) ||
+      return thread.registers.is_blocked() ||
              !std::binary_search(wanted.begin(), wanted.end(), thread.id);
     });
     if (copies_.size() < threads.size()) copies_.resize(threads.size());
@@ -95,8 +93,7 @@ class StoppedStacks : public RunningStacks {
       const Registers& registers = threads[index].registers;
       Copied& copy = copies_[index];
       // What lies below the stack pointer may not be mapped yet.
-      for (const Address start :
-           {machine::start_of_live_stack(registers), registers.stack_pointer()}) {
+      for (const Address start : {registers.start_of_live_stack(), registers.stack_pointer()}) {
         copy.start = start;
         copy_stack(subject_.pid, start, copy.bytes);
         if (!copy.bytes.empty()) break;

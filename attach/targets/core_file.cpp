@@ -20,8 +20,9 @@ namespace {
 constexpr uint64_t kMostSegments = 1 << 22;
 constexpr uint64_t kMostNoteBytes = 256 << 20;
 constexpr uint64_t kHighestAddress = uint64_t{1} << 57;
-constexpr size_t kSignalInStatus = 12;
-constexpr size_t kCommandLineInInfo = arch::kProcessIdInCore + 32;
+// In elf_prstatus and elf_prpsinfo.
+constexpr size_t kSignalInStatus = 12, kThreadInStatus = 32, kRegistersInStatus = 112;
+constexpr size_t kProcessInInfo = 24, kCommandLineInInfo = 56;
 
 // Zeros past the end.
 template <typename T>
@@ -67,6 +68,7 @@ void read_notes(const Elf64_Phdr& segment, CoreFile& core) {
                                                 elf_end);
   Elf_Data* notes = elf_getdata_rawchunk(elf.get(), static_cast<int64_t>(segment.p_offset),
                                          std::min(segment.p_filesz, kMostNoteBytes), ELF_T_NHDR);
+  const Architecture& machine = architecture_of(core.processor);
   GElf_Nhdr header{};
   for (size_t next = 0, name = 0, body = 0;
        (next = gelf_getnote(notes, next, &header, &name, &body)) != 0;) {
@@ -74,27 +76,32 @@ void read_notes(const Elf64_Phdr& segment, CoreFile& core) {
     const std::string_view note = bytes.substr(body, header.n_descsz);
     const bool is_cores = bytes.substr(name).starts_with("CORE");
     if (is_cores && header.n_type == NT_PRSTATUS &&
-        note.size() >= arch::kRegistersInCore + sizeof(Registers)) {
-      core.threads.push_back({field<int>(note, arch::kThreadIdInCore),
-                              field<Registers>(note, arch::kRegistersInCore)});
+        note.size() >= kRegistersInStatus + 8 * machine.kernel_order.size()) {
+      core.threads.push_back(
+          {field<int>(note, kThreadInStatus),
+           Registers::of_kernel(core.processor, note.substr(kRegistersInStatus))});
       // The thread that took the signal comes first, and its siginfo before the next thread.
       if (core.threads.size() == 1) {
         core.signalled_thread = core.threads[0].id;
         core.signal = {field<int16_t>(note, kSignalInStatus), SI_KERNEL};
       }
     }
+    if (!is_cores && header.n_type == NT_ARM_TLS && !core.threads.empty()) {
+      core.threads.back().registers[machine.thread_pointer] = field<uint64_t>(note, 0);
+    }
     if (is_cores && header.n_type == NT_SIGINFO && core.threads.size() == 1 &&
         Signal::of(note).number == core.signal.number) {
       core.signal = Signal::of(note);
     }
     if (is_cores && header.n_type == NT_PRPSINFO) {
-      core.pid = field<int>(note, arch::kProcessIdInCore);
+      core.pid = field<int>(note, kProcessInInfo);
       const auto words = field<std::array<char, 80>>(note, kCommandLineInInfo);
       core.command_line.assign(words.begin(), std::ranges::find(words, '\0'));
     }
     if (is_cores && header.n_type == NT_FILE) read_file_note(note, core);
     for (size_t at = 0; is_cores && header.n_type == NT_AUXV && at < note.size(); at += 16) {
       if (field<uint64_t>(note, at) == AT_ENTRY) core.entry_point = field<Address>(note, at + 8);
+      if (field<uint64_t>(note, at) == AT_PAGESZ) core.page_bytes = field<uint32_t>(note, at + 8);
       if (field<uint64_t>(note, at) == AT_SYSINFO_EHDR) core.vdso = field<Address>(note, at + 8);
     }
   }
@@ -125,9 +132,6 @@ Elf64_Ehdr read_header(const CoreFile& core, const std::string& path) {
     throw Error(path + " is a program, not a core file.",
                 "Name the core with --core, and this with --exe.");
   }
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != arch::kElfMachine) {
-    throw Error(fmt::format("{} is a core of another architecture than {}.", path, arch::kName));
-  }
   return header;
 }
 
@@ -140,6 +144,11 @@ CoreFile::CoreFile(const std::string& path) : file(open_regular(path)) {
   }
   bytes = lseek(file.number(), 0, SEEK_END);
   const Elf64_Ehdr header = read_header(*this, path);
+  const std::optional<Processor> known = processor_of_elf(header.e_machine);
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || !known) {
+    throw Error(path + " is a core of another architecture than x86-64 and arm64.");
+  }
+  processor = *known;
   is_from_debugger = header.e_shnum > 1;  // the kernel writes one section at most
   uint64_t count = header.e_phnum;
   if (count == PN_XNUM) {  // as with 33,000 fibers

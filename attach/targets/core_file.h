@@ -21,6 +21,8 @@ struct CoreFile {
   explicit CoreFile(const std::string& path);
 
   Descriptor file;
+  Processor processor = kOwnProcessor;
+  uint64_t page_bytes = 4096;
   uint64_t bytes = 0;
   uint64_t expected_bytes = 0;
   std::vector<Segment> segments;  // in address order

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 
+#include "target/arch/machine.h"
 #include "target/symbols/image_headers.h"
 
 namespace biopsy {
@@ -18,9 +19,10 @@ constexpr size_t kMostFiles = 900;  // within the usual limit of descriptors
 }  // namespace
 
 CoreTarget::CoreTarget(const CoreFiles& files, Monitor& monitor)
-    : path_(files.core), core_(files.core) {
+    : path_(files.core), sysroot_(files.sysroot), core_(files.core) {
   open_files(files.executable, monitor);
   list_mappings();
+  for (Thread& thread : core_.threads) find_system_call(thread.registers, *this);
   find_death();
 }
 
@@ -45,6 +47,10 @@ bool CoreTarget::is_the_mapped_file(const Descriptor& file, const Mapping& first
                     in_file.begin() + sizeof(Elf64_Ehdr));
 }
 
+Descriptor CoreTarget::open_path(const std::string& path) const {
+  return sysroot_.empty() ? open_regular(path) : open_if_regular(locate_in(locate(sysroot_), path));
+}
+
 void CoreTarget::open_files(const std::string& executable, Monitor& monitor) {
   const Mapping* program = find_mapping(core_.files, core_.entry_point);
   if (program == nullptr) {
@@ -55,16 +61,18 @@ void CoreTarget::open_files(const std::string& executable, Monitor& monitor) {
     if (first.file_offset != 0 || files_.contains(first.path) || files_.size() == kMostFiles)
       continue;
     const bool is_program = first.path == program->path;
-    const std::string path = is_program && !executable.empty() ? executable : first.path;
-    Descriptor file = open_regular(path);
+    const bool is_given = is_program && !executable.empty();
+    const std::string path = is_given ? executable : sysroot_ + first.path;
+    Descriptor file = is_given ? open_regular(path) : open_path(first.path);
     const std::string fault = !file ? fmt::format("cannot read {}: {}", path, describe_errno(errno))
                               : is_the_mapped_file(file, first)
                                   ? ""
                                   : fmt::format("{} is the wrong {}: {} was made by another build",
                                                 path, is_program ? "executable" : "library", path_);
     if (is_program && !fault.empty()) {
-      throw Error(fault + ".",
-                  fmt::format("Give the very build of {} with --exe FILE.", first.path));
+      throw Error(fault + ".", fmt::format("Give the very build of {} with --exe FILE, or a copy "
+                                           "of its machine's files with --sysroot DIR.",
+                                           first.path));
     }
     if (!fault.empty() && first.path.find(".so") != std::string::npos) {
       monitor.warn(fault + ". What needs its code is unknown.");
@@ -90,7 +98,8 @@ void CoreTarget::list_mappings() {
     mapping.readable = segment == nullptr || segment->range.readable;
     mapping.writable = segment != nullptr && segment->range.writable;
     mapping.executable = std::any_of(loaded.begin(), loaded.end(), [&](const Mapping& code) {
-      return code.start < mapping.start + kPageBytes && mapping.end < code.end + kPageBytes;
+      return code.start < mapping.start + core_.page_bytes &&
+             mapping.end < code.end + core_.page_bytes;
     });
     mappings_.push_back(std::move(mapping));
   }

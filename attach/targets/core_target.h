@@ -18,11 +18,12 @@ class CoreTarget : public Target, public RecordedProcess {
 
   size_t read_some(Address address, std::span<std::byte> into) const override;
   std::string name() const override { return "core " + path_; }
+  Processor processor() const override { return core_.processor; }
   bool is_live() const override { return false; }
   std::vector<Mapping> mappings() const override { return mappings_; }
   Address entry_point() const override { return core_.entry_point; }
   Descriptor open_mapped_file(const Mapping& mapping) const override;
-  Descriptor open_path(const std::string& path) const override { return open_regular(path); }
+  Descriptor open_path(const std::string& path) const override;
   Duration while_stopped(
       const std::function<void(const std::vector<Thread>&)>& take_sample) override;
   bool let_run(Duration /*duration*/, Monitor& /*monitor*/) override { refuse(); }
@@ -44,6 +45,7 @@ class CoreTarget : public Target, public RecordedProcess {
   void find_death();
 
   std::string path_;
+  std::string sysroot_;
   CoreFile core_;
   std::map<std::string, Descriptor> files_;  // by the path in the core
   std::vector<Mapping> mappings_;

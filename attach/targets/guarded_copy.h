@@ -12,7 +12,7 @@ namespace biopsy {
 class GuardedCopy : public Copy {
  public:
   // A byte of the target's code, without any debugger's breakpoint.
-  using CodeReader = std::function<char(Address)>;
+  using CodeReader = std::function<std::string(Address)>;
 
   // `turn` is from wait_for_turn().
   GuardedCopy(const std::string& executable, Descriptor turn, CodeReader read_code,

@@ -241,21 +241,21 @@ guardian::Subject LocalProcess::subject_with_stub() const {
   return {pid_, safeguards(), find_room_for_stub(*this)};
 }
 
-char LocalProcess::original_code(Address address, char shown) const {
+std::string LocalProcess::original_code(Address address, const Memory& shown) const {
+  std::string code = shown.read_bytes(address, machine::breakpoint().size());
   const std::vector<Mapping> all = mappings();
   const Mapping* mapping = find_mapping(all, address);
-  if (shown != machine::kBreakpoint[0] || mapping == nullptr) return shown;
+  if (code != machine::breakpoint() || mapping == nullptr) return code;
   const auto offset = static_cast<off_t>(mapping->file_offset + (address - mapping->start));
-  std::ignore = pread(open_mapped_file(*mapping).number(), &shown, 1, offset);
-  return shown;
+  std::ignore = pread(open_mapped_file(*mapping).number(), code.data(), code.size(), offset);
+  return code;
 }
 
 void LocalProcess::remove_stale_breakpoint(const Memory& shown, Injector& injector) const {
   const auto place = find_export(LoadedImage::all_in(*this), "_dl_debug_state");
   if (!place) return;
-  const char found = shown.read<char>(*place);
-  const char original = original_code(*place, found);
-  if (original != found) injector.write(*place, {&original, 1});
+  const std::string original = original_code(*place, shown);
+  if (original != shown.read_bytes(*place, original.size())) injector.write(*place, original);
 }
 
 Duration LocalProcess::check_cost_of_copy(const Safeguards& safeguards) const {

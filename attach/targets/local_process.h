@@ -70,7 +70,7 @@ class LocalProcess : public Target, public KernelThreads, public LiveProcess {
   guardian::Subject subject_with_stub() const;
 
   // A byte of its code as `shown`, unless that is a breakpoint which a dead debugger has left.
-  char original_code(Address address, char shown) const;
+  std::string original_code(Address address, const Memory& shown) const;
 
   // LLDB leaves one in the loader when it dies, and a library that we load would hit that.
   void remove_stale_breakpoint(const Memory& shown, Injector& injector) const;

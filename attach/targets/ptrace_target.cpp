@@ -60,8 +60,8 @@ std::unique_ptr<Copy> PtraceTarget::make_copy(Monitor& monitor) {
   Descriptor turn = wait_for_turn(pid(), monitor);
   check_cost_of_copy(safeguards());
   auto copy = std::make_unique<GuardedCopy>(
-      executable(), std::move(turn),
-      [this](Address at) { return original_code(at, read<char>(at)); }, monitor);
+      executable(), std::move(turn), [this](Address at) { return original_code(at, *this); },
+      monitor);
   copy->begin(guardian::MakeCopy{subject_with_stub(), tracer_for_copy_of(pid())});
   safeguards().warn_if_over(copy->pause(), monitor);
   return copy;

@@ -54,7 +54,7 @@ bool LateWriters::may_be_one(const Thread& thread, const Memory& memory) const {
     if (static_cast<uint32_t>(value) == descriptor_) return true;
   }
   std::array<uint32_t, kStackWords> words{};
-  memory.read_some(machine::start_of_live_stack(thread.registers),
+  memory.read_some(thread.registers.start_of_live_stack(),
                    std::as_writable_bytes(std::span(words)));
   return std::ranges::count(words, descriptor_) > 0;
 }

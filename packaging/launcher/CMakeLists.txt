@@ -6,12 +6,13 @@ add_custom_command(
   OUTPUT cargo.S
   COMMAND ${CMAKE_COMMAND} -DEXECUTABLE=$<TARGET_FILE:biopsy>
           "-DGDB_FILES=$<TARGET_FILE:biopsy-gdb>;${gdb_scripts}"
-          -DCMAKE_LIBRARY_ARCHITECTURE=${CMAKE_LIBRARY_ARCHITECTURE}
+          -DCMAKE_LIBRARY_ARCHITECTURE=${CMAKE_LIBRARY_ARCHITECTURE} -DSYSROOT=${CMAKE_SYSROOT}
           -DTIDY_UP=$<TARGET_FILE:biopsy-tidy-up> -P ${CMAKE_CURRENT_SOURCE_DIR}/Cargo.cmake
   DEPENDS biopsy biopsy-gdb biopsy-tidy-up ${gdb_scripts} Cargo.cmake ../Libraries.cmake
   VERBATIM)
 
-add_executable(biopsy-standalone EXCLUDE_FROM_ALL main.cpp free_memory.cpp arch/x86_64/enter.S cargo.S)
+add_executable(biopsy-standalone EXCLUDE_FROM_ALL main.cpp free_memory.cpp
+               arch/${BIOPSY_ARCHITECTURE}/enter.S cargo.S)
 target_include_directories(biopsy-standalone PRIVATE ${PROJECT_SOURCE_DIR}/attach/cli)
 target_link_options(biopsy-standalone PRIVATE -static -s)
 set_target_properties(biopsy-standalone PROPERTIES

@@ -1,3 +1,4 @@
+#include "arch/architecture.h"
 #include "fixtures.h"
 
 namespace biopsy::test {
@@ -15,7 +16,9 @@ TEST_CASE("at a breakpoint a dump does not advance the program, even with one in
     target.wait_for("ready");
     const bool is_gdb = debugger == Front::kGdb;
     const std::string break_at = is_gdb ? "break " : "breakpoint set -n ";
-    const std::string where = is_gdb ? "info registers rip rsp rax" : "register read rip rsp rax";
+    const std::string where =
+        (is_gdb ? "info registers " : "register read ") +
+        std::string(kOwnProcessor == Processor::kAarch64 ? "pc sp x0" : "rip rsp rax");
     const std::vector<Outcome> said = run_in_debugger(
         debugger, target.pid(),
         {break_at + "getpriority", "shell sh -c 'echo > /proc/" + target.pid_text() + "/fd/0'",

@@ -3,10 +3,57 @@
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
+
+#if defined(__aarch64__)
+
+#define EACH_VECTOR ".irp n,0,1,2,3,4,5,6,7,8,15,16,23,24,30,31\n"
+#define EACH_INTEGER ".irp n,3,4,5,6,7,9,10,11,12,13,14,15,16,17,18,19,20,30\n"
+
+// The kernel itself changes x8 to restart a sleep.
+static int call_gives(long expected, long number, long first, void* second, long third) {
+  uint64_t words[2][96] = {{0}};
+  for (int i = 0; i < 96; ++i) words[0][i] = words[1][i] = 0x9e3779b97f4a7c15 * (i + 1);
+  register long x8 __asm__("x8") = number;
+  register long x0 __asm__("x0") = first;
+  register void* x1 __asm__("x1") = second;
+  register long x2 __asm__("x2") = third;
+  register uint64_t* x21 __asm__("x21") = words[1];
+  __asm__ volatile(EACH_VECTOR "ldr q\\n, [x21, 256+16*\\n]\n.endr\n"
+                   EACH_INTEGER "ldr x\\n, [x21, 8*\\n]\n.endr\n"
+                   "svc 0\n"
+                   EACH_VECTOR "str q\\n, [x21, 256+16*\\n]\n.endr\n"
+                   EACH_INTEGER "str x\\n, [x21, 8*\\n]\n.endr\n"
+                   : "+r"(x8), "+r"(x0), "+r"(x1), "+r"(x2)
+                   : "r"(x21)
+                   : "x3", "x4", "x5", "x6", "x7", "x9", "x10", "x11", "x12", "x13", "x14", "x15",
+                     "x16", "x17", "x18", "x19", "x20", "x30", "v0", "v1", "v2", "v3", "v4", "v5",
+                     "v6", "v7", "v8", "v15", "v16", "v23", "v24", "v30", "v31", "memory");
+  return x0 == expected && x1 == second && x2 == third &&
+         memcmp(words[0], words[1], sizeof words[0]) == 0;
+}
+
+// Keeps a count in every lane of an SVE register, and a predicate, through a long loop.
+static int keeps_scalable_vectors(long steps) {
+  if ((getauxval(AT_HWCAP) & HWCAP_SVE) == 0) return 1;
+  long least = 0, lanes = 0, all = 0, left = steps;
+  __asm__ volatile(".arch_extension sve\n"
+                   "ptrue p1.d\n mov z3.d, 0\n"
+                   "1: add z3.d, z3.d, 1\n subs %3, %3, 1\n b.ne 1b\n"
+                   "uminv d3, p1, z3.d\n fmov %0, d3\n cntp %1, p1, p1.d\n cntd %2\n"
+                   : "=r"(least), "=r"(lanes), "=r"(all), "+r"(left) : : "v3", "cc");
+  return least == steps && lanes == all;
+}
+
+#else
+
+static int keeps_scalable_vectors(long steps) {
+  return 1;
+}
 
 #define EACH_VECTOR ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
 #define EACH_INTEGER ".irp n,8,9,10,12,13,14,15\n"
@@ -30,6 +77,8 @@ static int call_gives(long expected, long number, long first, void* second, long
   return number == expected && rdi == first && rsi == second && rdx == third &&
          memcmp(words[0], words[1], sizeof words[0]) == 0;
 }
+
+#endif
 
 static int64_t now(void) {
   struct timespec time;
@@ -64,6 +113,7 @@ __attribute__((noipa)) static uint64_t mix(long steps) {
 }
 
 const char* checksum(long steps) {
+  if (!keeps_scalable_vectors(steps)) return "a vector was cut short";
   return mix(steps) == mix(steps) ? "" : "a checksum was wrong";
 }
 

@@ -40,7 +40,7 @@ class KillTrial {
       check_canary();
       // Otherwise what is left ends by itself within seconds, and the next dump must not mind it.
       if (victims_ == Victims::kCommand && !in_place_) REQUIRE(belongings() == at_first_);
-      check_next_dump();
+      if ((round + 1) % rounds("BIOPSY_SOAK_KILLS_A_DUMP", 1) == 0) check_next_dump();
     }
     wait_until("nothing of ours is left", [&] { return belongings() == at_first_; });
     CHECK(children_of(canary_.pid()).empty());
@@ -89,7 +89,7 @@ class KillTrial {
         if (has_ended(command.pid())) return 0;
       }
     }
-    for (const auto end = Clock::now() + random_up_to(400us); Clock::now() < end;) continue;
+    for (const auto end = Clock::now() + random_up_to(stop_); Clock::now() < end;) continue;
     return guardian;
   }
 
@@ -147,6 +147,7 @@ class KillTrial {
   Process canary_{canary_words()};
   std::pair<long, long> at_first_;
   std::mt19937 random_{1};
+  Duration stop_ = std::chrono::microseconds(rounds("BIOPSY_SOAK_STOP_MICROSECONDS", 400));
   Duration quickest_dump_ = 1h;
   int inside_stop_ = 0, too_late_ = 0, orphans_ = 0;
 };

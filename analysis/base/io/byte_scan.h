@@ -7,6 +7,8 @@
 
 #ifdef __SSE2__
 #include <emmintrin.h>
+#elif defined(__ARM_NEON)
+#include <arm_neon.h>
 #endif
 
 // A scanner's innermost steps. None takes an end: the text must finish with a newline, and be
@@ -127,6 +129,39 @@ template <char... kWanted>
   const int count = std::countr_one(digits);
   if (count == 0) return false;
   value = packed >> (64 - 4 * count);
+  at += count;
+  return true;
+}
+
+#elif defined(__ARM_NEON)
+
+// Four bits for each byte, since no instruction gathers one.
+[[gnu::always_inline]] inline uint64_t nibbles_of(uint8x16_t hits) {
+  return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(hits), 4)), 0);
+}
+
+template <char... kWanted>
+[[gnu::always_inline]] inline const char* find_in_line(const char* at) {
+  for (;; at += 16) {
+    const uint8x16_t bytes = vld1q_u8(reinterpret_cast<const uint8_t*>(at));
+    uint8x16_t hits = vceqq_u8(bytes, vdupq_n_u8('\n'));
+    ((hits = vorrq_u8(hits, vceqq_u8(bytes, vdupq_n_u8(kWanted)))), ...);
+    if (const uint64_t found = nibbles_of(hits)) return at + std::countr_zero(found) / 4;
+  }
+}
+
+[[gnu::always_inline]] inline bool take_hex(const char*& at, uint64_t& value) {
+  const uint8x16_t bytes = vld1q_u8(reinterpret_cast<const uint8_t*>(at));
+  const auto within = [&](uint8_t low, uint8_t high) {
+    return vcleq_u8(vsubq_u8(bytes, vdupq_n_u8(low)), vdupq_n_u8(high - low));
+  };
+  const uint8x16_t letters = within('a', 'f');
+  const int count = std::countr_one(nibbles_of(vorrq_u8(letters, within('0', '9')))) / 4;
+  if (count == 0) return false;
+  const uint16x8_t nibbles = vreinterpretq_u16_u8(
+      vandq_u8(vaddq_u8(bytes, vandq_u8(letters, vdupq_n_u8(9))), vdupq_n_u8(0x0f)));
+  const uint8x8_t pairs = vshrn_n_u16(vmulq_n_u16(nibbles, 0x1001), 8);
+  value = vget_lane_u64(vreinterpret_u64_u8(vrev64_u8(pairs)), 0) >> (64 - 4 * count);
   at += count;
   return true;
 }

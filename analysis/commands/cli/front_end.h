@@ -22,6 +22,7 @@ struct ProcessStop {
 struct CoreFiles {
   std::string core;
   std::string executable;  // empty for the one that the core names
+  std::string sysroot;     // under which its other files lie; empty for this machine's own
 };
 
 struct Program {

@@ -36,6 +36,9 @@ std::unique_ptr<Target> Invocation::open_target() const {
   if (pid && (*pid == 0 || *pid > INT_MAX)) {
     throw UsageError(fmt::format("{} is not a process id.", *pid));
   }
+  if (arguments_.has(options::kSysroot) && !arguments_.has(options::kCore)) {
+    throw UsageError("--sysroot goes with --core.");
+  }
   if (!arguments_.program().empty()) {
     if (pid || arguments_.has(options::kCore) || arguments_.has(options::kExecutable)) {
       throw UsageError("-- PROGRAM starts a new process, so it cannot go with -p, --core or --exe.",
@@ -50,7 +53,8 @@ std::unique_ptr<Target> Invocation::open_target() const {
   }
   if (const auto core = arguments_.text(options::kCore)) {
     if (pid) throw UsageError("-p and --core each name something to read.", "Give one of them.");
-    return front_end_.open_core({*core, arguments_.text(options::kExecutable).value_or("")},
+    return front_end_.open_core({*core, arguments_.text(options::kExecutable).value_or(""),
+                                 arguments_.text(options::kSysroot).value_or("")},
                                 console_);
   }
   if (arguments_.has(options::kExecutable)) throw UsageError("--exe goes with --core.");

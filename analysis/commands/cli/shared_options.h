@@ -17,6 +17,8 @@ inline constexpr Option kPid{"pid", Option::Kind::kNumber, "PID",
 inline constexpr Option kCore{"core", Option::Kind::kText, "FILE", "read a core file instead"};
 inline constexpr Option kExecutable{"exe", Option::Kind::kText, "FILE",
                                     "the core's executable, if it is not where it was"};
+inline constexpr Option kSysroot{"sysroot", Option::Kind::kText, "DIR",
+                                 "a copy of the files of the machine that the core is from"};
 inline constexpr Option kMaxPause{"max-pause", Option::Kind::kDuration, "TIME",
                                   "refuse if the expected pause is longer (100ms)"};
 inline constexpr Option kSkipCheck{"skip-check", Option::Kind::kText, "NAME",

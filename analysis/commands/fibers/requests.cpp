@@ -157,9 +157,9 @@ Sidekiq, ActiveJob and Crystal's HTTP::Server.
 
   biopsy requests -p 4200 --children
   biopsy requests -p 4211 --fail-on 'age>30s')",
-          .options = {options::kPid, options::kCore, options::kExecutable, kChildren, kValues,
-                      kWatch, kFailOn, options::kCount, options::kUnstripped, options::kMaxPause,
-                      options::kSkipCheck},
+          .options = {options::kPid, options::kCore, options::kExecutable, options::kSysroot,
+                      kChildren, kValues, kWatch, kFailOn, options::kCount, options::kUnstripped,
+                      options::kMaxPause, options::kSkipCheck},
           .run = [](Invocation& invocation) { return Survey(invocation).run(); }};
 }
 

@@ -90,7 +90,7 @@ std::unique_ptr<Report> load_for_debugger(Invocation& invocation,
   }
   const LoadedHeap loaded = load_source(invocation, source, HeapColumns::all(), Strings::kPrefixes);
   std::string source_words = loaded.path.empty() ? "" : " --last";
-  for (const Option& option : {options::kCore, options::kExecutable}) {
+  for (const Option& option : {options::kCore, options::kExecutable, options::kSysroot}) {
     if (const auto file = invocation.arguments().text(option)) {
       source_words += fmt::format(" --{} {}", option.name, *file);
     }

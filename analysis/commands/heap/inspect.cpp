@@ -109,8 +109,9 @@ on with .@field, ::Constant or [key]. The output has the program's own data.
 
   biopsy heap inspect PriceList.@cache -p 4211 --newest -c 5
   biopsy heap inspect 0x7f3a10c8 --core core.4211)",
-          .options = {options::kPid, options::kCore, options::kExecutable, options::kLast, kDepth,
-                      kCount, kNewest, options::kUnstripped, options::kSkipCheck},
+          .options = {options::kPid, options::kCore, options::kExecutable, options::kSysroot,
+                      options::kLast, kDepth, kCount, kNewest, options::kUnstripped,
+                      options::kSkipCheck},
           .instead_of_children = kFindInCluster,
           .run = run};
 }

@@ -109,7 +109,8 @@ Command heap_leaks_command() {
   std::vector<Option> all = live_dump_options(
       {kDuration, kSnapshots, kValues, kFailOn, options::kCount, options::kChildren});
   std::erase_if(all, [](const Option& option) {
-    return option.name == options::kCore.name || option.name == options::kExecutable.name;
+    return option.name == options::kCore.name || option.name == options::kExecutable.name ||
+           option.name == options::kSysroot.name;
   });
   return {.name = "heap leaks",
           .operands = "[A B C...]",

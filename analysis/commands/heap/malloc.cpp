@@ -72,9 +72,9 @@ trim in a copy, to say what that would give back, and names the remedy.
 
   biopsy heap malloc -p 4211
   biopsy heap malloc --core core.4211)",
-          .options = {options::kPid, options::kCore, options::kExecutable, kNoCopy, options::kCount,
-                      options::kChildren, options::kUnstripped, options::kMaxPause,
-                      options::kSkipCheck},
+          .options = {options::kPid, options::kCore, options::kExecutable, options::kSysroot,
+                      kNoCopy, options::kCount, options::kChildren, options::kUnstripped,
+                      options::kMaxPause, options::kSkipCheck},
           .run = run_malloc};
 }
 

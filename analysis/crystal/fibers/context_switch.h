@@ -6,11 +6,8 @@
 
 namespace biopsy::crystal {
 
-// How far below its stack pointer a thread may still keep saved registers.
-inline constexpr uint64_t kRedZoneBytes = 128;
-
 // Where a parked fiber carries on, from what Fiber.swapcontext pushed at `stack_top`.
-std::optional<StackTop> parked_top(const Memory& stack, Address stack_top);
+std::optional<StackTop> parked_top(Processor processor, const Memory& stack, Address stack_top);
 
 struct ThreadTop {
   std::optional<StackTop> top;
@@ -29,7 +26,7 @@ bool is_unstarted(const StackTop& top, Address stack_bottom);
 
 enum class SystemCall : uint8_t { kNone, kWaitForEvents, kWaitForLock, kWaitForSignal, kOther };
 
-SystemCall system_call_of(int64_t number);
+SystemCall system_call_of(int64_t number, Processor processor = kOwnProcessor);
 SystemCall system_call_of(const Registers& registers);
 
 }  // namespace biopsy::crystal

@@ -28,7 +28,7 @@ using Fibers = std::vector<SampledFiber*>;
 
 Address start_of_copy(const SampledFiber& fiber) {
   if (fiber.thread == nullptr) return fiber.stack_top;
-  return std::max(fiber.thread->registers.stack_pointer() - kRedZoneBytes, fiber.stack_limit);
+  return std::max(fiber.thread->registers.start_of_live_stack(), fiber.stack_limit);
 }
 
 // A few at a time, so that what is read again stays in the processor's cache.

@@ -23,8 +23,9 @@ Registers saved_registers(const Target& target, Address fiber_id) {
     throw Error(fmt::format("fiber {} is not parked: a thread is on its stack.", id),
                 "`fibers` names the thread; switch to that instead.");
   }
-  const auto top =
-      fiber->stack_holds(fiber->stack_top) ? parked_top(target, fiber->stack_top) : std::nullopt;
+  const auto top = fiber->stack_holds(fiber->stack_top)
+                       ? parked_top(target.processor(), target, fiber->stack_top)
+                       : std::nullopt;
   if (!top) throw Error(fmt::format("the stack of fiber {} cannot be read.", id));
   if (is_unstarted(*top, fiber->stack_bottom)) {
     throw Error(fmt::format("fiber {} has not started, so it has no frames.", id));

@@ -54,12 +54,11 @@ class SchedulerReader {
     return Object(heap_, address, kWord).type_id() == layout_.fiber.type_id;
   }
 
-  // Its pthread_t is the address of its thread-local storage.
   int kernel_id(const Object& thread, const ThreadLayout& layout) const {
     for (const Thread& each : threads_) {
-      const Address handle = each.registers.thread_pointer();
-      const uint32_t at = find_offset(0, [&](uint32_t offset) { return thread[offset] == handle; });
-      if (handle && at != 0 && at < layout.main_fiber) return each.id;
+      const uint32_t at = find_offset(
+          0, [&](uint32_t offset) { return each.registers.has_pthread(thread[offset]); });
+      if (at != 0 && at < layout.main_fiber) return each.id;
     }
     return threads_.size() == 1 ? threads_[0].id : 0;
   }

@@ -26,6 +26,7 @@ class SnapshotBuilder {
         layout_(layout),
         sample_(sample),
         unwinder_(make_unwinder(target, modules)),
+        processor_(target.processor()),
         symbolizer_(modules, *modules.executable()) {
     snapshot_.standard_library = symbolizer_.standard_library();
     snapshot_.fibers.reserve(sample.fibers.size());
@@ -111,7 +112,7 @@ class SnapshotBuilder {
   std::optional<StackTop> top_of(const SampledFiber& fiber) const {
     if (fiber.thread != nullptr) return running_tops_.at(fiber.address);
     if (!fiber.resumable && !is_being_entered(fiber)) return std::nullopt;
-    return parked_top(fiber.stack, fiber.stack_top);
+    return parked_top(processor_, fiber.stack, fiber.stack_top);
   }
 
   static std::string why_unreadable(const SampledFiber& fiber) {
@@ -203,6 +204,7 @@ class SnapshotBuilder {
   const Layout& layout_;
   const FiberSample& sample_;
   std::unique_ptr<Unwinder> unwinder_;
+  Processor processor_;
   Symbolizer symbolizer_;
   std::unordered_set<Address> queued_;
   std::unordered_set<Address> loop_fibers_;

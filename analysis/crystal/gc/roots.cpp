@@ -17,7 +17,7 @@ Address word_at(Address address) {
 void add_thread(const Registers& r, const std::vector<Mapping>& mappings, Area& area) {
   for (const uint64_t value : r.values()) area.registers.emplace_back(value);
   // Under a system call's wrapper, the red zone has only what earlier calls left.
-  const Address lowest = r.stack_pointer() - (r.is_in_system_call() ? 0 : arch::kRedZoneBytes);
+  const Address lowest = r.is_in_system_call() ? r.stack_pointer() : r.start_of_live_stack();
   area.extent.start =
       word_at(find_mapping(mappings, lowest) != nullptr ? lowest : r.stack_pointer());
 }

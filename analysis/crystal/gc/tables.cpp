@@ -6,7 +6,7 @@ namespace biopsy::crystal::gc {
 namespace {
 
 constexpr uint64_t kMostGlobalBytes = 256 << 20;
-constexpr uint64_t kKeysInAddressSpace = uint64_t{1} << 25;
+constexpr uint64_t kKeysInAddressSpace = uint64_t{1} << 26;
 
 std::optional<PageIndex::Links> links_of(const Memory& memory, Address index) {
   return memory.try_read<PageIndex::Links>(index + offsetof(PageIndex, links));

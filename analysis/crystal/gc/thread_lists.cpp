@@ -1,6 +1,7 @@
 #include "crystal/gc/thread_lists.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 namespace biopsy::crystal::gc {
@@ -47,9 +48,13 @@ void add_lists(const Record& record, const Blocks& blocks, std::vector<Address>&
 
 std::vector<Address> find_thread_lists(const Memory& memory, const Blocks& blocks,
                                        const std::vector<Thread>& threads) {
-  std::unordered_set<Address> pthreads;
-  for (const Thread& thread : threads) pthreads.emplace(thread.registers.thread_pointer());
-  pthreads.erase(Address());
+  std::map<Address, const Registers*> pointers;
+  for (const Thread& thread : threads)
+    pointers[thread.registers.thread_pointer()] = &thread.registers;
+  const auto is_pthread = [&](Address word) {
+    const auto above = pointers.lower_bound(word);
+    return above != pointers.end() && above->second->has_pthread(word);
+  };
 
   // The first record is a global. The others are objects, in a hash table that is one.
   std::vector<Address> candidates;
@@ -62,7 +67,7 @@ std::vector<Address> find_thread_lists(const Memory& memory, const Blocks& block
     const std::vector<Address> words = read_words(memory, globals);
     for (size_t at = 0; at < words.size(); ++at) {
       add_if_object(words[at]);
-      if (!pthreads.contains(words[at])) continue;
+      if (!is_pthread(words[at])) continue;
       candidates.push_back(globals.start + at * kWordBytes - offsetof(Record, pthread));
     }
   }
@@ -74,7 +79,7 @@ std::vector<Address> find_thread_lists(const Memory& memory, const Blocks& block
     candidates.pop_back();
     const auto record = seen.insert(at).second ? memory.try_read<Record>(at) : std::nullopt;
     if (!record) continue;
-    if (pthreads.contains(record->pthread)) add_lists(*record, blocks, lists);
+    if (is_pthread(record->pthread)) add_lists(*record, blocks, lists);
     add_if_object(record->next);  // a thread that has ended keeps its place until it is joined
   }
   return lists;

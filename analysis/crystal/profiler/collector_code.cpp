@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "crystal/profiler/machine.h"
+#include "crystal/arch/machine.h"
 #include "crystal/types/image.h"
 
 namespace biopsy::crystal {
@@ -49,7 +49,8 @@ CollectorCode::CollectorCode(const Memory& memory, const Modules& modules, Symbo
   const std::vector<Address> starts = module.function_starts();
   for (const Image::Segment& segment : image.segments()) {
     if (!segment.executable) continue;
-    for (const size_t offset : find_loads(segment.bytes, segment.address, texts)) {
+    for (const size_t offset :
+         machine_of(modules.processor()).find_loads(segment.bytes, segment.address, texts)) {
       const Address load(image.bias() + segment.address + offset);
       const auto next = std::upper_bound(starts.begin(), starts.end(), load);
       if (next != starts.begin() && next != starts.end()) collecting_.push_back({next[-1], *next});

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "crystal/fibers/fiber_list.h"
-#include "crystal/profiler/machine.h"
 #include "crystal/values/object.h"
 
 namespace biopsy::crystal {
@@ -43,8 +42,8 @@ std::optional<FiberIdentity> FiberFinder::find_on_stack(const StackTap::Sample& 
   for (Address slot = bottom - kWord; slot >= lowest; slot = slot - kWord) {
     if (auto fiber = try_word(word_at(stack, slot))) return fiber;
   }
-  for (const Address word : preserved_registers(sample.registers)) {
-    if (auto fiber = try_word(word)) return fiber;
+  for (const uint8_t number : sample.registers.architecture().preserved) {
+    if (auto fiber = try_word(Address(sample.registers[number]))) return fiber;
   }
   return std::nullopt;
 }

@@ -39,7 +39,7 @@ uint64_t ParkedStacks::look(StackReader& reader, const OnFiber& on_fiber) {
   });
   if (!changed.empty()) torn += mark_moved(memory_, changed);
   for (const SampledFiber* fiber : changed) {
-    const auto top = parked_top(fiber->stack, fiber->stack_top);
+    const auto top = parked_top(kOwnProcessor, fiber->stack, fiber->stack_top);
     if (fiber->has_moved || !top || is_unstarted(*top, fiber->stack_bottom)) continue;
     pass_on(*fiber, {hash_bytes(fiber->stack.bytes()),
                      reader.read_parked(*top, fiber->stack, fiber->stack_bottom)});

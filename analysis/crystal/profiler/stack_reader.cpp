@@ -14,27 +14,12 @@ namespace {
 constexpr uint64_t kPageBytes = 4096;
 constexpr Address kNoEnd(~uint64_t{0});
 
-// Notes how far up an unwinder has read.
-class WatchedStack : public Memory {
- public:
-  explicit WatchedStack(const MemoryView& stack) : stack_(stack) {}
-
-  size_t read_some(Address address, std::span<std::byte> into) const override {
-    reached_ = std::max(reached_, address + into.size());
-    return stack_.read_some(address, into);
-  }
-
-  // A fiber's first function finds a null for a return address, in the last word of its pages.
-  Address fiber_bottom() const {
-    const bool fits =
-        reached_.value() % kPageBytes == 0 && stack_.try_read<uint64_t>(reached_ - kWord) == 0;
-    return fits ? reached_ : Address();
-  }
-
- private:
-  const MemoryView& stack_;
-  mutable Address reached_;
-};
+// A fiber's first function finds a null for a return address, at the end of its pages.
+Address fiber_bottom(const Backtrace& trace) {
+  const uint64_t under = -trace.last_stack_pointer.value() % kPageBytes;
+  return under <= Unwinder::kMostBytesUnderFirstFrame ? trace.last_stack_pointer + under
+                                                      : Address();
+}
 
 const Module& executable_of(const Target& target, const Modules& modules) {
   if (const Module* executable = modules.executable()) return *executable;
@@ -102,9 +87,8 @@ StackReader::Stack StackReader::read(const StackTap::Sample& sample) {
     return {profile_.extend(kEmptyStack, profile_.intern(kCollectorFrame)), true};
   }
   const MemoryView stack(sample.start, sample.bytes);
-  const WatchedStack watched(stack);
-  const Backtrace trace = unwinder_->unwind(top_of(sample, stack), watched, kNoEnd);
-  const Address bottom = trace.error.empty() ? Address() : watched.fiber_bottom();
+  const Backtrace trace = unwinder_->unwind(top_of(sample, stack), stack, kNoEnd);
+  const Address bottom = fiber_bottom(trace);
   const bool is_whole = trace.error.empty() || bottom;
 
   size_t depth = collector_.depth_of_collection(trace.instructions);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "crystal/arch/machine.h"
+
 namespace biopsy::crystal {
 namespace {
 
@@ -21,7 +23,7 @@ std::optional<Address> find_sections(const Target& target, const Module& module,
   if (const auto named = module.find_symbol("Crystal::Tracing::sections")) return named;
   const Address word = handle - sizeof(uint32_t);
   const bool agrees = code_holds(target, module, [&](std::string_view code, Address start) {
-    return treats_as_sections(code, start, word);
+    return machine_of(target.processor()).treats_as_sections(code, start, word);
   });
   return agrees ? std::optional(word) : std::nullopt;
 }

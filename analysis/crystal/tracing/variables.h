@@ -19,8 +19,4 @@ struct TracingVariables {
 
 TracingVariables find_tracing_variables(const Target& target, const Modules& modules);
 
-// Whether optimized `code`, loaded at `start`, clears the word at `word` and tests its bits for
-// both gc and sched.
-bool treats_as_sections(std::string_view code, Address start, Address word);
-
 }  // namespace biopsy::crystal

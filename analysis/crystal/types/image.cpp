@@ -35,7 +35,9 @@ void for_each_relocation(const ElfFile& file, std::string_view section_name, Vis
 }  // namespace
 
 Image::Image(const Memory& memory, const Module& module, const ElfFile* file)
-    : file_(file), with_imports_(module.loaded_file() != nullptr ? module.loaded_file() : file) {
+    : file_(file),
+      with_imports_(module.loaded_file() != nullptr ? module.loaded_file() : file),
+      processor_(module.processor()) {
   const std::vector<GElf_Phdr> parts =
       file != nullptr ? loaded_parts(*file) : std::vector<GElf_Phdr>();
   if (!parts.empty() && !module.segments().empty()) {
@@ -51,6 +53,9 @@ Image::Image(const Memory& memory, const Module& module, const ElfFile* file)
 }
 
 Image::Image(const ElfFile& file) : file_(&file), with_imports_(&file) {
+  if (GElf_Ehdr header; gelf_getehdr(file.handle(), &header) != nullptr) {
+    processor_ = processor_of_elf(header.e_machine).value_or(processor_);
+  }
   for (const GElf_Phdr& part : loaded_parts(file)) {
     const Elf_Data* data =
         elf_getdata_rawchunk(file.handle(), static_cast<int64_t>(part.p_offset),

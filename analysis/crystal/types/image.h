@@ -25,6 +25,7 @@ class Image {
   Image(const Memory& memory, const Module& module, const ElfFile* file);
   explicit Image(const ElfFile& file);
 
+  Processor processor() const { return processor_; }
   const ElfFile* file() const { return file_; }
   const std::vector<Segment>& segments() const { return segments_; }
 
@@ -57,6 +58,7 @@ class Image {
  private:
   const ElfFile* file_;
   const ElfFile* with_imports_;  // a separate debug file has none
+  Processor processor_ = kOwnProcessor;
   uint64_t bias_ = 0;
   std::vector<Segment> segments_;
 };

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <map>
-
 #include <set>
-#include <utility>
 
 #include "base/text.h"
 #include "crystal/symbols/demangle.h"
@@ -62,14 +60,16 @@ std::set<std::string_view> literals_of(const Image& image) {
 
 // The types that have methods, but for private ones, which are named after their folder.
 std::set<std::string_view> receivers_of(const Image& image) {
-  constexpr uint64_t kAlignment = 16;
+  constexpr uint64_t kAlignment = 4;
   std::set<std::string_view> receivers;
+  if (image.file() == nullptr) return receivers;
   for (const Image::Segment& segment : image.segments()) {
-    std::string_view last;
     for (uint64_t at = 0; segment.executable && at < segment.bytes.size(); at += kAlignment) {
-      const std::string_view symbol = image.function_at(segment.address + at);
-      if (std::exchange(last, symbol).data() == symbol.data()) continue;
-      const std::string_view receiver = signature_of(symbol).receiver;
+      const ElfFile::Symbol* symbol = image.file()->function_at(segment.address + at);
+      if (symbol == nullptr) continue;
+      const uint64_t rest = symbol->size - (segment.address + at - symbol->address);
+      at += (std::min(rest, segment.bytes.size()) - 1) / kAlignment * kAlignment;
+      const std::string_view receiver = signature_of(symbol->name).receiver;
       if (!receiver.empty() && receiver.find('/') == receiver.npos) receivers.insert(receiver);
     }
   }

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "crystal/symbols/demangle.h"
-#include "crystal/types/code.h"
+#include "crystal/types/code/code.h"
 #include "crystal/types/dwarf.h"
 #include "crystal/types/name_table.h"
 #include "crystal/types/spelling.h"

@@ -14,7 +14,7 @@ inline constexpr uint64_t kObjectAlignment = 16;
 // Whether a word could be the address of something, which spares reading at every small number.
 inline bool is_pointer(Address address) {
   constexpr uint64_t kLowest = 1 << 16;
-  constexpr uint64_t kHighest = uint64_t{1} << 47;
+  constexpr uint64_t kHighest = uint64_t{1} << 48;
   return address.value() % kWord == 0 && address.value() >= kLowest && address.value() < kHighest;
 }
 

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "heap/columns/bit_set.h"
 #include "heap/dominators/search_tree.h"
-#include "heap/graph/bit_set.h"
 
 namespace biopsy {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "heap/graph/bit_set.h"
+#include "heap/columns/bit_set.h"
 #include "heap/graph/graph.h"
 
 namespace biopsy {

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "base/address.h"
-#include "heap/graph/bit_set.h"
-#include "heap/graph/flat_array.h"
-#include "heap/graph/packed_column.h"
+#include "heap/columns/bit_set.h"
+#include "heap/columns/flat_array.h"
+#include "heap/columns/packed_column.h"
 
 namespace biopsy {
 

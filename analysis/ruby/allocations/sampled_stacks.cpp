@@ -9,17 +9,25 @@ namespace biopsy::ruby {
 
 // Ruby keeps each thread's context in a thread-local variable, and before 3.0 its thread under a
 // pthread key. Either lies at the same distance from every thread's pointer.
-std::optional<InterpreterLayout> find_interpreter_layout(const Memory& memory,
-                                                         const VmRoots& roots) {
+std::optional<InterpreterLayout> find_interpreter_layout(Target& target, const VmRoots& roots) {
   constexpr int32_t kFarthestVariable = 32 << 10;
   constexpr int32_t kFarthestKey = 2048;
   constexpr int kMostTries = 20;  // it may be switching fibers
   const Layout& at = roots.layout;
-  const Objects objects(memory, at);
+  const Objects objects(target, at);
   const Address thread = objects.pointer(roots.vm, at.vm_main_thread);
-  const Address pointer = pthread_of(objects, thread);
+  const Address record = pthread_of(objects, thread);
+  Address pointer = record;
+  const bool is_above_record = architecture_of(target.processor()).most_record_bytes > 0;
+  if (is_above_record) {
+    target.while_stopped([&](const std::vector<Thread>& threads) {
+      for (const Thread& each : threads) {
+        if (each.registers.has_pthread(record)) pointer = each.registers.thread_pointer();
+      }
+    });
+  }
   const auto word_at = [&](int32_t offset) {
-    return memory.try_read<Address>(pointer + static_cast<uint64_t>(int64_t{offset}));
+    return target.try_read<Address>(pointer + static_cast<uint64_t>(int64_t{offset}));
   };
   InterpreterLayout layout{.stack_in_context = at.context_stack,
                            .words_in_context = at.context_stack_words,
@@ -28,13 +36,15 @@ std::optional<InterpreterLayout> find_interpreter_layout(const Memory& memory,
   int32_t& offset = layout.thread_local_word;
   if (at.vm_ractors == kAbsent) {
     layout.context_in_thread = at.thread_context;
-    for (offset = 8; offset < kFarthestKey; offset += 8) {
+    const auto start = static_cast<int32_t>(record - pointer);
+    for (offset = start + 8; offset < start + kFarthestKey; offset += 8) {
       if (word_at(offset) == thread) return layout;
     }
     return std::nullopt;
   }
   for (int tries = 0; tries < kMostTries; ++tries) {
-    for (offset = -8; offset > -kFarthestVariable; offset -= 8) {
+    const int32_t step = is_above_record ? 8 : -8;
+    for (offset = step; std::abs(offset) < kFarthestVariable; offset += step) {
       const std::optional<Address> word = word_at(offset);
       if (!word) break;
       if (*word && *word == objects.pointer(thread, at.thread_context)) return layout;

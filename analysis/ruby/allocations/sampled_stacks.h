@@ -6,8 +6,7 @@
 namespace biopsy::ruby {
 
 // Where the agent finds a thread's stack. Nothing if this build keeps that in an unknown place.
-std::optional<InterpreterLayout> find_interpreter_layout(const Memory& memory,
-                                                         const VmRoots& roots);
+std::optional<InterpreterLayout> find_interpreter_layout(Target& target, const VmRoots& roots);
 
 // Names the stacks that the agent has copied.
 class SampledStacks : private Memory {

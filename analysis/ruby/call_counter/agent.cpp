@@ -152,7 +152,7 @@ ResidentScript::Definition definition(const Target& target, const Interpreter& r
                       .rewriting = rewriting_of(target, ruby)};
     const Address address = pages.reserve(sizeof setup);
     pages.injector().write(address, bytes_of(setup));
-    job.add_step({pages.add(agent_code()), {address, Operand::word_at(answer)}});
+    job.add_step({pages.add_code(agent_code()), {address, Operand::word_at(answer)}});
     return address;
   };
   return {.name = name, .native = {agent_code().size() + kAimScript.size(), add}};

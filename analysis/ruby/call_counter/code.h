@@ -4,7 +4,7 @@
 
 namespace biopsy::ruby::exact {
 
-// The agent, which runs at any address and starts with its entry. Throws where there is none.
+// The agent, which runs at any address and starts with its entry.
 std::string_view agent_code();
 
 }  // namespace biopsy::ruby::exact

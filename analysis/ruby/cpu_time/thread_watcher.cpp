@@ -27,7 +27,8 @@ std::optional<uint32_t> find_kernel_id_offset(const Memory& memory, const Interp
   if (const auto description = ruby.find("_thread_db_pthread_tid")) {
     return memory.try_read<uint32_t>(*description + 8);
   }
-  return ruby.find("gnu_get_libc_version") ? thread_id_offset_of_old_glibc() : std::nullopt;
+  if (!ruby.find("gnu_get_libc_version")) return std::nullopt;
+  return own_machine().thread_id_offset_of_old_glibc;
 }
 
 // Other C libraries do not, but musl has only pointers and a canary before it.

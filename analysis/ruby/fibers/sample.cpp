@@ -1,7 +1,7 @@
 #include "ruby/fibers/sample.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <map>
 #include <unordered_set>
 
 #include "ruby/vm/frame_flags.h"
@@ -80,15 +80,17 @@ void sample_frames(const Objects& objects, Address context, SampledFiber& fiber)
   }
 }
 
-// A pthread_t is the thread pointer of its kernel thread.
-void add_native(const Objects& objects, const std::unordered_map<Address, const Thread*>& natives,
+// `natives` are by their thread pointers.
+void add_native(const Objects& objects, const std::map<Address, const Thread*>& natives,
                 SampledThread& thread) {
   const Layout& at = objects.layout();
   const Address holder = at.thread_native == kAbsent
                              ? thread.address
                              : objects.pointer(thread.address, at.thread_native);
-  const auto pthread = objects.memory().try_read<uint64_t>(holder + at.native_pthread);
-  if (const auto found = natives.find(Address(pthread.value_or(1))); found != natives.end()) {
+  const auto pthread =
+      objects.memory().try_read<Address>(holder + at.native_pthread).value_or(Address());
+  const auto found = natives.lower_bound(pthread);
+  if (found != natives.end() && found->second->registers.has_pthread(pthread)) {
     thread.native = *found->second;
     thread.call = system_call_of(thread.native->registers, objects.memory());
   }
@@ -191,7 +193,7 @@ bool list_ractors(const Objects& objects, Address vm, std::vector<Address>& ract
 
 ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<Thread>& stopped) {
   const Layout& at = objects.layout();
-  std::unordered_map<Address, const Thread*> natives;
+  std::map<Address, const Thread*> natives;
   // The first counts: a copy's reaper has the thread pointer of the older thread that made it.
   for (const Thread& thread : stopped) natives.emplace(thread.registers.thread_pointer(), &thread);
 

@@ -70,7 +70,7 @@ ScriptJob JobBuilder::finish() {
                          .clean_up = pages_.add(clean_up_).value()};
   const Address state = pages_.reserve(sizeof initial);
   const Step post{ruby_.require("rb_postponed_job_register_one"),
-                  {0, pages_.add(job_code()), state}};
+                  {0, pages_.add_code(job_code()), state}};
   // Ruby's own signal handler is the one way to wake a sleeping main thread without ending its
   // sleep. Nothing can be trapped for SIGKILL, so nothing else comes of it.
   const ScriptJob job{.state = state,

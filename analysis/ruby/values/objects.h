@@ -33,7 +33,7 @@ enum class ValueType : uint8_t {
 constexpr uint64_t kValueTypeMask = 0x1f;
 
 inline bool may_be_pointer(uint64_t word) {
-  return word % 8 == 0 && word > 0xffff && word >> 47 == 0;
+  return word % 8 == 0 && word > 0xffff && word >> 48 == 0;
 }
 
 // Of a name that Objects::data_name() gives.

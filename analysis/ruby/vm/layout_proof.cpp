@@ -28,6 +28,8 @@ std::vector<Group> groups_of(const Interpreter& ruby) {
   using C = LayoutChecks;
   // Then a thread has a jmp_buf before its scheduler and its name.
   const bool is_early = !ruby.is_at_least(3, 1);
+  std::vector<int32_t L::*> after_gvl_lock{&L::ractor_ready_queue};
+  if (ruby.is_at_least(3, 3)) after_gvl_lock.push_back(&L::ractor_gvl_owner);
   return {
       {"Ractors", &C::ractors, {&L::ractor_node}, "", kReachOfLocks * 2},
       {"list of threads",
@@ -35,7 +37,7 @@ std::vector<Group> groups_of(const Interpreter& ruby) {
        {&L::ractor_threads, &L::ractor_gvl_owner, &L::ractor_ready_queue},
        "",
        kReachOfLocks},
-      {"queue for the GVL", &C::ready_queue, {&L::ractor_ready_queue}, "", kReachOfLocks},
+      {"queue for the GVL", &C::ready_queue, after_gvl_lock, "", kReachOfLocks},
       {"GVL", &C::gvl_owner},
       {"threads", &C::thread_states},
       {"threads",

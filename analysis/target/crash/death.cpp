@@ -13,7 +13,7 @@ constexpr int kMostHandlers = 8;
 // A stack that can be followed to its end says which handlers are still under way.
 bool is_under_way(const SignalFrame& frame, const Backtrace& trace) {
   return !trace.error.empty() ||
-         std::ranges::count(trace.instructions, frame.return_address - 1) > 0;
+         std::ranges::count(trace.instructions, frame.interrupted.program_counter()) > 0;
 }
 
 }  // namespace

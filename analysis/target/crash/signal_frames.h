@@ -20,10 +20,14 @@ struct Signal {
 
 // What the kernel puts on a stack before it runs a signal's handler.
 struct SignalFrame {
-  Signal signal;           // garbage, unless the handler asked to be told
-  Address return_address;  // of the handler
+  Signal signal;  // garbage, unless the handler asked to be told
   Registers interrupted{};
 };
+
+inline constexpr uint64_t kMostBytesOfAHandler = 256 << 10;
+
+// A handler that overflowed its stack may have left all that is mapped. Keeps the alignment.
+Address first_readable(const Memory& memory, Address start);
 
 // Those that may belong to handlers which a thread with these registers is in, innermost first.
 // They are found by their shape, so one may be left over from a handler that has returned.

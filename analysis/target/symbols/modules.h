@@ -30,6 +30,7 @@ class Module {
   Module(const Target& target, Mapping first);
 
   const std::string& path() const { return first_.path; }
+  Processor processor() const { return target_.processor(); }
   const std::vector<Segment>& segments() const { return segments_; }
   const Segment* segment_at(Address address) const;
   Address loaded_at(uint64_t address_in_file) const { return Address(bias_ + address_in_file); }
@@ -96,6 +97,7 @@ class Modules {
   // Null for an address in no module.
   const Module* at(Address address) const;
 
+  Processor processor() const { return target_.processor(); }
   const Module* executable() const { return at(target_.entry_point()); }
   const std::vector<Mapping>& mappings() const { return *mappings_; }
 

@@ -25,6 +25,10 @@ struct Backtrace {
   // Why the outermost frames are missing; empty for a whole stack.
   std::string error;
 
+  // Of the caller, where a return address is null. So ends a fiber's stack, as well as a damaged
+  // one.
+  Address last_stack_pointer;
+
   auto operator<=>(const Backtrace&) const = default;
 };
 
@@ -34,12 +38,11 @@ struct FrameShape {
 
   Kind kind = Kind::kOther;
   uint32_t to_caller = 0;  // from that register to the caller's stack pointer
+  bool saves_vectors = false;
 
   // How far below the caller's stack pointer each register is saved, by DWARF number; 0 if it is
-  // not.
-  std::array<uint32_t, 16> saved{};
-
-  uint32_t saved_frame_pointer() const { return saved[6]; }
+  // not. The program counter's entry is for the return address.
+  std::array<uint32_t, 33> saved{};
 };
 
 // Follows .eh_frame, or else the code itself, and stops rather than guess. What it learns about
@@ -47,6 +50,7 @@ struct FrameShape {
 class Unwinder {
  public:
   static constexpr size_t kMostFrames = 10'000;
+  static constexpr uint64_t kMostBytesUnderFirstFrame = 16;
 
   virtual ~Unwinder() = default;
 

@@ -75,7 +75,7 @@ void CopyProcess::adopt() {
   await_system_call_stop();
   Registers registers = tracee_.registers();
   system_call_instruction_ = machine::start_of_system_call(registers);
-  machine::replace_system_call(registers, SYS_getpid);
+  registers.system_call = SYS_getpid;
   tracee_.set_registers(registers);
   tracee_.resume(Tracee::Until::kSystemCall);
   await_system_call_stop();
@@ -108,10 +108,20 @@ int64_t CopyProcess::perform(const machine::SystemCall& call) {
     tracee_.resume(Tracee::Until::kSystemCall);
     await_system_call_stop();
   }
-  return static_cast<int64_t>(machine::return_value(tracee_.registers()));
+  return static_cast<int64_t>(tracee_.registers().result());
+}
+
+void CopyProcess::leave_system_call_stop() {
+  if (!machine::register_hidden_in_system_calls() || !std::exchange(is_in_system_call_, false))
+    return;
+  tracee_.interrupt();
+  tracee_.resume(Tracee::Until::kSignal);
+  const auto stop = tracee_.wait_event(Clock::now() + kLongestSystemCall);
+  if (!stop || stop->kind == Event::Kind::kExited) report_death(stop ? stop->signal : 0);
 }
 
 void CopyProcess::await_system_call_stop() {
+  is_in_system_call_ = true;
   for (const auto deadline = Clock::now() + kLongestSystemCall;;) {
     const auto event = tracee_.wait_event(deadline);
     if (!event || Clock::now() > deadline) throw CopyFailed("the copy hangs in a system call.");

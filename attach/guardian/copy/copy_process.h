@@ -27,6 +27,9 @@ class CopyProcess {
   // Waits for a system call that was just resumed to reach its next stop.
   void await_system_call_stop();
 
+  // After a call's exit: goes on to a stop in which all registers can be read and set.
+  void leave_system_call_stop();
+
   // Memory that the target shares with others is read-only here.
   bool overlaps_shared_memory(Address start, uint64_t bytes) const;
 
@@ -51,6 +54,7 @@ class CopyProcess {
   Tracee tracee_;
   bool seized_ = false;
   bool has_ended_ = false;
+  bool is_in_system_call_ = false;
   Address system_call_instruction_;
   std::vector<Mapping> shared_;
 };

@@ -88,7 +88,7 @@ uint64_t Scheduler::call(int thread, Address function, const std::vector<uint64_
       throw CopyFailed("the copy waits for a lock that none of its threads releases.");
     }
   }
-  const uint64_t result = machine::return_value(context.registers);
+  const uint64_t result = context.registers.result();
   context = std::move(interrupted);
   return result;
 }
@@ -150,6 +150,7 @@ int Scheduler::open_output() {
 // Runs a thread until it waits, is trapped or has used its time.
 void Scheduler::run_slice(Context& context) {
   host_.check();
+  copy_.leave_system_call_stop();
   tracee_.set_registers(context.registers);
   tracee_.set_vector_registers(context.vector_registers);
   const auto deadline = Clock::now() + kTimeSlice;
@@ -179,11 +180,15 @@ bool Scheduler::on_system_call(Context& context) {
   if (ruling.kind != kAllow) {
     // The kernel has to run something, and the target's seccomp filter has to accept it.
     Registers harmless = context.registers;
-    machine::replace_system_call(harmless, SYS_getpid);
+    harmless.system_call = SYS_getpid;
     tracee_.set_registers(harmless);
   }
   tracee_.resume(Tracee::Until::kSystemCall);
   copy_.await_system_call_stop();
+  copy_.leave_system_call_stop();
+  if (const auto hidden = machine::register_hidden_in_system_calls()) {
+    context.registers[*hidden] = tracee_.registers()[*hidden];
+  }
 
   if (ruling.kind == kAllow) {
     context.registers = machine::as_resumed(tracee_.registers(), machine::ResumedIn::kCopy);
@@ -246,13 +251,14 @@ bool Scheduler::on_signal(Context& context, int signal) {
   }
   if (signal == SIGTRAP) {
     const Address breakpoint = machine::breakpoint_before(context.registers);
-    const char original = host_.original_byte(breakpoint);
-    if (original != tracee_.read<char>(breakpoint)) {
-      tracee_.write(breakpoint, {&original, 1});
+    const std::string original = host_.original_code(breakpoint);
+    if (original != tracee_.read_bytes(breakpoint, original.size())) {
+      tracee_.write(breakpoint, original);
       machine::set_program_counter(context.registers, breakpoint);
       return true;
     }
   }
+  if (signal == SIGILL && machine::waive_landing_pad(context.registers)) return true;
   if (signal == SIGSEGV && copy_.unshare_page(tracee_.fault_address())) return true;
   throw CopyFailed(fmt::format("the copy crashed at {} ({}).", to_string(at), strsignal(signal)));
 }

@@ -22,7 +22,7 @@ class Scheduler {
     virtual void check() = 0;
     virtual void output(std::string_view bytes) = 0;
     // What a debugger's breakpoint covers.
-    virtual char original_byte(Address address) = 0;
+    virtual std::string original_code(Address address) = 0;
   };
 
   Scheduler(CopyProcess& copy, const std::vector<ThreadState>& threads, Host& host);

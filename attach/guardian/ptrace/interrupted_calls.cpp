@@ -108,7 +108,8 @@ InterruptedCalls::InterruptedCalls(int pid, const std::vector<int>& threads)
   for (const int thread : threads) {
     if (!may_fail(proc::system_call_of(thread))) continue;
     const uint64_t switches = proc::voluntary_switches(thread);
-    waits_[thread] = {clock.last_ran(pid, thread), switches};
+    Wait& wait = waits_[thread] = {clock.last_ran(pid, thread), switches};
+    if (machine::result_replaces_argument()) wait.first_argument = proc::first_argument_of(thread);
   }
 }
 
@@ -121,6 +122,11 @@ void InterruptedCalls::note_stop() {
   std::erase_if(waits_, [](const auto& each) {
     return proc::voluntary_switches(each.first) > each.second.switches + 1;
   });
+  // Alone, the first may be of an earlier call, and the second of a return from a signal's handler.
+  for (auto& [thread, wait] : waits_) {
+    if (wait.first_argument && wait.first_argument != machine::last_first_argument(thread))
+      wait.first_argument.reset();
+  }
 }
 
 std::optional<Duration> InterruptedCalls::time_waited(int thread) const {
@@ -143,8 +149,13 @@ std::optional<Registers> InterruptedCalls::mend(const Thread& thread, const Memo
   auto call = machine::system_call_of(thread.registers);
   const KnownCall* known = call ? known_call(call->number) : nullptr;
   if (known == nullptr || was_suspended_ ||
-      static_cast<int64_t>(machine::return_value(thread.registers)) != -EINTR) {
+      static_cast<int64_t>(thread.registers.result()) != -EINTR) {
     return std::nullopt;
+  }
+  if (machine::result_replaces_argument()) {
+    const auto wait = waits_.find(thread.id);
+    if (wait == waits_.end() || !wait->second.first_argument) return std::nullopt;
+    call->arguments[0] = *wait->second.first_argument;
   }
   if (known->timeout == Timeout::kOfReceiving || known->timeout == Timeout::kOfSending) {
     return mend_socket_call(thread, *call, memory, write);

@@ -30,6 +30,7 @@ class InterruptedCalls {
   struct Wait {
     std::optional<Clock::time_point> since;  // at the latest
     uint64_t switches = 0;                   // how often it had blocked
+    std::optional<uint64_t> first_argument;
   };
 
   std::optional<Duration> time_waited(int thread) const;

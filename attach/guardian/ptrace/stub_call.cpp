@@ -39,6 +39,8 @@ int64_t run_stub(const Thread& thread, Address address, Address function,
   const std::string_view code = machine::stub();
   if (tracee.read_bytes(address, code.size()) != code) tracee.write(address, code);
 
+  const std::string vectors = machine::stub_call_loses_vectors() ? tracee.vector_registers() : "";
+
   // In this order, the thread is sound after every step, should we be killed there.
   const auto call = machine::prepare_stub_call(thread.registers, tracee.signal_mask(), address,
                                                function, arguments);
@@ -51,9 +53,28 @@ int64_t run_stub(const Thread& thread, Address address, Address function,
     signal = event.kind == Event::Kind::kSignal ? on_signal(event.signal) : 0;
     if (event.kind != Event::Kind::kSystemCall) continue;
     if (const auto result = machine::result_of_stub_call(tracee.registers(), address)) {
+      if (!vectors.empty())
+        tracee.set_vector_registers(machine::fit_vector_registers(vectors, vectors));
       return *result;
     }
   }
+}
+
+// Has it enter its call again, and stops it there. Its registers then say how that goes on.
+Thread with_restart_shown(const Thread& thread) {
+  const Tracee tracee(thread.id);
+  if (!machine::hides_restart(thread.registers)) return thread;
+  Event event{Event::Kind::kInterrupted};
+  if (machine::hides_restart(tracee.registers())) {
+    tracee.resume(Tracee::Until::kSystemCall);
+    event = next_event(tracee);
+  }
+  while (event.kind != Event::Kind::kInterrupted) {
+    tracee.interrupt();
+    tracee.resume(Tracee::Until::kSignal, event.signal);
+    event = next_event(tracee);
+  }
+  return {thread.id, tracee.registers()};
 }
 
 // For as long as we wait for a tracee. The debugger then gets one in place of those that we took.
@@ -90,8 +111,9 @@ void leave_system_call(const Tracee& tracee, const std::optional<siginfo_t>& sto
 
 }  // namespace
 
-int64_t call_stub(const Thread& thread, Address address, Address function,
+int64_t call_stub(const Thread& caller, Address address, Address function,
                   const std::vector<uint64_t>& arguments) {
+  const Thread thread = with_restart_shown(caller);
   const int64_t result = run_stub(thread, address, function, arguments, std::identity());
 
   // Back to the kind of stop that it was in, where the kernel decides whether to restart its
@@ -122,7 +144,7 @@ int64_t call_stub_behind_debugger(int pid, int thread, Address address, Address 
   // Only a signal brings it back to that kind of stop. The others have to stay pending, so the
   // thread is first made ready to unblock them once more, should we be killed.
   Registers unblocking = tracee.registers();
-  machine::repeat_system_call(unblocking);
+  machine::repeat_end_of_stub_call(unblocking, address);
   tracee.set_registers(unblocking);
   const int signal = find_idle_signal(pid, 0);
   tracee.set_signal_mask(~(uint64_t{1} << (signal - 1)));

@@ -1,6 +1,5 @@
 #include "attach/guardian/ptrace/tracee.h"
 
-#include <elf.h>
 #include <fmt/core.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -76,13 +75,11 @@ std::optional<Tracee::Event> Tracee::wait_event(Clock::time_point deadline) cons
 }
 
 Registers Tracee::registers() const {
-  Registers registers{};
-  transfer_set(PTRACE_GETREGSET, id_, NT_PRSTATUS, &registers, sizeof registers);
-  return registers;
+  return machine::read_registers(std::bind_front(transfer_set, PTRACE_GETREGSET, id_), *this);
 }
 
 void Tracee::set_registers(const Registers& registers) const {
-  transfer_set(PTRACE_SETREGSET, id_, NT_PRSTATUS, &registers, sizeof registers);
+  machine::write_registers(registers, std::bind_front(transfer_set, PTRACE_SETREGSET, id_));
 }
 
 std::string Tracee::vector_registers() const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "arch/x86_64/registers.h"
 #include "attach/targets/ptrace_target.h"
 #include "base/text.h"
 #include "support/environment.h"
@@ -38,7 +39,7 @@ std::pair<StackTop, CopiedMemory> stack_of(PtraceTarget& target) {
   CopiedMemory stack;
   target.while_stopped([&](const std::vector<Thread>& threads) {
     top.registers = threads[0].registers;
-    stack = CopiedMemory(target, top.registers.stack_pointer() - 128, 1 << 20);
+    stack = CopiedMemory(target, top.registers.start_of_live_stack(), 1 << 20);
   });
   return {top, std::move(stack)};
 }
@@ -70,6 +71,7 @@ TEST_CASE("the unwinder agrees with the C library through a signal and a realign
 }
 
 TEST_CASE("a stack is whole in a library's stub that has no unwind information") {
+  if (kOwnProcessor == Processor::kAarch64) return skip("these stubs are those of x86-64");
   for (const bool has_landing_pad : {false, true}) {
     CAPTURE(has_landing_pad);
     const Scratch scratch;
@@ -87,9 +89,10 @@ TEST_CASE("a stack is whole in a library's stub that has no unwind information")
     const Modules modules(target);
     auto [top, stack] = stack_of(target);
     const auto unwinder = make_unwinder(target, modules);
-    top.registers.rsp += unwinder->shape_at(top.registers.program_counter()).to_caller - 8;
+    top.registers[x86_64::kRsp] +=
+        unwinder->shape_at(top.registers.program_counter()).to_caller - 8;
     for (const Address instruction : {stub, stub + (has_landing_pad ? 4 : 0)}) {
-      top.registers.rip = instruction.value();
+      top.registers[x86_64::kRip] = instruction.value();
       const Backtrace trace = unwinder->unwind(top, stack, stack.end());
       CHECK(trace.error == "");
       REQUIRE(trace.instructions.size() == expected.size() + 2);

@@ -1,3 +1,5 @@
+#include <sys/syscall.h>
+
 #include <csignal>
 #include <thread>
 
@@ -9,6 +11,11 @@ namespace biopsy::test {
 namespace {
 
 constexpr int kCalls = 6;
+#ifdef SYS_epoll_wait
+constexpr int kWaitForEvents = SYS_epoll_wait;
+#else
+constexpr int kWaitForEvents = SYS_epoll_pwait;
+#endif
 
 Words blocked(const std::string& code) {
   return {"/usr/bin/ruby", "-r", source_path("tests/programs/blocked_calls.rb"), "-e", code};
@@ -35,7 +42,9 @@ TEST_CASE("a call is made again with the time that it had left") {
   Limited target(blocked("$stdout.syswrite \"ready\\n\"; make_call('epoll_wait', 3600)"));
   const auto timeout = [&] {
     const std::string call = read_file("/proc/" + target.pid_text() + "/syscall");
-    return call.starts_with("232 ") ? std::stoll(std::string(split(call, ' ')[4]), nullptr, 16) : 0;
+    return call.starts_with(std::to_string(kWaitForEvents) + " ")
+               ? std::stoll(std::string(split(call, ' ')[4]), nullptr, 16)
+               : 0;
   };
   wait_until("it waits", [&] { return timeout() == 3'600'000; });
   std::this_thread::sleep_for(std::chrono::milliseconds(500));
@@ -49,7 +58,8 @@ TEST_CASE("a signal with a handler still interrupts a call") {
   Limited target(
       blocked("trap('USR1') {}; $stdout.syswrite \"ready\\n\"; make_call('read', 3600)"));
   const auto reads = [&] {
-    return read_file("/proc/" + target.pid_text() + "/syscall").starts_with("0 ");
+    return read_file("/proc/" + target.pid_text() + "/syscall")
+        .starts_with(std::to_string(SYS_read) + " ");
   };
   wait_until("it reads", reads);
   CHECK(target.inspect({}, {"fibers", "--no-copy", "--max-pause", "1m"}).exit_code == 0);

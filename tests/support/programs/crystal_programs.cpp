@@ -102,7 +102,7 @@ std::string CrystalBuild::unstripped() const {
     } else if (part == "musl") {
       // The compiler writes an object file, which is then linked against musl.
       const std::string script = fmt::format(
-          R"("$@" --cross-compile --static --target x86_64-linux-musl && mv "$0" "$0.o" && {} "$0" "$0.o")",
+          R"sh("$@" --cross-compile --static --target "$(uname -m)-linux-musl" && mv "$0" "$0.o" && {} "$0" "$0.o")sh",
           installed("musl/link").value_or(""));
       words = Words{"sh", "-c", script, path + ".draft"} + words;
     } else if (part == "libevent" || part == "io_uring") {
@@ -136,7 +136,9 @@ std::vector<CrystalBuild> crystal_builds() {
   return builds;
 }
 
-std::optional<CrystalBuild> crystal_build(const std::string& name) {
+std::optional<CrystalBuild> crystal_build(const std::string& wanted) {
+  const char* version = std::getenv("BIOPSY_CRYSTAL_VERSION");
+  const std::string name = version != nullptr ? version + wanted.substr(wanted.find('-')) : wanted;
   for (const CrystalBuild& build : installed_builds()) {
     if (build.name() == name) return build;
     for (const char* kind : {"tracing", "tracing-release", "tracing-mt"}) {

@@ -33,8 +33,8 @@ bool has_whole_strings(const LoadedHeap& loaded) {
 
 ProcessStop stop_of(const CoreFiles& files) {
   const FileVersion version = FileVersion::of(files.core).value_or(FileVersion());
-  return {0, hash_bytes(fmt::format("{} {} {} {}", version.device, version.inode,
-                                    version.changed_ns, files.executable))};
+  return {0, hash_bytes(fmt::format("{} {} {} {} {}", version.device, version.inode,
+                                    version.changed_ns, files.executable, files.sysroot))};
 }
 
 class Loader {
@@ -130,7 +130,8 @@ class Loader {
     const Arguments& arguments = invocation_.arguments();
     FrontEnd& front_end = invocation_.front_end();
     if (const auto core = arguments.text(options::kCore)) {
-      return stop_of({*core, arguments.text(options::kExecutable).value_or("")});
+      return stop_of({*core, arguments.text(options::kExecutable).value_or(""),
+                      arguments.text(options::kSysroot).value_or("")});
     }
     const std::optional<uint64_t> pid = arguments.number(options::kPid);
     if (const auto core = pid ? std::nullopt : front_end.core_at_hand()) return stop_of(*core);

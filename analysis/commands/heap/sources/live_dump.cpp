@@ -17,8 +17,8 @@ constexpr Option kSymbols = options::reworded(
 }  // namespace
 
 std::vector<Option> live_dump_options(std::vector<Option> own) {
-  own.insert(own.end(), {options::kPid, options::kCore, options::kExecutable, kSymbols, kCollect,
-                         kInPlace, options::kMaxPause, options::kSkipCheck});
+  own.insert(own.end(), {options::kPid, options::kCore, options::kExecutable, options::kSysroot,
+                         kSymbols, kCollect, kInPlace, options::kMaxPause, options::kSkipCheck});
   return own;
 }
 

@@ -1,13 +1,14 @@
-#include "crystal/fibers/context_switch.h"
-
 #include <algorithm>
 
-namespace biopsy::crystal {
+#include "arch/x86_64/registers.h"
+#include "crystal/arch/machine.h"
+
+namespace biopsy::crystal::x86_64 {
 namespace {
 
-struct SavedContext {
-  uint64_t r15, r14, r13, r12, rbp, rbx, rdi, return_address;
-};
+using namespace biopsy::x86_64;
+
+constexpr std::array kSaved{kR15, kR14, kR13, kR12, kRbp, kRbx, kRdi, kRip};
 
 // Fiber.swapcontext is these pushes, a few moves that end by changing stacks, and these pops. It is
 // found by its bytes, since a stripped program has no name for it.
@@ -23,17 +24,13 @@ uint64_t bytes_moved(std::string_view code) {
 }  // namespace
 
 std::optional<StackTop> parked_top(const Memory& stack, Address stack_top) {
-  const auto saved = stack.try_read<SavedContext>(stack_top);
+  const auto saved = stack.try_read<std::array<uint64_t, kSaved.size()>>(stack_top);
   if (!saved) return std::nullopt;
-  return StackTop{.registers = {.r15 = saved->r15,
-                                .r14 = saved->r14,
-                                .r13 = saved->r13,
-                                .r12 = saved->r12,
-                                .rbp = saved->rbp,
-                                .rbx = saved->rbx,
-                                .rip = saved->return_address,
-                                .rsp = stack_top.value() + sizeof(SavedContext)},
-                  .after_call = true};
+  StackTop top{{Processor::kX86_64}, true};
+  for (size_t index = 0; index < kSaved.size(); ++index)
+    top.registers[kSaved[index]] = (*saved)[index];
+  top.registers[kRsp] = stack_top.value() + sizeof *saved;
+  return top;
 }
 
 ThreadTop running_top(const Memory& code, const Memory& stack, const Registers& registers) {
@@ -53,30 +50,9 @@ ThreadTop running_top(const Memory& code, const Memory& stack, const Registers& 
   const auto return_address = stack.try_read<uint64_t>(slot);
   if (!return_address) return {};
   StackTop caller{registers, true};
-  caller.registers.rip = *return_address;
-  caller.registers.rsp = slot.value() + sizeof(uint64_t);
-  return {caller, Address(registers.rsi)};
+  caller.registers[kRip] = *return_address;
+  caller.registers[kRsp] = slot.value() + sizeof(uint64_t);
+  return {caller, Address(registers[kRsi])};
 }
 
-bool is_unstarted(const StackTop& top, Address stack_bottom) {
-  // Fiber#makecontext leaves one word above the entry point, where a call would have left more.
-  return top.after_call && stack_bottom - top.registers.stack_pointer() <= sizeof(uint64_t);
-}
-
-SystemCall system_call_of(int64_t number) {
-  constexpr int64_t kEpollWait = 232, kEpollPwait = 281, kEpollPwait2 = 441;
-  constexpr int64_t kFutex = 202, kSignalSuspend = 130, kIoUringEnter = 426;
-  if (number == kFutex) return SystemCall::kWaitForLock;
-  if (number == kSignalSuspend) return SystemCall::kWaitForSignal;
-  if (number == kEpollWait || number == kEpollPwait || number == kEpollPwait2 ||
-      number == kIoUringEnter) {
-    return SystemCall::kWaitForEvents;
-  }
-  return number < 0 ? SystemCall::kNone : SystemCall::kOther;
-}
-
-SystemCall system_call_of(const Registers& registers) {
-  return system_call_of(static_cast<int64_t>(registers.orig_rax));
-}
-
-}  // namespace biopsy::crystal
+}  // namespace biopsy::crystal::x86_64

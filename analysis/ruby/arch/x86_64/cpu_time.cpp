@@ -37,8 +37,6 @@ std::optional<CollectorFlag> match(std::string_view code) {
   return CollectorFlag{.objspace = objspace, .byte = byte, .mask = 1 << 5};
 }
 
-}  // namespace
-
 std::optional<CollectorFlag> decode_collector_flag(const Memory& memory, Address rb_during_gc) {
   const CopiedMemory function(memory, rb_during_gc, kLongestFunction);
   for (std::string_view code = function.bytes(); !code.empty(); code.remove_prefix(1)) {
@@ -62,8 +60,8 @@ std::optional<int32_t> decode_collection_count(const Memory& memory, Address rb_
   return std::nullopt;
 }
 
-std::optional<uint32_t> thread_id_offset_of_old_glibc() {
-  return 0x2d0;
-}
+}  // namespace
+
+const Machine kX86_64{decode_collector_flag, decode_collection_count, 0x2d0};
 
 }  // namespace biopsy::ruby

@@ -4,9 +4,11 @@
 #include <map>
 #include <unordered_set>
 
-#include "target/arch/x86_64/unwind_rule.h"
+#include "arch/x86_64/registers.h"
+#include "target/arch/machine.h"
+#include "target/memory/sampled_memory.h"
 
-namespace biopsy {
+namespace biopsy::x86_64 {
 namespace {
 
 constexpr size_t kMostInstructions = 4096;
@@ -16,7 +18,7 @@ constexpr std::array<size_t, 9> kScratch{0, 1, 2, 4, 5, 8, 9, 10, 11};
 using Value = std::optional<Recovery>;
 
 std::optional<size_t> dwarf_number(ZydisRegister part) {
-  constexpr std::array<size_t, 8> kFirstEight{0, 2, 1, 3, kDwarfRsp, kDwarfRbp, 4, 5};
+  constexpr std::array<size_t, 8> kFirstEight{0, 2, 1, 3, kRsp, kRbp, 4, 5};
   const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
   if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15) return std::nullopt;
   const size_t index = whole - ZYDIS_REGISTER_RAX;
@@ -45,11 +47,11 @@ struct Instruction {
 // One way through the code, with each value in terms of the registers at its start.
 struct Path {
   Address at;
-  std::array<Value, kDwarfRip> registers;
+  std::array<Value, kRip> registers;
   std::map<Recovery, Value> pushed;
   Value stack_at_call;
 
-  Value& stack() { return registers[kDwarfRsp]; }
+  Value& stack() { return registers[kRsp]; }
 
   Value address_of(const ZydisDecodedOperand& operand) const {
     if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.index != ZYDIS_REGISTER_NONE) {
@@ -82,8 +84,8 @@ struct Path {
       stack() = plus(stack(), -static_cast<int64_t>(kWord));
       if (const Value slot = stack()) pushed[*slot] = value;
     } else if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
-      stack() = registers[kDwarfRbp];
-      registers[kDwarfRbp] = pop();
+      stack() = registers[kRbp];
+      registers[kRbp] = pop();
     } else if (to && mnemonic == ZYDIS_MNEMONIC_POP) {
       registers[*to] = pop();
     } else if (to && mnemonic == ZYDIS_MNEMONIC_MOV) {
@@ -111,7 +113,7 @@ struct Path {
   // A call that never returns is followed by another function. The stack is aligned at a call, and
   // one word off that at a function's start and end, which gives such a path away.
   bool has_left_its_function(uint64_t misalignment) const {
-    const Value& now = registers[kDwarfRsp];
+    const Value& now = registers[kRsp];
     return now && stack_at_call && stack_at_call->base == now->base &&
            (now->offset - stack_at_call->offset) % (2 * kWord) != misalignment;
   }
@@ -126,7 +128,7 @@ class Follower {
 
   Rule follow(Address start, bool after_call) {
     Path first{start};
-    for (size_t number = 0; number < kDwarfRip; ++number) first.registers[number] = {number};
+    for (size_t number = 0; number < kRip; ++number) first.registers[number] = {number};
     if (after_call) first.stack_at_call = first.stack();
     open_.push_back(first);
     while (!open_.empty()) {
@@ -177,33 +179,33 @@ class Follower {
 
   void note_return(Path& path) {
     const Value slot = path.stack();
-    if (!slot || slot->loaded || (slot->base != kDwarfRsp && slot->base != kDwarfRbp) ||
+    if (!slot || slot->loaded || (slot->base != kRsp && slot->base != kRbp) ||
         path.pushed.contains(*slot) || path.has_left_its_function(kWord)) {
       return;
     }
     Rule rule{Rule::Kind::kSimple};
-    rule.registers[kDwarfRip] = path.pop();
+    rule.registers[kRip] = path.pop();
     std::ranges::copy(path.registers, rule.registers.begin());
     for (const size_t number : kScratch) rule.registers[number].reset();
     if (rule_.kind == Rule::Kind::kUnknown) rule_ = rule;
-    const Value known = rule_.registers[kDwarfRip];
+    const Value known = rule_.registers[kRip];
     if (known && known->base == slot->base && known->offset != slot->offset) is_in_doubt_ = true;
   }
 
   void note_arrival(Path& path) {
     const Value now = path.stack();
-    if (!now || now->loaded || now->base != kDwarfRsp) return;
+    if (!now || now->loaded || now->base != kRsp) return;
     rule_ = {Rule::Kind::kSimple};
-    for (size_t number = 0; number < kDwarfRip; ++number) {
+    for (size_t number = 0; number < kRip; ++number) {
       if (path.registers[number] == Recovery{number}) rule_.registers[number] = Recovery{number};
     }
     for (const auto& [slot, value] : path.pushed) {
-      if (slot.base != kDwarfRsp || !value || *value != Recovery{value->base}) continue;
-      rule_.registers[value->base] = Recovery{kDwarfRsp, slot.offset - now->offset, true};
+      if (slot.base != kRsp || !value || *value != Recovery{value->base}) continue;
+      rule_.registers[value->base] = Recovery{kRsp, slot.offset - now->offset, true};
     }
     for (const size_t number : kScratch) rule_.registers[number].reset();
-    rule_.registers[kDwarfRip] = Recovery{kDwarfRsp, -now->offset, true};
-    rule_.registers[kDwarfRsp] = Recovery{kDwarfRsp, kWord - now->offset};
+    rule_.registers[kRip] = Recovery{kRsp, -now->offset, true};
+    rule_.registers[kRsp] = Recovery{kRsp, kWord - now->offset};
   }
 
   static constexpr std::array kTraps{ZYDIS_MNEMONIC_HLT, ZYDIS_MNEMONIC_UD2, ZYDIS_MNEMONIC_INT3};
@@ -220,16 +222,14 @@ class Follower {
 // The kernel has put the interrupted registers on the stack, as a ucontext_t.
 Rule rule_of_signal_frame() {
   constexpr uint64_t kFirstRegister = 40;
-  Rule rule{Rule::Kind::kSimple};
+  Rule rule{Rule::Kind::kSimple, true};
   uint64_t offset = kFirstRegister;
   for (const size_t number : {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16}) {
-    rule.registers[number] = Recovery{kDwarfRsp, offset, true};
+    rule.registers[number] = Recovery{kRsp, offset, true};
     offset += kWord;
   }
   return rule;
 }
-
-}  // namespace
 
 Rule rule_from_code(const Memory& code, Address next, bool after_call) {
   using namespace std::string_view_literals;
@@ -245,8 +245,32 @@ Rule rule_from_code(const Memory& code, Address next, bool after_call) {
   return is_first ? Rule{Rule::Kind::kOutermost} : rule;
 }
 
-Rule rule_from_start(const Memory& code, Address start, Address next) {
-  return Follower(code, next).follow(start, false);
+// LLD describes no frames for the stubs through which a module calls into a library. Each is
+// aligned, and jumps through a table, perhaps after a landing pad.
+bool is_in_library_stub(const Memory& code, Address instruction) {
+  constexpr std::string_view kLandingPad = "\xf3\x0f\x1e\xfa";
+  const uint64_t offset = instruction.value() % 8;
+  const CopiedMemory stub(code, instruction - offset, 8);
+  std::string_view bytes = stub.bytes();
+  const bool has_pad = bytes.starts_with(kLandingPad);
+  if (has_pad) bytes.remove_prefix(kLandingPad.size());
+  return bytes.starts_with("\xff\x25") &&
+         (offset == 0 || (has_pad && offset == kLandingPad.size()));
 }
 
-}  // namespace biopsy
+}  // namespace
+
+Rule rule_without_table(const Memory& code, const Module& module, Address instruction,
+                        bool after_call) {
+  if (!after_call && is_in_library_stub(code, instruction)) return rule_at_entry(kArchitecture);
+  const Address next = instruction + (after_call ? 1 : 0);
+  const Rule rule = rule_from_code(code, next, after_call);
+  if (rule.kind != Rule::Kind::kUnknown || module.file() == nullptr) return rule;
+  // A function that never returns, as abort, is followed from its start. A part that the compiler
+  // split off, as "main.cold", starts inside another's frame.
+  const auto* function = module.file()->function_at(instruction - module.loaded_at(0));
+  if (function == nullptr || function->name.find('.') != std::string_view::npos) return rule;
+  return Follower(code, next).follow(module.loaded_at(function->address), false);
+}
+
+}  // namespace biopsy::x86_64

@@ -1,20 +1,16 @@
-#include "target/crash/signal_frames.h"
-
-#include <sys/syscall.h>
-
 #include <cerrno>
 #include <cstring>
 
+#include "arch/x86_64/registers.h"
+#include "target/arch/machine.h"
 #include "target/memory/sampled_memory.h"
 
-namespace biopsy {
+namespace biopsy::x86_64 {
 namespace {
 
-constexpr uint64_t kMostBytesOfAHandler = 256 << 10;
-constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kMostVectorBytes = 32 << 10;
-constexpr uint16_t kUserCodeSegment = 0x33;
-constexpr std::string_view kSystemCall = "\x0f\x05";
+constexpr std::string_view kSystemCall = kSystemCallInstruction;
+constexpr int64_t kPause = 34;
 
 // struct rt_sigframe
 struct KernelFrame {
@@ -39,18 +35,18 @@ bool is_plausible(const KernelFrame& frame, uint64_t at) {
 }
 
 Registers interrupted_by(const KernelFrame& f, const Registers& now, const Memory& memory) {
-  Registers registers{f.r15, f.r14,      f.r13, f.r12, f.rbp,    f.rbx, f.r11,
-                      f.r10, f.r9,       f.r8,  f.rax, f.rcx,    f.rdx, f.rsi,
-                      f.rdi, UINT64_MAX, f.rip, f.cs,  f.eflags, f.rsp, f.ss};
-  registers.fs_base = now.fs_base;
+  Registers registers{
+      .processor = Processor::kX86_64,
+      .words = {f.rax, f.rdx, f.rcx, f.rbx, f.rsi, f.rdi, f.rbp, f.rsp, f.r8, f.r9, f.r10, f.r11,
+                f.r12, f.r13, f.r14, f.r15, f.rip, f.eflags, now[kFsBase]}};
   // `syscall` leaves its own end in rcx. Which call it was is kept only if it is to be made again.
   if (CopiedMemory(memory, Address(f.rcx) - kSystemCall.size(), kSystemCall.size()).bytes() ==
       kSystemCall) {
     if (f.rcx == f.rip + kSystemCall.size()) {
-      registers.orig_rax = f.rax;
-      registers.rax = -EINTR;
+      registers.system_call = static_cast<int64_t>(f.rax);
+      registers[kRax] = -EINTR;
     } else if (f.rcx == f.rip && f.rax == static_cast<uint64_t>(-EINTR)) {
-      registers.orig_rax = SYS_pause;
+      registers.system_call = kPause;
     }
   }
   return registers;
@@ -60,12 +56,7 @@ Registers interrupted_by(const KernelFrame& f, const Registers& now, const Memor
 
 std::vector<SignalFrame> find_signal_frames(const Memory& memory, const Registers& registers) {
   // A frame is aligned as a function's is at its entry.
-  Address start((registers.rsp + 7) / 16 * 16 + 8);
-  // A handler that overflowed its stack may have left all that is mapped.
-  for (uint64_t skipped = 0; skipped < kMostBytesOfAHandler && !memory.try_read<char>(start);
-       skipped += kPageBytes) {
-    start = start + (kPageBytes - start.value() % kPageBytes + 8);
-  }
+  const Address start = first_readable(memory, Address((registers[kRsp] + 7) / 16 * 16 + 8));
   const CopiedMemory stack(memory, start, kMostBytesOfAHandler);
   std::vector<SignalFrame> frames;
   for (size_t at = 0; at + sizeof(KernelFrame) <= stack.bytes().size(); at += 16) {
@@ -74,11 +65,11 @@ std::vector<SignalFrame> find_signal_frames(const Memory& memory, const Register
     std::memcpy(&frame, stack.bytes().data() + at, sizeof frame);
     if (!is_plausible(frame, start.value() + at)) continue;
     frames.push_back({Signal::of({frame.siginfo, sizeof frame.siginfo}),
-                      Address(frame.return_address), interrupted_by(frame, registers, memory)});
+                      interrupted_by(frame, registers, memory)});
     // What lies above the stack for signals is not this thread's.
     if (frame.rsp - (start.value() + at) > kMostBytesOfAHandler) break;
   }
   return frames;
 }
 
-}  // namespace biopsy
+}  // namespace biopsy::x86_64

@@ -1,10 +1,9 @@
 #include "attach/arch/x86_64/allocation_hooks/function_code.h"
 
 #include <Zydis/Zydis.h>
-#include <fmt/core.h>
 
 #include "attach/arch/bytes.h"
-#include "target/safeguards.h"
+#include "attach/arch/hooks.h"
 
 namespace biopsy::agent {
 namespace {
@@ -15,14 +14,10 @@ constexpr size_t kLongestPadding = 64;
 
 }  // namespace
 
-std::string far_jump(Address destination) {
-  return std::string("\xff\x25\0\0\0\0", 6) + bytes_of(destination);  // jmp [rip]
-}
-
-FunctionCode::FunctionCode(const Memory& memory, Address entry, std::string_view first_bytes)
+FunctionCode::FunctionCode(const Memory& memory, Address entry)
     : entry_(entry), bytes_(kMostBytes, '\0') {
   bytes_.resize(memory.read_some(entry, std::as_writable_bytes(std::span(bytes_))));
-  bytes_.replace(0, first_bytes.size(), first_bytes);
+  bytes_.replace(0, kJumpBytes, change_of_entry(memory, entry).original);
   for (std::vector<size_t> pending{0}; !pending.empty();) {
     const size_t offset = pending.back();
     pending.pop_back();
@@ -114,9 +109,7 @@ bool FunctionCode::is_padding(size_t from, size_t to) const {
 }
 
 void FunctionCode::refuse(std::string_view reason) const {
-  throw Unsafe(
-      fmt::format("the allocator at {} cannot be hooked safely: {}.", to_string(entry_), reason),
-      "`heap leaks` and `heap malloc` need no hooks.");
+  throw cannot_hook(entry_, reason);
 }
 
 std::string FunctionCode::moved_entry() const {

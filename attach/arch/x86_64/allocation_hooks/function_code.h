@@ -10,14 +10,11 @@ namespace biopsy::agent {
 
 inline constexpr size_t kJumpBytes = 5;
 
-// Reaches any address, and changes no register.
-std::string far_jump(Address destination);
-
 // The instructions that can be reached from a function's entry without a call.
 class FunctionCode {
  public:
-  // `first_bytes` stand in for those in memory, which may be a hook's.
-  FunctionCode(const Memory& memory, Address entry, std::string_view first_bytes);
+  // It looks through the jump to an earlier hook.
+  FunctionCode(const Memory& memory, Address entry);
 
   // Code that runs anywhere and does what calling the function does, without using its first
   // kJumpBytes. It may change r11, as any call may. Throws Unsafe if those cannot be replaced.

@@ -2,33 +2,29 @@
 
 #include "attach/allocation_hooks/shared.h"
 #include "attach/arch/bytes.h"
+#include "attach/arch/hooks.h"
 #include "attach/arch/x86_64/allocation_hooks/function_code.h"
 
 namespace biopsy::agent {
-namespace {
-
-// Before each hook stand this mark and what the hook replaces. So a process that has hooks and no
-// journal, as a forked child does, can still be given its own code back.
-constexpr std::string_view kMark = "biopsy:1";
-
-}  // namespace
 
 void refer(std::string& code, std::string_view opcode, size_t offset) {
   code += opcode;
   code += bytes_of(static_cast<int32_t>(offset - (code.size() + sizeof(int32_t))));
 }
 
-void start_hook(Image& image, const Change& change, std::string replaced) {
-  replaced.resize(sizeof(uint64_t));
-  image.code.resize((image.code.size() + 15) / 16 * 16, '\xcc');
-  image.code += std::string(kMark) + replaced;
-  image.hooks.push_back({change, image.code.size()});
+// It changes no register.
+std::string far_jump(Address destination) {
+  return std::string("\xff\x25\0\0\0\0", 6) + bytes_of(destination);  // jmp [rip]
 }
 
-std::optional<std::string> replaced_by_hook_at(const Memory& memory, Address address) {
-  const auto words = memory.try_read<std::array<uint64_t, 2>>(address - 2 * sizeof(uint64_t));
-  if (!words || bytes_of((*words)[0]) != kMark) return std::nullopt;
-  return bytes_of((*words)[1]);
+std::optional<std::string> near_jump(Address from, Address to) {
+  const auto distance = static_cast<int64_t>(to - (from + kJumpBytes));
+  if (distance != static_cast<int32_t>(distance)) return std::nullopt;
+  return "\xe9" + bytes_of(static_cast<int32_t>(distance));
+}
+
+uint64_t reach_of_near_jump() {
+  return INT32_MAX;
 }
 
 Change change_of_entry(const Memory& memory, Address entry) {
@@ -39,28 +35,36 @@ Change change_of_entry(const Memory& memory, Address entry) {
   return {entry, found, {}, replaced.value_or(found).substr(0, kJumpBytes), true};
 }
 
-void require_loaded_code(const std::vector<Mapping>& mappings, Address entry) {
-  const Mapping* mapping = find_mapping(mappings, entry);
-  if (mapping == nullptr || !mapping->executable || mapping->shared) {
-    throw Unsafe("the allocator at " + to_string(entry) + " is not in loaded code.");
-  }
+std::string moved_entry(const Memory& memory, Address entry) {
+  return FunctionCode(memory, entry).moved_entry();
 }
 
-std::vector<Change> Image::changes_for(Address base) const {
-  std::vector<Change> changes;
-  if (trampoline) changes.push_back(*trampoline);
-  for (auto [change, offset] : hooks) {
-    const auto distance = static_cast<int64_t>(base + offset - (change.address + kJumpBytes));
-    if (!change.replaces_instructions) {
-      change.wanted = bytes_of(base + offset);
-    } else if (distance == static_cast<int32_t>(distance)) {
-      change.wanted = "\xe9" + bytes_of(static_cast<int32_t>(distance));
-    } else {
-      throw Unsafe("there is no free memory within a jump of the allocator.");
-    }
-    changes.push_back(change);
+std::string undo_start(const Memory& /*memory*/, Address /*entry*/) {
+  return {};
+}
+
+std::vector<Address> return_addresses_in(const Memory& memory, Address entry) {
+  return FunctionCode(memory, entry).return_addresses();
+}
+
+void append_native_hook(std::string& code, NativeCall call, size_t real, size_t tried) {
+  static_assert(offsetof(AgentState, shared) == 0 && sizeof call == sizeof(uint32_t));
+  refer(code, "\x48\x8b\x05", kCodeBytes);  // mov rax, [state]
+  code += "\x48\x85\xc0";                   // test rax, rax
+  refer(code, "\x0f\x84", real);            // jz
+
+  code += "\x55\x41\x51\x41\x50\x51\x52\x56\x57";  // push rbp, r9, r8, rcx, rdx, rsi, rdi
+  code += "\x48\x89\xe7";                          // mov rdi, rsp
+  refer(code, "\x48\x8d\x35", kCodeBytes);         // lea rsi, [state]
+  code += "\xba" + bytes_of(call);                 // mov edx
+  refer(code, "\x48\x8d\x0d", tried);              // lea rcx
+  refer(code, "\xe8", 0);                          // call intercepted
+  code += "\x5f\x5e\x5a\x48\x83\xc4\x20";          // pop rdi, rsi, rdx; add rsp, 32
+  if (tried != real) {
+    code += "\x48\x85\xc0";         // test rax, rax
+    refer(code, "\x0f\x84", real);  // jz
   }
-  return changes;
+  code += "\xc3";
 }
 
 }  // namespace biopsy::agent

@@ -4,12 +4,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
-#include <cstddef>
-#include <cstring>
 
+#include "arch/x86_64/registers.h"
 #include "attach/arch/bytes.h"
 #include "attach/arch/machine.h"
+#include "attach/procfs/proc.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -18,23 +17,12 @@
 namespace biopsy::machine {
 namespace {
 
-// In the order of Registers.
-constexpr const char* kRegisterNames[] = {"r15",    "r14", "r13", "r12",      "rbp",    "rbx",
-                                          "r11",    "r10", "r9",  "r8",       "rax",    "rcx",
-                                          "rdx",    "rsi", "rdi", "orig_rax", "rip",    "cs",
-                                          "eflags", "rsp", "ss",  "fs_base",  "gs_base"};
-using RegisterWords = std::array<uint64_t, sizeof(Registers) / sizeof(uint64_t)>;
+using namespace x86_64;
 
 // Offsets in the XSAVE area.
 constexpr size_t kControlWord = 0, kMxcsr = 24, kMxcsrMask = 28, kXmm = 160, kSoftwareBytes = 464,
                  kComponentsInUse = 512, kHeaderEnd = 576;
 enum Component { kX87, kSse, kYmmHigh, kOpmask = 5, kZmmHigh, kZmm16Up };
-
-uint64_t word_of(const std::string& bytes) {
-  uint64_t word = 0;
-  std::memcpy(&word, bytes.data(), std::min(bytes.size(), sizeof word));
-  return word;
-}
 
 size_t offset_of(Component component) {
   unsigned offset = 0;
@@ -47,20 +35,30 @@ size_t offset_of(Component component) {
 
 }  // namespace
 
-Registers general_registers(const RegisterReader& read, int64_t system_call) {
-  RegisterWords words{};
-  for (size_t i = 0; i < std::size(kRegisterNames); ++i) {
-    const std::string name = kRegisterNames[i];
-    if (name == "orig_rax") continue;
-    std::string bytes = read(name);
-    if (bytes.empty() && name == "eflags") bytes = read("rflags");
-    if (bytes.empty() && name.ends_with("_base")) continue;
-    if (bytes.empty()) throw Error("the debugger does not show the register " + name + ".");
-    words[i] = word_of(bytes);
-  }
-  auto registers = std::bit_cast<Registers>(words);
-  registers.orig_rax = system_call;
-  return registers;
+Registers read_registers(const SetTransfer& transfer, const Memory& /*code*/) {
+  std::string bytes = Registers().for_kernel();
+  transfer(NT_PRSTATUS, bytes.data(), bytes.size());
+  return Registers::of_kernel(Processor::kX86_64, bytes);
+}
+
+void write_registers(const Registers& registers, const SetTransfer& transfer) {
+  std::string bytes = registers.for_kernel();
+  transfer(NT_PRSTATUS, bytes.data(), bytes.size());
+}
+
+// All but the flags and the segments.
+bool has_shadow_stack(int thread) {
+  return proc::status(thread).text("x86_Thread_features").find("shstk") != std::string_view::npos;
+}
+
+uint64_t perf_register_mask() {
+  return 0xff01ff;
+}
+
+Architecture::Numbers order_in_perf() {
+  static constexpr uint8_t kOrder[] = {kRax, kRbx, kRcx, kRdx, kRsi, kRdi, kRbp, kRsp, kRip,
+                                       kR8,  kR9,  kR10, kR11, kR12, kR13, kR14, kR15};
+  return kOrder;
 }
 
 // The record starts with its own address, and has it again two words on.
@@ -68,7 +66,7 @@ void find_thread_pointer(Registers& registers, const Memory& memory, Address mem
   constexpr uint64_t kLargestRecord = 2048;
   for (Address at = member; member && member - at < kLargestRecord; at = at - sizeof(Address)) {
     if (memory.try_read<Address>(at) == at && memory.try_read<Address>(at + 16) == at) {
-      registers.fs_base = at.value();
+      registers[kFsBase] = at.value();
       return;
     }
   }
@@ -76,29 +74,6 @@ void find_thread_pointer(Registers& registers, const Memory& memory, Address mem
 
 std::string name_in_lldb(const std::string& name) {
   return name == "eflags" ? "rflags" : name;
-}
-
-bool is_program_counter(std::string_view name) {
-  return name == "rip";
-}
-
-std::vector<std::pair<std::string, uint64_t>> named_values(const Registers& registers) {
-  const auto words = std::bit_cast<RegisterWords>(registers);
-  std::vector<std::pair<std::string, uint64_t>> values;
-  for (size_t i = 0; i < offsetof(Registers, orig_rax) / sizeof(uint64_t); ++i) {
-    values.emplace_back(kRegisterNames[i], words[i]);
-  }
-  values.insert(values.end(),
-                {{"eflags", registers.eflags}, {"rsp", registers.rsp}, {"rip", registers.rip}});
-  return values;
-}
-
-std::vector<std::pair<std::string, uint64_t>> changed_values(const Registers& present,
-                                                             const Registers& wanted) {
-  const auto old = named_values(present);
-  auto values = named_values(wanted);
-  std::erase_if(values, [&](const auto& each) { return std::ranges::count(old, each) > 0; });
-  return values;
 }
 
 // The x87 stack is left empty: only the copy runs on these, and only up to a safe point.

@@ -2,25 +2,7 @@
 // waits to be let go, and jumps to the real entry. Both wait for the end of a stream, so neither
 // stays waiting if biopsy dies.
 
-#define SYS_read 0
-#define SYS_close 3
-#define SYS_rt_sigprocmask 14
-#define SYS_sendto 44
-#define SYS_clone 56
-#define SYS_setsid 112
-#define SYS_prctl 157
-#define SYS_exit_group 231
-#define SYS_close_range 436
-
-#define SIG_SETMASK 2
-#define EINTR 4
-#define PR_SET_NAME 15
-#define MSG_NOSIGNAL 0x4000
-// CLONE_PARENT | VM: a sibling, which the program's own waits do not see.
-#define HOLDER_FLAGS 0x8100
-// As in launch/start_barrier.h.
-#define BARRIER 3
-#define LEASE 4
+#include "attach/arch/stub_constants.h"
 
   .section .rodata
   .globl biopsy_barrier_start, biopsy_barrier_addresses

@@ -2,31 +2,8 @@
 // library's code, so it refers to nothing outside itself. It needs no tracer: if ours dies at any
 // instruction, the thread finishes the job, restores itself, and the copy exits on its own.
 
-#define SYS_rt_sigprocmask 14
-#define SYS_nanosleep 35
-#define SYS_clone 56
-#define SYS_exit 60
-#define SYS_wait4 61
-#define SYS_kill 62
-#define SYS_setsid 112
-#define SYS_prctl 157
-#define SYS_exit_group 231
-#define SYS_tgkill 234
-#define SYS_close_range 436
+#include "attach/arch/stub_constants.h"
 
-#define SIG_SETMASK 2
-#define SIGKILL 9
-#define SIGSTOP 19
-#define EINTR 4
-#define WAIT_ALL 0x40000000
-#define PR_SET_NAME 15
-#define PR_SET_PTRACER 0x59616d61
-// No exit signal, so the target gets no SIGCHLD and its own waits do not see the child. Untraced,
-// so a debugger does not either.
-#define COPY_FLAGS 0x800000
-// CLONE_UNTRACED | SYSVSEM | THREAD | SIGHAND | FILES | FS | VM
-#define REAPER_FLAGS 0x850f00
-#define LEASE_SECONDS 5
 // The red zone, and kNoteBytes.
 #define KEPT_BELOW_STACK 192
 // x87, SSE, AVX and AVX-512, which fit in a page.

@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <sys/syscall.h>
 
 #include <cmath>
 
@@ -103,7 +104,8 @@ TEST_CASE("wall mode counts a blocked thread and parked fibers, and cpu mode nei
     Process target({program, "dozing", "600000", "3000"});  // too many to read at each tick
     target.wait_for("ready");
     wait_until("it dozes", [&] {
-      return read_file("/proc/" + target.pid_text() + "/syscall").starts_with("230 ");
+      return read_file("/proc/" + target.pid_text() + "/syscall")
+          .starts_with(std::to_string(SYS_clock_nanosleep) + " ");
     });
     const Words attached{"-p", target.pid_text(), "-d", "200ms", "--by", "fiber"};
     const auto with = [&](const Words& flags) { return profile(Way::kStops, attached + flags); };
