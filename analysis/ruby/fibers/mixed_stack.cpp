@@ -67,6 +67,14 @@ std::vector<size_t> ends_of_runs(const Objects& objects, const SampledFiber& fib
 
 }  // namespace
 
+size_t count_inner_frames(const Objects& objects, const Module& interpreter,
+                          const StackParts& parts) {
+  const InterpreterLoop loop(objects, interpreter, parts);
+  const std::vector<Frame>& frames = parts.native.frames;
+  const auto is_entry = [&](const Frame& frame) { return loop.is_entry(frame); };
+  return std::ranges::find_if(frames, is_entry) - frames.begin();
+}
+
 Stack mix_stacks(const Objects& objects, const Module& interpreter, const StackParts& parts,
                  bool whole) {
   const InterpreterLoop loop(objects, interpreter, parts);

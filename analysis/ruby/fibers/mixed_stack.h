@@ -19,4 +19,8 @@ struct StackParts {
 Stack mix_stacks(const Objects& objects, const Module& interpreter, const StackParts& parts,
                  bool whole);
 
+// How many of the C frames lie inside the innermost Ruby frame.
+size_t count_inner_frames(const Objects& objects, const Module& interpreter,
+                          const StackParts& parts);
+
 }  // namespace biopsy::ruby

@@ -187,9 +187,12 @@ class SnapshotBuilder {
                               options_.native_frames);
       }
       if (options_.native_frames) {
-        const std::vector<Frame> native = native_frames(*thread);
-        stack.frames.insert(stack.frames.begin(), native.begin(), native.end());
-        if (!stack.values.empty()) stack.values.insert(stack.values.begin(), native.size(), {});
+        const Stack native{.frames = native_frames(*thread)};
+        const size_t inner =
+            count_inner_frames(objects_, *roots_.library, {sampled, stack, indexes, native});
+        std::copy_n(native.frames.begin(), inner,
+                    std::inserter(stack.frames, stack.frames.begin()));
+        if (!stack.values.empty()) stack.values.insert(stack.values.begin(), inner, {});
       }
       snapshot_.threads.push_back(
           {.id = fiber.thread,
@@ -301,7 +304,7 @@ class SnapshotBuilder {
     return text + (text.empty() ? "" : ", ") + (name.empty() ? "a fiber scheduler" : name);
   }
 
-  // The C frames inside the innermost Ruby frame. Those further out only run the Ruby frames.
+  // As far as the interpreter's loop, where that has a name.
   std::vector<Frame> native_frames(const SampledThread& thread) {
     if (thread.machine_stack.bytes().empty()) return {};
     if (!unwinder_) unwinder_ = make_unwinder(memory_, modules_);

@@ -74,6 +74,16 @@ TEST_CASE("native frames come before the Ruby frames") {
   CHECK(std::count(native.begin(), native.end(), "pthread_cond_wait") == 1);
 }
 
+TEST_CASE("the C frames that called the Ruby frames are not shown inside them") {
+  for (const Runtime& ruby : rubies()) {
+    INFO(ruby.version);
+    const Scene scene({ruby.executable});
+    const Json answer = scene.fibers({"--native"});
+    CHECK(std::ranges::count(functions_of(answer["fibers"].where("name", "main")),
+                             "ruby_run_node") == 0);
+  }
+}
+
 // Ruby 3.2 installs its VM's types as one header, from which a library can be given DWARF.
 void add_debug_info(const Runtime& ruby, const std::string& library, const Scratch& scratch) {
   const std::string header =
