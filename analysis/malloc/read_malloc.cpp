@@ -9,6 +9,7 @@
 #include "malloc/libraries.h"
 #include "target/copy.h"
 #include "target/live_process.h"
+#include "target/missing_libraries.h"
 
 namespace biopsy::native {
 namespace {
@@ -34,6 +35,7 @@ uint64_t writable_bytes(const Modules& modules) {
 }
 
 Error unknown_allocator(const Target& target, const Module& library, const std::string& next_step) {
+  blame_missing_libraries(target);
   return Error(fmt::format("the malloc of {} is in {}, and is not glibc's, musl's or jemalloc 5.",
                            target.name(), base_name(library.path())),
                next_step);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "target/missing_libraries.h"
 
 namespace biopsy {
 
@@ -27,6 +28,7 @@ const Runtime* Runtimes::find(const Target& target) const {
 
 const Runtime& Runtimes::detect(const Target& target) const {
   if (const Runtime* runtime = find(target)) return *runtime;
+  blame_missing_libraries(target);
   std::vector<std::string> names;
   names.reserve(all_.size());
   for (const Runtime* runtime : all_) names.emplace_back(runtime->name());

@@ -20,6 +20,10 @@ constexpr size_t kMostFiles = 900;  // within the usual limit of descriptors
 
 CoreTarget::CoreTarget(const CoreFiles& files, Monitor& monitor)
     : path_(files.core), sysroot_(files.sysroot), core_(files.core) {
+  if (!sysroot_.empty() && !locate(sysroot_)) {
+    throw Error(fmt::format("cannot read {}: {}.", sysroot_, describe_errno(errno)),
+                "--sysroot takes the folder that has the files of the core's machine.");
+  }
   open_files(files.executable, monitor);
   list_mappings();
   for (Thread& thread : core_.threads) find_system_call(thread.registers, *this);

@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "target/missing_libraries.h"
 
 namespace biopsy::ruby {
 
@@ -27,6 +28,7 @@ Interpreter::Interpreter(const Target& target) : images_(LoadedImage::all_in(tar
     series_ = {parse_unsigned(parts[0]).value_or(0), parse_unsigned(parts[1]).value_or(0)};
   }
   if (!is_at_least(2, 7)) {
+    blame_missing_libraries(target);
     throw Error(
         fmt::format("{} runs Ruby {}, and biopsy knows 2.7 and later.", target.name(), version_),
         "Write a dump from inside it with ObjectSpace.dump_all, and read that.");

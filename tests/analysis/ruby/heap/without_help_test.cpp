@@ -31,7 +31,19 @@ TEST_CASE("a core holds exactly what the program does, in the shell and in both 
   }
 }
 
-TEST_CASE("so does the core of a Ruby with jemalloc") {
+TEST_CASE("a core whose libraries are missing says so") {
+  const RubyHolder holder("io");
+  const Scratch scratch;
+  const std::string root = scratch.path("root");
+  const Words command{"heap",      "summary", "--core", holder.write_core(scratch.path("core")),
+                      "--sysroot", root};
+  CHECK_CONTAINS(biopsy(command).err, root + ": no such file");
+  output_of({"mkdir", root});
+  output_of({"sh", "-c", "cp --parents $(realpath /usr/bin/ruby) " + root});
+  CHECK_CONTAINS(biopsy(command).err, "needs libraries that are missing");
+}
+
+TEST_CASE("the core of a Ruby with jemalloc holds what the program does") {
   const RubyHolder holder("io", {"env", "LD_PRELOAD=libjemalloc.so.2", "/usr/bin/ruby"});
   REQUIRE(contains(read_file("/proc/" + holder.pid_text() + "/maps"), "libjemalloc"));
   const Scratch scratch;
