@@ -2,6 +2,8 @@
 
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <random>
@@ -10,6 +12,25 @@
 #include "base/worker.h"
 
 namespace biopsy {
+namespace {
+
+// On a processor that it shares with the target, this thread would otherwise run only once the
+// target's turn is over. Turns end at certain system calls, which would then get too many samples.
+// Linux 6.12 and later let a thread with shorter turns go first; its share stays the same.
+void ask_for_short_turns() {
+  struct {  // sched_attr, which older C libraries lack
+    uint32_t bytes, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t turn_in_nanoseconds, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.turn_in_nanoseconds = 100'000;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace
 
 Ticker::Ticker(const Sampler& sampler) : done_event_(eventfd(0, EFD_CLOEXEC)) {
   if (!sampler.tick) return;
@@ -29,6 +50,7 @@ Ticker::Ticker(const Sampler& sampler) : done_event_(eventfd(0, EFD_CLOEXEC)) {
 
 void Ticker::tick_until_done(const Sampler& sampler) {
   prctl(PR_SET_TIMERSLACK, 1);  // or else each wait may be 50 µs too long
+  ask_for_short_turns();
   std::minstd_rand random(Clock::now().time_since_epoch().count());
   const int64_t spread = sampler.jittered ? sampler.interval.count() / 2 : 0;
   std::uniform_int_distribution<int64_t> jitter(-spread, spread);

@@ -37,10 +37,17 @@ def now
   Process.clock_gettime(Process::CLOCK_MONOTONIC)
 end
 
+# Not a subscriber, which would time the other subscribers too. They ask the kernel for their
+# processor time, and on a busy machine that is where it takes the processor away.
 module QueryTimer
-  def self.start(*) = Thread.current[:in_database] -= now
-  def self.finish(*) = Thread.current[:in_database] += now
+  def log(*arguments, **options)
+    super do |*given|
+      began = now
+      yield(*given).tap { Thread.current[:in_database] += now - began }
+    end
+  end
 end
+ActiveRecord::ConnectionAdapters::SQLite3Adapter.prepend(QueryTimer)
 
 class ApplicationController < ActionController::Base
   around_action do |_, action|
@@ -50,7 +57,6 @@ class ApplicationController < ActionController::Base
     TIMERS.write("#{self.class}##{action_name} #{now - began} #{Thread.current[:in_database]} #{@upstream}\n")
   end
 end
-ActiveSupport::Notifications.subscribe("sql.active_record", QueryTimer)
 
 class OrdersController < ApplicationController
   def index
