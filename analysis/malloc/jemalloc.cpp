@@ -77,9 +77,9 @@ std::vector<Extent> read_leaf(const AllocatorSource& source, Address leaf, uint6
 }
 
 size_t next_set(std::span<const uint64_t> words, size_t at) {
-  do ++at;
-  while (at < words.size() && words[at] == 0);
-  return at;
+  const auto is_set = [](uint64_t word) { return word != 0; };
+  return std::find_if(words.begin() + static_cast<ptrdiff_t>(at) + 1, words.end(), is_set) -
+         words.begin();
 }
 
 // Half of the root is all zeros: the upper on x86-64, the lower on arm64. The leaf beside that half
@@ -87,8 +87,9 @@ size_t next_set(std::span<const uint64_t> words, size_t at) {
 std::vector<Address> find_leaves(const AllocatorSource& source, std::span<const uint64_t> words,
                                  uint64_t page_bytes) {
   const size_t entries = level_entries(page_bytes);
-  for (size_t at = 0, last = 0; at < words.size(); last = at, at = next_set(words, at)) {
-    if (words[at] == 0 || std::max(at - last, next_set(words, at) - at) <= entries / 2) continue;
+  for (size_t at = 0, last = 0, next = 0; at < words.size(); last = at, at = next) {
+    next = next_set(words, at);
+    if (words[at] == 0 || std::max(at - last, next - at) <= entries / 2) continue;
     for (const Extent& extent : read_leaf(source, Address(words[at]), page_bytes, 1)) {
       const size_t index = extent.page() / entries;
       if (index > at || index >= entries) continue;

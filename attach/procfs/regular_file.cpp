@@ -34,12 +34,12 @@ Descriptor locate_in_root(int pid, const std::string& path) {
   return locate_in(locate(proc::path(pid, "root")), path);
 }
 
-Descriptor locate_in(Descriptor root, const std::string& path) {
+Descriptor locate_in(const Descriptor& root, const std::string& path) {
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
   Descriptor found(
       static_cast<int>(syscall(SYS_openat2, root.number(), path.c_str(), &how, sizeof how)));
   if (found || (errno != ENOSYS && errno != EPERM)) return found;
-  return locate_without_links(std::move(root), path);
+  return locate_without_links(Descriptor(fcntl(root.number(), F_DUPFD_CLOEXEC, 0)), path);
 }
 
 Descriptor open_if_regular(const Descriptor& location, uint64_t inode, int access) {

@@ -14,7 +14,7 @@ namespace biopsy {
 Descriptor locate(const std::string& path);
 
 // Never outside `root`, whatever links there are.
-Descriptor locate_in(Descriptor root, const std::string& path);
+Descriptor locate_in(const Descriptor& root, const std::string& path);
 
 // As the process would.
 Descriptor locate_in_root(int pid, const std::string& path);

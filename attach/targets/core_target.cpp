@@ -19,12 +19,13 @@ constexpr size_t kMostFiles = 900;  // within the usual limit of descriptors
 }  // namespace
 
 CoreTarget::CoreTarget(const CoreFiles& files, Monitor& monitor)
-    : path_(files.core), sysroot_(files.sysroot), core_(files.core) {
-  if (!sysroot_.empty() && !locate(sysroot_)) {
-    throw Error(fmt::format("cannot read {}: {}.", sysroot_, describe_errno(errno)),
+    : path_(files.core), core_(files.core) {
+  sysroot_ = locate(files.sysroot);
+  if (!files.sysroot.empty() && !sysroot_) {
+    throw Error(fmt::format("cannot read {}: {}.", files.sysroot, describe_errno(errno)),
                 "--sysroot takes the folder that has the files of the core's machine.");
   }
-  open_files(files.executable, monitor);
+  open_files(files, monitor);
   list_mappings();
   for (Thread& thread : core_.threads) find_system_call(thread.registers, *this);
   find_death();
@@ -52,10 +53,10 @@ bool CoreTarget::is_the_mapped_file(const Descriptor& file, const Mapping& first
 }
 
 Descriptor CoreTarget::open_path(const std::string& path) const {
-  return sysroot_.empty() ? open_regular(path) : open_if_regular(locate_in(locate(sysroot_), path));
+  return open_if_regular(sysroot_ ? locate_in(sysroot_, path) : locate(path));
 }
 
-void CoreTarget::open_files(const std::string& executable, Monitor& monitor) {
+void CoreTarget::open_files(const CoreFiles& given, Monitor& monitor) {
   const Mapping* program = find_mapping(core_.files, core_.entry_point);
   if (program == nullptr) {
     throw Error(path_ + " is damaged: it does not say which files were mapped.",
@@ -65,8 +66,8 @@ void CoreTarget::open_files(const std::string& executable, Monitor& monitor) {
     if (first.file_offset != 0 || files_.contains(first.path) || files_.size() == kMostFiles)
       continue;
     const bool is_program = first.path == program->path;
-    const bool is_given = is_program && !executable.empty();
-    const std::string path = is_given ? executable : sysroot_ + first.path;
+    const bool is_given = is_program && !given.executable.empty();
+    const std::string path = is_given ? given.executable : given.sysroot + first.path;
     Descriptor file = is_given ? open_regular(path) : open_path(first.path);
     const std::string fault = !file ? fmt::format("cannot read {}: {}", path, describe_errno(errno))
                               : is_the_mapped_file(file, first)
@@ -80,6 +81,7 @@ void CoreTarget::open_files(const std::string& executable, Monitor& monitor) {
     }
     if (!fault.empty() && first.path.find(".so") != std::string::npos) {
       monitor.warn(fault + ". What needs its code is unknown.");
+      lacks_libraries_ = true;
     }
     files_[first.path] = fault.empty() ? std::move(file) : Descriptor();
   }

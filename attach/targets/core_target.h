@@ -33,6 +33,7 @@ class CoreTarget : public Target, public RecordedProcess {
 
   int pid() const override { return core_.pid; }
   std::string title() const override { return core_.command_line; }
+  bool lacks_libraries() const override { return lacks_libraries_; }
   const Death* death() const override { return death_ ? &*death_ : nullptr; }
 
  private:
@@ -40,16 +41,17 @@ class CoreTarget : public Target, public RecordedProcess {
   const CoreFile::Segment* segment_at(Address address) const;
   size_t read_piece(Address address, std::span<std::byte> into) const;
   bool is_the_mapped_file(const Descriptor& file, const Mapping& first) const;
-  void open_files(const std::string& executable, Monitor& monitor);
+  void open_files(const CoreFiles& given, Monitor& monitor);
   void list_mappings();
   void find_death();
 
   std::string path_;
-  std::string sysroot_;
+  Descriptor sysroot_;
   CoreFile core_;
   std::map<std::string, Descriptor> files_;  // by the path in the core
   std::vector<Mapping> mappings_;
   std::optional<Death> death_;
+  bool lacks_libraries_ = false;
 };
 
 }  // namespace biopsy

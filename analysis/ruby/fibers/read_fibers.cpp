@@ -314,6 +314,7 @@ class SnapshotBuilder {
     for (const Address instruction : trace.instructions) {
       const std::vector<Frame> found = native_frames_at(modules_, instruction);
       frames.insert(frames.end(), found.begin(), found.end());
+      // Under a JIT the interpreter's loop may be on no stack, and only this name shows the entry.
       if (found.back().function.find("vm_exec") != std::string::npos) break;
     }
     return frames;

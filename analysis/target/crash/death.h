@@ -33,6 +33,7 @@ class RecordedProcess {
 
   virtual int pid() const = 0;
   virtual std::string title() const = 0;
+  virtual bool lacks_libraries() const = 0;
 
   // Null if it lived on, as after gcore.
   virtual const Death* death() const = 0;
