@@ -58,6 +58,9 @@ file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *
 if(NOT TARGET biopsy-standalone)
   list(FILTER tests EXCLUDE REGEX "/install/")  # a sanitized build is not one to ship
 endif()
+if(NOT BIOPSY_ARCHITECTURE STREQUAL "aarch64")
+  list(FILTER tests EXCLUDE REGEX "/aarch64/")
+endif()
 foreach(file IN LISTS tests)
   cmake_path(GET file PARENT_PATH folder)
   string(REPLACE "/" "_" program ${folder}_tests)

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "arch/registers.h"
+#include "attach/procfs/proc.h"
 #include "target/copy.h"
 #include "target/injector.h"
 
@@ -31,7 +32,11 @@ using SetTransfer = std::function<void(int set, void* bytes, size_t count)>;
 Registers read_registers(const SetTransfer& transfer, const Memory& code);
 void write_registers(const Registers& registers, const SetTransfer& transfer);
 
-bool has_shadow_stack(int thread);
+bool has_shadow_stack(int thread, const proc::Fields& status);
+
+// Whether it is amid code for arm64's SME, whose state an injected call would lose. Only its tracer
+// can tell. For others, that is any thread outside a system call, on a processor that has SME.
+bool may_use_matrix_unit(const Thread& stopped);
 
 // What perf events are asked for, as sample_regs_user has it, and the register of each bit.
 uint64_t perf_register_mask();

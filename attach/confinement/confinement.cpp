@@ -82,13 +82,20 @@ bool survives_our_filters(Intrusion intrusion) {
 
 }  // namespace
 
-void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
+void check_confinement(int pid, const Thread& caller, Address stub, Intrusion intrusion,
                        const Safeguards& safeguards, const FilterReader& read_through_tracer) {
+  const int thread = caller.id;
   const proc::Fields status = proc::status(thread);
-  if (machine::has_shadow_stack(thread)) {
+  if (machine::has_shadow_stack(thread, status)) {
     throw Error(
         fmt::format("process {} runs with a shadow stack, so no call can be injected.", pid),
         "Only commands that read its memory work on it.");
+  }
+  if (machine::may_use_matrix_unit(caller)) {
+    throw Unsafe(
+        fmt::format("process {} may be computing with SME, which a call would upset.", pid),
+        read_through_tracer ? "Detach and run biopsy in the shell, which can tell."
+                            : "Try again in a moment.");
   }
   if (!safeguards.check_seccomp || status.number("Seccomp").value_or(0) == 0) return;
   if (const auto filters =

@@ -5,14 +5,15 @@
 #include "attach/confinement/seccomp_filter.h"
 #include "base/address.h"
 #include "target/safeguards.h"
+#include "target/target.h"
 
 namespace biopsy {
 
-// Throws Unsafe if the kernel would punish `thread` for running the stub at `stub`: for its system
-// calls, by seccomp, or for its way of returning, by a shadow stack. Only the thread's tracer can
-// read a filter, so any other caller gives a `read_through_tracer`.
+// Throws if `caller` would come to harm by running the stub at `stub`: by seccomp, for its system
+// calls; by a shadow stack, for its way of returning; or by the loss of SME's state. Only the
+// thread's tracer can read a filter, so all others give a `read_through_tracer`.
 using FilterReader = std::function<std::optional<std::vector<SeccompFilter>>(int thread)>;
-void check_confinement(int pid, int thread, Address stub, Intrusion intrusion,
+void check_confinement(int pid, const Thread& caller, Address stub, Intrusion intrusion,
                        const Safeguards& safeguards, const FilterReader& read_through_tracer = {});
 
 }  // namespace biopsy

@@ -140,10 +140,10 @@ int64_t DebuggerTarget::call(int id, Address stub, Address function,
 int DebuggerTarget::checked_caller(const std::vector<Thread>& stopped,
                                    const guardian::Subject& subject, Intrusion intrusion) const {
   if (debugger_.is_the_tracer()) return biopsy::checked_caller(stopped, subject, intrusion).id;
-  const int caller = choose_stub_caller(stopped, subject.stub, intrusion).id;
+  const Thread& caller = choose_stub_caller(stopped, subject.stub, intrusion);
   check_confinement(pid(), caller, subject.stub, intrusion, subject.safeguards,
                     std::bind_front(read_filters_through_tracer, executable()));
-  return caller;
+  return caller.id;
 }
 
 // The debugger holds the process anyway, so there is no pause to limit.

@@ -11,7 +11,7 @@ namespace biopsy {
 Thread checked_caller(const std::vector<Thread>& threads, const guardian::Subject& subject,
                       Intrusion intrusion) {
   const Thread& thread = choose_stub_caller(threads, subject.stub, intrusion);
-  check_confinement(subject.pid, thread.id, subject.stub, intrusion, subject.safeguards);
+  check_confinement(subject.pid, thread, subject.stub, intrusion, subject.safeguards);
   return thread;
 }
 

@@ -5,6 +5,8 @@
 #include <elf.h>
 #include <fmt/core.h>
 #include <sys/auxv.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
 
 #include <cstring>
 
@@ -57,11 +59,28 @@ void write_registers(const Registers& registers, const SetTransfer& transfer) {
 }
 
 // Only the flags of its mapping tell, and they are slow to read.
-bool has_shadow_stack(int thread) {
+bool has_shadow_stack(int thread, const proc::Fields& /*status*/) {
   constexpr uint64_t kGuardedControlStack = uint64_t{1} << 32;
   return (getauxval(AT_HWCAP) & kGuardedControlStack) != 0 &&
          read_whole_file(proc::path(thread, "smaps")).value_or("").find(" ss ") !=
              std::string::npos;
+}
+
+// A system call ends streaming mode, and callers of the C library leave the matrix ready to be
+// saved.
+bool may_use_matrix_unit(const Thread& stopped) {
+  constexpr uint64_t kHasMatrixUnit = uint64_t{1} << 23;
+  constexpr long kStreamingSet = 0x40b, kMatrixSet = 0x40c;
+  if ((getauxval(AT_HWCAP2) & kHasMatrixUnit) == 0) return false;
+  const auto read = [&](long set, ScalableHeader& header) {
+    iovec span{&header, sizeof header};
+    return ptrace(PTRACE_GETREGSET, stopped.id, set, &span) == 0;
+  };
+  ScalableHeader streaming{}, matrix{};
+  if (!read(kStreamingSet, streaming) || !read(kMatrixSet, matrix)) {
+    return !stopped.registers.is_in_system_call();
+  }
+  return (streaming.flags & 1) != 0 || matrix.bytes > sizeof matrix;
 }
 
 uint64_t perf_register_mask() {

@@ -8,7 +8,6 @@
 #include "arch/x86_64/registers.h"
 #include "attach/arch/bytes.h"
 #include "attach/arch/machine.h"
-#include "attach/procfs/proc.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -46,11 +45,15 @@ void write_registers(const Registers& registers, const SetTransfer& transfer) {
   transfer(NT_PRSTATUS, bytes.data(), bytes.size());
 }
 
-// All but the flags and the segments.
-bool has_shadow_stack(int thread) {
-  return proc::status(thread).text("x86_Thread_features").find("shstk") != std::string_view::npos;
+bool has_shadow_stack(int /*thread*/, const proc::Fields& status) {
+  return status.text("x86_Thread_features").find("shstk") != std::string_view::npos;
 }
 
+bool may_use_matrix_unit(const Thread& /*stopped*/) {
+  return false;
+}
+
+// All but the flags and the segments.
 uint64_t perf_register_mask() {
   return 0xff01ff;
 }
