@@ -12,7 +12,8 @@ require "puma/configuration"
 require "puma/launcher"
 
 FOLDER = ARGV.fetch(0)
-ENV["DATABASE_URL"] = "sqlite3:#{FOLDER}/shop.db?pool=2&checkout_timeout=600"
+# The pool's reaper would change an idle heap after a minute.
+ENV["DATABASE_URL"] = "sqlite3:#{FOLDER}/shop.db?pool=2&checkout_timeout=600&reaping_frequency=86400"
 TIMERS = File.open("#{FOLDER}/timers", "a").tap { |file| file.sync = true }
 
 class Storefront < Rails::Application
