@@ -15,6 +15,7 @@ inline constexpr uint32_t kReturn = 0xd65f03c0;
 inline constexpr uint32_t kLandingPad = 0xd503245f;   // bti c
 inline constexpr uint32_t kSignReturn = 0xd503233f;   // paciasp, which is a landing pad too
 inline constexpr uint32_t kCheckReturn = 0xd50323bf;  // autiasp
+inline constexpr uint32_t kLeaveStub = 0xd61f0220;    // br x17
 
 // The fields of one instruction. Each means something only in the forms that have it.
 struct Instruction {

@@ -26,6 +26,11 @@ namespace aarch64 {
 // Only for the way back from a signal's handler, and the stubs that lead into a library.
 Rule rule_without_table(const Memory& code, Address instruction, bool after_call);
 
+// The return address of the function at `instruction`, if the function that returns to
+// `outer_return` calls it. Both lie in `module`.
+Address find_call_between(const Memory& code, const Module& module, Address outer_return,
+                          Address instruction);
+
 std::vector<SignalFrame> find_signal_frames(const Memory& memory, const Registers& registers);
 
 }  // namespace aarch64

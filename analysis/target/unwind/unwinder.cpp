@@ -97,11 +97,13 @@ class CachingUnwinder : public Unwinder {
 
       program_counter &= address_bits_;
       const Address callers_stack(registers[machine_.stack_pointer]);
+      const bool lacks_link = program_counter == 0 && instructions.size() == 1 && machine_.link &&
+                              !rule.registers[machine_.program_counter]->loaded;
+      if (lacks_link) program_counter = find_link(instruction, stack, callers_stack).value();
       if (callers_stack >= stack_end) return {};
       if (program_counter == 0) {
         if (callers_stack + kMostBytesUnderFirstFrame >= stack_end) return {};
-        if (instructions.size() == 1 && machine_.link &&
-            !rule.registers[machine_.program_counter]->loaded)
+        if (lacks_link)
           return "the innermost function has its return address in a register that is not known";
         trace.last_stack_pointer = callers_stack;
         return "the stack is damaged: a return address is null";
@@ -114,6 +116,20 @@ class CachingUnwinder : public Unwinder {
       }
     }
     return fmt::format("the stack is deeper than {}", format_count(kMostFrames, "frame"));
+  }
+
+  // The kernel shows no link register of a blocked thread. Its caller's frame starts with a record
+  // of who called that, and the code and the unwind table must both agree with the record.
+  Address find_link(Address instruction, const Memory& stack, Address callers_stack) {
+    const Recovery in_record{machine_.stack_pointer, sizeof(Address), true};
+    const auto outer = stack.try_read<uint64_t>(callers_stack + in_record.offset);
+    const Module* module = modules_.at(instruction);
+    if (!outer || module == nullptr) return {};
+    const Address link =
+        aarch64::find_call_between(code_, *module, Address(*outer & address_bits_), instruction);
+    const bool agrees =
+        link && rule_at(link - 1, true).registers[machine_.program_counter] == in_record;
+    return agrees ? link : Address();
   }
 
   bool step(const Rule& rule, const Memory& stack, DwarfRegisters& registers) {

@@ -7,7 +7,6 @@ namespace biopsy::aarch64 {
 namespace {
 
 constexpr uint32_t kNameSignalReturn = 0xd2801168;  // mov x8, 139
-constexpr uint32_t kLeaveStub = 0xd61f0220;         // br x17
 
 Rule rule_of_signal_frame() {
   Rule rule{Rule::Kind::kSimple, true};
