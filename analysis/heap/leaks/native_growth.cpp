@@ -45,22 +45,39 @@ int64_t growth_of_garbage(std::span<const MemoryAccount> accounts) {
   return fastest * (std::ssize(accounts) - 1) * 5 / 4;
 }
 
+// How far the steps of a part are from those of an even growth by `bytes`.
+int64_t unevenness(std::span<const MemoryAccount> accounts, uint64_t ResidentSize::*part,
+                   int64_t bytes) {
+  int64_t sum = 0;
+  for (size_t i = 1; i < accounts.size(); ++i) {
+    const auto step =
+        static_cast<int64_t>(accounts[i].resident.*part - accounts[i - 1].resident.*part);
+    sum += std::abs(step - bytes / (std::ssize(accounts) - 1));
+  }
+  return sum;
+}
+
 std::string part_that_grew(std::span<const MemoryAccount> accounts, int64_t bytes) {
   const MemoryAccount& first = accounts.front();
   const MemoryAccount& last = accounts.back();
   const auto growth_of = [&](uint64_t ResidentSize::*part) {
     return rise(first.resident.*part, last.resident.*part);
   };
-  if (2 * growth_of(&ResidentSize::stacks) > bytes) return "stacks";
-  if (2 * growth_of(&ResidentSize::mapped_files) > bytes) return "mapped_files";
-  if (2 * growth_of(&ResidentSize::other) > bytes) return "other";
+  // A part that rises and falls may have been low in the first snapshot and high in the last.
+  const auto explains_it = [&](uint64_t ResidentSize::*part) {
+    return 2 * growth_of(part) > bytes && (2 * growth_of(&ResidentSize::malloc) <= bytes ||
+                                           unevenness(accounts, part, bytes) <=
+                                               unevenness(accounts, &ResidentSize::malloc, bytes));
+  };
+  if (explains_it(&ResidentSize::stacks)) return "stacks";
+  if (explains_it(&ResidentSize::mapped_files)) return "mapped_files";
+  if (explains_it(&ResidentSize::other)) return "other";
   // Without malloc's figures, those mappings count as its own. A block that came between the
   // reading of those figures and that of the mappings passes for one, so it must have grown earlier
   // too.
   const int64_t earlier =
       rise(first.resident.anonymous, accounts.last(2).front().resident.anonymous);
-  if (first.in_use_of_malloc && 2 * growth_of(&ResidentSize::anonymous) > bytes &&
-      8 * earlier > bytes) {
+  if (first.in_use_of_malloc && explains_it(&ResidentSize::anonymous) && 8 * earlier > bytes) {
     return "anonymous";
   }
   const int64_t heap = rise(first.heap_bytes.value_or(0), last.heap_bytes.value_or(0));

@@ -32,5 +32,29 @@ TEST_CASE("peaks neither hide a native leak nor make one, wherever the snapshots
   }
 }
 
+// One part gains 3 MiB from each snapshot to the next. The other is seen on its way to a peak.
+std::string part_blamed(uint64_t ResidentSize::*leaking, uint64_t ResidentSize::*swinging) {
+  std::vector<SizeReading> readings;
+  std::vector<MemoryAccount> accounts;
+  for (const uint64_t swing : {0, 8, 9, 10}) {
+    const uint64_t leaked = accounts.size() * 3 << 20;
+    readings.push_back({std::chrono::seconds(accounts.size()), (100 << 20) + leaked});
+    MemoryAccount& account = accounts.emplace_back();
+    account.resident.*leaking = leaked;
+    account.resident.*swinging = swing << 20;
+    account.in_use_of_malloc = account.resident.malloc;
+    account.unreclaimable_bytes = readings.back().bytes + (swing << 20);
+  }
+  std::vector<LeakSuspect> suspects;
+  add_native_growth(suspects, readings, accounts, [](const LeakSuspect&) { return false; });
+  return suspects.at(0).type;
+}
+
+TEST_CASE("a leak is not blamed on a part that the last snapshot met at a peak") {
+  CHECK(part_blamed(&ResidentSize::malloc, &ResidentSize::anonymous) == "malloc");
+  CHECK(part_blamed(&ResidentSize::malloc, &ResidentSize::mapped_files) == "malloc");
+  CHECK(part_blamed(&ResidentSize::anonymous, &ResidentSize::malloc) == "anonymous");
+}
+
 }  // namespace
 }  // namespace biopsy::test
