@@ -9,6 +9,16 @@
 namespace biopsy::ruby {
 namespace {
 
+ValueType type_of(std::span<const uint64_t> slot) {
+  return static_cast<ValueType>(slot[0] & kValueTypeMask);
+}
+
+bool is_module(std::span<const uint64_t> slot) {
+  const ValueType type = type_of(slot);
+  return type == ValueType::kClass || type == ValueType::kModule ||
+         type == ValueType::kIncludedModule;
+}
+
 class MemoryLister {
  public:
   MemoryLister(HeapView& view, const std::vector<Thread>& threads, const HeapColumns& columns,
@@ -18,16 +28,21 @@ class MemoryLister {
         guesses_(view, index_, threads, monitor),
         filler_(view, columns, ReferenceNames::Missing::kAdded, monitor) {}
 
+  // A table goes to the first object that points at it. So modules come before those that include
+  // them, and before C structs, which may have stale pointers to any table.
   Heap run() {
     std::vector<std::pair<Address, std::vector<uint64_t>>> included;
     index_.for_each_object([&](Address object, std::span<const uint64_t> slot) {
-      if (static_cast<ValueType>(slot[0] & kValueTypeMask) == ValueType::kIncludedModule) {
+      if (type_of(slot) == ValueType::kIncludedModule) {
         included.emplace_back(object, std::vector(slot.begin(), slot.end()));
-      } else {
+      } else if (is_module(slot)) {
         list(object, slot);
       }
     });
     for (const auto& [object, slot] : included) list(object, slot);
+    index_.for_each_object([&](Address object, std::span<const uint64_t> slot) {
+      if (!is_module(slot)) list(object, slot);
+    });
     for (const Address root : guesses_.known_roots()) filler_.add_root("vm", root, false);
     add_guessed_roots("C variables", guesses_.of_variables());
     add_guessed_roots(dump_format::kMachineStackRoot, guesses_.of_current_stack());
