@@ -43,6 +43,13 @@ struct Holding {
   uint64_t entries = 0;
   Tally held;
 
+  struct Size {
+    Address address;
+    uint64_t entries = 0;
+    Tally held;
+  };
+  Size size() const { return {address, entries, held}; }
+
   bool is_root() const { return node == kNoNode; }
   bool is_collection() const { return kind == ObjectKind::kArray || kind == ObjectKind::kMap; }
 };
@@ -55,7 +62,9 @@ struct HeapDigest {
     Tally tally;
   };
 
-  std::vector<Holding> holdings;
+  std::vector<Holding> holdings;     // until a later digest follows this one
+  std::vector<Holding::Size> sizes;  // of those, from then on
+  std::vector<uint32_t> earlier;     // the place of each in the digest before, or kNoMatch
   std::vector<Site> sites;
   SourceLines lines;
   std::vector<SeenFiber> fibers;  // the reachable ones

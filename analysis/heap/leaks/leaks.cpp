@@ -56,18 +56,17 @@ class Judge {
     for (uint32_t i = 0; i < places.size(); ++i) places[i] = i;
     for (size_t at = digests.size(); at-- > 0;) {
       monitor.check();
-      const auto matches =
-          at > 0 ? match_holdings(digests[at - 1], digests[at]) : std::vector<uint32_t>();
       for (size_t i = 0; i < places.size(); ++i) {
         History& history = histories_[i];
         history.was_always_there = places[i] != kNoMatch;
         if (places[i] == kNoMatch) continue;
-        const Holding& then = digests[at].holdings[places[i]];
+        const Holding::Size then =
+            at + 1 == digests.size() ? holdings_[i].size() : digests[at].sizes[places[i]];
         history.was_replaced = history.was_replaced || then.address != holdings_[i].address;
         history.entries[at] = static_cast<int64_t>(then.entries);
         history.objects[at] = static_cast<int64_t>(then.held.objects);
         history.bytes[at] = static_cast<int64_t>(then.held.bytes);
-        if (at > 0) places[i] = matches[places[i]];
+        if (at > 0) places[i] = digests[at].earlier[places[i]];
       }
     }
   }

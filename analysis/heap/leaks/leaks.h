@@ -46,7 +46,8 @@ struct LeakSuspect {
   void absorb(const LeakSuspect& other);
 };
 
-// What grows steadily over at least kLeastSnapshots digests, oldest first. Most growth first.
+// What grows steadily over at least kLeastSnapshots matched digests, oldest first. Most growth
+// first.
 std::vector<LeakSuspect> find_leaks(std::span<const HeapDigest> digests, Spacing spacing,
                                     Monitor& monitor);
 

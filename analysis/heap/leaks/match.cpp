@@ -4,6 +4,7 @@
 #include <numeric>
 #include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "heap/graph/hash.h"
 
@@ -118,8 +119,12 @@ std::vector<std::vector<uint32_t>> owned_holdings(const HeapDigest& digest) {
   return owned;
 }
 
-std::vector<uint32_t> match_holdings(const HeapDigest& earlier, const HeapDigest& later) {
-  return Matcher(earlier, later).run();
+void match_holdings(HeapDigest& earlier, HeapDigest& later) {
+  later.earlier = Matcher(earlier, later).run();
+  earlier.sizes.reserve(earlier.holdings.size());
+  for (const Holding& each : std::exchange(earlier.holdings, {})) {
+    earlier.sizes.push_back(each.size());
+  }
 }
 
 }  // namespace biopsy

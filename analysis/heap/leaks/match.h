@@ -12,7 +12,8 @@ inline constexpr uint32_t kNoMatch = UINT32_MAX;
 // has those without an owner.
 std::vector<std::vector<uint32_t>> owned_holdings(const HeapDigest& digest);
 
-// For each holding of `later`, the one that played its part in `earlier`, or kNoMatch.
-std::vector<uint32_t> match_holdings(const HeapDigest& earlier, const HeapDigest& later);
+// Tells each holding of `later` which one played its part in `earlier`. Only the sizes of those are
+// kept, since a hunt may have many snapshots.
+void match_holdings(HeapDigest& earlier, HeapDigest& later);
 
 }  // namespace biopsy

@@ -2,6 +2,7 @@
 
 #include "heap/leaks/contents.h"
 #include "heap/leaks/fibers.h"
+#include "heap/leaks/match.h"
 #include "heap/names/object_names.h"
 
 namespace biopsy {
@@ -9,6 +10,7 @@ namespace biopsy {
 void Snapshots::add(std::shared_ptr<Heap> heap, Duration taken_at, WithSites sites) {
   digests_.push_back(digest_heap(heap->graph(), monitor_, sites));
   digests_.back().taken_at = taken_at;
+  if (digests_.size() > 1) match_holdings(digests_.end()[-2], digests_.back());
   origin_ = heap->origin();
   skipped_lines_ += heap->skipped_lines();
   newest_ = std::move(heap);
