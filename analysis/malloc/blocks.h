@@ -11,7 +11,7 @@ namespace biopsy::native {
 // may still pass for a block.
 using BlockSizes = std::function<uint64_t(Address)>;
 
-// It looks only near each block, so a heap that is damaged elsewhere does no harm. `memory` and
+// A heap that is damaged elsewhere than near a block does no harm. `memory` and
 // `modules` must outlive the result. Throws an Error for an unknown allocator.
 BlockSizes find_blocks(const Target& target, const Memory& memory, const Modules& modules,
                        Monitor& monitor);

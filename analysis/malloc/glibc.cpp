@@ -43,10 +43,21 @@ Address head_of(Address arena, size_t bin) {
   return arena + offsetof(Arena, bins) + bin * sizeof(Arena::bins[0]) - kHeaderBytes;
 }
 
+// By where each walk through a heap began: whether a chunk in use starts at each place from there.
+using ChunkStarts = std::map<Address, std::vector<bool>>;
+
+bool rules_out(const ChunkStarts& starts, Address chunk) {
+  const auto after = starts.upper_bound(chunk);
+  if (after == starts.begin()) return false;
+  const auto& [first, places] = *std::prev(after);
+  const uint64_t place = (chunk - first) / kHeaderBytes;
+  return place < places.size() && !places[place];
+}
+
 class Reader {
  public:
-  Reader(const AllocatorSource& source, uint64_t top_offset)
-      : source_(source), memory_(source.memory), top_offset_(top_offset) {}
+  Reader(const AllocatorSource& source, uint64_t top_offset, ChunkStarts* starts = nullptr)
+      : source_(source), memory_(source.memory), top_offset_(top_offset), starts_(starts) {}
 
   Census read(const std::vector<Address>& arenas) && {
     std::vector<Arena> states;
@@ -184,6 +195,7 @@ class Reader {
     constexpr size_t kWindow = 16 << 10;
     const std::vector<Census::Stretch>& free = census_.sorted_free();
     auto next_free = std::ranges::lower_bound(free, at, {}, &Census::Stretch::start);
+    const Address first = at;
     for (CopiedMemory window; at < end;) {
       if (at < window.start() || at + kHeaderBytes > window.end()) {
         source_.monitor.check();
@@ -192,7 +204,14 @@ class Reader {
       const uint64_t bytes = window.try_read<uint64_t>(at + 8).value_or(0) & ~uint64_t{7};
       if (bytes < kLeastChunk || bytes % kHeaderBytes != 0 || bytes > end - at) return;
       while (next_free != free.end() && next_free->start < at) ++next_free;
-      if (next_free == free.end() || next_free->start != at) census_.add_sizes(bytes, 1);
+      if (next_free == free.end() || next_free->start != at) {
+        census_.add_sizes(bytes, 1);
+        if (starts_ != nullptr) {
+          std::vector<bool>& places = (*starts_)[first];
+          places.resize((at + bytes - first) / kHeaderBytes);
+          places[(at - first) / kHeaderBytes] = true;
+        }
+      }
       at = at + bytes;
     }
   }
@@ -200,6 +219,7 @@ class Reader {
   const AllocatorSource& source_;
   const Memory& memory_;
   uint64_t top_offset_;  // in an arena
+  ChunkStarts* starts_;
   Census census_{"glibc"};
   std::map<Address, Address> top_ends_;
   uint64_t room_ = 0;  // that the lists of the present arena can still hold
@@ -249,10 +269,22 @@ std::optional<Census> read_glibc(const AllocatorSource& source) {
   return Reader(source, ring->top_offset).read(ring->arenas);
 }
 
-// A chunk is mapped alone, or else the next one says that it is in use.
+// A chunk is mapped alone, or else the next one says that it is in use. A chunk may have old
+// headers in it that pass that test, so where the heap can be walked, the walk must have met it
+// too.
 BlockSizes blocks_of_glibc(const AllocatorSource& source) {
-  if (!find_ring(source)) return {};
-  return [&memory = source.memory, most = source.most_bytes](Address start) -> uint64_t {
+  const std::optional<Ring> ring = find_ring(source);
+  if (!ring) return {};
+  ChunkStarts starts;
+  try {
+    Reader(source, ring->top_offset, &starts).read(ring->arenas);
+  } catch (const Inconsistent&) {
+    // A thread was inside malloc, or has crashed there.
+  } catch (const UnreadableMemory&) {
+    // The core is cut short.
+  }
+  return [&memory = source.memory, most = source.most_bytes,
+          starts = std::move(starts)](Address start) -> uint64_t {
     constexpr uint64_t kPreviousIsInUse = 1, kIsMapped = 2;
     if (start.value() % kHeaderBytes != 0) return 0;
     const auto is_size = [&](uint64_t word) {
@@ -265,6 +297,7 @@ BlockSizes blocks_of_glibc(const AllocatorSource& source) {
       const bool is_whole = start.value() % kPageBytes == kHeaderBytes && bytes % kPageBytes == 0;
       return is_whole ? bytes - kHeaderBytes : 0;
     }
+    if (rules_out(starts, start - kHeaderBytes)) return 0;
     const uint64_t next = memory.try_read<uint64_t>(start - 8 + bytes).value_or(0);
     return is_size(next) && (next & (kPreviousIsInUse | kIsMapped)) == kPreviousIsInUse ? bytes - 8
                                                                                         : 0;

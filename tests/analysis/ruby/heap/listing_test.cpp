@@ -15,7 +15,8 @@ TEST_CASE("a random graph is listed as Ruby dumps it, and nearly so from a core"
   }
 }
 
-TEST_CASE("in a core, a module keeps its constants though a C struct points at their table") {
+// One leads to its tables. Another leads to the leftover header of a chunk that was larger once.
+TEST_CASE("in a core, stale pointers in C structs take nothing from a module") {
   constexpr const char* kPointsIntoModules = R"(
     require "fiddle"
     pointers = []
@@ -25,6 +26,10 @@ TEST_CASE("in a core, a module keeps its constants though a C struct points at t
       extension = Fiddle::Pointer.new(Fiddle.dlwrap(hoard))[24, 8].unpack1("Q")
       2000.times { pointers << Object.new }  # so that pages in any order come first
       pointers << Fiddle::Pointer.new(extension)
+      block = Fiddle::Pointer.new(Fiddle.malloc(1000))
+      size = (block - 8)[0, 8].unpack1("Q") & ~7
+      block[24, 16] = [size - 32 | 1, Fiddle.dlwrap(hoard::TEXT)].pack("QQ")
+      pointers << Fiddle::Pointer.new(block.to_i + 32)
     end
     GC.start
     $stdout.sync = true
