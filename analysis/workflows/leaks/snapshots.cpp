@@ -16,6 +16,14 @@ void Snapshots::add(std::shared_ptr<Heap> heap, Duration taken_at, WithSites sit
   newest_ = std::move(heap);
 }
 
+void Snapshots::drop_last_but_one() {
+  const auto dropped = digests_.end() - 2;
+  for (uint32_t& place : digests_.back().earlier) {
+    if (place != kNoMatch) place = dropped->earlier[place];
+  }
+  digests_.erase(dropped);
+}
+
 std::vector<LeakSuspect> Snapshots::suspects(Spacing spacing) const {
   std::vector<LeakSuspect> found = find_leaks(digests_, spacing, monitor_);
   std::vector<std::vector<NodeId>> paths;

@@ -19,7 +19,7 @@ class Snapshots {
 
   void make_room() { newest_.reset(); }
   void add(std::shared_ptr<Heap> heap, Duration taken_at, WithSites sites = WithSites::kYes);
-  void drop_last_but_one() { digests_.erase(digests_.end() - 2); }
+  void drop_last_but_one();
 
   std::vector<LeakSuspect> suspects(Spacing spacing) const;
   LeakHunt judge(Spacing spacing) const;

@@ -7,12 +7,14 @@
 #include <utility>
 #include <vector>
 
+#include "heap/dump_format/dump_reader.h"
 #include "heap/leaks/fibers.h"
 #include "support/command_lines.h"
 #include "support/environment.h"
 #include "support/front_ends.h"
 #include "support/process.h"
 #include "support/programs/crystal_programs.h"
+#include "workflows/leaks/snapshots.h"
 
 namespace biopsy::test {
 namespace {
@@ -128,6 +130,22 @@ TEST_CASE("each planted leak is the only suspect, under its name in the source")
     CHECK(first["bytes_per_second"].number() > 0);
     CHECK(first["path"].items().back()["type"].text() == "ROOT");
   }
+}
+
+TEST_CASE("a snapshot that is dropped, as after Ctrl-C, leaves the others matched") {
+  const Scratch scratch;
+  const Words words = dumps_of("constant", {"work", "work", "work", "work"}, scratch);
+  Monitor silent;
+  Snapshots snapshots(silent);
+  for (const std::string& dump : std::span(words).last(4)) {
+    snapshots.add(std::make_shared<Heap>(dump_format::read_dump(dump, kLeakColumns, silent)),
+                  std::chrono::seconds(snapshots.count()));
+  }
+  snapshots.drop_last_but_one();
+  const std::vector<LeakSuspect> suspects = snapshots.suspects(Spacing::kTimed);
+  REQUIRE(suspects.size() == 1);
+  CHECK(suspects[0].name == "Audit::TRAIL");
+  CHECK(suspects[0].growth_entries == 300);
 }
 
 TEST_CASE("classes that become ever more are charged to their namespace") {
