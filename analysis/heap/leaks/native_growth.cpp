@@ -96,6 +96,19 @@ int64_t besides_objects(const MemoryAccount& account) {
          (account.objects_use_malloc ? rise(0, account.live_bytes + account.garbage_bytes) : 0);
 }
 
+// Minor collections leave old garbage, so that may pile up however many there were.
+bool is_only_garbage(std::span<const MemoryAccount> accounts, int64_t bytes) {
+  const MemoryAccount& first = accounts.front();
+  const MemoryAccount& last = accounts.back();
+  return first.in_use_of_malloc && last.in_use_of_malloc && first.objects_use_malloc &&
+         part_that_grew(accounts, bytes) == "malloc" &&
+         2 * rise(first.garbage_bytes, last.garbage_bytes) > bytes &&
+         4 * (besides_objects(last) - besides_objects(first)) < bytes &&
+         4 * rise(first.resident.free_in_malloc.value_or(0),
+                  last.resident.free_in_malloc.value_or(0)) <
+             bytes;
+}
+
 void add_native_suspect(std::vector<LeakSuspect>& suspects, std::span<const MemoryAccount> accounts,
                         int64_t bytes) {
   const MemoryAccount& first = accounts.front();
@@ -231,6 +244,7 @@ bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeR
       owner != suspects.end()) {
     charge(*owner, rest);
   } else if (rest > kMostOverheadOfObjects * objects) {
+    if (is_only_garbage(accounts, rest)) return true;
     add_native_suspect(suspects, accounts, rest);
   }
   return false;

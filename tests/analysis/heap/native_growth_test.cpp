@@ -56,5 +56,26 @@ TEST_CASE("a leak is not blamed on a part that the last snapshot met at a peak")
   CHECK(part_blamed(&ResidentSize::anonymous, &ResidentSize::malloc) == "anonymous");
 }
 
+TEST_CASE("old garbage that outlasts many collections is no native leak, and hides none") {
+  for (const uint64_t leak_each_step : {0, 1 << 20}) {
+    std::vector<SizeReading> readings;
+    std::vector<MemoryAccount> accounts;
+    for (uint64_t step = 0; step < 4; ++step) {
+      const uint64_t garbage = step << 20, in_use = garbage + step * leak_each_step;
+      readings.push_back({std::chrono::seconds(10 * step), (10 << 20) + in_use});
+      accounts.push_back({.unreclaimable_bytes = readings.back().bytes,
+                          .garbage_bytes = garbage,
+                          .in_use_of_malloc = in_use,
+                          .objects_use_malloc = true});
+      accounts.back().collections = 2 * step;
+    }
+    std::vector<LeakSuspect> suspects;
+    const bool is_garbage =
+        add_native_growth(suspects, readings, accounts, [](const LeakSuspect&) { return false; });
+    CHECK(is_garbage == (leak_each_step == 0));
+    CHECK(suspects.size() == (leak_each_step == 0 ? 0 : 1));
+  }
+}
+
 }  // namespace
 }  // namespace biopsy::test
