@@ -21,7 +21,11 @@ class Comparison {
       : target_(program), probe_(std::move(probe)), echo_(std::move(echo)) {
     target_.wait_for("ready");
     check_output();
-    before_.emplace(target_.pid());
+    // A thread that Crystal's collector has stopped keeps its handler's mask until it runs again.
+    wait_until("no thread is in that handler", [&] {
+      before_.emplace(target_.pid());
+      return !contains(before_->description, "blocks fffffffe7ffbba99");
+    });
   }
 
   void run(const std::vector<std::string>& lines) {
