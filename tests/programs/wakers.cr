@@ -9,6 +9,7 @@ end
 
 MAILBOX = Line.new
 LOCK    = Mutex.new
+BOUND   = [Pointer(Void).null]
 
 @[NoInline]
 def receiver(name, &)
@@ -35,6 +36,12 @@ def start_lost(kind)
     ping, pong = Line.new, Line.new
     spawn(name: "lost") { pong.send(ping.receive) }
     spawn(name: "lost") { ping.send(pong.receive) }
+  when "bound" # as the collector's bound for its heap may do
+    spawn(name: "lost") do
+      local = 0_i64
+      BOUND[0] = pointerof(local).as(Void*) + 3
+      Line.new.receive
+    end
   when "lock"
     lock = Mutex.new
     2.times { spawn(name: "lost") { lock.synchronize { Line.new.receive } } }

@@ -104,7 +104,10 @@ class Walk {
     }
   }
 
+  // What holds a reference is aligned. The collector's bound for its heap seldom is, and may lie in
+  // any stack.
   Address stack_at(Address address) const {
+    if (address.value() % kWordBytes != 0) return {};
     if (stacks_.empty() || address < stacks_.front().start || address >= stacks_.back().end) {
       return {};
     }

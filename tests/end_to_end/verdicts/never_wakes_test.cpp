@@ -74,8 +74,11 @@ bool has_had_a_copy(const Process& program) {
 }
 
 TEST_CASE("a Crystal process is copied only if a short search leaves some fiber without a waker") {
-  const std::map<std::string, std::string> lost{
-      {"none", ""}, {"alone", "1 lost; "}, {"pair", "2 lost; "}, {"lock", "2 lost; "}};
+  const std::map<std::string, std::string> lost{{"none", ""},
+                                                {"alone", "1 lost; "},
+                                                {"pair", "2 lost; "},
+                                                {"lock", "2 lost; "},
+                                                {"bound", "1 lost; "}};
   for (const auto& each : lost) {
     INFO(each.first);
     Process program({crystal_program("wakers"), each.first});
