@@ -96,28 +96,37 @@ int64_t besides_objects(const MemoryAccount& account) {
          (account.objects_use_malloc ? rise(0, account.live_bytes + account.garbage_bytes) : 0);
 }
 
-// Minor collections leave old garbage, so that may pile up however many there were.
-bool is_only_garbage(std::span<const MemoryAccount> accounts, int64_t bytes) {
+struct NativeGrowth {
+  int64_t bytes = 0;
+  std::string part;
+  bool has_figures = false;  // the part is malloc's, which says what it has in use
+  int64_t used = 0, free = 0;
+};
+
+NativeGrowth locate_growth(std::span<const MemoryAccount> accounts, int64_t bytes) {
   const MemoryAccount& first = accounts.front();
   const MemoryAccount& last = accounts.back();
-  return first.in_use_of_malloc && last.in_use_of_malloc && first.objects_use_malloc &&
-         part_that_grew(accounts, bytes) == "malloc" &&
-         2 * rise(first.garbage_bytes, last.garbage_bytes) > bytes &&
-         4 * (besides_objects(last) - besides_objects(first)) < bytes &&
-         4 * rise(first.resident.free_in_malloc.value_or(0),
-                  last.resident.free_in_malloc.value_or(0)) <
-             bytes;
+  NativeGrowth growth{bytes, part_that_grew(accounts, bytes)};
+  growth.has_figures = growth.part == "malloc" && first.in_use_of_malloc && last.in_use_of_malloc;
+  growth.used = std::max<int64_t>(besides_objects(last) - besides_objects(first), 0);
+  growth.free =
+      rise(first.resident.free_in_malloc.value_or(0), last.resident.free_in_malloc.value_or(0));
+  return growth;
+}
+
+// Minor collections leave old garbage, so that may pile up however many there were.
+bool is_only_garbage(std::span<const MemoryAccount> accounts, const NativeGrowth& growth) {
+  return growth.has_figures && accounts.front().objects_use_malloc &&
+         2 * rise(accounts.front().garbage_bytes, accounts.back().garbage_bytes) > growth.bytes &&
+         4 * std::max(growth.used, growth.free) < growth.bytes;
 }
 
 void add_native_suspect(std::vector<LeakSuspect>& suspects, std::span<const MemoryAccount> accounts,
-                        int64_t bytes) {
-  const MemoryAccount& first = accounts.front();
-  const MemoryAccount& last = accounts.back();
-  LeakSuspect suspect{.kind = LeakSuspect::Kind::kNative, .type = part_that_grew(accounts, bytes)};
-  if (suspect.type == "malloc" && first.in_use_of_malloc && last.in_use_of_malloc) {
-    const int64_t used = std::max<int64_t>(besides_objects(last) - besides_objects(first), 0);
-    const uint64_t free_now = last.resident.free_in_malloc.value_or(0);
-    const int64_t free = rise(first.resident.free_in_malloc.value_or(0), free_now);
+                        const NativeGrowth& growth) {
+  const auto& [bytes, part, has_figures, used, free] = growth;
+  LeakSuspect suspect{.kind = LeakSuspect::Kind::kNative, .type = part};
+  if (has_figures) {
+    const uint64_t free_now = accounts.back().resident.free_in_malloc.value_or(0);
     if (4 * (used + free) < bytes) {
       // Memory that was allocated earlier is only now being written to.
       const auto filler = std::ranges::find_if(suspects, [](const LeakSuspect& each) {
@@ -224,7 +233,7 @@ bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeR
   const std::optional<uint64_t> steady = steady_growth(readings);
   if (const int64_t inside = growth_inside_malloc(accounts);
       inside > 2 * rise(0, steady.value_or(0))) {
-    add_native_suspect(suspects, accounts, inside);
+    add_native_suspect(suspects, accounts, locate_growth(accounts, inside));
     return false;
   }
   if (!steady) return false;
@@ -244,8 +253,9 @@ bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeR
       owner != suspects.end()) {
     charge(*owner, rest);
   } else if (rest > kMostOverheadOfObjects * objects) {
-    if (is_only_garbage(accounts, rest)) return true;
-    add_native_suspect(suspects, accounts, rest);
+    const NativeGrowth growth = locate_growth(accounts, rest);
+    if (is_only_garbage(accounts, growth)) return true;
+    add_native_suspect(suspects, accounts, growth);
   }
   return false;
 }
