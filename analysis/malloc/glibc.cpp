@@ -196,6 +196,7 @@ class Reader {
     const std::vector<Census::Stretch>& free = census_.sorted_free();
     auto next_free = std::ranges::lower_bound(free, at, {}, &Census::Stretch::start);
     const Address first = at;
+    std::vector<bool>* const places = starts_ != nullptr ? &(*starts_)[first] : nullptr;
     for (CopiedMemory window; at < end;) {
       if (at < window.start() || at + kHeaderBytes > window.end()) {
         source_.monitor.check();
@@ -206,10 +207,9 @@ class Reader {
       while (next_free != free.end() && next_free->start < at) ++next_free;
       if (next_free == free.end() || next_free->start != at) {
         census_.add_sizes(bytes, 1);
-        if (starts_ != nullptr) {
-          std::vector<bool>& places = (*starts_)[first];
-          places.resize((at + bytes - first) / kHeaderBytes);
-          places[(at - first) / kHeaderBytes] = true;
+        if (places != nullptr) {
+          places->resize((at + bytes - first) / kHeaderBytes);
+          (*places)[(at - first) / kHeaderBytes] = true;
         }
       }
       at = at + bytes;
