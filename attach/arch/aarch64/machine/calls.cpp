@@ -1,11 +1,8 @@
 // How functions and system calls are called.
 
-#include <elf.h>
 #include <linux/audit.h>
 #include <linux/futex.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 #include <cerrno>
 #include <ctime>
@@ -13,7 +10,6 @@
 #include "arch/aarch64/instruction.h"
 #include "arch/aarch64/registers.h"
 #include "attach/arch/machine.h"
-#include "attach/procfs/proc.h"
 
 namespace biopsy::machine {
 namespace {
@@ -24,11 +20,6 @@ using Phase = Registers::Phase;
 void forget_system_call(Registers& registers) {
   registers.system_call = -1;
   registers.phase = Phase::kInside;
-}
-
-bool transfer(__ptrace_request what, int thread, int set, void* bytes, size_t count) {
-  iovec span{bytes, count};
-  return ptrace(what, thread, long{set}, &span) == 0;
 }
 
 }  // namespace
@@ -97,22 +88,6 @@ bool hides_restart(const Registers& stopped) {
 
 bool result_replaces_argument() {
   return true;
-}
-
-// The kernel still has it, but shows it only of a thread that it takes to be in a call. Should we
-// die meanwhile, that changes nothing for one whose call has returned EINTR.
-std::optional<uint64_t> last_first_argument(int thread) {
-  uint64_t result = 0;
-  int number = SYS_getpid;
-  if (!transfer(PTRACE_GETREGSET, thread, NT_PRSTATUS, &result, sizeof result) ||
-      static_cast<int64_t>(result) != -EINTR ||
-      !transfer(PTRACE_SETREGSET, thread, NT_ARM_SYSTEM_CALL, &number, sizeof number)) {
-    return std::nullopt;
-  }
-  const std::optional<uint64_t> argument = proc::first_argument_of(thread);
-  number = -1;
-  transfer(PTRACE_SETREGSET, thread, NT_ARM_SYSTEM_CALL, &number, sizeof number);
-  return argument;
 }
 
 void restart_system_call(Registers& interrupted, const SystemCall& call) {

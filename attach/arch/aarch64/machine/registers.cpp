@@ -6,8 +6,10 @@
 #include <fmt/core.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include <cerrno>
 #include <cstring>
 
 #include "attach/arch/bytes.h"
@@ -36,6 +38,11 @@ ScalableHeader header_of(std::string_view bytes) {
   return header;
 }
 
+bool transfer_set(__ptrace_request what, int thread, int set, void* bytes, size_t count) {
+  iovec span{bytes, count};
+  return ptrace(what, thread, long{set}, &span) == 0;
+}
+
 }  // namespace
 
 Registers read_registers(const SetTransfer& transfer, const Memory& code) {
@@ -58,6 +65,22 @@ void write_registers(const Registers& registers, const SetTransfer& transfer) {
   transfer(NT_ARM_SYSTEM_CALL, &number, sizeof number);
 }
 
+// The kernel still has it, but shows it only of a thread that it takes to be in a call. Should we
+// die meanwhile, that changes nothing for one whose call has returned EINTR.
+std::optional<uint64_t> last_first_argument(int thread) {
+  uint64_t result = 0;
+  int number = SYS_getpid;
+  if (!transfer_set(PTRACE_GETREGSET, thread, NT_PRSTATUS, &result, sizeof result) ||
+      static_cast<int64_t>(result) != -EINTR ||
+      !transfer_set(PTRACE_SETREGSET, thread, NT_ARM_SYSTEM_CALL, &number, sizeof number)) {
+    return std::nullopt;
+  }
+  const std::optional<uint64_t> argument = proc::first_argument_of(thread);
+  number = -1;
+  transfer_set(PTRACE_SETREGSET, thread, NT_ARM_SYSTEM_CALL, &number, sizeof number);
+  return argument;
+}
+
 // Only the flags of its mapping tell, and they are slow to read.
 bool has_shadow_stack(int thread, const proc::Fields& /*status*/) {
   constexpr uint64_t kGuardedControlStack = uint64_t{1} << 32;
@@ -70,14 +93,11 @@ bool has_shadow_stack(int thread, const proc::Fields& /*status*/) {
 // saved.
 bool may_use_matrix_unit(const Thread& stopped) {
   constexpr uint64_t kHasMatrixUnit = uint64_t{1} << 23;
-  constexpr long kStreamingSet = 0x40b, kMatrixSet = 0x40c;
+  constexpr int kStreamingSet = 0x40b, kMatrixSet = 0x40c;
   if ((getauxval(AT_HWCAP2) & kHasMatrixUnit) == 0) return false;
-  const auto read = [&](long set, ScalableHeader& header) {
-    iovec span{&header, sizeof header};
-    return ptrace(PTRACE_GETREGSET, stopped.id, set, &span) == 0;
-  };
   ScalableHeader streaming{}, matrix{};
-  if (!read(kStreamingSet, streaming) || !read(kMatrixSet, matrix)) {
+  if (!transfer_set(PTRACE_GETREGSET, stopped.id, kStreamingSet, &streaming, sizeof streaming) ||
+      !transfer_set(PTRACE_GETREGSET, stopped.id, kMatrixSet, &matrix, sizeof matrix)) {
     return !stopped.registers.is_in_system_call();
   }
   return (streaming.flags & 1) != 0 || matrix.bytes > sizeof matrix;
