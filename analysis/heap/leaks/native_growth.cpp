@@ -30,6 +30,27 @@ int64_t least_that_matters(uint64_t whole) {
   return std::max(kLeastBytes, static_cast<int64_t>(whole) / kLeastPart);
 }
 
+// Pages that live objects do not need are taken for garbage that outlasts minor collections. Its
+// buffers grow in step, and a snapshot just after a collection sees little of either.
+int64_t garbage_in_new_pages(std::span<const MemoryAccount> accounts) {
+  const MemoryAccount& first = accounts.front();
+  const MemoryAccount& last = accounts.back();
+  if (!first.objects_use_malloc || !first.heap_bytes || !last.heap_bytes) return 0;
+  const auto ratio = [](auto part, auto whole) {
+    return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 1;
+  };
+  const double live_in_pages = std::min(ratio(*last.heap_bytes, last.live_bytes), 1.0);
+  const double pages = static_cast<double>(rise(*first.heap_bytes, *last.heap_bytes)) -
+                       live_in_pages * static_cast<double>(rise(first.live_bytes, last.live_bytes));
+  std::vector<double> with_buffers;  // for each byte of a slot
+  for (const MemoryAccount& each : accounts) {
+    const double slots = each.garbage_share * static_cast<double>(each.heap_bytes.value_or(0));
+    with_buffers.push_back(std::max(ratio(each.garbage_bytes, slots), 1.0));
+  }
+  std::ranges::sort(with_buffers);  // for the median, as one large string may have just died
+  return static_cast<int64_t>(std::max(pages, 0.0) * with_buffers[accounts.size() / 2]) * 5 / 4;
+}
+
 int64_t growth_of_garbage(std::span<const MemoryAccount> accounts) {
   const MemoryAccount& first = accounts.front();
   const MemoryAccount& last = accounts.back();
@@ -114,11 +135,22 @@ NativeGrowth locate_growth(std::span<const MemoryAccount> accounts, int64_t byte
   return growth;
 }
 
-// Minor collections leave old garbage, so that may pile up however many there were.
+// Minor collections leave old garbage, so that may pile up however many there were. A snapshot
+// misses what is dead and not yet swept, so the last but one may tell instead. Garbage that rose by
+// far more than the process has only come and gone.
 bool is_only_garbage(std::span<const MemoryAccount> accounts, const NativeGrowth& growth) {
-  return growth.has_figures && accounts.front().objects_use_malloc &&
-         2 * rise(accounts.front().garbage_bytes, accounts.back().garbage_bytes) > growth.bytes &&
-         4 * std::max(growth.used, growth.free) < growth.bytes;
+  const MemoryAccount& first = accounts.front();
+  const auto shows_in = [&](int64_t index) {
+    const MemoryAccount& later = accounts[index];
+    const int64_t bytes = growth.bytes * index / (std::ssize(accounts) - 1);
+    const int64_t garbage = rise(first.garbage_bytes, later.garbage_bytes);
+    const int64_t free =
+        rise(first.resident.free_in_malloc.value_or(0), later.resident.free_in_malloc.value_or(0));
+    return later.in_use_of_malloc && 2 * garbage > bytes && garbage < 2 * bytes &&
+           4 * std::max(besides_objects(later) - besides_objects(first), free) < bytes;
+  };
+  return growth.has_figures && first.objects_use_malloc &&
+         (shows_in(std::ssize(accounts) - 1) || shows_in(std::ssize(accounts) - 2));
 }
 
 void add_native_suspect(std::vector<LeakSuspect>& suspects, std::span<const MemoryAccount> accounts,
@@ -246,8 +278,10 @@ bool add_native_growth(std::vector<LeakSuspect>& suspects, std::span<const SizeR
   const int64_t whole =
       std::min(rise(0, *steady), rise(lowest, last.unreclaimable_bytes + first.injected_bytes));
   const int64_t least = std::max(least_that_matters(first.unreclaimable_bytes), objects / 2);
-  const int64_t rest = whole - objects - stacks - growth_of_garbage(accounts);
-  if (rest < least) return whole - objects - stacks >= least;
+  const int64_t in_pages = garbage_in_new_pages(accounts);
+  const int64_t rest = whole - objects - stacks - std::max(growth_of_garbage(accounts), in_pages);
+  // The true figure can be well over `in_pages`, so a leak must stand out from that too.
+  if (rest < std::max(least, in_pages)) return whole - objects - stacks >= least;
 
   if (const auto owner = std::ranges::find_if(suspects, wraps_native_memory);
       owner != suspects.end()) {

@@ -23,6 +23,7 @@ struct MemoryAccount {
   uint64_t injected_bytes = 0;       // which is this much
   uint64_t live_bytes = 0;
   uint64_t garbage_bytes = 0;
+  double garbage_share = 0;  // of the number of objects
   std::optional<uint64_t> collections;
   std::optional<uint64_t> heap_bytes;  // that the collector has mapped for objects
   std::optional<uint64_t> in_use_of_malloc;

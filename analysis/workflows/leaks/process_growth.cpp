@@ -73,10 +73,13 @@ void ProcessGrowth::take_snapshot(Duration now) {
   snapshots_.add(std::move(taken.heap), now);
   if (mappings.empty() || readings_.size() == earlier_readings) return;
 
-  MemoryAccount account =
-      mappings.account_for(runtime_.require<HeapReader>(target_), *snapshots_.newest(),
-                           snapshots_.digests().back().reachable.bytes, readings_.back().bytes,
-                           tracing, malloc_, count_of(collector[Gauge::kHeap]));
+  const Heap& heap = *snapshots_.newest();
+  const Tally live = snapshots_.digests().back().reachable;
+  MemoryAccount account = mappings.account_for(runtime_.require<HeapReader>(target_), heap,
+                                               live.bytes, readings_.back().bytes, tracing, malloc_,
+                                               count_of(collector[Gauge::kHeap]));
+  account.garbage_share =
+      1 - static_cast<double>(live.objects) / std::max<double>(heap.graph().object_count(), 1);
   account.collections = count_of(collector[Gauge::kCollections]);
   accounts_.push_back(account);
 }

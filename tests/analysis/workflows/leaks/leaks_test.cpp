@@ -128,6 +128,7 @@ TEST_CASE("each planted leak is the only suspect, under its name in the source")
     CHECK(first["type"].text() == leaks[i].type);
     CHECK(first["growth_entries"].integer() >= 20);
     CHECK(first["bytes_per_second"].number() > 0);
+    REQUIRE(!first["path"].items().empty());
     CHECK(first["path"].items().back()["type"].text() == "ROOT");
   }
 }
