@@ -47,10 +47,14 @@ bool is_held_by_modules(ValueType type) {
 std::optional<uint64_t> guess_id_table(HeapView& view, WordScanner& scanner, Address table,
                                        std::vector<uint64_t>& words) {
   constexpr uint64_t kHeaderBytes = 24, kSlotBytes = 16;
+  constexpr int64_t kPointerToSlots = 16;
   if (!is_id_table(view.memory(), table)) return std::nullopt;
   uint64_t bytes = kHeaderBytes + kSlotBytes * view.objects().number<uint32_t>(table, 0);
+  // Stale pointers lead to its slots and records too.
+  scanner.take(view.objects().pointer(table, kPointerToSlots));
   for (const Entry& entry : read_id_table(view.memory(), table)) {
     if (!scanner.add_if_object(entry.value.value(), words) && may_be_pointer(entry.value.value())) {
+      scanner.take(entry.value);
       bytes += guess_record(view, scanner, entry.value, words);
     }
   }
@@ -59,7 +63,7 @@ std::optional<uint64_t> guess_id_table(HeapView& view, WordScanner& scanner, Add
 
 uint64_t guess_module(HeapView& view, WordScanner& scanner, std::span<const uint64_t> slot,
                       std::vector<uint64_t>& words) {
-  constexpr uint64_t kLargestExtension = 256, kLargestHeader = 64;
+  constexpr uint64_t kLargestExtension = 256;
   const Layout& at = view.layout();
   const bool is_included =
       static_cast<ValueType>(slot[0] & kValueTypeMask) == ValueType::kIncludedModule;
@@ -97,7 +101,7 @@ uint64_t guess_module(HeapView& view, WordScanner& scanner, std::span<const uint
         continue;
       }
       const uint64_t size = scanner.block_bytes(table);
-      if (size == 0 || size > kLargestHeader || !scanner.take(table)) continue;
+      if (size == 0 || size > kLargestTableHeader || !scanner.take(table)) continue;
       if (at.class_variable_table != kAbsent && size + 8 > kTableBytes) {
         if (is_included || !is_table(view.memory(), table)) continue;
         // Ruby counts the table of its variables twice.

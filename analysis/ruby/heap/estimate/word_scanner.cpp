@@ -12,7 +12,6 @@ constexpr uint64_t kWordsAtOnce = 3 * uint64_t{2048};  // whole entries of a tab
 constexpr uint64_t kLargestSharedBlock = 4096;
 constexpr uint64_t kLongestRange = 256 << 20;
 constexpr uint64_t kMeanRounding = 4;  // of a block whose size is a whole number of words
-constexpr uint64_t kLargestTableHeader = 64;
 
 }  // namespace
 

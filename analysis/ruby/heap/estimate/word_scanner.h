@@ -7,6 +7,9 @@
 
 namespace biopsy::ruby {
 
+// It needs 56 bytes, and malloc gives 16 more where it cannot split a free chunk.
+constexpr uint64_t kLargestTableHeader = 72;
+
 // Takes any word that is an object's address for a reference to it. Those are appended to `words`.
 class WordScanner {
  public:

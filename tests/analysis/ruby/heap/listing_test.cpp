@@ -15,7 +15,8 @@ TEST_CASE("a random graph is listed as Ruby dumps it, and nearly so from a core"
   }
 }
 
-// One leads to its tables. Another leads to the leftover header of a chunk that was larger once.
+// They lead to its tables, to the slots of its constants, to one constant's record, and to the
+// leftover header of a chunk that was larger once.
 TEST_CASE("in a core, stale pointers in C structs take nothing from a module") {
   constexpr const char* kPointsIntoModules = R"(
     require "fiddle"
@@ -25,6 +26,14 @@ TEST_CASE("in a core, stale pointers in C structs take nothing from a module") {
       hoard.const_set(:TEXT, "x" * 1_000_000)
       extension = Fiddle::Pointer.new(Fiddle.dlwrap(hoard))[24, 8].unpack1("Q")
       2000.times { pointers << Object.new }  # so that pages in any order come first
+      constants = Fiddle::Pointer.new(extension)[24, 8].unpack1("Q")
+      room, _, _, _, slots = Fiddle::Pointer.new(constants)[0, 24].unpack("L4Q")
+      record = Fiddle::Pointer.new(slots)[0, 16 * room].unpack("Q*").each_slice(2).map(&:last).max
+      [slots, record].each do |target|
+        struct = Fiddle::Pointer.new(Fiddle.malloc(24))
+        struct[0, 24] = [target, 0, 0].pack("Q3")
+        pointers << Fiddle::Pointer.new(struct.to_i)
+      end
       pointers << Fiddle::Pointer.new(extension)
       block = Fiddle::Pointer.new(Fiddle.malloc(1000))
       size = (block - 8)[0, 8].unpack1("Q") & ~7
