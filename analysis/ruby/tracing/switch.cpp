@@ -48,7 +48,7 @@ Address add_trim(const Interpreter& ruby, InjectedPages& pages, JobBuilder& job,
 }
 
 ResidentScript::Definition definition() {
-  return {.name = "tracing 3",
+  return {.name = "tracing 4",
           .source =
 #include "tracing.rb.inc"
               ,

@@ -170,8 +170,10 @@ module ::BiopsyTracing
       false
     end
 
+    # The watcher itself may be the thread that runs this, and then has to leave by its own steps.
     def dismiss_watcher
       watcher, @watcher = @watcher, nil
+      watcher&.thread_variable_set(:biopsy_dismissed, true)
       watcher.kill if watcher && watcher != ::Thread.current
     end
 
@@ -187,12 +189,12 @@ module ::BiopsyTracing
 
     def await_limit
       deadline, sized = $biopsy_tracing_deadline, $biopsy_tracing_max_bytes > 0
-      while true
+      until ::Thread.current.thread_variable_get(:biopsy_dismissed)
         left = deadline > 0 ? deadline - now : 60_000
         return :time if left <= 0
         return :size if sized && (resident_bytes || 0) >= @largest_size
 
-        ::Kernel.sleep([left, sized ? 100 : 60_000].min / 1000.0)
+        ::Kernel.sleep([left, sized ? 100 : 1000].min / 1000.0)
       end
     end
 

@@ -182,5 +182,19 @@ TEST_CASE("both debuggers flip tracing, and it outlasts them") {
   }
 }
 
+// Ruby gives a job to whichever thread next looks for one.
+TEST_CASE("the thread that keeps a limit ends even if it is the one to turn tracing off") {
+  for (const Runtime& ruby : rubies()) {
+    INFO(ruby.version);
+    UntracedRuby target(ruby.executable);
+    REQUIRE(target.tracing({"on", "--max-size", "4G"}).exit_code == 0);
+    target.evaluate(
+        "TracePoint.new(:c_return) { |point| next if Thread.current == Thread.main; "
+        "point.disable; BiopsyTracing.off }.tap { |point| point.enable }.class");
+    wait_until("it ends", [&] { return target.evaluate("Thread.list.size") == "1"; });
+    CHECK(!target.is_tracing());
+  }
+}
+
 }  // namespace
 }  // namespace biopsy::test
