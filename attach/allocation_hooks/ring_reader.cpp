@@ -122,8 +122,12 @@ void RingReader::unwatch(Address object) {
 }
 
 void RingReader::renew_lease() {
-  const uint64_t interval =
-      mode_ == Mode::kEvery ? 1 : pacer_.interval(Clock::now(), watched_.size());
+  uint64_t interval = mode_ == Mode::kEvery ? 1 : pacer_.interval(Clock::now(), watched_.size());
+  // The agent thins its samples step by step as the ring fills. It has no room to start that anew
+  // in a ring that is still far from empty.
+  if (mode_ == Mode::kSample && load(shared_.reserved) - consumed_ > kRingWords / 4) {
+    interval = std::max(interval, load(shared_.interval));
+  }
   store(shared_.salt, uint64_t{salts_()} | 1);  // first, since without one every draw is zero
   store(shared_.interval, sampling_ ? interval : kNever);
   store(shared_.unattended, uint64_t{0});

@@ -9,6 +9,7 @@
 #include <set>
 #include <thread>
 
+#include "attach/allocation_hooks/ring_reader.h"
 #include "attach/procfs/proc.h"
 #include "attach/targets/ptrace_target.h"
 #include "support/environment.h"
@@ -177,6 +178,23 @@ TEST_CASE("the lease of sampling hooks runs out") {
     return hooks->lapses() == 1;
   });
   CHECK(hooks->lost() == 0);
+}
+
+TEST_CASE("samples stay thinned out until a ring that filled during a slow drain has room again") {
+  on_each_build([](Subject& subject) {
+    constexpr uint64_t kThinned = 1 << 20;
+    const auto shared = std::make_unique<agent::Shared>();
+    agent::RingReader reader(*shared, false, {*shared, subject.target, *subject.unwinder, {}}, {});
+    shared->interval = kThinned;
+    shared->reserved = agent::kRingWords / 2;
+    reader.drain(subject.tally);
+    CHECK(shared->interval == kThinned);
+
+    for (uint64_t at = 0; at < shared->reserved; at += 2) shared->ring[at] = 2;  // each is a free
+    reader.drain(subject.tally);
+    CHECK(shared->consumed == shared->reserved);
+    CHECK(shared->interval < kThinned);
+  });
 }
 
 TEST_CASE("removing restores the code, and later runs take no more memory or descriptors") {
