@@ -10,11 +10,11 @@ namespace biopsy::agent {
 namespace {
 
 constexpr size_t kHeaderWords = sizeof(Header) / sizeof(uint64_t);
-constexpr size_t kUnmapWords = sizeof(UnmapRecord) / sizeof(uint64_t);
+constexpr size_t kReleaseWords = sizeof(ReleaseRecord) / sizeof(uint64_t);
 constexpr size_t kSampleWords = sizeof(SampleRecord) / sizeof(uint64_t);
 
 void check_length(uint64_t words) {
-  if (words == kHeaderWords || words == kUnmapWords) return;
+  if (words == kHeaderWords || words == kReleaseWords) return;
   if (words >= kSampleWords && words <= kMostRecordWords) return;
   throw Error("the process has overwritten the hooks' buffer.",
               "Something in it writes to memory that is not its own.");
@@ -61,12 +61,19 @@ void RingReader::pass_on(std::span<const uint64_t> words, AllocationHooks::Liste
   std::memcpy(static_cast<void*>(&record), words.data(),
               std::min(sizeof record, words.size_bytes()));
   const Address object(~record.header.hidden);
-  if (words.size() == kUnmapWords) return listener.unmapped(object, record.bytes);
+  if (words.size() == kReleaseWords) {
+    ReleaseRecord release{};
+    std::memcpy(&release, words.data(), sizeof release);
+    if (release.bytes != 0) return listener.unmapped(object, release.bytes);
+    // A later sample there is of the resized block, or of another thread's.
+    const auto sample = watched_.find(object);
+    if (sample != watched_.end() && sample->second + 1 >= release.resized_at) return;
+  }
   if (watched_.erase(object) != 0) {
     unwatch(object);
     listener.reused(object);
   }
-  if (words.size() == kHeaderWords) return;
+  if (words.size() < kSampleWords) return;
 
   words = words.subspan(kSampleWords);
   const auto addresses = take(words, record.frames);
@@ -87,7 +94,7 @@ void RingReader::pass_on(std::span<const uint64_t> words, AllocationHooks::Liste
   const double weight = std::max(1.0, static_cast<double>(record.interval) / bytes);
   // One huge object is one sample, and no reason to take fewer.
   pacer_.count(std::min(weight * bytes, 2 * static_cast<double>(record.interval) + 256));
-  if (is_watched) watched_.insert(object);
+  if (is_watched) watched_[object] = consumed_;
   listener.allocated({object, record.bytes, weight, &stack, record.call, interpreter});
 }
 
@@ -113,7 +120,9 @@ void RingReader::follow_in(Copy& copy, Address state, const std::function<void()
   for (std::span<const uint64_t> rest = ring; !rest.empty() && rest[0] != 0;) {
     check_length(rest[0]);
     const auto record = take(rest, rest[0]);
-    if (record.size() >= kHeaderWords && record.size() <= kUnmapWords) pass_on(record, listener);
+    // What it resizes on its way to a safe place stays alive.
+    const bool is_unmapping = record.size() == kReleaseWords && record[kHeaderWords] != 0;
+    if (record.size() == kHeaderWords || is_unmapping) pass_on(record, listener);
   }
 }
 

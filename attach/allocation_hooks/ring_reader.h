@@ -1,7 +1,7 @@
 #pragma once
 
 #include <random>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "attach/allocation_hooks/pacer.h"
 #include "attach/allocation_hooks/stacks.h"
@@ -39,7 +39,7 @@ class RingReader {
   Pacer pacer_{Clock::now()};
   std::mt19937_64 salts_{std::random_device()()};
   uint64_t consumed_ = 0;
-  std::unordered_set<Address> watched_;
+  std::unordered_map<Address, uint64_t> watched_;  // with the place of its sample in the ring
 };
 
 }  // namespace biopsy::agent

@@ -69,9 +69,11 @@ struct Header {
   uint64_t hidden;  // the object's address, inverted so that no collector takes it for a pointer
 };
 
-struct UnmapRecord {
+// Of a range that is unmapped, or else of a block that was resized.
+struct ReleaseRecord {
   Header header;
   uint64_t bytes;
+  uint64_t resized_at;  // one more than the ring's `reserved` when that began
 };
 
 struct InterpreterRecord {

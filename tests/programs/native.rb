@@ -27,8 +27,9 @@ def calls_for_ever(_)
   Thread.new { loop { create_call && sleep(0.005) } } && 0
 end
 
+# It is nearly always inside realloc.
 def grows_for_ever(bytes)
-  Thread.new { loop { grow_buffer(bytes) && sleep(0.0005) } } && 0
+  Thread.new { loop { grow_buffer(bytes) } } && 0
 end
 
 def fills_a_string(bytes)

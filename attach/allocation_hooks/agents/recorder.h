@@ -237,15 +237,19 @@ void report(AgentState& state, Write write) {
   report(state, [&](Shared& shared) { write_sample(shared, made); });
 }
 
-// With `bytes`, it is a range that is unmapped.
-[[gnu::noinline]] inline void report_address(AgentState& state, uint64_t object,
-                                             uint64_t bytes = 0) {
+// With neither `bytes` nor `resized_at`, it is a block that is freed.
+[[gnu::noinline]] inline void report_address(AgentState& state, uint64_t object, uint64_t bytes = 0,
+                                             uint64_t resized_at = 0) {
   report(state, [&](Shared& shared) {
-    const uint64_t words = (bytes == 0 ? sizeof(Header) : sizeof(UnmapRecord)) / sizeof(uint64_t);
-    auto* record = reinterpret_cast<UnmapRecord*>(reserve(shared, words));
+    const bool is_free = (bytes | resized_at) == 0;
+    const uint64_t words = (is_free ? sizeof(Header) : sizeof(ReleaseRecord)) / sizeof(uint64_t);
+    auto* record = reinterpret_cast<ReleaseRecord*>(reserve(shared, words));
     if (record == nullptr) return;
     record->header.hidden = ~object;
-    if (bytes != 0) record->bytes = bytes;
+    if (!is_free) {
+      record->bytes = bytes;
+      record->resized_at = resized_at;
+    }
     store(record->header.words, words);
   });
 }

@@ -67,7 +67,7 @@ TEST_CASE("each way to allocate and to free is counted once") {
 TEST_CASE("a buffer that goes on growing by realloc is alive, once") {
   Native program(native_ruby());
   const double before = program.call("grow_buffer 10000000");
-  program.call("grows_for_ever 100");
+  program.call("grows_for_ever 1");
   const Json tracked = program.ask({"heap", "track", "-d", "300ms", "--every"});
   CHECK(sum_through(tracked, "grow_buffer") > before);
   CHECK(sum_through(tracked, "grow_buffer") <= program.call("grow_buffer 1"));
