@@ -64,6 +64,10 @@ void TraceReplay::stop_world(Duration start, Duration length) {
   seen_.collector_hooks = true;
   if (length == Duration()) return;
   for (auto& [id, thread] : threads_) {
+    // No line tells that a fiber which the event loop has woken has its own thread back.
+    if (thread.phase == Phase::kWaiting && thread.fiber != nullptr && thread.fiber->is_enqueued) {
+      go_on(thread, std::min(thread.since, start));
+    }
     const bool has_fiber = thread.phase == Phase::kRunning ||
                            (thread.phase == Phase::kLeaving && thread.fiber->is_enqueued);
     if (has_fiber && !thread.fiber->is_scheduler) collect(thread, start, start + length);

@@ -124,6 +124,17 @@ TEST_CASE("endless fibers at few addresses take a bounded number of rows, and lo
   CHECK_CONTAINS(usage.notes.at(0), "share a row");
 }
 
+TEST_CASE("a collection counts when a lone fiber has its thread back from the event loop") {
+  const Usage usage = usage_of(
+      "sched.yield 100 thread=0x1:? fiber=0xa0:a\n"
+      "sched.enqueue 104 thread=0x1:? fiber=0xa0:a fiber=0xa0:a duration=1\n"
+      "sched.event_loop 102 thread=0x1:? fiber=0xa0:a duration=8\n"
+      "biopsy.collect 200 duration=300\n"
+      "sched.yield 1110 thread=0x1:? fiber=0xa0:a\n");
+  CHECK(usage.threads.at(0).collecting.count() == 300);
+  CHECK(fiber_named(usage, "a").active.count() == 2 + 700);
+}
+
 TEST_CASE("a trace of the collector alone says what it cannot tell") {
   const Usage usage = usage_of("gc.malloc 1 thread=0x1:? fiber=0xa0:my job size=8 duration=3\n");
   CHECK_FALSE(fiber_named(usage, "my job").runnable);
