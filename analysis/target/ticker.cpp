@@ -12,11 +12,7 @@
 #include "base/worker.h"
 
 namespace biopsy {
-namespace {
 
-// On a processor that it shares with the target, this thread would otherwise run only once the
-// target's turn is over. Turns end at certain system calls, which would then get too many samples.
-// Linux 6.12 and later let a thread with shorter turns go first; its share stays the same.
 void ask_for_short_turns() {
   struct {  // sched_attr, which older C libraries lack
     uint32_t bytes, policy;
@@ -29,8 +25,6 @@ void ask_for_short_turns() {
   attributes.turn_in_nanoseconds = 100'000;
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
-
-}  // namespace
 
 Ticker::Ticker(const Sampler& sampler) : done_event_(eventfd(0, EFD_CLOEXEC)) {
   if (!sampler.tick) return;

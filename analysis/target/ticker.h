@@ -10,6 +10,11 @@
 
 namespace biopsy {
 
+// For a thread that takes samples. On a processor that it shares with the target, it would
+// otherwise run only once the target's turn is over, and so see some moments too often.
+// Linux 6.12 and later let a thread with shorter turns go first; its share stays the same.
+void ask_for_short_turns();
+
 // Calls a sampler's tick, if it has one, on a thread of its own.
 class Ticker {
  public:

@@ -10,6 +10,7 @@
 #include "attach/budgets/needs.h"
 #include "attach/procfs/proc.h"
 #include "base/numbers.h"
+#include "target/ticker.h"
 
 namespace biopsy::tracing {
 namespace {
@@ -87,6 +88,7 @@ void Forwarder::run(Descriptor output) {
 }
 
 void Forwarder::carry(Transcript& transcript, const LineWriter& writer) {
+  ask_for_short_turns();
   if (entry_.places.mark_state) transcript.add_collection(start_, start_);
   bool has_written = false;
   for (uint64_t looks = 1;; ++looks) {
@@ -118,17 +120,15 @@ bool Forwarder::read_pipe(Transcript& transcript) {
   return true;
 }
 
-// Each change is taken to have come midway between two looks.
+// A look stands for the time from midway since the one before it to midway until the next.
 void Forwarder::watch_collector(Transcript& transcript) {
   if (!entry_.places.mark_state) return;
   const bool is_marking =
       !was_stopped_ && state_.word_at(entry_.places.mark_state).value_or(0) != 0;
   const Duration time = now();
   const Duration midway = time - (time - std::exchange(last_look_, time)) / 2;
-  if (is_marking && !marking_since_) marking_since_ = midway;
-  if (is_marking || !marking_since_) return;
-  transcript.add_collection(*marking_since_, midway);
-  marking_since_.reset();
+  if (marking_since_) transcript.add_collection(*marking_since_, midway);
+  marking_since_ = is_marking ? std::optional(midway) : std::nullopt;
 }
 
 // As when a debugger holds it. Twice in a row, since one also stops it briefly for each signal.

@@ -36,8 +36,8 @@ class Forwarder {
   std::string buffer_;
   Duration clock_offset_;
   Duration start_;
-  Duration last_look_;  // at the collector
-  std::optional<Duration> marking_since_;
+  Duration last_look_;                     // at the collector
+  std::optional<Duration> marking_since_;  // if it was marking then
   Duration last_seen_running_;
   Duration last_seen_stopped_{};
   bool was_stopped_ = false;

@@ -48,8 +48,8 @@ void Transcript::add(std::string_view bytes, bool may_have_overflowed) {
 void Transcript::add_lines(std::string_view lines) {
   if (is_full()) return;
   const Duration first = std::max(latest_, time_of(lines).value_or(latest_));
-  latest_ = std::max(latest_, time_of(last_line_of(lines)).value_or(latest_));
   mark_collection(first);
+  latest_ = std::max(latest_, time_of(last_line_of(lines)).value_or(latest_));
   if (!writer_.has_room()) return drop(std::ranges::count(lines, '\n'), first);
   mark_gap();
   if (lines.size() <= room_) return write(lines);
@@ -58,17 +58,25 @@ void Transcript::add_lines(std::string_view lines) {
   full_at_ = time_of(lines.substr(fitting)).value_or(first);
 }
 
-// It is kept until the next line, before which it must have ended.
+// It is kept until the next line, before which it must have ended. What does not fit between two
+// lines is the time of other collections, which fell between looks.
 void Transcript::add_collection(Duration start, Duration end) {
+  if (collection_ && collection_->second == start) {
+    collection_->second = end;
+    return;
+  }
   mark_collection(start);
-  collection_.emplace(std::max(start, latest_), end);
+  collection_.emplace(start, end);
 }
 
 void Transcript::mark_collection(Duration latest_end) {
   if (!collection_) return;
-  const auto [start, end] = *std::exchange(collection_, std::nullopt);
-  mark(fmt::format("biopsy.collect {} duration={}\n", start.count(),
-                   std::max(Duration(), std::min(end, latest_end) - start).count()));
+  const auto [seen_from, seen_to] = *std::exchange(collection_, std::nullopt);
+  const Duration start = std::max(seen_from, latest_);
+  const Duration placed = std::max(Duration(), std::min(seen_to, latest_end) - start);
+  const Duration unplaced = held_since_ ? Duration() : seen_to - seen_from - placed;
+  mark(fmt::format("biopsy.collect {} duration={} unplaced={}\n", start.count(), placed.count(),
+                   unplaced.count()));
 }
 
 void Transcript::hold(Duration since) {

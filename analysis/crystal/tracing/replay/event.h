@@ -49,6 +49,7 @@ struct TraceEvent {
 
   Kind kind = Kind::kOther;
   bool is_cut;
+  uint32_t unplaced = 0;  // nanoseconds more of kMarking, for which its place had no room
   Duration time{};
   int64_t number = kNoNumber;
   uint64_t thread = 0;

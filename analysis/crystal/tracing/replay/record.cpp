@@ -207,10 +207,18 @@ bool parse_header(const char* at, const char* end, RepeatedThread& repeated, Tra
   return true;
 }
 
+bool parse_marking(const char* at, TraceEvent& event) {
+  if (!take(at, " duration=") || !take_number(at, event.number)) return false;
+  if (int64_t more = 0; take(at, " unplaced=") && take_number(at, more)) {
+    event.unplaced = static_cast<uint32_t>(std::min<int64_t>(more, UINT32_MAX));
+  }
+  return true;
+}
+
 bool parse_own_fields(const char* at, const char* end, TraceEvent& event) {
   if (event.kind == Kind::kBegin) return take(at, " version=") && take_number(at, event.number);
   if (event.kind == Kind::kGap) return take(at, " lines=") && take_number(at, event.number);
-  if (event.kind == Kind::kMarking) return take(at, " duration=") && take_number(at, event.number);
+  if (event.kind == Kind::kMarking) return parse_marking(at, event);
   if (event.kind >= Kind::kHeld) return true;
   if (!take(at, " fiber=0x") || !take_hex(at, event.subject.address) || !take(at, " spawned_at=") ||
       !take_number(at, event.number) || !take(at, ":") || at > end) {

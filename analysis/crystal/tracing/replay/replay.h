@@ -1,6 +1,7 @@
 #pragma once
 
 #include "crystal/tracing/replay/roster.h"
+#include "crystal/tracing/replay/unplaced_collections.h"
 
 namespace biopsy::crystal {
 
@@ -58,7 +59,7 @@ class TraceReplay {
   void resume(Thread& thread, const TraceEvent& event);
   void enqueue(Thread& thread, const TraceEvent& event);
   void collect(Thread& thread, Duration start, Duration end);
-  void stop_world(Duration start, Duration length);
+  void stop_world(Duration start, Duration length, Duration unplaced);
   void run(Thread& thread, Fiber& fiber, Duration time);
   void go_on(Thread& thread, Duration time);
   void wait(Thread& thread, Duration time);
@@ -69,6 +70,7 @@ class TraceReplay {
 
   UsageMeter& meter_;
   FiberRoster roster_;
+  UnplacedCollections unplaced_;
   std::unordered_map<uint64_t, Thread> threads_;
   Thread* last_thread_ = nullptr;
   Duration begin_ = kNever;  // since when nothing is missing, if biopsy switched tracing on

@@ -39,7 +39,9 @@ void TraceReplay::play_own(const TraceEvent& event) {
                                                    .origin = Frame::Origin::kUser});
     return;
   }
-  if (event.kind == Kind::kMarking) return stop_world(event.time, Duration(event.number));
+  if (event.kind == Kind::kMarking) {
+    return stop_world(event.time, Duration(event.number), Duration(event.unplaced));
+  }
   if (event.kind == Kind::kContinued) {
     begin_ = event.time;
     return;
@@ -60,9 +62,9 @@ void TraceReplay::play_own(const TraceEvent& event) {
   if (event.kind == Kind::kGap) seen_.dropped_lines += event.number;
 }
 
-void TraceReplay::stop_world(Duration start, Duration length) {
+void TraceReplay::stop_world(Duration start, Duration length, Duration unplaced) {
   seen_.collector_hooks = true;
-  if (length == Duration()) return;
+  if (length == Duration() && unplaced == Duration()) return;
   for (auto& [id, thread] : threads_) {
     // No line tells that a fiber which the event loop has woken has its own thread back.
     if (thread.phase == Phase::kWaiting && thread.fiber != nullptr && thread.fiber->is_enqueued) {
@@ -70,7 +72,9 @@ void TraceReplay::stop_world(Duration start, Duration length) {
     }
     const bool has_fiber = thread.phase == Phase::kRunning ||
                            (thread.phase == Phase::kLeaving && thread.fiber->is_enqueued);
-    if (has_fiber && !thread.fiber->is_scheduler) collect(thread, start, start + length);
+    if (!has_fiber || thread.fiber->is_scheduler) continue;
+    collect(thread, start, start + length);
+    unplaced_.add(thread.row, roster_.row(*thread.fiber), unplaced);
   }
 }
 
@@ -92,7 +96,9 @@ Usage TraceReplay::finish(std::string source) {
   // Switched on late, the runtime reports only the collections that the program asks for.
   usage.knows_collector = seen_.collector_hooks || (seen_.collection && seen_.beginnings == 0);
   add_notes(usage);
-  return std::move(meter_).finish(end_);
+  Usage finished = std::move(meter_).finish(end_);
+  unplaced_.give_to_collector(finished);
+  return finished;
 }
 
 void TraceReplay::add_notes(Usage& usage) const {

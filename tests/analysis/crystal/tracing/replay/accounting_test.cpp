@@ -135,6 +135,37 @@ TEST_CASE("a collection counts when a lone fiber has its thread back from the ev
   CHECK(fiber_named(usage, "a").active.count() == 2 + 700);
 }
 
+TEST_CASE("collections between looks count against the fiber that was seen collecting") {
+  const Usage usage = usage_of(
+      "sched.resume 0 thread=0x1:? fiber=0xb0:b fiber=0xa0:a\n"
+      "biopsy.collect 100 duration=300 unplaced=700\n"
+      "sched.resume 500 thread=0x1:? fiber=0xa0:a fiber=0xb0:b\n"
+      "sched.resume 2500 thread=0x1:? fiber=0xb0:b fiber=0xa0:a\n"
+      "sched.yield 3500 thread=0x1:? fiber=0xa0:a\n");
+  CHECK(usage.threads.at(0).collecting.count() == 1000);
+  CHECK(usage.threads.at(0).in_fibers.count() == 2500);
+  CHECK(fiber_named(usage, "a").active.count() == 500);
+  CHECK(fiber_named(usage, "a").longest_run.count() == 500);
+  CHECK(fiber_named(usage, "b").active.count() == 2000);
+}
+
+TEST_CASE("a brief fiber that was seen collecting stands for the brief ones of its name") {
+  const std::string before = "sched.resume 0 thread=0x1:? fiber=0xd0:d fiber=0xa0:job\n";
+  const std::string after =
+      "sched.resume 400 thread=0x1:? fiber=0xa0:job fiber=0xb0:job\n"
+      "sched.resume 1400 thread=0x1:? fiber=0xb0:job fiber=0xc0:job\n"
+      "sched.resume 9001400 thread=0x1:? fiber=0xc0:job fiber=0xd0:d\n"
+      "sched.yield 9002400 thread=0x1:? fiber=0xd0:d\n";
+  for (const auto& [unplaced, collecting] : {std::pair(700, 1000), std::pair(50'000, 1400)}) {
+    const Usage usage = usage_of(
+        fmt::format("{}biopsy.collect 50 duration=300 unplaced={}\n{}", before, unplaced, after));
+    CHECK(usage.threads.at(0).collecting.count() == collecting);
+    CHECK(usage.threads.at(0).in_fibers.count() == 9'002'400 - collecting);
+    CHECK(fiber_named(usage, "d").active.count() == 1000);
+    CHECK(std::ranges::max(usage.fibers, {}, &FiberUsage::active).active.count() == 9'000'000);
+  }
+}
+
 TEST_CASE("a trace of the collector alone says what it cannot tell") {
   const Usage usage = usage_of("gc.malloc 1 thread=0x1:? fiber=0xa0:my job size=8 duration=3\n");
   CHECK_FALSE(fiber_named(usage, "my job").runnable);
