@@ -28,6 +28,15 @@ std::span<T> take(std::span<T>& rest, size_t count) {
   return taken;
 }
 
+// What the words lack is zero.
+template <typename Record>
+Record start_of(std::span<const uint64_t> words) {
+  Record record{};
+  std::memcpy(static_cast<void*>(&record), words.data(),
+              std::min(sizeof record, words.size_bytes()));
+  return record;
+}
+
 }  // namespace
 
 RingReader::RingReader(Shared& shared, bool every, Stacks stacks,
@@ -57,13 +66,9 @@ void RingReader::drain(AllocationHooks::Listener& listener) {
 }
 
 void RingReader::pass_on(std::span<const uint64_t> words, AllocationHooks::Listener& listener) {
-  SampleRecord record{};
-  std::memcpy(static_cast<void*>(&record), words.data(),
-              std::min(sizeof record, words.size_bytes()));
-  const Address object(~record.header.hidden);
+  const auto release = start_of<ReleaseRecord>(words);
+  const Address object(~release.header.hidden);
   if (words.size() == kReleaseWords) {
-    ReleaseRecord release{};
-    std::memcpy(&release, words.data(), sizeof release);
     if (release.bytes != 0) return listener.unmapped(object, release.bytes);
     // A later sample there is of the resized block, or of another thread's.
     const auto sample = watched_.find(object);
@@ -75,6 +80,7 @@ void RingReader::pass_on(std::span<const uint64_t> words, AllocationHooks::Liste
   }
   if (words.size() < kSampleWords) return;
 
+  const auto record = start_of<SampleRecord>(words);
   words = words.subspan(kSampleWords);
   const auto addresses = take(words, record.frames);
   std::span<const std::byte> rest = std::as_bytes(words);
@@ -121,7 +127,8 @@ void RingReader::follow_in(Copy& copy, Address state, const std::function<void()
     check_length(rest[0]);
     const auto record = take(rest, rest[0]);
     // What it resizes on its way to a safe place stays alive.
-    const bool is_unmapping = record.size() == kReleaseWords && record[kHeaderWords] != 0;
+    const bool is_unmapping =
+        record.size() == kReleaseWords && start_of<ReleaseRecord>(record).bytes != 0;
     if (record.size() == kHeaderWords || is_unmapping) pass_on(record, listener);
   }
 }

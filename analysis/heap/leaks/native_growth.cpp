@@ -117,11 +117,20 @@ int64_t besides_objects(const MemoryAccount& account) {
          (account.objects_use_malloc ? rise(0, account.live_bytes + account.garbage_bytes) : 0);
 }
 
+struct MallocGrowth {
+  int64_t used = 0, free = 0;
+};
+
+MallocGrowth growth_of_malloc(const MemoryAccount& from, const MemoryAccount& to) {
+  return {std::max<int64_t>(besides_objects(to) - besides_objects(from), 0),
+          rise(from.resident.free_in_malloc.value_or(0), to.resident.free_in_malloc.value_or(0))};
+}
+
 struct NativeGrowth {
   int64_t bytes = 0;
   std::string part;
   bool has_figures = false;  // the part is malloc's, which says what it has in use
-  int64_t used = 0, free = 0;
+  MallocGrowth in_malloc{};
 };
 
 NativeGrowth locate_growth(std::span<const MemoryAccount> accounts, int64_t bytes) {
@@ -129,9 +138,7 @@ NativeGrowth locate_growth(std::span<const MemoryAccount> accounts, int64_t byte
   const MemoryAccount& last = accounts.back();
   NativeGrowth growth{bytes, part_that_grew(accounts, bytes)};
   growth.has_figures = growth.part == "malloc" && first.in_use_of_malloc && last.in_use_of_malloc;
-  growth.used = std::max<int64_t>(besides_objects(last) - besides_objects(first), 0);
-  growth.free =
-      rise(first.resident.free_in_malloc.value_or(0), last.resident.free_in_malloc.value_or(0));
+  growth.in_malloc = growth_of_malloc(first, last);
   return growth;
 }
 
@@ -144,10 +151,9 @@ bool is_only_garbage(std::span<const MemoryAccount> accounts, const NativeGrowth
     const MemoryAccount& later = accounts[index];
     const int64_t bytes = growth.bytes * index / (std::ssize(accounts) - 1);
     const int64_t garbage = rise(first.garbage_bytes, later.garbage_bytes);
-    const int64_t free =
-        rise(first.resident.free_in_malloc.value_or(0), later.resident.free_in_malloc.value_or(0));
+    const MallocGrowth in_malloc = growth_of_malloc(first, later);
     return later.in_use_of_malloc && 2 * garbage > bytes && garbage < 2 * bytes &&
-           4 * std::max(besides_objects(later) - besides_objects(first), free) < bytes;
+           4 * std::max(in_malloc.used, in_malloc.free) < bytes;
   };
   return growth.has_figures && first.objects_use_malloc &&
          (shows_in(std::ssize(accounts) - 1) || shows_in(std::ssize(accounts) - 2));
@@ -155,7 +161,8 @@ bool is_only_garbage(std::span<const MemoryAccount> accounts, const NativeGrowth
 
 void add_native_suspect(std::vector<LeakSuspect>& suspects, std::span<const MemoryAccount> accounts,
                         const NativeGrowth& growth) {
-  const auto& [bytes, part, has_figures, used, free] = growth;
+  const auto& [bytes, part, has_figures, in_malloc] = growth;
+  const auto [used, free] = in_malloc;
   LeakSuspect suspect{.kind = LeakSuspect::Kind::kNative, .type = part};
   if (has_figures) {
     const uint64_t free_now = accounts.back().resident.free_in_malloc.value_or(0);

@@ -78,6 +78,10 @@ bool is_id_table(const Memory& memory, Address table) {
          header->used <= header->capacity;
 }
 
+Address slots_of_id_table(const Memory& memory, Address table) {
+  return memory.read<IdTable>(table).slots;
+}
+
 std::vector<Entry> read_id_table(const Memory& memory, Address table) {
   struct Slot {
     uint32_t key;

@@ -36,5 +36,6 @@ Entries read_set_table(const Memory& memory, Address table, Part part);
 
 // An rb_id_table, in no order. A key is the serial number of an ID.
 std::vector<Entry> read_id_table(const Memory& memory, Address table);
+Address slots_of_id_table(const Memory& memory, Address table);
 
 }  // namespace biopsy::ruby

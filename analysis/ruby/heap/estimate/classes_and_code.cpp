@@ -47,11 +47,10 @@ bool is_held_by_modules(ValueType type) {
 std::optional<uint64_t> guess_id_table(HeapView& view, WordScanner& scanner, Address table,
                                        std::vector<uint64_t>& words) {
   constexpr uint64_t kHeaderBytes = 24, kSlotBytes = 16;
-  constexpr int64_t kPointerToSlots = 16;
   if (!is_id_table(view.memory(), table)) return std::nullopt;
   uint64_t bytes = kHeaderBytes + kSlotBytes * view.objects().number<uint32_t>(table, 0);
   // Stale pointers lead to its slots and records too.
-  scanner.take(view.objects().pointer(table, kPointerToSlots));
+  scanner.take(slots_of_id_table(view.memory(), table));
   for (const Entry& entry : read_id_table(view.memory(), table)) {
     if (!scanner.add_if_object(entry.value.value(), words) && may_be_pointer(entry.value.value())) {
       scanner.take(entry.value);
