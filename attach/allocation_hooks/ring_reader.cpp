@@ -134,7 +134,7 @@ void RingReader::follow_in(Copy& copy, Address state, const std::function<void()
 }
 
 void RingReader::unwatch(Address object) {
-  __atomic_sub_fetch(&shared_.watchers_of(object.value()), 1, __ATOMIC_RELAXED);
+  shared_.count_watcher(object.value(), -1);
 }
 
 void RingReader::renew_lease() {

@@ -146,6 +146,17 @@ struct Shared {
 
   uint8_t& watchers_of(uint64_t object) { return watched[object / 16 % sizeof watched]; }
 
+  // A full count stays full. Many samples of one block may wait in the ring, and a count that
+  // wrapped to zero would hide its release.
+  void count_watcher(uint64_t object, int change) {
+    uint8_t& place = watchers_of(object);
+    uint8_t count = load(place);
+    while (count != UINT8_MAX &&
+           !__atomic_compare_exchange_n(&place, &count, static_cast<uint8_t>(count + change), false,
+                                        __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
+    }
+  }
+
   // Its place, or the free one that it would take; null if there is neither.
   Lesson* lesson_for(uint64_t return_address) {
     const uint64_t hash = return_address * 0x9e3779b97f4a7c15 >> 40;

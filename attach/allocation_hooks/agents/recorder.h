@@ -217,7 +217,7 @@ inline void write_sample(Shared& shared, const Allocation& made) {
     record->stack_bytes = read_own_memory(
         shared, {addresses + frames + vm_bytes / sizeof(uint64_t), stack_bytes}, &stack, 1);
   }
-  if (!made.call.is_of_mappings()) add(shared.watchers_of(made.object), 1);
+  if (!made.call.is_of_mappings()) shared.count_watcher(made.object, 1);
   store(record->header.words, words);
 }
 

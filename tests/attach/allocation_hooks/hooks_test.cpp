@@ -197,6 +197,19 @@ TEST_CASE("samples stay thinned out until a ring that filled during a slow drain
   });
 }
 
+TEST_CASE("a block stays watched however many of its samples wait in the ring") {
+  const auto shared = std::make_unique<agent::Shared>();
+  for (const int samples : {2, 255, 256, 257, 4096}) {
+    const uint64_t block = uint64_t{16} * samples;
+    for (int i = 0; i < samples; ++i) shared->count_watcher(block, 1);
+    CHECK(shared->watchers_of(block) != 0);
+    for (int i = 1; i < samples; ++i) shared->count_watcher(block, -1);
+    CHECK(shared->watchers_of(block) != 0);
+  }
+  shared->count_watcher(32, -1);
+  CHECK(shared->watchers_of(32) == 0);
+}
+
 TEST_CASE("removing restores the code, and later runs take no more memory or descriptors") {
   on_each_build([](Subject& subject) {
     const std::string original = subject.hooked_places();
