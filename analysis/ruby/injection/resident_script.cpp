@@ -129,6 +129,11 @@ uint64_t ResidentScript::call(const std::string& line, Injector& injector, Monit
   return evaluate(directory_.line, injector, monitor, meanwhile);
 }
 
+bool ResidentScript::is_running() const {
+  const JobState state = job_state();
+  return state.started != 0 && state.outcome == 0;
+}
+
 // A run that was killed may have left a call that still needs the words which we are about to
 // write. It never ends in a process that another thread forked meanwhile.
 void ResidentScript::finish_abandoned_call(Injector& injector, Monitor& monitor) {

@@ -60,6 +60,9 @@ class ResidentScript {
   uint64_t call(const std::string& line, Injector& injector, Monitor& monitor,
                 const std::function<void()>& meanwhile = {});
 
+  // A call has begun in the target, and not yet ended.
+  bool is_running() const;
+
   // For how long these calls have held a thread of the target.
   Duration time_taken() const { return time_taken_; }
 

@@ -69,6 +69,15 @@ TEST_CASE("counts are the program's own, through threads, fibers, exceptions and
   }
 }
 
+TEST_CASE("Ctrl-C just as the hooks go in gives a profile, and takes them out") {
+  Counted target;
+  Process profiler(target.profile({"-d", "5m"}));
+  target.evaluate("Thread.pass while TracePoint.stat.values.sum(&:first) == 0; round; " +
+                  ("Process.kill(:INT, " + profiler.pid_text() + ")"));
+  CHECK(function(report_of(profiler.finish()), "Object#round")["calls"].integer() == 1);
+  target.check_ends_well();
+}
+
 TEST_CASE("--focus with --calls records so many calls of one method, and times each") {
   for (const Runtime& ruby : rubies()) {
     INFO(ruby.version);
