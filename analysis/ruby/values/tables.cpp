@@ -21,13 +21,6 @@ struct Extent {
   Address slots;
 };
 
-struct IdTable {
-  uint32_t capacity;
-  uint32_t count;
-  uint32_t used;
-  Address slots;
-};
-
 bool agree(const Order& order, const Extent& extent) {
   return order.power <= 40 && extent.start <= extent.bound &&
          extent.bound <= uint64_t{1} << order.power && order.count <= extent.bound - extent.start;
@@ -71,34 +64,34 @@ Entries read_set_table(const Memory& memory, Address table, Part part) {
   return read_in_order(memory, table, table + sizeof(Order), false, part);
 }
 
-bool is_id_table(const Memory& memory, Address table) {
+std::optional<IdTable> find_id_table(const Memory& memory, Address table) {
   const auto header = memory.try_read<IdTable>(table);
-  return header && (header->capacity == 0 || std::has_single_bit(header->capacity)) &&
-         header->capacity <= kMostSlots && header->count <= header->used &&
-         header->used <= header->capacity;
+  const bool is_one = header && (header->capacity == 0 || std::has_single_bit(header->capacity)) &&
+                      header->capacity <= kMostSlots && header->count <= header->used &&
+                      header->used <= header->capacity;
+  return is_one ? header : std::nullopt;
 }
 
-Address slots_of_id_table(const Memory& memory, Address table) {
-  return memory.read<IdTable>(table).slots;
-}
-
-std::vector<Entry> read_id_table(const Memory& memory, Address table) {
+std::vector<Entry> read_id_table(const Memory& memory, const IdTable& table) {
   struct Slot {
     uint32_t key;
     Address value;
   };
 
-  const auto header = memory.read<IdTable>(table);
-  if (header.capacity == 0 && header.count == 0) return {};
-  if (!is_id_table(memory, table)) throw UnreadableMemory(table);
-  std::vector<Slot> slots(header.capacity);
-  memory.read_exactly(header.slots, std::as_writable_bytes(std::span(slots)));
+  if (table.capacity == 0) return {};
+  std::vector<Slot> slots(table.capacity);
+  memory.read_exactly(table.slots, std::as_writable_bytes(std::span(slots)));
   std::vector<Entry> entries;
   for (const Slot& slot : slots) {
     if (slot.key != 0) entries.push_back({Address(slot.key), slot.value});
   }
-  if (entries.size() != header.count) throw UnreadableMemory(table);
+  if (entries.size() != table.count) throw UnreadableMemory(table.slots);
   return entries;
+}
+
+std::vector<Entry> read_id_table(const Memory& memory, Address table) {
+  if (const auto header = find_id_table(memory, table)) return read_id_table(memory, *header);
+  throw UnreadableMemory(table);
 }
 
 }  // namespace biopsy::ruby

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "target/memory/memory.h"
@@ -24,9 +25,8 @@ struct Entries {
   uint64_t count = 0;  // of all
 };
 
-// Whether the header of an st_table, or of an rb_id_table, could be there.
+// Whether the header of an st_table could be there.
 bool is_table(const Memory& memory, Address table);
-bool is_id_table(const Memory& memory, Address table);
 
 // An st_table, in the order of insertion.
 Entries read_table(const Memory& memory, Address table, Part part = {});
@@ -34,8 +34,19 @@ Entries read_table(const Memory& memory, Address table, Part part = {});
 // A set_table, which Ruby 4.0 added: the same, with keys alone.
 Entries read_set_table(const Memory& memory, Address table, Part part);
 
-// An rb_id_table, in no order. A key is the serial number of an ID.
+// The header of an rb_id_table, if one could be there.
+struct IdTable {
+  uint32_t capacity;
+  uint32_t count;
+  uint32_t used;
+  Address slots;
+
+  uint64_t bytes_of_slots() const { return 16 * uint64_t{capacity}; }
+};
+std::optional<IdTable> find_id_table(const Memory& memory, Address table);
+
+// Its entries, in no order. A key is the serial number of an ID.
+std::vector<Entry> read_id_table(const Memory& memory, const IdTable& table);
 std::vector<Entry> read_id_table(const Memory& memory, Address table);
-Address slots_of_id_table(const Memory& memory, Address table);
 
 }  // namespace biopsy::ruby

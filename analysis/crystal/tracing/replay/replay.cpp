@@ -131,8 +131,8 @@ inline void TraceReplay::follow(Thread& thread, const TraceEvent& event) {
   }
   if (thread.phase != Phase::kLeaving && thread.phase != Phase::kWaiting) return;
   // The event loop enqueues and allocates under the name of the fiber that entered it.
-  const bool is_back = thread.phase == Phase::kWaiting && fiber.is_enqueued &&
-                       event.kind != Kind::kResume && event.kind != Kind::kEventLoop;
+  const bool is_back =
+      thread.is_woken() && event.kind != Kind::kResume && event.kind != Kind::kEventLoop;
   if (is_back || is_own_doing(event.kind)) go_on(thread, std::min(thread.since, event.time));
 }
 

@@ -39,6 +39,11 @@ class TraceReplay {
     Fiber* fiber = nullptr;
     Duration since{};
     Duration last_seen{};
+
+    // No line tells that a fiber which the event loop has woken has its own thread back.
+    bool is_woken() const {
+      return phase == Phase::kWaiting && fiber != nullptr && fiber->is_enqueued;
+    }
   };
 
   struct Seen {

@@ -66,10 +66,7 @@ void TraceReplay::stop_world(Duration start, Duration length, Duration unplaced)
   seen_.collector_hooks = true;
   if (length == Duration() && unplaced == Duration()) return;
   for (auto& [id, thread] : threads_) {
-    // No line tells that a fiber which the event loop has woken has its own thread back.
-    if (thread.phase == Phase::kWaiting && thread.fiber != nullptr && thread.fiber->is_enqueued) {
-      go_on(thread, std::min(thread.since, start));
-    }
+    if (thread.is_woken()) go_on(thread, std::min(thread.since, start));
     const bool has_fiber = thread.phase == Phase::kRunning ||
                            (thread.phase == Phase::kLeaving && thread.fiber->is_enqueued);
     if (!has_fiber || thread.fiber->is_scheduler) continue;

@@ -46,12 +46,13 @@ bool is_held_by_modules(ValueType type) {
 
 std::optional<uint64_t> guess_id_table(HeapView& view, WordScanner& scanner, Address table,
                                        std::vector<uint64_t>& words) {
-  constexpr uint64_t kHeaderBytes = 24, kSlotBytes = 16;
-  if (!is_id_table(view.memory(), table)) return std::nullopt;
-  uint64_t bytes = kHeaderBytes + kSlotBytes * view.objects().number<uint32_t>(table, 0);
+  constexpr uint64_t kHeaderBytes = 24;
+  const auto header = find_id_table(view.memory(), table);
+  if (!header) return std::nullopt;
+  uint64_t bytes = kHeaderBytes + header->bytes_of_slots();
   // Stale pointers lead to its slots and records too.
-  scanner.take(slots_of_id_table(view.memory(), table));
-  for (const Entry& entry : read_id_table(view.memory(), table)) {
+  scanner.take(header->slots);
+  for (const Entry& entry : read_id_table(view.memory(), *header)) {
     if (!scanner.add_if_object(entry.value.value(), words) && may_be_pointer(entry.value.value())) {
       scanner.take(entry.value);
       bytes += guess_record(view, scanner, entry.value, words);

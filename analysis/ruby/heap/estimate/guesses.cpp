@@ -106,9 +106,9 @@ uint64_t Guesses::of_vm() {
       if (scanner_.block_bytes(table) == 0) continue;
       if (is_table(view_.memory(), table)) {
         bytes += measure_table(view_, member).outside_bytes;
-      } else if (is_id_table(view_.memory(), table)) {
-        bytes += 16 * uint64_t{view_.objects().number<uint32_t>(table, 0)};
-        for (const auto& [id, inner] : read_id_table(view_.memory(), table)) {
+      } else if (const auto ids = find_id_table(view_.memory(), table)) {
+        bytes += ids->bytes_of_slots();
+        for (const auto& [id, inner] : read_id_table(view_.memory(), *ids)) {
           if (scanner_.block_bytes(inner) > 0 && is_table(view_.memory(), inner)) {
             bytes += measure_table(view_, inner.value()).outside_bytes;
           }
