@@ -20,6 +20,9 @@ class Monitor {
     check();
   }
 
+  // For work that has caught Cancelled and had to finish first: the next check throws it again.
+  virtual void cancel_later() {}
+
   virtual void warn(std::string_view /*message*/) {}
 };
 

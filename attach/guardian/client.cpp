@@ -50,10 +50,14 @@ void Client::dismiss() {
 Message Client::exchange(const Message& message, Monitor& monitor, const EventHandler& on_event) {
   try {
     channel_.send(message);
+    ++answers_due_;
     for (;;) {
       while (!channel_.is_ready(kCancelCheckInterval)) monitor.check();
       Message answer = channel_.receive();
-      if (answer.kind() == Kind::kDone) return answer;
+      if (answer.kind() == Kind::kDone) {
+        if (--answers_due_ == 0) return answer;
+        continue;
+      }
       if (answer.kind() == Kind::kFailed) failure_ = failure_in<Error>(answer);
       if (answer.kind() == Kind::kCopyFailed) failure_ = failure_in<CopyFailed>(answer);
       if (answer.kind() == Kind::kUnsafe) failure_ = failure_in<Unsafe>(answer);

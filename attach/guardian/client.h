@@ -35,6 +35,7 @@ class Client {
 
   int pid_ = 0;
   Channel channel_{Descriptor()};
+  int answers_due_ = 0;         // a request that Ctrl-C cut short is still answered
   std::exception_ptr failure_;  // after which the guardian has ended
 };
 

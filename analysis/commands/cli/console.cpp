@@ -35,7 +35,7 @@ Console::Console(FrontEnd& front_end, bool quiet, std::optional<Duration> timeou
       next_redraw_(start_ + kFirstRedraw) {}
 
 void Console::check() {
-  if (front_end_.interrupted()) throw Cancelled();
+  if (std::exchange(is_cancel_due_, false) || front_end_.interrupted()) throw Cancelled();
   Budget::current().claim(0);
   if (timeout_ && Clock::now() - start_ > *timeout_) {
     throw Error(fmt::format("gave up after {}.", format_duration(*timeout_)),

@@ -18,6 +18,7 @@ class Console : public Monitor {
 
   void check() override;
   void progress(std::string_view activity, uint64_t done_bytes, uint64_t total_bytes) override;
+  void cancel_later() override { is_cancel_due_ = true; }
   void warn(std::string_view message) override;
 
   void tell(std::string_view message);
@@ -29,6 +30,7 @@ class Console : public Monitor {
   std::optional<Duration> timeout_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point next_redraw_;
+  bool is_cancel_due_ = false;
   bool progress_is_shown_ = false;
   std::string last_warning_;  // which each of several snapshots would repeat
 };

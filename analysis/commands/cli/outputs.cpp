@@ -82,11 +82,13 @@ class Batches : public Sink {
 
   void write(std::string_view bytes) override {
     pending_ += bytes;
-    if (pending_.size() >= kBatchBytes) flush();
+    if (pending_.size() < kBatchBytes) return;
+    monitor_.check();
+    flush();
   }
 
+  // It does not cancel: a command that has done its work must say so.
   void flush() {
-    monitor_.check();
     pass_on_(pending_);
     pending_.clear();
   }

@@ -182,30 +182,6 @@ class BriefPatience : public Monitor {
   Clock::time_point deadline_ = Clock::now() + std::chrono::seconds(1);
 };
 
-// Holds one Ctrl-C back while the hooks go in, or nobody would read them or take them out.
-class UntilStarted : public Monitor {
- public:
-  UntilStarted(Monitor& inner, std::function<bool()> is_under_way)
-      : inner_(inner), is_under_way_(std::move(is_under_way)) {}
-
-  void check() override {
-    try {
-      inner_.check();
-    } catch (const Cancelled&) {
-      if (std::exchange(was_interrupted_, true)) throw;
-    }
-    if (was_interrupted_ && !is_under_way_()) throw Cancelled();
-  }
-  void warn(std::string_view message) override { inner_.warn(message); }
-
-  bool was_interrupted() const { return was_interrupted_; }
-
- private:
-  Monitor& inner_;
-  std::function<bool()> is_under_way_;
-  bool was_interrupted_ = false;
-};
-
 Answer ask_to_start(ResidentScript& script, Answer under_jit, Injector& injector,
                     Monitor& monitor) try {
   return static_cast<Answer>(
@@ -246,8 +222,7 @@ Agent::Agent(Target& target, const Interpreter& ruby, const Layout& layout,
   const bool spares_jit = target.safeguards().check_jit;
   const Request request{run_, reach, focus_of(options), spares_jit ? 1U : 0U};
   check_cost(target, reach);
-  UntilStarted starting(monitor, [&] { return script_ && (script_->is_running() || header()); });
-  const std::unique_ptr<Injector> injector = target.open_injector(starting);
+  const std::unique_ptr<Injector> injector = target.open_injector(monitor);
   memory_ = dynamic_cast<LiveProcess&>(target).open_memory_for_writing();
   ResidentScript& script = script_.emplace(
       ResidentScript::find_or_install(target, ruby, definition(target, ruby, layout), *injector));
@@ -259,8 +234,7 @@ Agent::Agent(Target& target, const Interpreter& ruby, const Layout& layout,
   }
   injector->write(script.native_data() + offsetof(Setup, request), bytes_of(request));
   const Answer answer =
-      ask_to_start(script, spares_jit ? kHasJit : kStartedWithJit, *injector, starting);
-  was_interrupted_ = starting.was_interrupted();
+      ask_to_start(script, spares_jit ? kHasJit : kStartedWithJit, *injector, monitor);
   if (answer == kHasJit) throw jit_refusal(target);
   if (answer == kHasRactors) {
     throw Error(target.name() + " has several Ractors, and hooking calls under them is not safe.",
@@ -285,10 +259,6 @@ Agent::Agent(Target& target, const Interpreter& ruby, const Layout& layout,
 
 Agent::~Agent() {
   end();
-}
-
-void Agent::pass_on_interrupt() {
-  if (std::exchange(was_interrupted_, false)) throw Cancelled();
 }
 
 Setup Agent::setup() const {

@@ -28,9 +28,6 @@ class Agent {
   bool can_restore() const { return can_restore_; }
   Duration pause() const { return pause_; }
 
-  // Throws Cancelled, once, if Ctrl-C came while the hooks went in.
-  void pass_on_interrupt();
-
   // Nothing once the run's data is gone: the process has ended, or the lease ran out.
   std::optional<Header> header() const;
 
@@ -69,7 +66,6 @@ class Agent {
   Address arena_;
   uint64_t run_ = 0;
   Clock::time_point renewed_at_;
-  bool was_interrupted_ = false;
   bool found_jit_ = false;
   bool can_restore_ = false;
   bool has_ended_ = false;

@@ -19,7 +19,6 @@ class AimedTimer : public CallTimer {
       : ruby_(target),
         agent_(target, ruby_, find_vm_roots(target, ruby_, Modules(target)).layout,
                {.focus = method}, exact::Reach::kFocusAlone, monitor) {
-    agent_.pass_on_interrupt();
     const auto header = agent_.header();
     if (header && header->methods_named == 0) {
       throw Error(fmt::format("{} has loaded no method '{}' that is written in Ruby with `def`.",

@@ -79,15 +79,14 @@ class ExactProfiler : public Profiler {
   }
 
   void meanwhile(Monitor& /*monitor*/) override {
-    agent_->pass_on_interrupt();
-    renew_lease();
+    unless_gone([&] { agent_->renew_lease(); });
   }
 
-  void finish(Monitor& /*monitor*/) override {
+  void finish(Monitor& monitor) override {
     unless_gone([&] { agent_->stop(); });
     const bool is_whole = copy_tables();
     if (is_whole) charge_open_frames();
-    learn_remaining_names();
+    learn_remaining_names(monitor);
     add_gains(tables_.nodes.size());
     agent_->end();
     add_totals();
@@ -106,17 +105,13 @@ class ExactProfiler : public Profiler {
     }
   }
 
-  void renew_lease() {
-    unless_gone([&] { agent_->renew_lease(); });
-  }
-
   // A collection may not end soon, or at all while a debugger holds the process.
-  void learn_remaining_names() {
+  void learn_remaining_names(Monitor& monitor) {
     const auto patient_until = Clock::now() + (target_.stands_still() ? 0s : kLongestCollection);
     while (names_.learn_some(*agent_, Clock::now() < patient_until
                                           ? exact::FunctionNames::kAvoidCollections
                                           : exact::FunctionNames::kRegardless)) {
-      renew_lease();
+      meanwhile(monitor);
     }
   }
 

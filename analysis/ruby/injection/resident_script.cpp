@@ -124,14 +124,10 @@ uint64_t ResidentScript::call(const std::string& line, Injector& injector, Monit
   if (directory_.is_loaded == 0) {
     evaluate(directory_.source, injector, monitor, {});
     write_word(injector, data_ + offsetof(Directory, is_loaded), directory_.is_loaded = 1);
+    monitor.check();  // loading has changed nothing yet
   }
   injector.write(directory_.line, {line.c_str(), line.size() + 1});
   return evaluate(directory_.line, injector, monitor, meanwhile);
-}
-
-bool ResidentScript::is_running() const {
-  const JobState state = job_state();
-  return state.started != 0 && state.outcome == 0;
 }
 
 // A run that was killed may have left a call that still needs the words which we are about to
@@ -145,22 +141,20 @@ void ResidentScript::finish_abandoned_call(Injector& injector, Monitor& monitor)
   }
 }
 
-uint64_t ResidentScript::evaluate(Address text, Injector& injector, Monitor& monitor,
-                                  const std::function<void()>& meanwhile) {
-  const ScriptJob& job = directory_.job;
-  if (directory_.to_evaluate != text) {
-    write_word(injector, data_ + offsetof(Directory, to_evaluate), text.value());
-    directory_.to_evaluate = text;
-  }
-  write_word(injector, job.state + offsetof(JobState, outcome), 0);
-  write_word(injector, job.state + offsetof(JobState, started), 0);
-  try {
-    job.post_until_started(*target_, injector, monitor);
-  } catch (const Error&) {
-    // Or it would run long after we said that it failed.
-    write_word(injector, job.state + offsetof(JobState, started), 1);
-    throw;
-  }
+// So that a job does not run long after we said that it failed. False if it has begun. The job
+// swaps the whole word for 1, so our mark is beside a 1 only if the job came first.
+bool ResidentScript::withdraw(Injector& injector) {
+  constexpr uint64_t kBegunAndMarked = 0x101;
+  const Address state = directory_.job.state;
+  if (job_state().started != 0) return false;
+  injector.write(state + offsetof(JobState, started) + 1, "\1");
+  const JobState marked = job_state();
+  if (marked.started == kBegunAndMarked || marked.outcome != 0) return false;
+  write_word(injector, state + offsetof(JobState, outcome), 1);  // no later call waits for it
+  return true;
+}
+
+void ResidentScript::await_outcome(Monitor& monitor, const std::function<void()>& meanwhile) {
   for (const auto deadline = Clock::now() + kLongestCall; job_state().outcome == 0;
        let_script_run(*target_, monitor)) {
     if (meanwhile) {
@@ -171,6 +165,31 @@ uint64_t ResidentScript::evaluate(Address text, Injector& injector, Monitor& mon
                   "See what holds it up with `biopsy fibers`.");
     }
   }
+}
+
+void ResidentScript::run_job(Injector& injector, Monitor& monitor,
+                             const std::function<void()>& meanwhile) try {
+  directory_.job.post_until_started(*target_, injector, monitor);
+  await_outcome(monitor, meanwhile);
+} catch (const Cancelled&) {
+  if (withdraw(injector) || meanwhile) throw;
+  await_outcome(monitor, {});
+  monitor.cancel_later();
+} catch (const Error&) {
+  withdraw(injector);
+  throw;
+}
+
+uint64_t ResidentScript::evaluate(Address text, Injector& injector, Monitor& monitor,
+                                  const std::function<void()>& meanwhile) {
+  const ScriptJob& job = directory_.job;
+  if (directory_.to_evaluate != text) {
+    write_word(injector, data_ + offsetof(Directory, to_evaluate), text.value());
+    directory_.to_evaluate = text;
+  }
+  write_word(injector, job.state + offsetof(JobState, outcome), 0);
+  write_word(injector, job.state + offsetof(JobState, started), 0);
+  run_job(injector, monitor, meanwhile);
   const JobState state = job_state();
   time_taken_ += Duration(state.nanoseconds);
   std::string outcome = target_->read_c_string(Address(state.outcome), 256);

@@ -56,12 +56,10 @@ class ResidentScript {
   Address native_data() const { return directory_.native_data; }
 
   // Evaluates one line as a job. It gives an Integer that is not negative. With `meanwhile`, which
-  // is called at each look, it may take any time.
+  // is called at each look, it may take any time. Ctrl-C withdraws a job that has not begun. One
+  // that has is seen to its end, and the monitor cancels later, unless there is a `meanwhile`.
   uint64_t call(const std::string& line, Injector& injector, Monitor& monitor,
                 const std::function<void()>& meanwhile = {});
-
-  // A call has begun in the target, and not yet ended.
-  bool is_running() const;
 
   // For how long these calls have held a thread of the target.
   Duration time_taken() const { return time_taken_; }
@@ -87,6 +85,9 @@ class ResidentScript {
   void finish_abandoned_call(Injector& injector, Monitor& monitor);
   uint64_t evaluate(Address text, Injector& injector, Monitor& monitor,
                     const std::function<void()>& meanwhile);
+  void run_job(Injector& injector, Monitor& monitor, const std::function<void()>& meanwhile);
+  void await_outcome(Monitor& monitor, const std::function<void()>& meanwhile);
+  bool withdraw(Injector& injector);
   JobState job_state() const { return target_->read<JobState>(directory_.job.state); }
 
   Target* target_;
