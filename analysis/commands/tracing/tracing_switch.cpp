@@ -57,14 +57,24 @@ std::unique_ptr<Report> on_each_process(Invocation& invocation, const char* done
     return act(*target, {target->name(), pid ? " -p " + *pid : ""});
   }
   forbid_with_children(arguments, {kTo, kDump});
-  Cluster cluster(invocation, [&](Target& target, int pid) {
+  std::vector<std::string> finished;
+  const auto examine = [&](Target& target, int pid) {
     const std::shared_ptr<Report> report = act(target, {target.name(), fmt::format(" -p {}", pid)});
+    finished.push_back(std::to_string(pid));
     return ProcessResult{.in_brief = done,
                          .in_full = report->document(),
                          .is_always_shown = true,
                          .write_json = [report](JsonWriter& json) { report->write_json(json); }};
-  });
-  return std::move(cluster).report(nullptr);
+  };
+  try {
+    return Cluster(invocation, examine).report(nullptr);
+  } catch (const Cancelled&) {
+    if (!finished.empty()) {
+      invocation.monitor().warn(
+          fmt::format("these processes were done before Ctrl-C: {}.", join(finished, ", ")));
+    }
+    throw;
+  }
 }
 
 std::unique_ptr<Report> switch_on(Invocation& invocation) {

@@ -124,7 +124,6 @@ uint64_t ResidentScript::call(const std::string& line, Injector& injector, Monit
   if (directory_.is_loaded == 0) {
     evaluate(directory_.source, injector, monitor, {});
     write_word(injector, data_ + offsetof(Directory, is_loaded), directory_.is_loaded = 1);
-    monitor.check();  // loading has changed nothing yet
   }
   injector.write(directory_.line, {line.c_str(), line.size() + 1});
   return evaluate(directory_.line, injector, monitor, meanwhile);
@@ -146,7 +145,6 @@ void ResidentScript::finish_abandoned_call(Injector& injector, Monitor& monitor)
 bool ResidentScript::withdraw(Injector& injector) {
   constexpr uint64_t kBegunAndMarked = 0x101;
   const Address state = directory_.job.state;
-  if (job_state().started != 0) return false;
   injector.write(state + offsetof(JobState, started) + 1, "\1");
   const JobState marked = job_state();
   if (marked.started == kBegunAndMarked || marked.outcome != 0) return false;
@@ -168,27 +166,32 @@ void ResidentScript::await_outcome(Monitor& monitor, const std::function<void()>
 }
 
 void ResidentScript::run_job(Injector& injector, Monitor& monitor,
-                             const std::function<void()>& meanwhile) try {
-  directory_.job.post_until_started(*target_, injector, monitor);
-  await_outcome(monitor, meanwhile);
-} catch (const Cancelled&) {
-  if (withdraw(injector) || meanwhile) throw;
-  await_outcome(monitor, {});
-  monitor.cancel_later();
-} catch (const Error&) {
-  withdraw(injector);
-  throw;
+                             const std::function<void()>& meanwhile) {
+  const ScriptJob& job = directory_.job;
+  write_word(injector, job.state + offsetof(JobState, outcome), 0);
+  bool has_begun = false;
+  try {
+    write_word(injector, job.state + offsetof(JobState, started), 0);
+    job.post_until_started(*target_, injector, monitor);
+    has_begun = true;
+    await_outcome(monitor, meanwhile);
+  } catch (const Cancelled&) {
+    if ((!has_begun && withdraw(injector)) || meanwhile) throw;
+    await_outcome(monitor, {});
+    monitor.cancel_later();
+  } catch (const Error&) {
+    if (!has_begun) withdraw(injector);
+    throw;
+  }
 }
 
 uint64_t ResidentScript::evaluate(Address text, Injector& injector, Monitor& monitor,
                                   const std::function<void()>& meanwhile) {
-  const ScriptJob& job = directory_.job;
+  monitor.check();  // a job may begin before the next check
   if (directory_.to_evaluate != text) {
     write_word(injector, data_ + offsetof(Directory, to_evaluate), text.value());
     directory_.to_evaluate = text;
   }
-  write_word(injector, job.state + offsetof(JobState, outcome), 0);
-  write_word(injector, job.state + offsetof(JobState, started), 0);
   run_job(injector, monitor, meanwhile);
   const JobState state = job_state();
   time_taken_ += Duration(state.nanoseconds);

@@ -1,10 +1,34 @@
 #include <csignal>
+#include <memory>
 
 #include "flips.h"
 #include "support/programs/ruby_holder.h"
 
 namespace biopsy::test {
 namespace {
+
+// Its `tracing on` says "starting", and then waits for a line of input.
+void hold_up_the_start(UntracedRuby& target) {
+  target.evaluate(
+      "require 'objspace'; ObjectSpace.singleton_class.prepend(Module.new { "
+      "def trace_object_allocations_start; puts 'starting'; "
+      "nil until $stdin.read_nonblock(1, exception: false).is_a?(String); super; end }); 0");
+}
+
+Outcome interrupt_at_the_start(UntracedRuby& target, const Words& more = {}) {
+  Process switching(Words{build_path("biopsy"), "tracing", "on", "-p", target.pid_text()} + more);
+  target.wait_for("starting");
+  REQUIRE(kill(switching.pid(), SIGINT) == 0);
+  // It sleeps between its looks at the job, and each look takes notice of Ctrl-C.
+  const auto status = [&](const char* key) { return status_of(switching.pid(), key); };
+  const int waits_before = std::stoi(status("voluntary_ctxt_switches"));
+  wait_until("it has looked again", [&] {
+    return status("State").starts_with('Z') ||
+           std::stoi(status("voluntary_ctxt_switches")) > waits_before + 10;
+  });
+  target.send("\n");
+  return switching.finish();
+}
 
 TEST_CASE("Ctrl-C before `tracing on` has reached a safe point leaves tracing off for good") {
   UntracedRuby target;
@@ -36,29 +60,30 @@ TEST_CASE("Ctrl-C while `tracing on` takes effect lets it finish, and say that t
   for (const Runtime& ruby : rubies()) {
     INFO(ruby.version);
     UntracedRuby target(ruby.executable);
-    target.evaluate(
-        "require 'objspace'; ObjectSpace.singleton_class.prepend(Module.new { "
-        "def trace_object_allocations_start; puts 'starting'; "
-        "nil until $stdin.read_nonblock(1, exception: false).is_a?(String); super; end }); 0");
-    Process switching({build_path("biopsy"), "tracing", "on", "-p", target.pid_text()});
-    target.wait_for("starting");
-
-    // It sleeps between its looks at the job, and each look takes notice of Ctrl-C.
-    const auto status = [&](const char* key) { return status_of(switching.pid(), key); };
-    REQUIRE(kill(switching.pid(), SIGINT) == 0);
-    const int waits_before = std::stoi(status("voluntary_ctxt_switches"));
-    wait_until("it has looked again", [&] {
-      return status("State").starts_with('Z') ||
-             std::stoi(status("voluntary_ctxt_switches")) > waits_before + 10;
-    });
-    target.send("\n");
-
-    const Outcome outcome = switching.finish();
+    hold_up_the_start(target);
+    const Outcome outcome = interrupt_at_the_start(target);
     CHECK_MESSAGE(outcome.exit_code == 0, outcome.err);
     CHECK_CONTAINS(outcome.out, "is on");
     CHECK(target.is_tracing());
     check_clean_exit(target);
   }
+}
+
+TEST_CASE("Ctrl-C switches no further worker, and names the processes that were switched") {
+  std::unique_ptr<UntracedRuby> parent;
+  std::string worker;
+  do {
+    parent = std::make_unique<UntracedRuby>();
+    flip(*parent, {"on"});  // so that the worker has the script, and its first job is the switch
+    flip(*parent, {"off"});
+    worker = parent->evaluate("fork_worker");
+  } while (std::stoi(worker) < parent->pid());  // the lowest id goes first, and ids wrap around
+  hold_up_the_start(*parent);
+  const Outcome outcome = interrupt_at_the_start(*parent, {"--children"});
+  CHECK_CONTAINS(outcome.err, "done before Ctrl-C: " + parent->pid_text() + ".");
+  CHECK_CONTAINS(outcome.err, "cancelled");
+  CHECK(parent->is_tracing());
+  CHECK(!status_is_on(worker));
 }
 
 }  // namespace
