@@ -305,7 +305,9 @@ class Server : public Scheduler::Host {
     watch_.emplace(subject_.pid, subject_.safeguards);
     scheduler_.emplace(*copy_, states, *this);
     CopyMade made{pause, copy_->tracee().id()};
-    for (const ThreadState& state : states) made.threads.push_back(state.thread);
+    for (const ThreadState& state : states) {
+      if (!unmaps_own_stack(state.thread.registers)) made.threads.push_back(state.thread);
+    }
     return made;
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 namespace biopsy::ruby {
 namespace {
@@ -22,13 +23,16 @@ class JobPoster {
       : copy_(copy),
         ruby_(ruby),
         is_ruby_thread_(ruby.require("ruby_native_thread_p")),
-        register_job_(ruby.require("rb_postponed_job_register_one")) {}
+        register_job_(ruby.require("rb_postponed_job_register_one")) {
+    // On musl, a thread that ends unmaps its own stack. Something else may be mapped there later.
+    for (const auto& [thread, registers] : copy.threads()) {
+      if (copy.try_read<uint64_t>(registers.stack_pointer())) threads_.push_back(thread);
+    }
+  }
 
   // Which thread has or gets the GVL is unknown, so all are marked.
   void mark_every_thread() {
-    for (const auto& [thread, registers] : copy_.threads()) {
-      // On musl, a thread that ends unmaps its own stack.
-      if (!copy_.try_read<uint64_t>(registers.stack_pointer())) continue;
+    for (const int thread : threads_) {
       if (static_cast<int>(copy_.call(thread, is_ruby_thread_, {})) != 0) mark(thread);
     }
   }
@@ -68,6 +72,7 @@ class JobPoster {
   const Interpreter& ruby_;
   Address is_ruby_thread_;
   Address register_job_;
+  std::vector<int> threads_;
 };
 
 }  // namespace

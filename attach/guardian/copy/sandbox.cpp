@@ -96,6 +96,8 @@ Ruling rule_on(const machine::SystemCall& call, Caller caller, const CopyProcess
       return rule_on_futex(arguments[1]);
     case SYS_sched_yield:
       return {Kind::kYield};
+    case SYS_exit:
+      return caller == Caller::kProgram ? Ruling{Kind::kEnd} : kDeny;
 
     // A runtime makes these while it holds its locks, and aborts if they fail.
     case SYS_write:
@@ -117,6 +119,12 @@ Ruling rule_on(const machine::SystemCall& call, Caller caller, const CopyProcess
       if (caller == Caller::kProgram) return {Kind::kBlock};
       return reads_a_file(call) ? kAllow : kDeny;
   }
+}
+
+bool unmaps_own_stack(const Registers& registers) {
+  return registers.system_call == SYS_munmap &&
+         registers.stack_pointer().value() - registers.call_argument(0) <
+             registers.call_argument(1);
 }
 
 }  // namespace biopsy::guardian

@@ -11,6 +11,7 @@ struct Ruling {
     kAllow,
     kAnswer,  // not made; the caller gets `result`
     kBlock,   // not made; the caller waits, as if it took for ever
+    kEnd,     // not made; the caller never runs again
     kYield,   // not made; other threads get their turn
     kWait,    // a futex wait
     kWake,    // a futex wake
@@ -23,5 +24,8 @@ struct Ruling {
 enum class Caller { kProgram, kBiopsy };
 
 Ruling rule_on(const machine::SystemCall& call, Caller caller, const CopyProcess& copy);
+
+// Whether a thread is in the munmap with which a detached thread of musl's ends.
+bool unmaps_own_stack(const Registers& registers);
 
 }  // namespace biopsy::guardian

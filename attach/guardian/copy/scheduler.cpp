@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -102,7 +103,33 @@ bool Scheduler::run_others_once() {
     run_slice(context);
     any_ran = true;
   }
-  return any_ran;
+  return any_ran || release_lock_of_ended_thread();
+}
+
+// A thread of musl's ends with the lock on the list of threads held, and the kernel clears that
+// word. Only the kernel knows its address. But it is the one word of private memory that is waited
+// for as if it were shared.
+bool Scheduler::release_lock_of_ended_thread() {
+  if (locks_left_held_ == 0) return false;
+  const auto waiter = std::ranges::find_if(contexts_, [&](const Context& each) {
+    return each.state == Context::State::kWaitsOnFutex &&
+           static_cast<int>(each.registers.call_argument(1)) == FUTEX_WAIT &&
+           !copy_.overlaps_shared_memory(each.futex, sizeof(uint32_t));
+  });
+  if (waiter == contexts_.end()) return false;
+  --locks_left_held_;
+  tracee_.write(waiter->futex, std::string(sizeof(uint32_t), '\0'));
+  wake(waiter->futex);
+  return true;
+}
+
+// All of its waiters: a futex may always wake without cause.
+void Scheduler::wake(Address futex) {
+  for (Context& waiter : contexts_) {
+    if (waiter.state != Context::State::kWaitsOnFutex || waiter.futex != futex) continue;
+    machine::finish_system_call(waiter.registers, 0);
+    waiter.state = Context::State::kRunnable;
+  }
 }
 
 Copy::Progress Scheduler::run() {
@@ -110,7 +137,7 @@ Copy::Progress Scheduler::run() {
   trap_is_armed_ = true;
   const auto deadline = Clock::now() + kTimeSlice;
   // With hundreds of threads, one turn for each outlasts the deadline though all of them only wait.
-  while (std::ranges::any_of(contexts_, &Context::can_run)) {
+  while (std::ranges::any_of(contexts_, &Context::can_run) || release_lock_of_ended_thread()) {
     if (Clock::now() > deadline) return {Outcome::kStillRunning, 0};
     for (Context& context : contexts_) {
       if (!context.can_run()) continue;
@@ -194,6 +221,9 @@ bool Scheduler::on_system_call(Context& context) {
     context.registers = machine::as_resumed(tracee_.registers(), machine::ResumedIn::kCopy);
   } else if (ruling.kind == kBlock) {
     context.state = Context::State::kBlocked;
+  } else if (ruling.kind == kEnd) {
+    context.state = Context::State::kEnded;
+    ++locks_left_held_;
   } else if (ruling.kind == kWait) {
     context.state = Context::State::kWaitsOnFutex;
     context.futex = Address(call.arguments[0]);
@@ -218,18 +248,14 @@ Ruling Scheduler::decide(const Context& context, const machine::SystemCall& call
     host_.output(output_);
     return {Ruling::Kind::kAnswer, static_cast<int64_t>(bytes)};
   }
+  // The stack stays, since we may yet make calls on it.
+  if (unmaps_own_stack(context.registers)) return {Ruling::Kind::kAnswer, 0};
   const Ruling ruling = rule_on(call, context.caller, copy_);
   if (ruling.kind == Ruling::Kind::kWait &&
       tracee_.try_read<uint32_t>(futex) != static_cast<uint32_t>(call.arguments[2])) {
     return {Ruling::Kind::kAnswer, -EAGAIN};
   }
-  if (ruling.kind == Ruling::Kind::kWake) {
-    for (Context& waiter : contexts_) {  // all of them: a futex may always wake without cause
-      if (waiter.state != Context::State::kWaitsOnFutex || waiter.futex != futex) continue;
-      machine::finish_system_call(waiter.registers, 0);
-      waiter.state = Context::State::kRunnable;
-    }
-  }
+  if (ruling.kind == Ruling::Kind::kWake) wake(futex);
   return ruling;
 }
 

@@ -35,7 +35,7 @@ class Scheduler {
 
  private:
   struct Context {
-    enum class State { kRunnable, kYielded, kWaitsOnFutex, kBlocked, kTrapped, kReturned };
+    enum class State { kRunnable, kYielded, kWaitsOnFutex, kBlocked, kEnded, kTrapped, kReturned };
 
     int id;
     Registers registers;  // as on entering the system call, while it waits or is blocked
@@ -49,6 +49,8 @@ class Scheduler {
 
   Context& context_of(int thread);
   bool run_others_once();
+  bool release_lock_of_ended_thread();
+  void wake(Address futex);
   void run_slice(Context& context);
   bool on_system_call(Context& context);
   Ruling decide(const Context& context, const machine::SystemCall& call);
@@ -60,6 +62,7 @@ class Scheduler {
   std::vector<Context> contexts_;
   std::optional<uint64_t> output_descriptor_;
   std::string output_;  // kept, since fresh memory for each piece costs more than reading it
+  size_t locks_left_held_ = 0;  // at most, by threads that have ended
   bool trap_is_armed_ = false;
 };
 

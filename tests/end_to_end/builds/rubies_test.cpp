@@ -52,6 +52,26 @@ TEST_CASE("so does a Ruby with jemalloc preloaded") {
   check_main_commands({"env", "LD_PRELOAD=libjemalloc.so.2", "/usr/bin/ruby"});
 }
 
+TEST_CASE("on musl, a thread may end in the copy while the one with the GVL starts another") {
+  const auto ruby = installed("musl/ruby/bin/ruby");
+  if (!ruby) return;
+  const Scratch scratch;
+  const std::string extension = scratch.path("ending_thread.so");
+  output_of({"musl-gcc", "-shared", "-fPIC", "-o", extension,
+             source_path("tests/programs/ending_thread.c")});
+  Process program({*ruby, "-e",
+                   "class Kept; end; KEPT = Array.new(321) { Kept.new }; require ARGV[0]; sleep",
+                   extension});
+  program.wait_for("ready");
+  const Outcome outcome =
+      biopsy({"heap", "summary", "--json", "-p", program.pid_text(), "--max-pause", "10s"});
+  REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err);
+  CHECK(!contains(outcome.err, "another copy"));
+  const Json summary = Json::parse(outcome.out);
+  CHECK(!summary["estimated"].flag());
+  CHECK(summary["by_type"].where("type", "Kept")["objects"].integer() == 321);
+}
+
 TEST_CASE("a stripped Ruby on musl works, and gets its names from wherever its debug file is") {
   const auto ruby = installed("musl/ruby/bin/ruby");
   if (!ruby) return;
