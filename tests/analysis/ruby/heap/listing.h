@@ -119,6 +119,17 @@ struct Retained {
   bool is_estimated = false;
 };
 
+// Why the estimate keeps each large holder that Ruby's own dump does not list.
+inline std::string paths_to_strangers(const std::string& dump, const Retained& found,
+                                      const Retained& expected) {
+  std::string paths;
+  for (const Retainer& holder : found.holders) {
+    if (std::ranges::count(expected.holders, holder.address, &Retainer::address) > 0) continue;
+    paths += biopsy({"heap", "path", dump, to_string(holder.address)}).out;
+  }
+  return paths;
+}
+
 inline void compare_with_a_core(const Process& program) {
   const Scratch scratch;
   const Words core{"--core", program.write_core(scratch.path("core"))};
@@ -130,7 +141,8 @@ inline void compare_with_a_core(const Process& program) {
   CHECK(!expected.is_estimated);
   CHECK(found.is_estimated);
   fmt::print("a core has {:.4f} of the reachable bytes\n", found.bytes / expected.bytes);
-  CHECK(std::abs(found.bytes / expected.bytes - 1) < 0.01);
+  CHECK_MESSAGE(std::abs(found.bytes / expected.bytes - 1) < 0.01,
+                paths_to_strangers(scratch.path("core.json"), found, expected));
   // Sizes are estimates, so one that is all but level with the eleventh may change places with it.
   const auto first_ten = std::span(found.holders).first(10);
   for (const Retainer& holder : expected.holders) {
