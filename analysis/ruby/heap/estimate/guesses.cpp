@@ -53,8 +53,11 @@ uint64_t Guesses::of_object(Address object, std::span<const uint64_t> slot,
     case ValueType::kModule:
     case ValueType::kIncludedModule:
       return guess_module(view_, scanner_, slot, words);
-    case ValueType::kFile:
-      return scanner_.scan(start.first(1), {.depth = 1}, words);
+    case ValueType::kFile: {
+      const uint64_t bytes = scanner_.scan(start.first(1), {.depth = 1}, words);
+      drop_what_ruby_holds(words);
+      return bytes;
+    }
     case ValueType::kBigInteger:
       return (slot[0] & slots::user_flag(2)) != 0 ? 0 : scanner_.block_bytes(Address(slot[3]));
     case ValueType::kRegexp:  // its struct starts with its code, and the length and room of that
@@ -120,12 +123,15 @@ uint64_t Guesses::of_vm() {
   return bytes;
 }
 
-// Most stale words in malloc's memory lead to these, and no extension is their only holder.
-bool Guesses::is_held_by_ruby(Address object) const {
-  const ValueType type = view_.objects().type_of(object);
-  return type == ValueType::kIncludedModule ||
-         (type == ValueType::kImemo && view_.imemo_name(view_(object.value())) != "tmpbuf") ||
-         !view_.values().names().of_class(object).empty();
+// Most stale words in malloc's memory lead to these, and no block of C's is their only holder.
+void Guesses::drop_what_ruby_holds(std::vector<uint64_t>& words) const {
+  std::erase_if(words, [&](uint64_t word) {
+    const Address object(word & slots::kAddressMask);
+    const ValueType type = view_.objects().type_of(object);
+    return type == ValueType::kIncludedModule ||
+           (type == ValueType::kImemo && view_.imemo_name(view_(object.value())) != "tmpbuf") ||
+           !view_.values().names().of_class(object).empty();
+  });
 }
 
 // Ruby's own structs have their objects at hand. An extension's may have them anywhere.
@@ -179,10 +185,7 @@ uint64_t Guesses::of_data(Address object, std::span<const uint64_t> slot,
     reach.depth = 2;
   }
   bytes += scanner_.scan(contents, reach, words);
-  if (!is_rubys || type.name.starts_with("autoload")) {
-    std::erase_if(
-        words, [&](uint64_t word) { return is_held_by_ruby(Address(word & slots::kAddressMask)); });
-  }
+  if (!is_rubys || type.name.starts_with("autoload")) drop_what_ruby_holds(words);
   if (type.name == "VM/pin_array_list") pinned_.insert(words.begin(), words.end());
   return type.has_size ? bytes : 0;
 }
@@ -205,8 +208,8 @@ uint64_t Guesses::of_thread(Address thread, std::vector<uint64_t>& words) {
 // From Ruby 4.0 on, a context remembers the last object whose variables it looked up, and those.
 uint64_t Guesses::of_fiber(Address fiber, std::vector<uint64_t>& words) {
   std::vector<uint64_t> members;
-  const uint64_t block = fiber.value();
-  const uint64_t bytes = scanner_.scan({&block, 1}, {.depth = 1}, members);
+  // Its last object is its proc. What malloc gave past the end of a thread's fiber is not cleared.
+  scanner_.scan_range(fiber, fiber + view_.layout().fiber_proc + 8, members);
   std::set<uint64_t> remembered;
   for (const uint64_t word : members) {
     const uint64_t object = word & slots::kAddressMask;
@@ -216,7 +219,7 @@ uint64_t Guesses::of_fiber(Address fiber, std::vector<uint64_t>& words) {
   std::ranges::copy_if(members, std::back_inserter(words),
                        [&](uint64_t word) { return !remembered.contains(word); });
   add_stacks(fiber, words);
-  return bytes;
+  return scanner_.take(fiber) ? scanner_.block_bytes(fiber) : 0;
 }
 
 void Guesses::add_stacks(Address fiber, std::vector<uint64_t>& words) {
@@ -270,15 +273,20 @@ std::vector<Address> Guesses::known_roots() const {
 std::vector<uint64_t> Guesses::of_variables() {
   constexpr WordScanner::Reach kLinks{.largest_block = 48, .owns_first_blocks = false};
   std::vector<uint64_t> words;
+  const auto add = [&](std::span<const uint64_t> variables) {
+    std::vector<uint64_t> linked;
+    scanner_.scan(variables, kLinks, linked);
+    drop_what_ruby_holds(linked);
+    words.insert(words.end(), linked.begin(), linked.end());
+    scanner_.scan(variables, {.depth = 0}, words);
+  };
   const Address vm = view_.roots().vm;
-  scanner_.scan(read_words(view_.memory(), vm, std::min(scanner_.block_bytes(vm), kLargestVm) / 8),
-                kLinks, words);
+  add(read_words(view_.memory(), vm, std::min(scanner_.block_bytes(vm), kLargestVm) / 8));
   std::set<const Module*> seen{nullptr};
   for (const Mapping& mapping : view_.modules().mappings()) {
     if (!mapping.writable || !mapping.path.starts_with('/')) continue;
     const Module* module = view_.modules().at(mapping.start);
-    if (seen.insert(module).second)
-      scanner_.scan(variables_of(view_.memory(), *module), kLinks, words);
+    if (seen.insert(module).second) add(variables_of(view_.memory(), *module));
   }
   std::erase_if(words, [&](uint64_t word) { return pinned_.contains(word); });
   return words;

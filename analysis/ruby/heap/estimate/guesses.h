@@ -29,7 +29,7 @@ class Guesses {
   uint64_t of_data(Address object, std::span<const uint64_t> slot, std::vector<uint64_t>& words);
   uint64_t of_imemo(Address object, std::span<const uint64_t> slot, std::vector<uint64_t>& words);
   uint64_t of_vm();
-  bool is_held_by_ruby(Address object) const;
+  void drop_what_ruby_holds(std::vector<uint64_t>& words) const;
   uint64_t of_thread(Address thread, std::vector<uint64_t>& words);
   bool is_current(Address fiber) const { return current_ != nullptr && current_->fiber == fiber; }
   uint64_t of_fiber(Address fiber, std::vector<uint64_t>& words);

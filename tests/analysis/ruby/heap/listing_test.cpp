@@ -56,5 +56,52 @@ TEST_CASE("in a core, stale pointers in C structs take nothing from a module") {
   CHECK(std::ranges::count_if(found["objects"].items(), holds_its_text) == 100);
 }
 
+// malloc gives a little more than was asked for, and that still has what its last user left there.
+TEST_CASE("in a core, a stale pointer past the end of a struct takes nothing from a module") {
+  constexpr const char* kLeavesPointersBehind = R"(
+    require "fiddle"
+    def leave_behind(object, sizes)
+      blocks = (sizes.to_a * 8).map { |bytes| Fiddle::Pointer.new(Fiddle.malloc(bytes), bytes) }
+      blocks.each { |block| block[0, block.size] = [Fiddle.dlwrap(object)].pack("Q") * (block.size / 8) }
+      blocks.each { |block| Fiddle.free(block.to_i) }
+    end
+    def hoard(name)
+      outer = Object.const_set(name, Module.new)
+      outer.const_set(:Inner, Module.new).tap { |inner| inner.const_set(:TEXT, "x" * 1_000_000) }
+    end
+
+    Thread.new do
+      leave_behind(hoard("BesideFiber"), 504.step(712, 16))
+      Thread.new { sleep }.then { |thread| Thread.pass until thread.stop? }
+
+      leave_behind(hoard("BesideFile"), 200.step(328, 16))
+      $file = File.open("/dev/null")
+
+      link = Fiddle.malloc(32)
+      Fiddle::Pointer.new(link - 8)[8, 40] = [0, 0, 0, 0, Fiddle.dlwrap(hoard("BesideLink"))].pack("Q*")
+      Fiddle::Pointer.new(Fiddle::Handle::DEFAULT["optarg"])[0, 8] = [link].pack("Q")
+      nil
+    end.join
+    GC.start
+    $stdout.sync = true
+    puts "ready"
+    sleep
+  )";
+  const auto ruby = installed("ruby-3.3/bin/ruby");  // its fibers and files both leave room
+  if (!ruby) return;
+  Process program({*ruby, "-e", kLeavesPointersBehind});
+  program.wait_for("ready");
+  const Scratch scratch;
+  const Json found = biopsy_json({"heap", "find", "--type", "Module", "-c", "6", "--core",
+                                  program.write_core(scratch.path("core"))});
+  std::set<std::string> holders;
+  for (const Json& each : found["objects"].items()) {
+    if (each["retained_bytes"].integer() > 1'000'000) holders.insert(each["label"].text());
+  }
+  for (const std::string name : {"BesideFiber", "BesideFile", "BesideLink"}) {
+    CHECK_MESSAGE(holders.contains(name), name);
+  }
+}
+
 }  // namespace
 }  // namespace biopsy::test
