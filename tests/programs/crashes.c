@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,10 +39,18 @@ void die_in_c(const char* how) {
     pthread_join(thread, NULL);
   }
   if (begins(how, "wreck")) *(void**)dlsym(RTLD_DEFAULT, "ruby_current_vm_ptr") = NULL;
+  if (begins(how, "scribble")) {
+    // Over the environment of the context's innermost frame. Ruby's own report would trip on that.
+    (*(uintptr_t***)dlsym(RTLD_DEFAULT, "ruby_current_ec"))[2][4] = 0x3000000018;
+    signal(SIGSEGV, SIG_DFL);
+  }
   result = strlen(bad_string);
 }
 
 static VALUE die_method(VALUE self, VALUE how) {
+  // Ruby's report overflows its own stack for signals, by as much as the processor has registers.
+  static char room[256 << 10];
+  sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, NULL);
   const char* (*text_of)(VALUE*) = dlsym(RTLD_DEFAULT, "rb_string_value_cstr");
   die_in_c(text_of(&how));
   return self;

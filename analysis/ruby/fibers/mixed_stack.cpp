@@ -107,8 +107,10 @@ Stack mix_stacks(const Objects& objects, const Module& interpreter, const StackP
       (taken == 0 || taken < parts.ruby.frames.size())) {
     mixed.error = "some C frames are missing: " + parts.native.error;
   }
-  if (mixed.error.empty() && parts.native.error.empty() && runs != ends.size()) {
-    mixed.error = "the C frames may be out of place among the Ruby frames";
+  const bool is_unknown = parts.ruby.frames.empty() && !mixed.error.empty();
+  if (!is_unknown && parts.native.error.empty() && runs != ends.size()) {
+    if (!mixed.error.empty()) mixed.error += ", and ";
+    mixed.error += "the C frames may be out of place among the Ruby frames";
   }
   take_ruby_frames(SIZE_MAX);
   if (!mixed.values.empty()) mixed.values.resize(mixed.frames.size());

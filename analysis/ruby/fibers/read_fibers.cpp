@@ -182,9 +182,7 @@ class SnapshotBuilder {
     if (is_current) {
       if (thread->native) fiber.thread = thread->native->id;
       if (death_ != nullptr && death_->thread.id == fiber.thread) {
-        const Stack native = stack_at_death(target_, modules_, *death_);
-        crashed_ = mix_stacks(objects_, *roots_.library, {sampled, stack, indexes, native},
-                              options_.native_frames);
+        crashed_ = stack_of_crash(sampled, stack, indexes);
       }
       if (options_.native_frames) {
         const Stack native{.frames = native_frames(*thread)};
@@ -279,6 +277,27 @@ class SnapshotBuilder {
       if (!frame.function.empty()) name = " in " + frame.function;
     }
     return name;
+  }
+
+  // Ruby's report of a crash can overflow the stack for signals, and overwrite the innermost frames
+  // of the thread, which lie just before that.
+  Stack stack_of_crash(SampledFiber fiber, Stack ruby, std::vector<size_t> indexes) {
+    constexpr size_t kMostSkipped = 64;
+    const bool is_lost = ruby.frames.empty() && !ruby.error.empty();
+    for (size_t skipped = 1; is_lost && skipped <= kMostSkipped; ++skipped) {
+      SampledFiber outer = sample_fiber(objects_, fiber.address, skipped);
+      std::vector<size_t> outer_indexes;
+      Stack intact = backtraces_.stack_of(outer, outer_indexes);
+      if (intact.frames.empty() || !intact.error.empty()) continue;
+      intact.error = "its innermost Ruby frames were overwritten";
+      fiber = std::move(outer);
+      ruby = std::move(intact);
+      indexes = std::move(outer_indexes);
+      break;
+    }
+    const Stack native = stack_at_death(target_, modules_, *death_);
+    return mix_stacks(objects_, *roots_.library, {fiber, ruby, indexes, native},
+                      options_.native_frames);
   }
 
   // With no other thread to run, Thread.pass returns so soon that a loop is often just out of it.

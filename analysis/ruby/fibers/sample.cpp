@@ -50,7 +50,7 @@ Address method_of_popped_frame(const Objects& objects, Address popped, Address s
   return objects.pointer(environment - 16, 0);
 }
 
-void sample_frames(const Objects& objects, Address context, SampledFiber& fiber) {
+void sample_frames(const Objects& objects, Address context, size_t skipped, SampledFiber& fiber) {
   const Layout& at = objects.layout();
   const Address stack = objects.pointer(context, at.context_stack);
   Address frame = objects.pointer(context, at.context_frame);
@@ -64,6 +64,7 @@ void sample_frames(const Objects& objects, Address context, SampledFiber& fiber)
   if (fiber.status == FiberStatus::kResumed) {
     fiber.last_callee = method_of_popped_frame(objects, frame - at.frame_bytes, stack);
   }
+  frame = frame + skipped * at.frame_bytes;
   for (size_t count = 0; frame < end; frame = frame + at.frame_bytes) {
     if (++count > kMostFrames) throw Error("it has too many frames");
     const Address environment = objects.pointer(frame, at.frame_environment);
@@ -240,7 +241,7 @@ CopiedMemory copy_machine_stack(const Memory& memory, const Layout& layout,
   return {memory, top, std::min(Address(end.value_or(0)) - top, kMostBytes)};
 }
 
-SampledFiber sample_fiber(const Objects& objects, Address fiber) {
+SampledFiber sample_fiber(const Objects& objects, Address fiber, size_t skipped) {
   const Layout& at = objects.layout();
   const Address context = fiber + at.fiber_context;
   SampledFiber sample{.address = fiber};
@@ -251,7 +252,7 @@ SampledFiber sample_fiber(const Objects& objects, Address fiber) {
     sample.proc = objects.pointer(fiber, at.fiber_proc);
     sample.serial = objects.number(context, at.context_serial);
     sample.status = status_of_fiber(objects, fiber);
-    if (sample.status != FiberStatus::kTerminated) sample_frames(objects, context, sample);
+    if (sample.status != FiberStatus::kTerminated) sample_frames(objects, context, skipped, sample);
   } catch (const UnreadableMemory&) {
     // The collector frees a dead fiber's variables and the fiber itself at different times.
     sample.error = sample.status == FiberStatus::kSuspended && sample.proc

@@ -91,8 +91,8 @@ ThreadList sample_threads(const Objects& objects, Address vm, const std::vector<
 CopiedMemory copy_machine_stack(const Memory& memory, const Layout& layout,
                                 const SampledThread& thread);
 
-// What cannot be read is left in `error`.
-SampledFiber sample_fiber(const Objects& objects, Address fiber);
+// What cannot be read is left in `error`. The `skipped` innermost frames are not looked at.
+SampledFiber sample_fiber(const Objects& objects, Address fiber, size_t skipped = 0);
 
 // The same while the target runs: it is read until it is the same twice.
 SampledFiber sample_parked_fiber(const Memory& memory, const Layout& layout, Address fiber);

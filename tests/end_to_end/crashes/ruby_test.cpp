@@ -67,6 +67,13 @@ TEST_CASE("a crash on a library's own thread blames no fiber") {
   check_order(crash["stack"], {"strlen", "own_thread"});
 }
 
+TEST_CASE("a crash that overwrote the innermost Ruby frame still has the others") {
+  if (!has_kernel_cores()) return;
+  const Json crash = Dying(crashing_ruby(kRuby, "scribble")).fibers()["crash"];
+  check_order(crash["stack"], Words{"die_in_c"} + Words(kCallers.begin() + 1, kCallers.end()));
+  CHECK(crash["error"].text() == "its innermost Ruby frames were overwritten");
+}
+
 TEST_CASE("a crash that wrecked the interpreter still has its C frames") {
   if (!has_kernel_cores()) return;
   const Json listing = Dying(crashing_ruby(kRuby, "wreck")).fibers();
