@@ -21,6 +21,7 @@ PARKED = Fiber.new do
 end.tap(&:resume)
 
 SOCKETS = UNIXSocket.pair
+rand # the first call may open /dev/urandom, which the count of descriptors must not see
 
 def allocate
   [Garbage.new, "text" * 9, { key: rand }]
