@@ -21,8 +21,9 @@ module Shop
       [8, 9].each { |number| fibonacci(number) } while now < deadline
     end
 
+    # With YJIT too, it must last much longer than a copy of the stack, which holds the thread up.
     def light
-      count_to(10_000)
+      count_to(100_000)
     end
 
     # The heavy part makes up for whatever the machine's load has added to either.
