@@ -13,7 +13,7 @@ add_executable(confine programs/confine.c)
 add_dependencies(biopsy_support confine)
 
 # They are loaded into other programs, so they take none of our flags.
-foreach(name IN ITEMS canary io_worker refuse_vector_writes)
+foreach(name IN ITEMS canary io_worker refuse_vector_writes slow_guardian)
   add_library(${name} MODULE programs/${name}.c)
   set_target_properties(${name} PROPERTIES
     C_VISIBILITY_PRESET default COMPILE_OPTIONS -O2 LINK_OPTIONS "")

@@ -23,7 +23,11 @@ class StoppedStacks : public RunningStacks {
   StoppedStacks(const LocalProcess& process, const std::string& guardian, std::string why_no_perf)
       : subject_{process.pid(), process.safeguards()},
         guardian_(guardian),
-        why_no_perf_(std::move(why_no_perf)) {}
+        why_no_perf_(std::move(why_no_perf)) {
+    // Waits until the guardian is up: a program that we start would otherwise run unseen till then.
+    Monitor silent;
+    guardian_.request(guardian::Resume{}, silent);
+  }
 
   bool keeps_time() const override { return false; }
 

@@ -146,6 +146,14 @@ TEST_CASE("a deep stack is whole, or says that its callers are unknown") {
   CHECK(total_of(cut, "(callers unknown)") >= total_of(cut, "light"));
 }
 
+TEST_CASE("a program that is started does not run unseen while the guardian starts") {
+  const Outcome outcome =
+      run({"env", "BIOPSY_NO_PERF_EVENTS=1", "LD_AUDIT=" + build_path("libslow_guardian.so"),
+           build_path("biopsy"), "profile", "--json", "--", default_program(), "split", "150"});
+  REQUIRE_MESSAGE(outcome.exit_code == 0, outcome.err);
+  CHECK(total_of(Json::parse(outcome.out), "heavy") > 0);
+}
+
 TEST_CASE("a thread that starts meanwhile is sampled") {
   for (const Way way : ways()) {
     CHECK(total_of(profile(way, {"--", default_program(), "thread", "100"}), "heavy") > 150);
