@@ -137,7 +137,9 @@ TEST_CASE("a collection is one frame, on top of the stack that set it off") {
 
 TEST_CASE("a deep stack is whole, or says that its callers are unknown") {
   for (const Way way : ways()) {
-    const Json deep = profile(way, {"--", default_program(), "deep", "150", "500"});
+    CAPTURE(way);
+    // It must outlast the gap after a stop, which is ten times the stop: 600 ms under emulation.
+    const Json deep = profile(way, {"--", default_program(), "deep", "1000", "500"});
     CHECK(total_of(deep, "light") > 0);
     CHECK(total_of(deep, "Fiber#run") >= total_of(deep, "light"));
   }
